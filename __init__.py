@@ -1,0 +1,33 @@
+"""Bonesetter repairs motion capture with inverse kinematics.
+
+This package is both a Blender extension and a Python package. Only `scene`, `operators` and `ui` need Blender, so
+nothing is imported until it is asked for.
+"""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+from .errors import BonesetterError
+
+__all__ = ["BonesetterError", "register", "unregister"]
+
+
+def register() -> None:
+    """Enable the operators, the panel and `blender --command bonesetter`."""
+    from . import addon
+
+    addon.register()
+
+
+def unregister() -> None:
+    from . import addon
+
+    addon.unregister()
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("formats", "motion", "repair", "scene", "solvers"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,57 @@
+"""What a skeleton's shape and motion say about its parts, without bone names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import quaternions as quat
+from .arrays import Array, norm
+from .take import Pose, Skeleton
+
+_SAMPLES = 256  # frames that are enough to tell what is usual
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    usual: Pose  # (bones,): the typical pose in the parent's space
+    reach: Array  # (bones,): the longest path from a bone's head to a tip below it
+    turns: Array  # (bones,): whether the rotation is animated for much of the take
+    moves: Array  # (bones,): likewise for the position
+    hubs: Array  # (bones,): the bone that carries each one's body, such as the hips
+    size: float  # about a leg's length, in the take's units
+
+    @classmethod
+    def of(cls, skeleton: Skeleton, local: Pose) -> Anatomy:
+        """`local` is (frames, bones) and finite."""
+        sample = local.at(slice(None, None, max(1, len(local.rotations) // _SAMPLES)))
+        usual = Pose(quat.mean(sample.rotations), np.median(sample.positions, 0))
+        lengths, reach = norm(usual.positions), np.zeros(len(skeleton))
+        for bone in reversed(range(len(skeleton))):
+            below = [lengths[child] + reach[child] for child in skeleton.children[bone]]
+            reach[bone] = max(below) if below else norm(skeleton.tips[bone])
+        # Comparing neighbouring samples keeps a fault from making a still bone look animated.
+        earlier, later = sample.at(slice(None, -1)), sample.at(slice(1, None))
+        turns = _often(quat.angle(earlier.rotations, later.rotations) > 2e-5)
+        moves = _often(norm(later.positions - earlier.positions) > 1e-5 * reach.max())
+        hubs = _hubs(skeleton, turns, moves)
+        return cls(usual, reach, turns, moves, hubs, float(reach[hubs].max()) or 1.0)
+
+
+def _often(changes: Array) -> Array:
+    return changes.sum(0) > 0.15 * np.count_nonzero(changes.any(1))
+
+
+def _hubs(skeleton: Skeleton, turns: Array, moves: Array) -> Array:
+    """From each root, step down past bones that only hold the body: still ones, and those above one that travels."""
+    alive = (skeleton.lineage & (turns | moves)).any(1)
+    hubs = np.arange(len(skeleton))
+    for root in np.flatnonzero(skeleton.parents < 0):
+        hub = int(root)
+        while len(below := [child for child in skeleton.children[hub] if alive[child]]) == 1:
+            if (turns[hub] or moves[hub]) and not moves[below[0]]:
+                break
+            hub = below[0]
+        hubs[skeleton.lineage[root]] = hub
+    return hubs

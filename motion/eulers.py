@@ -1,0 +1,56 @@
+"""Euler angles in radians. `axes` lists 0, 1, 2 for X, Y, Z, outermost first: (2, 0, 1) is Rz @ Rx @ Ry.
+
+Every rotation has two sets of angles, each open to whole turns. Picking the set frame by frame makes curves flip, so
+`to_curves` picks one path through all frames that joins the keys on both sides.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import quaternions as quat
+from .arrays import Array
+
+TURN = 2 * np.pi
+
+
+def to_quaternions(angles: Array, axes: Sequence[int]) -> Array:
+    """Angles (..., len(axes)) to quaternions (..., 4)."""
+    result = quat.identity(*angles.shape[:-1])
+    for column, axis in enumerate(axes):
+        turn = np.zeros_like(result)
+        turn[..., 0], turn[..., axis + 1] = np.cos(angles[..., column] / 2), np.sin(angles[..., column] / 2)
+        result = quat.multiply(result, turn) if column else turn
+    return result
+
+
+def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after: Array | None = None) -> Array:
+    """Quaternions (frames, 4) to smooth curves (frames, 3) that carry on from the angles `before` and into `after`."""
+    if before is None and after is not None:
+        return to_curves(q[::-1], axes, before=after)[::-1]
+    first = _angles(q, axes)
+    path = np.vstack([np.zeros(3) if before is None else before, first, *([] if after is None else [after])])
+    twin = path * [1, -1, 1] + np.pi
+    stay, switch = (np.abs(_wrap(path[1:] - earlier[:-1])).sum(1) for earlier in (path, twin))
+    switches = switch < stay
+    if after is not None and switches.sum() % 2:
+        # The keys that follow use the other set: change over where the two sets are closest, which is near gimbal lock.
+        switches[np.argmin(np.abs(switch - stay))] ^= True
+    path[1:] = np.where((np.cumsum(switches) % 2 == 1)[:, None], twin[1:], path[1:])
+    return np.unwrap(path, axis=0)[1 : len(q) + 1]
+
+
+def _angles(q: Array, axes: Sequence[int]) -> Array:
+    """From the half sum and half difference of the outer angles, which stay exact at gimbal lock."""
+    i, j, k = axes
+    handedness = 1 if (j - i) % 3 == 1 else -1
+    w, a, b, c = q[..., 0], q[..., i + 1], q[..., j + 1], q[..., k + 1] * handedness
+    half_sum, half_difference = np.arctan2(a + c, w + b), np.arctan2(a - c, w - b)
+    middle = 2 * np.arctan2(np.hypot(a + c, w + b), np.hypot(a - c, w - b)) - np.pi / 2
+    return _wrap(np.stack([half_sum + half_difference, middle, (half_sum - half_difference) * handedness], -1))
+
+
+def _wrap(angles: Array) -> Array:
+    return angles - TURN * np.round(angles / TURN)

@@ -1,0 +1,46 @@
+"""Knees and elbows: which way each one bends, as the take itself shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import quaternions as quat
+from .arrays import Array, cross, dot, norm, unit
+from .limbs import Limb
+from .take import Pose
+
+_BENT = 0.2  # the sine of a bend that has a clear direction
+
+
+@dataclass(frozen=True, eq=False)
+class Hinge:
+    limb: Limb
+    axis: Array  # (3,), in the upper bone's space; the joint bends about it by the right-hand rule
+    straightest: float  # the least bend that the take shows, in radians; below zero where the joint overextends
+
+    @classmethod
+    def of(cls, limb: Limb, world: Pose) -> Hinge | None:
+        """`world` is (frames, bones). None if the joint is no hinge, or bends both ways."""
+        normals, cosines = _bends(limb, world)
+        bent = unit(normals[norm(normals) > _BENT])
+        if len(bent) < 10:
+            return None
+        axis = unit(np.median(bent, 0))
+        along = dot(bent, axis)
+        if np.mean(np.abs(along) > 0.75) < 0.85 or np.mean(along > 0) < 0.7:
+            return None
+        return cls(limb, axis, float(np.clip(np.percentile(np.arctan2(dot(normals, axis), cosines), 1), -0.2, 0.1)))
+
+    def bend(self, world: Pose) -> Array:
+        """(frames,): radians from straight, negative if backwards."""
+        normals, cosines = _bends(self.limb, world)
+        angles = np.arctan2(dot(normals, self.axis), cosines)
+        return np.where(angles < -2.6, angles + 2 * np.pi, angles)  # folded a little past flat
+
+
+def _bends(limb: Limb, world: Pose) -> tuple[Array, Array]:
+    bones = unit(np.diff(world.positions[:, [limb.upper, limb.lower, limb.end]], axis=1))
+    upper, lower = bones[:, 0], bones[:, 1]
+    return quat.unrotate(world.rotations[:, limb.upper], cross(upper, lower)), dot(upper, lower)

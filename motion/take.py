@@ -1,0 +1,137 @@
+"""The neutral description of motion that Blender, files and the repair all share."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import BonesetterError
+from . import quaternions as quat
+from .arrays import Array
+
+FRAME_TOLERANCE = 0.01  # Blender treats keys closer than this as one
+
+
+class Pose(NamedTuple):
+    """Rotations (..., 4) and positions (..., 3), in a space that the caller states."""
+
+    rotations: Array
+    positions: Array
+
+    def at(self, *index: object) -> Pose:
+        return Pose(self.rotations[index], self.positions[index])  # type: ignore[call-overload]
+
+    def copy(self) -> Pose:
+        return Pose(self.rotations.copy(), self.positions.copy())
+
+    def carry(self, local: Pose) -> Pose:
+        """Where a child is, given its pose in this one's space."""
+        return Pose(
+            quat.multiply(self.rotations, local.rotations),
+            self.positions + quat.rotate(self.rotations, local.positions),
+        )
+
+
+def forward(parents: Array, local: Pose) -> Pose:
+    """Forward kinematics: poses (frames, bones) in each parent's space to the world. Parents come first."""
+    # With bones on the first axis, each step works on contiguous memory.
+    rotations, positions = (np.array(np.swapaxes(part, 0, 1), float, order="C") for part in local)
+    for bone, parent in enumerate(parents):
+        if parent >= 0:
+            above = Pose(rotations[parent], positions[parent])
+            rotations[bone], positions[bone] = above.carry(Pose(rotations[bone], positions[bone]))
+    return Pose(np.swapaxes(rotations, 0, 1), np.swapaxes(positions, 0, 1))
+
+
+def lineage(parents: Array) -> Array:
+    """(bones, bones): whether the row's bone is the column's bone or one of its ancestors."""
+    above = np.eye(len(parents), dtype=bool)
+    for bone, parent in enumerate(parents):
+        if parent >= 0:
+            above[:, bone] |= above[:, parent]
+    return above
+
+
+@dataclass(frozen=True, eq=False)
+class Skeleton:
+    """A forest of bones, parents first. A bone is a joint: its position is its head."""
+
+    names: tuple[str, ...]
+    parents: Array  # (bones,), -1 for a root
+    rest: Pose  # (bones,), in the parent's space
+    tips: Array  # (bones, 3): where each bone ends, in its own space
+    can_turn: Array  # (bones,): whether a rotation can be stored
+    can_move: Array  # (bones,): whether a position can be stored
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def lineage(self) -> Array:
+        return lineage(self.parents)
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        return [np.flatnonzero(self.parents == bone).tolist() for bone in range(len(self))]
+
+    def indices(self, names: Iterable[str]) -> list[int]:
+        """The named bones, parents first."""
+        known = {name: index for index, name in enumerate(self.names)}
+        found = set()
+        for name in names:
+            if name not in known:
+                close = difflib.get_close_matches(name, self.names, 1)
+                hint = f" (did you mean {close[0]!r}?)" if close else ""
+                raise BonesetterError(f"There is no bone named {name!r}{hint}.")
+            found.add(known[name])
+        return sorted(found)
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """Evenly sampled motion. NaN marks a value that is missing."""
+
+    skeleton: Skeleton
+    local: Pose  # (frames, bones), in the parent's space; for a root, in the world
+    frames: Array  # (frames,): the frame number that the user sees for each row, rising
+    rate: float  # rows per second
+    unkeyed: Array | None = None  # (frames, bones): samples whose keys were lost, so that they are interpolated
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def world(self) -> Pose:
+        return forward(self.skeleton.parents, self.local)
+
+    def rows(self, first: float, last: float) -> slice:
+        """The rows from one frame to another, both included, as far as the take goes."""
+        check_range(first, last)
+        start, stop = np.searchsorted(self.frames, [first - FRAME_TOLERANCE, last + FRAME_TOLERANCE])
+        if last < self.frames[0] - FRAME_TOLERANCE or start == len(self):
+            raise BonesetterError(
+                f"Frames {first:g} to {last:g} lie outside the take, which runs from "
+                f"{self.frames[0]:g} to {self.frames[-1]:g}."
+            )
+        if start == stop:  # the range falls between two sub-frame keys
+            return slice(int(start) - 1, int(start) + 1)
+        return slice(int(start), int(stop))
+
+
+def check_range(first: float, last: float) -> None:
+    if not first <= last:
+        raise BonesetterError(f"The range is reversed: it starts on frame {first:g} and ends on frame {last:g}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """New motion for some rows of a take: all that has to be stored for one repair."""
+
+    rows: slice
+    local: Pose  # (rows, bones), for every bone
+    turned: list[int]  # the bones whose rotation is to be stored
+    moved: list[int]  # the bones whose position is to be stored
