@@ -1,0 +1,174 @@
+"""A tree of joints and its goals as bounded least squares, solved for all frames at once by Levenberg-Marquardt."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, cross, dot, norm, transform
+from ..motion.take import Pose, forward, lineage
+from .goals import Goal, stack_goals
+from .joints import Joints, to_angles, to_rotations, turning_axes
+
+_LONGEST_STEP = 0.6  # radians; a longer one can hop to another solution
+
+
+class Problem:
+    """A state is (frames, joints, 6): three angles, then a slide in chain lengths. `rows` picks frames."""
+
+    def __init__(self, joints: Joints, reference: Pose, goals: list[Goal], length: float) -> None:
+        frames, count = reference.rotations.shape[:2]
+        self.joints, self.reference, self.length = joints, reference, length
+        self.places, self.facings, self.bends = stack_goals(goals, frames, count)
+        # A free joint is measured from the reference, where its angles are furthest from their singularity.
+        self.base = np.where(joints.restricted[:, None], joints.rest, reference.rotations)
+        self.start = np.zeros((frames, count, 6))
+        if joints.restricted.any():
+            self.start[..., :3] = joints.clamp(self._angles_near_limits())
+        self.free = np.hstack([~joints.locked, np.repeat(joints.sliding[:, None], 3, 1)])
+        self.owner, self.slot = np.nonzero(self.free)
+        self.turning = np.flatnonzero(~joints.locked.all(1))
+        self.moves = lineage(joints.parents)[self.owner].T  # (joints, unknowns)
+        self.effort = np.hstack([1 / np.maximum(1 - joints.stiffness, 1e-3), np.ones((count, 3))])[self.free]
+        self.bounded = bool((np.isfinite(joints.lower) | np.isfinite(joints.upper)).any())
+
+    def _angles_near_limits(self) -> Array:
+        """The reference's angles, give or take the whole turn that brings a hinge nearest to its range."""
+        angles = to_angles(quat.relative(self.base, self.reference.rotations))
+        hinge = (self.joints.locked.sum(1) == 2)[:, None] & ~self.joints.locked
+        outside = np.abs(np.clip(angles, self.joints.lower, self.joints.upper) - angles)
+        wound = angles - 2 * np.pi * np.sign(angles)
+        closer = np.abs(np.clip(wound, self.joints.lower, self.joints.upper) - wound) < outside
+        return np.where(hinge & closer, wound, angles)
+
+    def local(self, state: Array, rows: Array) -> Pose:
+        rotations = self.base[rows]
+        rotations[:, self.turning] = quat.multiply(rotations[:, self.turning], to_rotations(state[:, self.turning, :3]))
+        return Pose(rotations, self.reference.positions[rows] + state[..., 3:] * self.length)
+
+    def errors(self, local: Pose, world: Pose, rows: Array) -> tuple[Array, Array, Array]:
+        """Unweighted errors (frames, goals, 3) of the positions, the world rotations and the local rotations."""
+        return (
+            (world.positions[:, self.places.joints] - self.places.values[rows]) / self.length,
+            quat.log(quat.relative(self.facings.values[rows], world.rotations[:, self.facings.joints])),
+            quat.log(quat.relative(self.bends.values[rows], local.rotations[:, self.bends.joints])),
+        )
+
+    def linearise(self, state: Array, rows: Array) -> tuple[Array, Array]:
+        """Weighted errors (frames, errors) and their Jacobian (frames, errors, unknowns)."""
+        local = self.local(state, rows)
+        world = forward(self.joints.parents, local)
+        errors = self.errors(local, world, rows)
+        turns = self.slot < 3
+        own_axes = np.zeros((len(rows), len(self.joints.parents), 6, 3))
+        own_axes[:, self.turning, :3] = turning_axes(state[:, self.turning, :3])
+        own = own_axes[:, self.owner, self.slot]  # (frames, unknowns, 3), zero for a slide
+        spin = quat.rotate(world.rotations[:, self.owner], own)
+
+        # The velocity of a point p is spin x p + drift.
+        drift = cross(world.positions[:, self.owner], spin) / self.length
+        if not turns.all():
+            sliders = self.owner[~turns]
+            parent = quat.multiply(world.rotations[:, sliders], quat.inverse(local.rotations[:, sliders]))
+            drift[:, ~turns] = quat.rotate(parent, np.eye(3)[self.slot[~turns] - 3])
+        spin, drift, own = (np.swapaxes(part, 1, 2)[:, None] for part in (spin, drift, own))
+        lever = _cross_matrix(-world.positions[:, self.places.joints] / self.length)
+        weights = [targets.weights[rows] for targets in (self.places, self.facings, self.bends)]
+        into_bone = quat.to_matrix(quat.inverse(world.rotations[:, self.facings.joints]))
+        blocks = [
+            weights[0] @ (lever @ spin + drift) * self.moves[self.places.joints, None],
+            weights[1] @ _log_rate(errors[1]) @ into_bone @ spin * self.moves[self.facings.joints, None],
+            weights[2] @ _log_rate(errors[2]) @ own * (self.bends.joints[:, None, None] == self.owner),
+        ]
+        residual = np.concatenate([transform(weight, error) for weight, error in zip(weights, errors)], 1)
+        size = 3 * residual.shape[1]
+        return residual.reshape(len(rows), size), np.concatenate(blocks, 1).reshape(len(rows), size, len(self.owner))
+
+    def descend(self, state: Array, rows: Array, iterations: int) -> tuple[Array, Array]:
+        """The nearest minimum from each starting state, and its cost. Frames drop out as they converge."""
+        state = self.clamp(state)
+        residual, jacobian = self.linearise(state, rows)
+        cost = dot(residual, residual)
+        scale = np.square(jacobian).sum(1).max(1, initial=0) + 1e-12
+        damping = np.full(len(rows), 1e-3)
+        live = np.flatnonzero(cost > 1e-14 * scale) if len(self.owner) else np.arange(0)
+        for _ in range(iterations):
+            if not len(live):
+                break
+            step = self._step(state[live], residual[live], jacobian[live], damping[live] * scale[live])
+            trial = state[live]
+            trial[:, self.free] += step
+            trial = self.clamp(trial)
+            new_residual, new_jacobian = self.linearise(trial, rows[live])
+            new_cost = dot(new_residual, new_residual)
+            better = new_cost < cost[live]
+            stalled = (better & (new_cost > cost[live] * (1 - 1e-5))) | (norm(step) < 1e-7)
+            kept = live[better]
+            state[kept], cost[kept] = trial[better], new_cost[better]
+            residual[kept], jacobian[kept] = new_residual[better], new_jacobian[better]
+            damping[live] = np.maximum(damping[live] * np.where(better, 0.2, 8), 1e-10)
+            live = live[~stalled & (cost[live] > 1e-14 * scale[live])]
+        return state, cost
+
+    def relax(self, rows: Array, iterations: int) -> Array:
+        """Undamped steps from the reference, for goals that settle every unknown but differ greatly in weight.
+
+        A step along a stiff, curved constraint raises the cost for a moment, so `descend` would refuse it and crawl.
+        """
+        state = self.start[rows]
+        for _ in range(iterations):
+            residual, jacobian = self.linearise(state, rows)
+            state[:, self.free] += self._step(state, residual, jacobian, np.full(len(rows), 1e-2))
+            state = self.clamp(state)
+        return state
+
+    def clamp(self, state: Array) -> Array:
+        state = state.copy()
+        if self.bounded:
+            state[..., :3] = self.joints.clamp(state[..., :3])
+        return state
+
+    def _step(self, state: Array, residual: Array, jacobian: Array, damping: Array) -> Array:
+        transposed = np.swapaxes(jacobian, 1, 2)
+        downhill = -transform(transposed, residual)
+        normal = transposed @ jacobian
+        diagonal = np.arange(len(self.owner))
+        normal[:, diagonal, diagonal] += damping[:, None] * self.effort
+        if self.bounded:
+            normal += self._walls(state, downhill) * (1e6 * normal.max((1, 2)))[:, None, None]
+        step = np.linalg.solve(normal, downhill[..., None])[..., 0]
+        longest = np.abs(step[:, self.slot < 3]).max(1, initial=0)
+        return step / np.maximum(longest / _LONGEST_STEP, 1)[:, None]
+
+    def _walls(self, state: Array, downhill: Array) -> Array:
+        """(frames, unknowns, unknowns): the directions in which a limit stops the descent, for the step to avoid."""
+        pull = np.zeros_like(state)
+        pull[:, self.free] = downhill
+        probe = state + 1e-6 * pull / np.maximum(np.abs(pull).max(-1, keepdims=True), 1e-30)
+        blocked = (probe - self.clamp(probe))[:, self.free]
+        swings = self.joints.elliptical[self.owner] & np.isin(self.slot, (0, 2))
+        together = np.eye(len(self.owner), dtype=bool) | (
+            np.outer(swings, swings) & (self.owner[:, None] == self.owner)
+        )
+        if swings.any():
+            blocked = np.where(swings, (blocked != 0) * self._ellipse_normals(state), blocked)
+        size = np.sqrt(blocked**2 @ together)
+        normals = np.where(size > 1e-13, blocked / np.maximum(size, 1e-13), 0)
+        return normals[:, :, None] * normals[:, None, :] * together
+
+    def _ellipse_normals(self, state: Array) -> Array:
+        angles = state[:, self.free]
+        lower, upper = (limit[self.owner, self.slot % 3] for limit in (self.joints.lower, self.joints.upper))
+        radii = np.clip(np.where(angles < 0, -lower, upper), 1e-6, np.pi)
+        return angles / np.sin(radii / 2) ** 2
+
+
+def _cross_matrix(vectors: Array) -> Array:
+    return cross(np.eye(3), vectors[..., None, :])
+
+
+def _log_rate(errors: Array) -> Array:
+    """(..., 3, 3): how a rotation vector changes as the bone turns about its own axes."""
+    size = np.maximum(norm(errors), 1e-4)[..., None, None]
+    skew = _cross_matrix(errors)
+    return np.eye(3) + skew / 2 + (1 - size / 2 / np.tan(size / 2)) / size**2 * (skew @ skew)
