@@ -1,0 +1,72 @@
+"""How alike two windows are: in the bad bones' motion at the edges, and in what the rest of the body does meanwhile."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..motion import quaternions as quat
+from ..motion.arrays import Array
+from .interpolate import blend, departures
+from .learn import similarity
+from .study import Study
+from .trust import Plan
+from .windows import Windows
+
+_BYSTANDER = 0.4  # the weight of a bone that does not hang from the bad ones
+
+
+def kernels(study: Study, plan: Plan, windows: Windows, heading: Array, known: Array, sound: Array) -> list[Array]:
+    """Two measures (windows, windows) of likeness: one nearly linear, and one that favours close matches.
+
+    `heading` (windows, 4) is the way the body faces, `known` holds the taps of the tracks to be predicted, and
+    `sound` (bones,) marks the bones that no other fault disturbs.
+    """
+    skeleton, anatomy = study.skeleton, study.anatomy
+    hub = anatomy.hubs[plan.changed[0]]
+    watched = sound & skeleton.lineage[hub] & (anatomy.turns | anatomy.moves)
+    watched &= anatomy.reach[skeleton.parents] > 0.15 * study.size
+    watched[hub] = False
+    bones = np.r_[hub, np.flatnonzero(watched)]
+    inner, taps = windows.knots[:: max(len(windows.knots) // 4, 1)], len(windows.taps)
+    points = _points(study, bones, windows.rows(np.r_[windows.taps, inner]), heading)
+    points *= np.tile(np.where(skeleton.lineage[plan.changed].any(0)[bones], 1, _BYSTANDER), 2)[:, None]
+
+    edges, bends = departures(points[:, :taps], windows)
+    own_edges, own_bends = departures(known, windows)
+    pose_line, pose_far = similarity(edges)
+    own_line, own_far = similarity(np.concatenate([_evened(own_bends), own_edges[:, 1:]], 1))
+    body_line, body_far = similarity(np.concatenate([_evened(bends), edges[:, 1:] - edges[:, :1]], 1))
+    linear, far = own_line + body_line + 0.4 * pose_line, (pose_far + own_far + body_far) / 3
+
+    adrift, askew = plan.unknown(skeleton.parents)
+    if adrift[hub] and not plan.turned:  # the whole body is displaced, so its shape is still right
+        adrift = np.arange(len(skeleton)) == hub
+    seen = ~np.r_[adrift[bones], askew[bones]]
+    if seen.any():
+        other_line, other_far = similarity((points[:, taps:] - blend(windows.line(inner), edges))[:, :, seen])
+        linear, far = linear + 2 * other_line, (far + other_far) / 2
+    linear /= np.diagonal(linear)[1:].mean() + 1e-12
+    return [linear * np.exp(-far / 3), (linear + 0.5) * np.exp(-np.sqrt(far) / 0.5)]
+
+
+def _points(study: Study, bones: Array, rows: Array, heading: Array) -> Array:
+    """(windows, samples, 2 * bones, 3): each head, then each bone's direction, as the first bone (the hub) sees them.
+
+    The hub's own head is measured from where the window starts.
+    """
+    used, index = np.unique(rows, return_inverse=True)
+    world = study.world.at(used[:, None], bones)
+    heads = world.positions.copy()
+    heads[:, 1:] -= heads[:, :1]
+    points = np.concatenate([heads, quat.rotate(world.rotations, study.skeleton.tips[bones])], 1) / study.size
+    points = points.astype(np.float32)[index.reshape(rows.shape)]
+    points[:, :, 0] -= points[:, :1, 0]
+    return (points.reshape(len(rows), -1, 3) @ quat.to_matrix(heading).astype(np.float32)).reshape(points.shape)
+
+
+def _evened(bends: Array) -> Array:
+    """Near taps depart from the line by little, yet say the most: bring all taps to a like size."""
+    if not bends.size:
+        return bends
+    size = np.sqrt(np.einsum("wtpi,wtpi->t", bends[1:], bends[1:])) + 1e-9
+    return bends * (size.mean() / size)[:, None, None]

@@ -1,0 +1,52 @@
+"""A stretch of frames on which some bones are wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+KINDS = {
+    "pop": "The elbow or knee swings out, while the hand or foot stays right",
+    "jump": "A bone leaves its place between its parent and its child",
+    "flip": "A bone twists about its own length",
+    "stray": "A bone points the wrong way",
+    "spike": "A joint jerks for an instant",
+    "teleport": "The whole body jumps away",
+    "freeze": "Bones hold their last values",
+    "lost": "Values are missing, zero or not numbers",
+    "dropout": "The whole body holds, or has no values",
+    "swap": "Two limbs change places",
+    "line": "Straight lines were drawn through a gap",
+    "rest": "The take opens on a rest pose",
+    "reversed": "A joint bends the wrong way",
+    "step": "The pose jumps and does not jump back",
+    "manual": "Marked by hand",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`first` and `last` are frame numbers, both included. They are whole unless the keys lie on sub-frames."""
+
+    bones: tuple[str, ...]
+    first: float
+    last: float
+    kind: str = "manual"
+    severity: float = 0.0  # from 0 to 1: about how far the pose is off, in body sizes
+    reason: str = ""
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Fault:
+        """From a mapping with this class's fields, and perhaps more."""
+        return cls(tuple(row["bones"]), *(row[field.name] for field in fields(cls)[1:]))
+
+    def frames(self) -> str:
+        first, last = (f"{frame:.2f}".removesuffix(".00") for frame in (self.first, self.last))
+        return first if first == last else f"{first} to {last}"
+
+    def subject(self, most: int = 3) -> str:
+        """The bones in a few words."""
+        if len(self.bones) > most:
+            return f"{self.bones[0]} and {len(self.bones) - 1} more"
+        return ", ".join(self.bones)

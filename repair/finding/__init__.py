@@ -1,0 +1,65 @@
+"""Find the faults in a take. Each stage of the search leaves alone what the surer ones before it have found."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+
+import numpy as np
+
+from ...errors import BonesetterError
+from ...motion import Take
+from ...motion.arrays import Array
+from ...steps import finish
+from ..fault import Fault
+from ..study import Study
+from .blame import diagnosed, merged, to_fault
+from .eased import find_eased
+from .gaps import find_gaps, missing_spans
+from .limbs import find_reversed, find_swaps
+from .span import Span
+from .sudden import find_sudden
+
+SENSITIVITIES = (0.25, 4.0)
+
+
+def find_faults(take: Take, sensitivity: float = 1.0) -> list[Fault]:
+    """The faults in time order. A sensitivity of 2 halves every threshold, and 0.5 doubles it."""
+    return finish(search_steps(Study(take), sensitivity))
+
+
+def find_missing(take: Take) -> list[Fault]:
+    """Only the values that are not numbers."""
+    study = Study(take)
+    return [to_fault(study, span) for span in missing_spans(study.no_rotation | study.no_position)]
+
+
+def search_steps(study: Study, sensitivity: float = 1.0) -> Generator[float, None, list[Fault]]:
+    """Yields the share of the work that is done."""
+    low, high = SENSITIVITIES
+    if not low <= sensitivity <= high:
+        raise BonesetterError(f"The sensitivity must be from {low:g} to {high:g}, not {sensitivity:g}.")
+    spans: list[Span] = []
+    known = np.zeros((len(study), len(study.skeleton)), bool)
+    searches = (find_gaps, find_swaps, _find_offsets, find_reversed) if len(study) > 3 else (find_gaps,)
+    for index, search in enumerate(searches):
+        found = list(search(study, known, 1 / sensitivity))
+        for span in found:
+            known[span.rows, list(span.bones)] = True
+        spans += found
+        yield 0.6 * (index + 1) / len(searches)
+    spans = merged(study, spans)
+    for index, span in enumerate(spans):
+        spans[index] = span if span.kind else diagnosed(study, span)
+        yield 0.6 + 0.4 * (index + 1) / len(spans)
+    faults = [to_fault(study, span) for span in merged(study, spans)]
+    return sorted(faults, key=lambda fault: (fault.first, fault.bones))
+
+
+def _find_offsets(study: Study, known: Array, strictness: float) -> list[Span]:
+    """An eased fault may hold small sudden steps. But around a greater sudden one, the slow edges are real motion."""
+    sudden = list(find_sudden(study, known, strictness))
+    largest = np.zeros(known.shape, np.float32)
+    for span in sudden:
+        largest[span.rows, list(span.bones)] = span.size
+    eased = find_eased(study, known, strictness)
+    return sudden + [span for span in eased if np.mean(largest[span.rows, list(span.bones)] > 1.2 * span.size) < 0.3]

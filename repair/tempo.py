@@ -1,0 +1,39 @@
+"""A check on the frame rate, which an import often loses: a 120 fps take in a 24 fps scene seems five times slower."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..motion.anatomy import Anatomy
+from ..motion.arrays import Array, norm
+
+_SLOWEST_TEMPO = 0.3  # seconds; slower motion is treated as a faster capture of ordinary motion
+_GREATEST_ERROR = 10.0  # times the stated rate
+
+
+def believable_rate(rate: float, positions: Array, anatomy: Anatomy) -> float:
+    return float(np.clip(tempo(positions, anatomy) / _SLOWEST_TEMPO, rate, _GREATEST_ERROR * rate))
+
+
+def tempo(positions: Array, anatomy: Anatomy) -> float:
+    """The frames that it takes the joints (frames, bones, 3) to change course; 0 if that does not show."""
+    spans = np.unique(np.round(np.geomspace(1, max(min(len(positions) // 4, 256), 1), 17)).astype(int))
+    rows = np.unique(np.linspace(0, len(positions) - 2 * spans[-1] - 1, 96).astype(int))
+    if len(positions) < 16:
+        return 0.0
+
+    def body(at: Array) -> Array:
+        return positions[at] - positions[at][:, anatomy.hubs]
+
+    first, ratios = body(rows), []
+    for span in spans:
+        middle, last = body(rows + span), body(rows + 2 * span)
+        bend, travel = (np.median(norm(part).sum(1)) for part in (last - 2 * middle + first, last - first))
+        ratios.append(bend / max(travel, 1e-9 * anatomy.size))
+    # Noise bends the shortest spans too, so the search starts from the straightest.
+    start = int(np.argmin(ratios[: max(len(ratios) * 2 // 3, 1)]))
+    turned = np.flatnonzero(np.array(ratios[start:]) > 0.8)
+    if not len(turned) or turned[0] == 0:
+        return 0.0
+    pair = slice(start + turned[0] - 1, start + turned[0] + 1)
+    return float(np.interp(0.8, ratios[pair], spans[pair]))
