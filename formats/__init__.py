@@ -1,0 +1,1 @@
+"""Files that Bonesetter reads and writes itself. Needs no Blender."""

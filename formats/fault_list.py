@@ -1,0 +1,93 @@
+"""Lists of faults as JSON.
+
+Version 1 is `{"format": "bonesetter-faults", "version": 1, "takes": [{"file": ..., "faults": [...]}]}`. A bare list of
+faults is read too, as one take's.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..errors import BonesetterError
+from ..motion.limits import HUGE
+from ..motion.take import check_range
+from ..repair.fault import KINDS, Fault
+from .files import MEGABYTE, read_text
+
+FORMAT, VERSION = "bonesetter-faults", 1
+_MAX_BYTES = 64 * MEGABYTE
+ANY_FILE = ""
+
+
+def dump_faults(takes: dict[str, list[Fault]]) -> str:
+    entries = [{"file": file, "faults": [asdict(fault) for fault in faults]} for file, faults in takes.items()]
+    return json.dumps({"format": FORMAT, "version": VERSION, "takes": entries}, indent=1)
+
+
+def read_faults(path: Path) -> dict[str, list[Fault]]:
+    """The faults by file name. A bare list comes under `ANY_FILE`."""
+    text = read_text(path, _MAX_BYTES)
+    try:
+        return parse_faults(text)
+    except BonesetterError as error:
+        raise BonesetterError(f"{path}: {error}") from error
+
+
+def parse_faults(text: str) -> dict[str, list[Fault]]:
+    try:
+        data = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise BonesetterError(f"line {error.lineno}: this is not valid JSON ({error.msg}).") from error
+    except (RecursionError, ValueError) as error:
+        raise BonesetterError("The JSON is nested too deeply, or holds a number that is too long.") from error
+    if isinstance(data, list):
+        return {ANY_FILE: _faults(data)}
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise BonesetterError('Expected a list such as [{"bones": ["LeftArm"], "first": 120, "last": 150}].')
+    if data.get("version") != VERSION:
+        raise BonesetterError(f"This release reads version {VERSION} of the fault list, and this is another.")
+    match takes := data.get("takes"):
+        case list() if all(isinstance(take, dict) and isinstance(take.get("file"), str) for take in takes):
+            return {take["file"]: _faults(take.get("faults")) for take in takes}
+    raise BonesetterError('"takes" must be a list of entries, each with a "file" and its "faults".')
+
+
+def faults_for(takes: dict[str, list[Fault]], file: Path, only_input: bool) -> list[Fault]:
+    """The entry for a file: by its path, or else by its name, so that a list survives moving the folder."""
+    if ANY_FILE in takes or (only_input and len(takes) == 1):
+        return next(iter(takes.values()))
+    for same in (lambda listed: listed.absolute() == file.absolute(), lambda listed: listed.name == file.name):
+        if len(matches := [faults for name, faults in takes.items() if same(Path(name))]) == 1:
+            return matches[0]
+    raise BonesetterError(f"{file}: the fault list has no single entry for this file.")
+
+
+def _faults(entries: Any) -> list[Fault]:
+    if not isinstance(entries, list):
+        raise BonesetterError('"faults" must be a list.')
+    return [_fault(entry, number) for number, entry in enumerate(entries, 1)]
+
+
+def _fault(entry: Any, number: int) -> Fault:
+    match entry:
+        case {"bones": [*bones], "first": first, "last": last} if (
+            bones and all(isinstance(bone, str) for bone in bones) and _is_number(first) and _is_number(last)
+        ):
+            check_range(first, last)
+            kind, severity, reason = (entry.get(key) for key in ("kind", "severity", "reason"))
+            return Fault(
+                tuple(bones),
+                first,
+                last,
+                kind if isinstance(kind, str) and kind in KINDS else "manual",
+                severity if _is_number(severity) else 0.0,
+                reason if isinstance(reason, str) else "",
+            )
+    raise BonesetterError(f'Fault {number} needs "bones" (a list of names), and "first" and "last" (frame numbers).')
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < HUGE

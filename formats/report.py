@@ -1,0 +1,78 @@
+"""What a batch did, as plain data that is written as JSON or drawn as a page."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..motion import Pose, Take
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm
+from ..repair import Fault, Repair
+from ..repair.mend import overall
+from .files import write_text
+from .report_page import render
+
+FORMAT, VERSION = "bonesetter-report", 1
+SUFFIXES = (".json", ".html", ".htm")
+_PLOT_POINTS = 120
+Entry = dict[str, Any]
+
+
+def take_entry(file: Path, status: str, message: str = "") -> Entry:
+    """`status` is clean, faulty, repaired, review, skipped or failed."""
+    return {"file": str(file), "status": status, "message": message, "warnings": [], "faults": []}
+
+
+def describe(file: Path, take: Take, faults: list[Fault], repairs: list[tuple[int, Repair]] | None) -> Entry:
+    """`repairs` is None after a search alone."""
+    after = take.local.copy() if repairs else take.local
+    by_fault: dict[int, list[Repair]] = {}
+    for index, repair in repairs or []:
+        after.rotations[repair.patch.rows], after.positions[repair.patch.rows] = repair.patch.local
+        by_fault.setdefault(index, []).append(repair)
+    rows = []
+    for index, fault in enumerate(faults):
+        row = asdict(fault) | {"plot": _plot(take, after if repairs else None, fault)}
+        if index in by_fault:
+            whole = overall(by_fault[index])
+            row |= {"method": whole.method, "estimate": whole.estimate, "review": whole.review}
+        rows.append(row)
+    status = "review" if any(row.get("review") for row in rows) else "faulty" if repairs is None else "repaired"
+    facts = {"first": float(take.frames[0]), "last": float(take.frames[-1]), "rate": take.rate, "faults": rows}
+    return take_entry(file, status if rows else "clean") | facts
+
+
+def write_report(path: Path, takes: list[Entry]) -> None:
+    data = {"format": FORMAT, "version": VERSION, "takes": takes}
+    write_text(path, json.dumps(data, indent=1) if path.suffix.lower() == ".json" else render(takes))
+
+
+def _plot(take: Take, after: Pose | None, fault: Fault) -> Entry:
+    """The first bone's distance or turn from how it stood a little before the fault. Missing values are null."""
+    rows, bone = take.rows(fault.first, fault.last), take.skeleton.indices(fault.bones)[0]
+    if fault.kind == "dropout":
+        bone = max(
+            take.skeleton.indices(fault.bones),
+            key=lambda index: norm(take.skeleton.tips[index]) * (take.skeleton.parents[index] >= 0),
+        )
+    margin = max((rows.stop - rows.start) // 2, 8)
+    shown = np.linspace(max(rows.start - margin, 0), min(rows.stop + margin, len(take)) - 1, _PLOT_POINTS)
+    shown = np.unique([*shown.astype(int), rows.start, rows.stop - 1])
+    moving = fault.kind == "teleport"
+    tracks = [pose.at(shown, bone)[moving] for pose in (take.local, after) if pose is not None]
+    finite = np.isfinite(tracks[-1]).all(1)
+    origin = tracks[-1][np.argmax(finite)]
+
+    def curve(track: Array) -> list[float | None]:
+        values = norm(track - origin) if moving else np.degrees(quat.angle(origin, track))
+        return [float(f"{value:.4g}") if np.isfinite(value) else None for value in values]
+
+    title = f"{take.skeleton.names[bone]}: {'distance moved' if moving else 'degrees turned'}"
+    return {"title": title, "frames": take.frames[shown].round(3).tolist()} | dict(
+        zip(("before", "after"), map(curve, tracks))
+    )
