@@ -1,0 +1,169 @@
+"""Whole files, through Blender's own importers and exporters. Opening one replaces what Blender has loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..errors import BonesetterError
+from ..formats.bvh_export import from_take
+from ..formats.files import check_readable, replacing
+from ..motion import quaternions as quat
+from ..motion.limits import MAX_FILE_BYTES
+from . import sampling, versions
+from .animation import Animation, driven_bones
+from .building import Y_UP_TO_Z_UP, transformed
+from .importing import import_bvh
+from .keys import read_field
+from .rig import Rig
+
+
+def open_file(path: Path) -> list[str]:
+    """Load a .blend, .bvh, .fbx, .glb or .gltf file, and return any warnings."""
+    check_readable(path, MAX_FILE_BYTES)
+    suffix, name = path.suffix.lower(), str(path.absolute())
+    if suffix == ".blend":
+        _call(path, "read", bpy.ops.wm.open_mainfile, filepath=name, load_ui=False, use_scripts=False)
+        return []
+    bpy.ops.wm.read_homefile(use_empty=True)
+    if suffix == ".bvh":
+        return import_bvh(path)[1]
+    scene = bpy.context.scene
+    if suffix == ".fbx":
+        _call(path, "read", bpy.ops.import_scene.fbx, filepath=name)
+        if 1e-5 < abs(scene.render.fps_base - 1) > 10 * abs(_key_step() - scene.render.fps_base):
+            _retime(1 / scene.render.fps_base, 1 - 1 / scene.render.fps_base)  # 29.97 fps keys were placed at 30
+    else:
+        _call(path, "read", bpy.ops.import_scene.gltf, filepath=name, disable_bone_shape=True)
+        # glTF counts in seconds. Only at the take's own rate do its keys land on frames.
+        if (rate := round(scene.render.fps / _key_step())) != scene.render.fps:
+            bpy.ops.wm.read_homefile(use_empty=True)
+            bpy.context.scene.render.fps = rate
+            _call(path, "read", bpy.ops.import_scene.gltf, filepath=name, disable_bone_shape=True)
+    if bpy.data.actions:
+        ranges = np.array([action.frame_range for action in bpy.data.actions])
+        bpy.context.scene.frame_start, bpy.context.scene.frame_end = round(ranges.min()), round(ranges.max())
+    return []
+
+
+def _key_step() -> float:
+    """The frames from one captured sample to the next, in all that is loaded."""
+    curves = [curve for action in bpy.data.actions for curve in versions.all_curves(action) if not curve.is_empty]
+    times = sampling.grid(curves, 1, coarse=True) if curves else []
+    return float(times[1] - times[0]) if len(times) > 1 else 1.0
+
+
+def _retime(scale: float, shift: float) -> None:
+    for action in bpy.data.actions:
+        for curve in versions.all_curves(action):
+            for name in ("co", "handle_left", "handle_right"):
+                points = read_field(curve, name) * [scale, 1] + [shift, 0]
+                curve.keyframe_points.foreach_set(name, points.astype(np.float32).reshape(-1))
+
+
+def choose_armature(name: str | None) -> Any:
+    armatures = {obj.name: obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene}
+    if name is None and len(armatures) > 1:
+        animations = {key: Animation(obj) for key, obj in armatures.items()}
+        armatures = {k: a.owner for k, a in animations.items() if a.bone_curves() or driven_bones(a)} or armatures
+    return _choose(armatures, name, "armature")
+
+
+def choose_action(armature: Any, name: str | None) -> Callable[[], None]:
+    """Make the named action the active one, and return a function that puts the former one back."""
+    animation = Animation(armature)
+    if name is None and (animation.action is not None or driven_bones(animation)):
+        return lambda: None
+    action = _choose({action.name: action for action in bpy.data.actions}, name, "action")
+    if action == animation.action:
+        return lambda: None
+    data = armature.animation_data or armature.animation_data_create()
+    if data.use_tweak_mode:
+        raise BonesetterError("The armature is in NLA tweak mode on another action.")
+    former, slot, use_nla = data.action, versions.slot_of(data), data.use_nla
+    versions.assign_action(armature, action)
+    data.use_nla = False
+
+    def put_back() -> None:
+        data.action, data.use_nla = former, use_nla
+        if slot is not None:
+            data.action_slot = slot
+        action.use_fake_user |= not action.users
+
+    return put_back
+
+
+def save_file(path: Path, armature: Any) -> None:
+    """Write all that is loaded; for BVH, the one armature. What is loaded is not fit for use afterwards."""
+    suffix = path.suffix.lower()
+    if suffix == ".blend":
+        _save_blend(path)
+    elif suffix == ".bvh":
+        from_take(transformed(Rig(armature).take, quat.inverse(Y_UP_TO_Z_UP), 1.0)).write(path)
+    else:
+        with replacing(path) as draft:
+            (_save_fbx if suffix == ".fbx" else _save_gltf)(path, draft)
+            if not draft.is_file():
+                raise BonesetterError(f"{path}: Blender did not write it.")
+
+
+def _save_blend(path: Path) -> None:
+    """Blender writes beside the file and renames by itself, and needs the true folder to aim relative paths."""
+    paths = bpy.context.preferences.filepaths
+    backups, paths.save_version = paths.save_version, 0
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _call(path, "write", bpy.ops.wm.save_as_mainfile, filepath=str(path.resolve()), copy=True)
+    finally:
+        paths.save_version = backups
+
+
+def _save_fbx(path: Path, draft: Path) -> None:
+    scene, actions = bpy.context.scene, list(bpy.data.actions)
+    users = [*bpy.data.objects, *bpy.data.shape_keys, *bpy.data.cameras, *bpy.data.materials]
+    playing = {user.animation_data.action for user in users if user.animation_data}
+    several_takes, step = any(action not in playing for action in actions), min(_key_step(), 1.0)
+    # The importer puts an object's name before each take's, and the exporter would add it again.
+    takes = [action.name.removesuffix("|BaseLayer").rpartition("|")[2] for action in actions]
+    if several_takes:
+        for action, take in zip(actions, takes):
+            action.name = take
+    elif actions:
+        _retime(1.0, -1.0)  # FBX starts at time 0, which the importer makes frame 1
+        ranges = np.array([action.curve_frame_range for action in actions])
+        scene.name, scene.frame_start, scene.frame_end = takes[0], round(ranges.min()), round(ranges.max())
+    options = {"bake_anim_use_all_actions": several_takes, "bake_anim_use_nla_strips": False, "bake_anim_step": step}
+    options |= {"bake_anim_simplify_factor": 0.0, "add_leaf_bones": False, "use_custom_props": True}
+    _call(
+        path, "write", bpy.ops.export_scene.fbx, filepath=str(draft), path_mode="COPY", embed_textures=True, **options
+    )
+
+
+def _save_gltf(path: Path, draft: Path) -> None:
+    extras = dict.fromkeys(("export_extras", "export_cameras", "export_lights", "export_all_influences"), True)
+    form = "GLB" if path.suffix.lower() == ".glb" else "GLTF_SEPARATE"
+    _call(path, "write", bpy.ops.export_scene.gltf, filepath=str(draft), export_format=form, **extras)
+
+
+def _choose(options: dict[str, Any], name: str | None, what: str) -> Any:
+    listing = ", ".join(map(repr, options))
+    if not options:
+        raise BonesetterError(f"The file has no {what}.")
+    if name is None and len(options) > 1:
+        raise BonesetterError(f"The file has several {what}s ({listing}): choose one with --{what}.")
+    if name is not None and name not in options:
+        raise BonesetterError(f"The file has no {what} named {name!r}, only {listing}.")
+    return next(iter(options.values())) if name is None else options[name]
+
+
+def _call(path: Path, verb: str, operator: Any, **options: Any) -> None:
+    try:
+        operator(**options)
+    except RuntimeError as error:  # how every operator fails; the text may hold a whole traceback
+        lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+        cause = lines[-1].removeprefix("Error: ").rstrip(".") if lines else "no reason given"
+        raise BonesetterError(f"{path}: Blender cannot {verb} it ({cause}).") from error

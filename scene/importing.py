@@ -1,0 +1,29 @@
+"""BVH into Blender, with its rate, its length and its gaps."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..formats.bvh import Bvh
+from ..motion import quaternions as quat
+from ..repair.finding import find_missing
+from .animation import Animation
+from .building import Y_UP_TO_Z_UP, build_armature, transformed
+from .records import add_row
+
+
+def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tuple[Any, list[str]]:
+    """Return the new armature and any warnings. The scene takes on the file's rate and length.
+
+    A value that is not a number is keyed as NaN, never as a pose, and is listed as a fault if the add-on is enabled.
+    """
+    file = Bvh.read(Path(path))
+    armature, take = build_armature(
+        transformed(file.take(), Y_UP_TO_Z_UP if y_up else quat.IDENTITY, scale), Path(path).stem
+    )
+    if hasattr(armature, "bonesetter"):
+        animation = Animation(armature)
+        for fault in find_missing(take):
+            add_row(animation, fault)
+    return armature, file.motion.warnings

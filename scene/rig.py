@@ -1,0 +1,199 @@
+"""An armature and its action as a `Take`, in world space."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..errors import BonesetterError
+from ..motion import Pose, Skeleton, Take
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, transform
+from ..motion.limits import check_size, without_nonsense
+from ..motion.take import FRAME_TOLERANCE, forward
+from . import channels, sampling
+from .animation import Animation, bone_path, check_armature, driven_bones, is_moving, scene_of
+from .edits import Original, window
+from .evaluation import Evaluated, evaluate, snapshot
+from .rest import Rest, decompose
+
+_EVEN = 2e-4  # how far a bone's three scales may differ and still count as one
+
+
+class Rig:
+    """Reads keys directly, and asks Blender only for what constraints, drivers, the NLA or uneven scales decide."""
+
+    def __init__(
+        self,
+        armature: Any,
+        *,
+        rate: float | None = None,
+        span: tuple[float, float] | None = None,
+        frames: Array | None = None,
+        live: float | None = None,
+        originals: Sequence[Original] | None = None,
+    ) -> None:
+        """`rate` is samples a second, if not the scene's. `span` is a range that is to be rewritten frame by frame.
+
+        `frames` overrides the sampling. `live` is one frame of interest: if it is the current one, it shows the pose
+        as it stands, keyed or not. With `originals`, only keys are read, and these stand in for the present ones.
+        """
+        check_armature(armature)
+        bpy.context.view_layer.update()
+        self.armature, self.scene = armature, scene_of(armature)
+        self.animation, self.rest = Animation(armature), Rest(armature)
+        self.originals = originals
+        self.driven = driven_bones(self.animation) if originals is None else {}
+        self.bones = [armature.pose.bones[name] for name in self.rest.names]
+        self.frames = self._frames(span, live) if frames is None else frames
+        self.times = self.animation.to_action(self.frames)
+        self.step = float(self.frames[1] - self.frames[0]) if len(self.frames) > 1 else 1.0
+        self.rate = rate or self.scene.render.fps / self.scene.render.fps_base / self.step
+        if not 0 < self.rate < 1e6:
+            raise BonesetterError(f"A capture rate of {self.rate:g} frames a second is not possible.")
+        self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool)
+        self.take = self._read(live is not None and abs(live - self.scene.frame_current_final) < FRAME_TOLERANCE)
+
+    def channel(self, bone: int, name: str, times: Array | None = None) -> Array:
+        """A property's values (frames, 3 or 4), from its curves or as it stands."""
+        wanted = self.times if times is None else times
+        values = np.tile(np.array(getattr(self.bones[bone], name), float), (len(wanted), 1))
+        for index in range(values.shape[1]):
+            if curve := self.animation.playing(self.path(bone, name), index):
+                values[:, index], lost = sampling.sample(curve, wanted)
+                if times is None and name != "scale":
+                    self.unkeyed[:, bone] |= lost
+        for original in self.originals or ():
+            if original.path == self.path(bone, name) and len(original.keys):
+                inside = slice(*window(wanted, original.first, original.last))
+                values[inside, original.index] = without_nonsense(np.interp(wanted[inside], *original.keys["co"].T))
+        return values
+
+    def path(self, bone: int, name: str) -> str:
+        return f"{bone_path(self.rest.names[bone])}.{name}"
+
+    def to_channels(self, local: Pose, rows: slice, bone: int) -> Pose:
+        """One bone of a pose (rows, bones) as the values of its rotation and location channels."""
+        placement, parent = self.placement.at(rows), self.rest.parents[bone]
+        offsets = local.positions[:, bone]
+        if parent < 0:
+            offsets = quat.unrotate(placement.rotations, offsets - placement.positions)
+        elif self.stretch.ndim == 4:
+            offsets = transform(np.linalg.pinv(np.nan_to_num(self.stretch[rows, parent])), offsets)
+        else:
+            offsets = offsets / self.stretch[rows, parent, None]
+        return Pose(
+            self.rest.channel_rotation(local.rotations, bone, placement.rotations),
+            self.rest.channel_location(offsets / self.scale[rows, None], bone),
+        )
+
+    def true_world(self, row: int) -> Array:
+        """(4, 4): from the take's space to Blender's world. They differ only for an unevenly scaled object."""
+        even = np.eye(4)
+        even[:3, :3] = quat.to_matrix(self.placement.rotations[row]) * self.scale[row]
+        even[:3, 3] = self.placement.positions[row]
+        return self.matrices[row] @ np.linalg.inv(even)
+
+    def _frames(self, span: tuple[float, float] | None, live: float | None) -> Array:
+        if curves := self.animation.bone_curves():
+            frames = self.animation.to_scene(sampling.grid(curves, len(self.bones), span is None and live is None))
+        if live is not None:
+            on_a_sample = curves and np.abs(frames - live).min() < FRAME_TOLERANCE
+            return frames if on_a_sample else np.array([float(live)])
+        if not curves and not self.driven:
+            raise BonesetterError(f"{self.armature.name!r} has no action that animates its bones.")
+        if self.driven and (not curves or len(frames) < 3):
+            check_size(self.scene.frame_end - self.scene.frame_start, len(self.bones))
+            frames = np.arange(self.scene.frame_start, self.scene.frame_end + 1.0)
+        if span is not None:  # a range that adjoins the keys is a stretch of the take that lost its keys
+            step = frames[1] - frames[0] if len(frames) > 1 else 1.0
+            before = (frames[0] - span[0]) / step if 0 < frames[0] - span[1] <= 1 else 0
+            after = (span[1] - frames[-1]) / step if 0 < span[0] - frames[-1] <= 1 else 0
+            check_size(int(len(frames) + before + after), len(self.bones))
+            frames = frames[0] + step * np.arange(-round(before), len(frames) + round(after))
+        return frames
+
+    def _read(self, live: bool) -> Take:
+        rest, count = self.rest, len(self.bones)
+        rotations = np.stack(
+            [
+                channels.to_quaternions(bone.rotation_mode, self.channel(index, channels.rotation_property(bone)))
+                for index, bone in enumerate(self.bones)
+            ],
+            1,
+        )
+        locations, scales = (
+            np.stack([self.channel(i, name) for i in range(count)], 1) for name in ("location", "scale")
+        )
+        matrices = np.array(self.armature.matrix_world)[None].repeat(len(self.frames), 0)
+        scales = np.where(np.isfinite(scales), scales, 1.0)
+
+        def adopt(seen: Evaluated, rows: Array, bones: list[int]) -> None:
+            """Blender's word replaces the keys', except where a NaN further up has spread to it."""
+            matrices[rows] = seen.placement
+            pose, sizes = decompose(seen.bases)
+            cells = np.ix_(rows, bones)
+            finite = np.isfinite(seen.bases).all((-1, -2))[..., None] & np.isfinite(rotations[cells][..., :1])
+            for values, new in ((rotations, pose.rotations), (locations, pose.positions), (scales, sizes)):
+                values[cells] = np.where(finite, new, values[cells])
+
+        driven = [index for index, name in enumerate(rest.names) if name in self.driven]
+        now = np.flatnonzero(np.abs(self.frames - self.scene.frame_current_final) < FRAME_TOLERANCE)
+        standing = snapshot(self.armature, list(rest.names)) if live and len(now) else None
+        heads = None
+        if self.originals is None and (driven or _is_uneven(scales) or is_moving(self.armature)):
+            seen = evaluate(self.armature, self.frames, [rest.names[index] for index in driven])
+            adopt(seen, np.arange(len(self.frames)), driven)
+            heads = seen.poses
+        if standing is not None:
+            adopt(standing, now, list(range(count)))
+            if heads is not None:
+                heads[now] = standing.poses
+
+        self.matrices = matrices
+        self.placement, object_scales = decompose(matrices)
+        self.scale = np.cbrt(object_scales.prod(-1))
+        if not (np.abs(self.scale) > 1e-12).all():
+            raise BonesetterError(f"{self.armature.name!r} is scaled to nothing.")
+        local = Pose(rest.rotations(rotations, self.placement.rotations), rest.offsets(locations))
+        self.stretch = self._stretch(local, scales, heads)
+        self._scale_offsets(local)
+        return Take(self._skeleton(), local, self.frames, self.rate, self.unkeyed)
+
+    def _stretch(self, local: Pose, scales: Array, poses: Array | None) -> Array:
+        """How each bone scales its children's offsets: (frames, bones), or (frames, bones, 3, 3) if unevenly."""
+        even = self.rest.sizes(np.cbrt(scales.prod(-1)))
+        if poses is None or not _is_uneven(scales):
+            return np.where(np.abs(even) > 1e-9, even, 1e-9)
+        rigid = quat.relative(self.placement.rotations[:, None], forward(self.rest.parents, local).rotations)
+        stretch = quat.to_matrix(quat.inverse(rigid)) @ poses[:, self.rest.pose_order, :3, :3]
+        return np.where(np.isfinite(stretch), stretch, even[..., None, None] * np.eye(3))
+
+    def _scale_offsets(self, local: Pose) -> None:
+        roots = self.rest.parents < 0
+        above, offsets = self.stretch[:, self.rest.parents[~roots]], local.positions[:, ~roots]
+        local.positions[:, ~roots] = transform(above, offsets) if above.ndim == 4 else above[..., None] * offsets
+        local.positions[:] *= self.scale[:, None, None]
+        local.positions[:, roots] = self.placement.at(slice(None), None).carry(local.at(slice(None), roots)).positions
+
+    def _skeleton(self) -> Skeleton:
+        rest, middle = self.rest, len(self.frames) // 2
+        sizes = (
+            self.stretch[middle] if self.stretch.ndim == 2 else np.linalg.norm(self.stretch[middle, :, :, 1], axis=-1)
+        )
+        roots = rest.parents < 0
+        offsets = rest.in_parent.positions * (self.scale[middle] * np.where(roots, 1, sizes[rest.parents]))[:, None]
+        pose = Pose(rest.in_parent.rotations.copy(), offsets)
+        pose.rotations[roots], pose.positions[roots] = self.placement.at(middle).carry(pose.at(roots))
+        # An imported bone's tail is often invented, so a bone with children ends at their heads.
+        tips = np.outer(rest.lengths * sizes * self.scale[middle], [0, 1, 0])
+        for bone in np.unique(rest.parents[~roots]):
+            tips[bone] = offsets[rest.parents == bone].mean(0)
+        return Skeleton(rest.names, rest.parents, pose, tips, np.ones(len(roots), bool), ~rest.connected)
+
+
+def _is_uneven(scales: Array) -> bool:
+    return bool((np.ptp(scales, axis=-1) > _EVEN * np.abs(scales[..., 0])).any() or (scales < 0).any())

@@ -1,0 +1,59 @@
+"""Everything that differs between Blender releases."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import bpy
+
+SLOTS = bpy.app.version >= (4, 4)
+POSE_BONES_SELECT = bpy.app.version >= (5, 0)
+
+
+def slot_of(user: Any) -> Any:
+    """The action slot of animation data or of an NLA strip; None before there were slots."""
+    return user.action_slot if SLOTS else None
+
+
+def curves_of(action: Any, slot: Any) -> Any:
+    """The F-curves that an action holds for one slot. An empty list if it holds none."""
+    if not SLOTS:
+        return action.fcurves
+    for layer in action.layers:
+        for strip in layer.strips:
+            if slot is not None and (bag := strip.channelbag(slot)) is not None:
+                return bag.fcurves
+    return []
+
+
+def all_curves(action: Any) -> list[Any]:
+    """The F-curves of every slot."""
+    return [curve for slot in (action.slots if SLOTS else [None]) for curve in curves_of(action, slot)]
+
+
+def new_curve(action: Any, slot: Any, path: str, index: int, group: str) -> Any:
+    if not SLOTS:
+        return action.fcurves.new(path, index=index, action_group=group)
+    layer = action.layers[0] if action.layers else action.layers.new("Layer")
+    strip = layer.strips[0] if layer.strips else layer.strips.new(type="KEYFRAME")
+    bag = strip.channelbag(slot, ensure=True)
+    curve = bag.fcurves.new(path, index=index)
+    curve.group = bag.groups.get(group) or bag.groups.new(group)
+    return curve
+
+
+def assign_action(owner: Any, action: Any) -> None:
+    """Make an action the active one, with a slot for this owner."""
+    data = owner.animation_data or owner.animation_data_create()
+    data.action = action
+    if SLOTS and data.action_slot is None:
+        suitable = list(data.action_suitable_slots)
+        data.action_slot = suitable[0] if suitable else action.slots.new(owner.id_type, owner.name)
+
+
+def is_selected(pose_bone: Any) -> bool:
+    return bool((pose_bone if POSE_BONES_SELECT else pose_bone.bone).select)
+
+
+def set_selected(pose_bone: Any, state: bool) -> None:
+    (pose_bone if POSE_BONES_SELECT else pose_bone.bone).select = state

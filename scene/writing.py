@@ -1,0 +1,57 @@
+"""A `Patch` as plain keyframes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..motion import Pose
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm
+from ..motion.take import Patch
+from . import channels
+from .animation import NeedsBaking
+from .edits import Edit, Original
+from .evaluation import evaluate
+from .rest import decompose
+from .rig import Rig
+
+_CHECKED_FRAMES = 12
+
+
+def write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
+    """Key each bone in its own rotation mode, and return what the curves held."""
+    times, step = rig.times[patch.rows], rig.step / rig.animation.scale
+    wanted = {bone: rig.to_channels(patch.local, patch.rows, bone) for bone in sorted({*patch.turned, *patch.moved})}
+    # At the ends of a take there is no motion outside to protect.
+    steps = (step * (patch.rows.start > 0), step * (patch.rows.stop < len(rig.times)))
+    originals = []
+
+    def key(bone: int, name: str, values: Array, seam: float) -> None:
+        for index, column in enumerate(values.T):
+            originals.append(edit.write(rig.path(bone, name), index, rig.rest.names[bone], times, column, steps, seam))
+
+    for bone in patch.turned:
+        mode, name = rig.bones[bone].rotation_mode, channels.rotation_property(rig.bones[bone])
+        outside = rig.channel(bone, name, np.array([times[0] - step, times[-1] + step]))
+        edges = [edge if used and np.isfinite(edge).all() else None for edge, used in zip(outside, steps)]
+        key(bone, name, channels.from_quaternions(mode, wanted[bone].rotations, *edges), channels.seam(mode))
+    for bone in patch.moved:
+        key(bone, "location", wanted[bone].positions, np.inf)
+    edit.refresh()
+    _check_it_shows(rig, patch, wanted)
+    return originals
+
+
+def _check_it_shows(rig: Rig, patch: Patch, wanted: dict[int, Pose]) -> None:
+    bones = [bone for bone in wanted if rig.rest.names[bone] in rig.driven]
+    if not bones:
+        return
+    frames = rig.frames[patch.rows]
+    rows = np.unique(np.linspace(0, len(frames) - 1, _CHECKED_FRAMES).astype(int))
+    shown, _ = decompose(evaluate(rig.armature, frames[rows], [rig.rest.names[bone] for bone in bones]).bases)
+    for column, bone in enumerate(bones):
+        turned = quat.angle(shown.rotations[:, column], wanted[bone].rotations[rows]) > 5e-3
+        moved = norm(shown.positions[:, column] - wanted[bone].positions[rows]) > 2e-3 * rig.rest.lengths.max()
+        if (bone in patch.turned and turned.any()) or (bone in patch.moved and moved.any()):
+            name = rig.rest.names[bone]
+            raise NeedsBaking(f"{name!r} is posed by {rig.driven[name]}")
