@@ -1,0 +1,35 @@
+"""Enabling and disabling the add-on."""
+
+from __future__ import annotations
+
+import atexit
+from collections.abc import Callable
+from functools import partial
+
+import bpy
+
+from . import cli, operators, ui
+from .scene import records
+
+_undo: list[Callable[[], object]] = []
+
+
+def register() -> None:
+    if _undo:
+        return
+    if not bpy.app.binary_path:  # the bpy module crashes or hangs at exit while a class is registered
+        atexit.register(unregister)
+        _undo.append(partial(atexit.unregister, unregister))
+    for cls in (*records.CLASSES, *operators.CLASSES, *ui.CLASSES):
+        bpy.utils.register_class(cls)
+        _undo.append(partial(bpy.utils.unregister_class, cls))
+    for owner, group in ((bpy.types.Object, records.BonesetterRecord), (bpy.types.Scene, operators.BonesetterSettings)):
+        setattr(owner, "bonesetter", bpy.props.PointerProperty(type=group))  # noqa: B010, as the stubs lack the name
+        _undo.append(partial(delattr, owner, "bonesetter"))
+    _undo.append(partial(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("bonesetter", cli.main)))
+    _undo.extend(ui.attach())
+
+
+def unregister() -> None:
+    while _undo:
+        _undo.pop()()

@@ -1,0 +1,27 @@
+"""The command line, the same inside and outside Blender."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from ..errors import BonesetterError
+from .arguments import parser
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        options = parser().parse_args(argv)
+        from . import commands  # after parsing, so that --help need not wait for numpy
+
+        return int(getattr(commands, options.command)(options))
+    except SystemExit as stop:  # argparse's way out would close Blender's interpreter under it
+        return int(stop.code or 0)
+    except (BonesetterError, OSError) as error:
+        print(f"bonesetter: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED

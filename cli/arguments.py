@@ -1,0 +1,66 @@
+"""The commands and their flags."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from ..errors import BonesetterError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BonesetterError(f"{message} (see --help).")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="bonesetter", description="Find and repair faults in motion capture.", allow_abbrev=False)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    find = command("find", "List the faults. Exits with 1 if there are any, and 2 if a file cannot be read.")
+    _take_options(find)
+    find.add_argument("--json", action="store_true", help="print JSON that --faults accepts, instead of a table")
+
+    repair = command("repair", "Repair the listed faults, or all that are found. Exits with 2 if any file fails.")
+    _take_options(repair)
+    _output_options(repair)
+    repair.add_argument("--faults", type=Path, metavar="FILE", help="JSON list of the bones and frames to repair")
+    repair.add_argument("--solver", choices=["auto", "two-bone", "iterative"], default="auto", help="the IK solver")
+    repair.add_argument(
+        "--child", choices=["auto", "keep", "follow"], default="auto", help="keep a bad bone's child in place, or not"
+    )
+    return top
+
+
+def _take_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, .glb or .gltf files, or folders")
+    add("--sensitivity", type=within(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
+    add("--rate", type=within(0.01, 1e5), metavar="FPS", help="the capture rate, if the file has it wrong")
+    add("--armature", metavar="NAME", help="which armature, where a file has several")
+    add("--action", metavar="NAME", help="which action, if not the active one")
+    add("--report", type=Path, metavar="FILE", help="write a .json or .html report")
+    add("--jobs", type=within(1, 256, int), default=1, metavar="N", help="files to work on at once")
+    add("--quiet", action="store_true", help="show no progress")
+
+
+def _output_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("-o", "--output", required=True, metavar="OUT", help="a file, whose ending sets the format, or a folder")
+    add("--skip-existing", action="store_true", help="leave out files whose output exists, to resume a batch")
+    add("--overwrite-input", action="store_true", help="allow an output to replace an input")
+    add("--bake", action="store_true", help="first bake constraints, drivers and NLA strips to keys")
+
+
+def within(low: float, high: float, kind: type = float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not low <= (value := kind(text)) <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low:g} to {high:g}")
+        return float(value) if kind is float else value
+
+    return number

@@ -1,0 +1,112 @@
+"""Work through many files, so that one bad file, or one that crashes Blender, does not stop the rest."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ..errors import BonesetterError
+from ..formats.fault_list import faults_for, read_faults
+from ..formats.report import Entry, take_entry
+from .documents import needs_blender
+
+Process = Callable[[Path, "Path | None", Namespace], Entry]
+_OWN_OPTIONS = {"command", "inputs", "output", "report", "jobs", "quiet", "json", "skip_existing", "only_input"}
+
+
+def run_batch(files: dict[Path, Path | None], process: Process, options: Namespace) -> list[Entry]:
+    """One entry per file, in the order given. Progress and errors go to standard error as they happen."""
+    options.only_input = len(files) == 1
+    resume = getattr(options, "skip_existing", False)
+    entries = {
+        file: take_entry(file, "skipped", "The output exists.")
+        for file, to in files.items()
+        if resume and to and to.exists()
+    }
+    waiting = {file: target for file, target in files.items() if file not in entries}
+    apart = len(waiting) > 1 and (options.jobs > 1 or any(needs_blender(*pair) for pair in waiting.items()))
+    if entries and not options.quiet:
+        print(f"Skipping {len(entries)} of {len(files)}: their output exists.", file=sys.stderr)
+    for file, entry in _in_processes(waiting, options) if apart else _in_turn(waiting, process, options):
+        entries[file] = entry
+        _tell(entry, f"[{len(entries)}/{len(files)}] " if len(files) > 1 else "", options.quiet)
+    return [entries[file] for file in files]
+
+
+def _tell(entry: Entry, count: str, quiet: bool) -> None:
+    lines = [f"bonesetter: warning: {entry['file']}: {warning}" for warning in entry["warnings"]]
+    if entry["status"] == "failed":
+        lines.append(f"{count}bonesetter: {entry['message']}")
+    elif not quiet:
+        faults, doubtful = len(entry["faults"]), sum(bool(row.get("review")) for row in entry["faults"])
+        summary = f"{faults or 'no'} fault{'' if faults == 1 else 's'}"
+        if entry["status"] in ("repaired", "review"):
+            summary += f", {faults - doubtful} repaired" + (
+                f", {doubtful} filled but in need of review" if doubtful else ""
+            )
+        lines.append(f"{count}{entry['file']}: {entry['message'] or summary}")
+    print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr, flush=True)
+
+
+def _in_turn(files: dict[Path, Path | None], process: Process, options: Namespace) -> Iterator[tuple[Path, Entry]]:
+    for file, target in files.items():
+        try:
+            yield file, process(file, target, options)
+        except (BonesetterError, OSError) as error:
+            yield file, take_entry(file, "failed", str(error))
+        except MemoryError:
+            yield file, take_entry(file, "failed", f"{file}: there is not enough memory for this take.")
+
+
+def _in_processes(files: dict[Path, Path | None], options: Namespace) -> Iterator[tuple[Path, Entry]]:
+    """Each file goes to this same command in a process of its own, the largest first."""
+    queue = sorted(files, key=lambda file: file.stat().st_size if file.is_file() else 0)
+    running: dict[Path, tuple[subprocess.Popen[bytes], Path]] = {}
+    environment = os.environ | dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            while queue or running:
+                while queue and len(running) < options.jobs:
+                    file = queue.pop()
+                    report = Path(folder, f"{len(queue)}.json")
+                    try:
+                        call = _command(file, files[file], report, options)
+                    except BonesetterError as error:
+                        yield file, take_entry(file, "failed", str(error))
+                        continue
+                    quiet = subprocess.DEVNULL
+                    running[file] = (
+                        subprocess.Popen(call, stdin=quiet, stdout=quiet, stderr=quiet, env=environment),
+                        report,
+                    )
+                time.sleep(0.01)
+                for file in [file for file, (child, _) in running.items() if child.poll() is not None]:
+                    child, report = running.pop(file)
+                    stopped = take_entry(file, "failed", f"{file}: its process stopped with status {child.returncode}.")
+                    entry = json.loads(report.read_bytes())["takes"][0] if report.exists() else stopped
+                    yield file, entry | {"file": str(file)}
+        finally:
+            for child, _ in running.values():
+                child.terminate()
+                child.wait()
+
+
+def _command(file: Path, target: Path | None, report: Path, options: Namespace) -> list[str]:
+    blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
+    program = [blender, "--command", "bonesetter"] if blender else [sys.executable, "-m", "bonesetter"]
+    settings = {name: value for name, value in vars(options).items() if name not in _OWN_OPTIONS}
+    if settings.get("faults") is not None:  # alone, the process would take a one-file list for its own
+        faults_for(read_faults(settings["faults"]), file, False)
+    flags = [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in (settings | {"output": target, "report": report}).items()
+        if value is not None and value is not False
+    ]
+    return [*program, options.command, *flags, os.path.join(os.curdir, file)]  # noqa: PTH118, as Path drops the dot

@@ -1,0 +1,63 @@
+"""One function per command. Each returns the exit status."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from ..errors import BonesetterError
+from ..formats import report
+from ..formats.fault_list import dump_faults, read_faults
+from ..repair import Fault
+from .batch import Process, run_batch
+from .paths import TAKES, check_suffix, destinations, gather
+from .takes import process_take
+
+FAULTS_FOUND, FAILED = 1, 2
+
+
+def find(options: Namespace) -> int:
+    entries = _run(dict.fromkeys(gather(options.inputs, TAKES)), process_take, options)
+    takes = {
+        entry["file"]: list(map(Fault.from_row, entry["faults"])) for entry in entries if entry["status"] != "failed"
+    }
+    if options.json:
+        print(dump_faults(takes), flush=True)
+    elif any(takes.values()):
+        print(_table(takes), flush=True)
+    return _status(entries) or (FAULTS_FOUND if any(takes.values()) else 0)
+
+
+def repair(options: Namespace) -> int:
+    if options.faults is not None:
+        read_faults(options.faults)  # a broken list is one error, not one for every file
+    files = destinations(options.inputs, options.output, TAKES, options.overwrite_input)
+    return _status(_run(dict(files), process_take, options))
+
+
+def _run(files: dict[Path, Path | None], process: Process, options: Namespace) -> list[report.Entry]:
+    if options.report is not None:
+        check_suffix(options.report, report.SUFFIXES)
+        if (listed := getattr(options, "faults", None)) and listed.resolve() == options.report.resolve():
+            raise BonesetterError(f"{options.report}: the report would overwrite the fault list.")
+    entries = run_batch(files, process, options)
+    if options.report is not None:
+        report.write_report(options.report, entries)
+    return entries
+
+
+def _status(entries: list[report.Entry]) -> int:
+    return FAILED if any(entry["status"] == "failed" for entry in entries) else 0
+
+
+def _table(takes: dict[str, list[Fault]]) -> str:
+    rows = [("File", "Frames", "Kind", "Severity", "Bones", "Reason")]
+    rows += [
+        (file, fault.frames(), fault.kind, f"{fault.severity:.2f}", fault.subject(), fault.reason)
+        for file, faults in takes.items()
+        for fault in faults
+    ]
+    # A name from a file may hold control characters, which a terminal would act on.
+    cells = [["".join(c if c.isprintable() else "?" for c in cell) for cell in row[len(takes) == 1 :]] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

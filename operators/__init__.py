@@ -1,0 +1,19 @@
+"""One thin operator per verb. Each calls a plain function in `scene`.
+
+Blender reads the annotations in these modules as properties, so they do without `from __future__ import annotations`.
+"""
+
+import bpy
+
+from . import faults, import_bvh, repair_range
+from .settings import BonesetterSettings
+
+CLASSES = (
+    BonesetterSettings,
+    *(
+        value
+        for module in (faults, import_bvh, repair_range)
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, bpy.types.Operator) and value.__module__ == module.__name__
+    ),
+)

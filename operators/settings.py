@@ -1,0 +1,76 @@
+"""`Scene.bonesetter`: the panel's settings, which are also the operators' defaults. They are saved with the file."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
+
+from ..errors import BonesetterError
+from ..motion.take import check_range
+from ..repair.finding import SENSITIVITIES
+from ..scene.selection import armature_of, selected_key_range
+
+_SOURCES = [
+    ("FIELDS", "Frames", "The start and end given here", 0),
+    ("CURRENT", "Current Frame", "The frame under the playhead", 1),
+    ("PREVIEW", "Preview Range", "The timeline's preview range (press P in the timeline)", 2),
+    ("KEYS", "Selected Keys", "From the first to the last selected key of the selected bones", 3),
+]
+_SOLVERS = [
+    ("AUTO", "Automatic", "A closed form for one or two bones, and the iterative solver for more", 0),
+    ("TWO_BONE", "Two-Bone", "Reach the child with the last two bones only", 1),
+    ("ITERATIVE", "Iterative", "Reach the child with all of the bones", 2),
+]
+_CHILD_MODES = [
+    ("AUTO", "Automatic", "Keep whatever about the child runs on smoothly through the range", 0),
+    ("KEEP", "Keep in Place", "The child is right where it is: solve the bones to meet it", 1),
+    ("FOLLOW", "Follow", "The child is only carried along: leave its keys alone", 2),
+]
+
+
+def solver_property(**extra: Any) -> Any:
+    return EnumProperty(name="Solver", description="How the bones reach their child", items=_SOLVERS, **extra)
+
+
+def child_property(**extra: Any) -> Any:
+    description = "What to believe about the bone below the bad ones"
+    return EnumProperty(name="Child", description=description, items=_CHILD_MODES, **extra)
+
+
+def sensitivity_property(**extra: Any) -> Any:
+    low, high = SENSITIVITIES
+    description = "Higher finds fainter faults, and sooner takes real motion for one"
+    return FloatProperty(name="Sensitivity", description=description, default=1.0, min=low, max=high, step=10, **extra)
+
+
+def frame_property(end: bool, **extra: Any) -> Any:
+    name, which = ("End", "last") if end else ("Start", "first")
+    return IntProperty(name=name, description=f"The {which} frame to change", default=1, **extra)
+
+
+class BonesetterSettings(bpy.types.PropertyGroup):
+    range_source: EnumProperty(name="Range", description="Where the frames to work on come from", items=_SOURCES)
+    frame_start: frame_property(end=False)
+    frame_end: frame_property(end=True)
+    solver: solver_property()
+    child: child_property()
+    sensitivity: sensitivity_property()
+    show_bones: BoolProperty(name="Bad Bones", description="Mark the bones that are bad on this frame", default=True)
+    show_ghost: BoolProperty(
+        name="Ghost and Paths", description="Show the chosen fault's original pose and its joint's paths", default=True
+    )
+    show_spans: BoolProperty(name="Timeline Spans", description="Show faults in the animation editors", default=True)
+
+
+def panel_range(context: Any) -> tuple[int, int]:
+    scene, settings = context.scene, context.scene.bonesetter
+    if settings.range_source == "CURRENT":
+        return scene.frame_current, scene.frame_current
+    if settings.range_source == "KEYS":
+        return selected_key_range(armature_of(context))
+    if settings.range_source == "PREVIEW":
+        if not scene.use_preview_range:
+            raise BonesetterError("There is no preview range: press P in the timeline to set one.")
+        return scene.frame_preview_start, scene.frame_preview_end
+    check_range(settings.frame_start, settings.frame_end)
+    return settings.frame_start, settings.frame_end

@@ -1,0 +1,38 @@
+"""The panels, the fault list and the overlays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import bpy
+
+from . import cache, timeline, viewport
+from .fault_list import BONESETTER_UL_faults
+from .panels import PANELS
+
+CLASSES = (BONESETTER_UL_faults, *PANELS)
+
+
+def attach() -> list[Callable[[], object]]:
+    """Hook into Blender's menus, handlers and editors, and return the calls that unhook."""
+    undo: list[Callable[[], object]] = [cache.clear]
+    handlers = bpy.app.handlers
+    hooks: list[tuple[Any, Any]] = [(bpy.types.TOPBAR_MT_file_import, _import_menu)]
+    hooks += [(handlers.depsgraph_update_post, cache.on_update)]
+    hooks += [(events, cache.on_reload) for events in (handlers.load_post, handlers.undo_post, handlers.redo_post)]
+    for owner, function in hooks:
+        owner.append(function)
+        undo.append(partial(owner.remove, function))
+    for space, draw, stage in (
+        (bpy.types.SpaceView3D, viewport.draw, "POST_VIEW"),
+        (bpy.types.SpaceDopeSheetEditor, timeline.draw, "POST_PIXEL"),
+        (bpy.types.SpaceGraphEditor, timeline.draw, "POST_PIXEL"),
+    ):
+        undo.append(partial(space.draw_handler_remove, space.draw_handler_add(draw, (), "WINDOW", stage), "WINDOW"))
+    return undo
+
+
+def _import_menu(menu: Any, context: Any) -> None:
+    menu.layout.operator("bonesetter.import_bvh", text="Motion Capture, with Bonesetter (.bvh)")

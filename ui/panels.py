@@ -1,0 +1,105 @@
+"""The Bonesetter tab of the 3D View's sidebar."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import bpy
+
+from ..errors import BonesetterError
+from ..operators.base import Stepwise, Verb
+from ..operators.repair_range import BONESETTER_OT_repair_range
+from ..operators.settings import panel_range
+from ..scene import review
+from ..scene.animation import Animation, driven_bones
+from ..scene.selection import armature_of
+from .fault_list import draw_details
+from .text import paragraph
+
+
+class InTab:
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Bonesetter"
+
+
+class BONESETTER_PT_faults(InTab, bpy.types.Panel):
+    bl_label = "Clean Up"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        row = layout.row(align=True)
+        row.scale_y = 1.4
+        if Stepwise.progress is not None:
+            row.progress(factor=Stepwise.progress, text=f"{Stepwise.progress:.0%} (Esc to cancel)")
+        else:
+            row.operator("bonesetter.find_faults", icon="VIEWZOOM")
+            row.operator("bonesetter.repair_faults", icon="CON_KINEMATIC")
+        try:
+            Verb.require(context)
+            self.draw_list(context, armature_of(context))
+        except BonesetterError as error:
+            paragraph(context, layout, str(error), "INFO")
+            layout.operator("bonesetter.import_bvh", icon="IMPORT")
+
+    def draw_list(self, context: Any, armature: Any) -> None:
+        layout: Any = self.layout
+        record, rows = armature.bonesetter, review.rows(armature)
+        if driven := driven_bones(Animation(armature)):
+            name, cause = next(iter(driven.items()))
+            others = f" and {len(driven) - 1} more bones" if len(driven) > 1 else ""
+            paragraph(context, layout, f"Repairs may not show on {name}{others}, because of {cause}.", "INFO")
+            layout.operator("bonesetter.bake", icon="ACTION")
+        layout.template_list("BONESETTER_UL_faults", "", record, "faults", record, "active", rows=5 if rows else 2)
+        tally = Counter(layout.enum_item_name(row, "status", row.status).lower() for row in rows.values())
+        footer = layout.row(align=True)
+        footer.label(text=", ".join(f"{number} {status}" for status, number in tally.items()) or "No faults listed")
+        footer.operator("bonesetter.add_fault", text="", icon="ADD")
+        footer.operator("bonesetter.remove_fault", text="", icon="REMOVE")
+        if record.active in rows:
+            draw_details(context, layout, armature, rows[record.active])
+
+
+class BONESETTER_PT_range(InTab, bpy.types.Panel):
+    bl_label = "Selected Bones"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        settings, obstacle = context.scene.bonesetter, BONESETTER_OT_repair_range.obstacle(context)
+        layout.prop(settings, "range_source")
+        if settings.range_source == "FIELDS":
+            row = layout.row(align=True)
+            row.prop(settings, "frame_start")
+            row.prop(settings, "frame_end")
+        try:
+            first, last = panel_range(context)
+        except BonesetterError as error:
+            obstacle = obstacle or str(error)
+        row = layout.row()
+        row.scale_y, row.enabled = 1.4, not obstacle
+        text = "Repair Range" if obstacle else f"Repair Frame {first}" if first == last else f"Repair {first} to {last}"
+        row.operator("bonesetter.repair_range", text=text, icon="CON_KINEMATIC")
+        if obstacle:
+            paragraph(context, layout, obstacle, "INFO")
+
+
+class BONESETTER_PT_options(InTab, bpy.types.Panel):
+    bl_label = "Options"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        layout.use_property_split, layout.use_property_decorate = True, False
+        settings = context.scene.bonesetter
+        layout.prop(settings, "sensitivity")
+        if not Verb.obstacle(context):
+            layout.prop(armature_of(context).bonesetter, "rate")
+        layout.prop(settings, "solver")
+        layout.prop(settings, "child")
+        column = layout.column(heading="Show")
+        for name in ("show_bones", "show_ghost", "show_spans"):
+            column.prop(settings, name)
+
+
+PANELS = (BONESETTER_PT_faults, BONESETTER_PT_range, BONESETTER_PT_options)

@@ -1,0 +1,14 @@
+"""Text that wraps to the panel, which Blender's labels do not."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any
+
+
+def paragraph(context: Any, layout: Any, text: str, icon: str = "NONE") -> None:
+    pixels = context.region.width / context.preferences.system.ui_scale - (75 if icon == "NONE" else 97)
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for number, line in enumerate(textwrap.wrap(text, max(int(pixels / 6), 12))):
+        column.label(text=line, icon=icon if not number or icon == "NONE" else "BLANK1", translate=False)
