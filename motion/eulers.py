@@ -37,7 +37,9 @@ def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after:
     switches = switch < stay
     if after is not None and switches.sum() % 2:
         # The keys that follow use the other set: change over where the two sets are closest, which is near gimbal lock.
-        switches[np.argmin(np.abs(switch - stay))] ^= True
+        # If the motion never comes near it, the change has to fall between the last frame and those keys.
+        cheapest = np.argmin(np.abs(switch - stay))
+        switches[cheapest] ^= abs(switch - stay)[cheapest] < 1.5
     path[1:] = np.where((np.cumsum(switches) % 2 == 1)[:, None], twin[1:], path[1:])
     return np.unwrap(path, axis=0)[1 : len(q) + 1]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -135,3 +135,4 @@ class Patch:
     local: Pose  # (rows, bones), for every bone
     turned: list[int]  # the bones whose rotation is to be stored
     moved: list[int]  # the bones whose position is to be stored
+    anchors: Sequence[int] = ()  # the bones whose heads must end up exactly where this pose has them

@@ -73,8 +73,11 @@ def _touches(study: Study, a: Fault, b: Fault, seconds: float) -> bool:
 
 
 def _widened(study: Study, fault: Fault, look: int) -> Fault:
-    """What comes back after a repair had a bad frame for its edge, so each look takes a little more."""
+    """What comes back after a repair had a bad frame for its edge, so each look takes a little more.
+
+    What keeps coming back has no good edge at all, and is calmed instead.
+    """
     rows, frames = study.take.rows(fault.first, fault.last), study.take.frames
     extra = 0 if fault.kind == "swap" else look + 1
     first, last = frames[max(rows.start - extra, 0)], frames[min(rows.stop + extra, len(frames)) - 1]
-    return replace(fault, first=float(first), last=float(last))
+    return replace(fault, first=float(first), last=float(last), kind="shaky" if look >= 2 else fault.kind)

@@ -21,6 +21,7 @@ KINDS = {
     "rest": "The take opens on a rest pose",
     "reversed": "A joint bends the wrong way",
     "step": "The pose jumps and does not jump back",
+    "shaky": "The bones thrash about, with no steady frames nearby",
     "manual": "Marked by hand",
 }
 

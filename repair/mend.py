@@ -9,8 +9,10 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..motion.arrays import runs
-from ..motion.take import Patch
+from ..motion.take import Patch, forward
 from .bare import fill_bare
+from .calm import calm
+from .estimate import distance
 from .fault import Fault
 from .fill import Filled, fill
 from .study import Study
@@ -91,6 +93,11 @@ def carry_out(study: Study, plan: Plan, rows: slice, solver: str) -> Filled:
 def _repair(study: Study, fault: Fault, bones: list[int], rows: slice, solver: str, child: str) -> Repair:
     if child == "AUTO" and (patch := swap_back(study, bones, rows, fault.kind == "swap")) is not None:
         return Repair(fault, patch, "swapped back", 0.01 * study.size, 0.0, "")
+    if fault.kind == "shaky" and not (study.no_rotation | study.no_position)[rows, bones].any():
+        patch = calm(study, bones, rows)
+        change = distance(forward(study.skeleton.parents, patch.local), study.world.at(rows), study)
+        review = "the capture is too unsteady here to tell the true motion"
+        return Repair(fault, patch, "impossible turns slowed", float(np.quantile(change, 0.9)), 0.0, review)
     plan = decide(study, bones, rows, child)
     if not plan.turned and not plan.moved:
         return Repair(fault, Patch(rows, study.local.at(rows).copy(), [], []), "nothing to change", 0.0, 0.0, "")
@@ -99,7 +106,7 @@ def _repair(study: Study, fault: Fault, bones: list[int], rows: slice, solver: s
     filled = carry_out(study, plan, rows, solver)
     # Chosen bones that turn out to be right are keyed with the rest, so that the repair shows as one block of keys.
     chosen = [bone for bone in bones if plan.turned and study.anatomy.turns[bone]]
-    patch = Patch(rows, filled.local, sorted({*plan.turned, *plan.facing, *chosen}), plan.moved)
+    patch = Patch(rows, filled.local, sorted({*plan.turned, *plan.facing, *chosen}), plan.moved, plan.placed)
     miss = float(filled.miss.max())
     return Repair(fault, patch, _method(study, plan, filled), filled.estimate, miss, _doubt(study, plan, filled))
 

@@ -40,9 +40,11 @@ def from_quaternions(mode: str, rotations: Array, before: Array | None, after: A
     return _axis_angles(rotations, np.array([0.0, 0.0, 1.0, 0.0]) if before is None else before, after)
 
 
-def seam(mode: str) -> float:
-    """The change in a channel, from one key to the next, that can only be another spelling of the rotation."""
-    return 0.7 if mode in ("QUATERNION", "AXIS_ANGLE") else np.pi / 2
+def is_respelled(mode: str, first: Array, second: Array) -> bool:
+    """Whether blending between two keys' channels would stray far from both of their rotations."""
+    blends = to_quaternions(mode, first + np.linspace(0, 1, 6)[:, None] * (second - first))
+    opposed = mode == "QUATERNION" and dot(first, second) < 0
+    return bool(opposed or quat.angle(blends[1:], blends[:-1]).sum() > quat.angle(blends[0], blends[-1]) + 0.3)
 
 
 def _axes(mode: str) -> list[int]:

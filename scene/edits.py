@@ -62,20 +62,20 @@ class Edit:
         self.animation.owner.update_tag(refresh={"TIME"})
 
     def write(
-        self, path: str, index: int, group: str, times: Array, values: Array, steps: Steps, seam: float
+        self, path: str, index: int, group: str, times: Array, values: Array, steps: Steps, cut: bool
     ) -> Original:
         """Key one channel at the given action times."""
         key = (path, index)
         rest = float(self.animation.owner.path_resolve(path)[index])
         created = key not in self.animation.curves
         curve, old = self._open(key, group, rest)
-        new = splice(curve, old, times, values, steps, rest, seam)
+        new = splice(curve, old, times, values, steps, rest, cut)
         self._put(key, new, None)
         if len(curve.modifiers):
             # A modifier that adds to the keys, such as noise, can be allowed for; one that replaces them cannot.
             added = np.array([curve.evaluate(time) for time in times.tolist()]) - values
             if np.abs(added).max() > 1e-6:
-                self._put(key, new := splice(curve, new, times, values - added, steps, rest, seam), None)
+                self._put(key, new := splice(curve, new, times, values - added, steps, rest, cut), None)
             if not np.allclose([curve.evaluate(time) for time in times.tolist()], values, atol=1e-4):
                 raise NeedsBaking(f"A modifier overrides the keys of {group!r}")
         return _difference(key, old, new, rest if created else None)

@@ -63,11 +63,11 @@ def make_keys(times: Array, values: Array, interpolation: int = LINEAR) -> Array
     return keys
 
 
-def splice(curve: Any, keys: Array, times: Array, values: Array, steps: Steps, rest: float, seam: float) -> Array:
+def splice(curve: Any, keys: Array, times: Array, values: Array, steps: Steps, rest: float, cut: bool) -> Array:
     """The keys with new values at `times`, and the same motion as before from one step outside them.
 
-    `rest` is the property's value when the curve has no keys. A change over `seam` between the new keys and their
-    neighbours is taken for another spelling of a like rotation, and is made a clean cut so that nothing spins.
+    `rest` is the property's value when the curve has no keys. With `cut`, the last new key holds until the next
+    key, which spells a like rotation with other numbers, so that nothing spins between them.
     """
     keys = keys.copy()
     if not len(keys):
@@ -82,7 +82,6 @@ def splice(curve: Any, keys: Array, times: Array, values: Array, steps: Steps, r
     style = keys["interpolation"][max(start - 1, 0)]
     points = np.vstack([before["co"][-1:], np.column_stack([times, values]), after["co"][:1]])
     points[:, 1] = np.where(np.isfinite(points[:, 1]), points[:, 1], np.interp(points[:, 0], times, values))
-    cut = bool(len(after)) and abs(points[-1, 1] - values[-1]) > seam
     if cut:
         points[-1, 1] = values[-1]
     new = make_keys(points[:, 0], points[:, 1], style if style in (CONSTANT, BEZIER) else LINEAR)

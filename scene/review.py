@@ -120,7 +120,7 @@ def revert(armature: Any, index: int) -> list[int]:
         _keeping_fingerprints(armature, [to_fault(listed[number]) for number in undone]),
         Edit(Animation(armature)) as edit,
     ):
-        for original in sorted((o for number in undone for o in stored[number]), key=lambda o: -o.order):
+        for original in sorted((o for number in undone for o in stored[number]), key=lambda o: o.order)[::-1]:
             edit.restore(original)
     for row in (listed[number] for number in undone):
         row.status, row.originals, row.method, row.review, row.estimate = "OPEN", "", "", "", 0.0

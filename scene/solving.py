@@ -50,13 +50,19 @@ def solve_chain(
     check_armature(armature)
     frame = scene_of(armature).frame_current_final if frame is None else frame
     rig = Rig(armature, live=frame)
-    study, skeleton = Study(rig.take), rig.take.skeleton
+    skeleton = rig.take.skeleton
     bones = skeleton.indices(names)
     row = int(np.abs(rig.frames - frame).argmin())
     children = [child for bone in bones for child in skeleton.children[bone] if child not in bones]
     children = [child for child in children if not skeleton.lineage[child, bones].any()]
     moved = [bone for bone in sorted(bones + children) if skeleton.can_move[bone]]
     plan = Plan(turned=bones, moved=moved, facing=children, placed=children)
+
+    for bone in moved:
+        if skeleton.parents[bone] >= 0 and not rig.animation.playing(rig.path(bone, "location"), 0):
+            # A location that was set and not keyed shows on every frame, but says nothing about the others.
+            rig.take.local.positions[np.arange(len(rig.frames)) != row, bone] = skeleton.rest.positions[bone]
+    study = Study(rig.take)
 
     # If the neighbouring frames are bad too, the roll has to come from beyond them.
     doubtful = study.suspect[:, bones].any(1)

@@ -7,7 +7,9 @@ import numpy as np
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
-from ..motion.take import Patch
+from ..motion.take import Patch, forward
+from ..repair.fit import Fit
+from ..repair.trust import Plan
 from . import channels
 from .animation import NeedsBaking
 from .edits import Edit, Original
@@ -16,27 +18,44 @@ from .rest import decompose
 from .rig import Rig
 
 _CHECKED_FRAMES = 12
+_SETTLING = 6  # rounds
 
 
 def write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
-    """Key each bone in its own rotation mode, and return what the curves held."""
+    """Key each bone in its own rotation mode, and return what the curves held before each change."""
+    originals = _key(rig, edit, patch)
+    if rig.stretch.ndim == 4 and patch.anchors:
+        # Under an uneven scale a bone's length depends on where it points, so the anchors are reached by degrees.
+        skeleton, anchors = rig.take.skeleton, list(patch.anchors)
+        goal = forward(skeleton.parents, patch.local)
+        facing = [bone for bone in anchors if bone in patch.turned]
+        plan = Plan(turned=[bone for bone in patch.turned if bone not in anchors], facing=facing, placed=anchors)
+        for _ in range(_SETTLING):
+            local = Rig(rig.armature, frames=rig.frames[patch.rows]).take.local
+            Fit(skeleton, plan, local, goal, 1.0).reach("AUTO", [], np.zeros(len(skeleton), bool))
+            originals += _key(rig, edit, Patch(patch.rows, local, patch.turned, []))
+    return originals
+
+
+def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
     times, step = rig.times[patch.rows], rig.step / rig.animation.scale
     wanted = {bone: rig.to_channels(patch.local, patch.rows, bone) for bone in sorted({*patch.turned, *patch.moved})}
     # At the ends of a take there is no motion outside to protect.
     steps = (step * (patch.rows.start > 0), step * (patch.rows.stop < len(rig.times)))
     originals = []
 
-    def key(bone: int, name: str, values: Array, seam: float) -> None:
+    def key(bone: int, name: str, values: Array, cut: bool) -> None:
         for index, column in enumerate(values.T):
-            originals.append(edit.write(rig.path(bone, name), index, rig.rest.names[bone], times, column, steps, seam))
+            originals.append(edit.write(rig.path(bone, name), index, rig.rest.names[bone], times, column, steps, cut))
 
     for bone in patch.turned:
         mode, name = rig.bones[bone].rotation_mode, channels.rotation_property(rig.bones[bone])
         outside = rig.channel(bone, name, np.array([times[0] - step, times[-1] + step]))
         edges = [edge if used and np.isfinite(edge).all() else None for edge, used in zip(outside, steps)]
-        key(bone, name, channels.from_quaternions(mode, wanted[bone].rotations, *edges), channels.seam(mode))
+        values = channels.from_quaternions(mode, wanted[bone].rotations, *edges)
+        key(bone, name, values, edges[1] is not None and channels.is_respelled(mode, values[-1], edges[1]))
     for bone in patch.moved:
-        key(bone, "location", wanted[bone].positions, np.inf)
+        key(bone, "location", wanted[bone].positions, False)
     edit.refresh()
     _check_it_shows(rig, patch, wanted)
     return originals

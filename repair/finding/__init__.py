@@ -8,11 +8,12 @@ import numpy as np
 
 from ...errors import BonesetterError
 from ...motion import Take
-from ...motion.arrays import Array
+from ...motion.arrays import Array, norm
 from ...steps import finish
+from ..calm import fastest_turn
 from ..fault import Fault
 from ..study import Study
-from .blame import diagnosed, merged, to_fault
+from .blame import diagnosed, merged, to_fault, unsteady
 from .eased import find_eased
 from .gaps import find_gaps, missing_spans
 from .limbs import find_reversed, find_swaps
@@ -23,7 +24,7 @@ SENSITIVITIES = (0.25, 4.0)
 
 
 def find_faults(take: Take, sensitivity: float = 1.0) -> list[Fault]:
-    """The faults in time order. A sensitivity of 2 halves every threshold, and 0.5 doubles it."""
+    """The faults in time order. A higher sensitivity lowers every threshold."""
     return finish(search_steps(Study(take), sensitivity))
 
 
@@ -48,8 +49,9 @@ def search_steps(study: Study, sensitivity: float = 1.0) -> Generator[float, Non
         spans += found
         yield 0.6 * (index + 1) / len(searches)
     spans = merged(study, spans)
+    wild = np.pad(norm(study.turn_steps) > 1.3 * fastest_turn(study.rate), ((1, 0), (0, 0)))
     for index, span in enumerate(spans):
-        spans[index] = span if span.kind else diagnosed(study, span)
+        spans[index] = unsteady(study, span, wild) or (span if span.kind else diagnosed(study, span))
         yield 0.6 + 0.4 * (index + 1) / len(spans)
     faults = [to_fault(study, span) for span in merged(study, spans)]
     return sorted(faults, key=lambda fault: (fault.first, fault.bones))

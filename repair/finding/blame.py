@@ -10,7 +10,10 @@ from ..study import Study
 from ..trust import Plan, decide, weigh
 from .span import Span
 
+_GAPS, _WILD = {"freeze", "lost", "dropout", "rest", "line"}, {"", "step", "shaky"}
 _SPIKE = 0.1  # seconds
+_AROUND = 0.7  # seconds
+_LONGEST_STEADY = 1.4  # seconds
 _NEAR = 2  # animated joints between the bones of one fault
 
 
@@ -30,7 +33,7 @@ def merged(study: Study, spans: list[Span]) -> list[Span]:
 
 
 def _same_fault(a: Span, b: Span, near: Array) -> bool:
-    if "swap" in (a.kind, b.kind):
+    if "swap" in (a.kind, b.kind) or (a.kind != b.kind and {a.kind, b.kind} & _GAPS and {a.kind, b.kind} & _WILD):
         return False
     shorter, longer = sorted((a, b), key=len)
     if shorter.bones <= longer.bones or (longer.bones <= shorter.bones and len(shorter.bones) <= 3):
@@ -47,6 +50,19 @@ def _nearness(study: Study) -> Array:
     lineage = study.skeleton.lineage
     depth = study.anatomy.turns.astype(int) @ lineage
     return (lineage | lineage.T) & (np.abs(depth[:, None] - depth) <= _NEAR)
+
+
+def unsteady(study: Study, span: Span, wild: Array) -> Span | None:
+    """The span as a shaky one, if it is full of impossible turns (`wild`, frames by bones), or has them all around."""
+    if span.kind not in ("", "step"):
+        return None
+    bones, margin = sorted(span.bones), round(_AROUND * study.rate)
+    inside = wild[span.start + 1 : span.stop, bones].any(1).sum()
+    around = np.r_[wild[max(span.start - margin, 0) : span.start, bones], wild[span.stop + 1 :][:margin, bones]].any(1)
+    if (len(span) > _LONGEST_STEADY * study.rate and inside > 2) or (around.sum() > max(0.15 * len(around), 4)):
+        reason = f"The bones make {inside + 2} turns that no body could, with no steady frames to go by."
+        return Span(span.start, span.stop, span.bones, span.size, "shaky", reason)
+    return None
 
 
 def to_fault(study: Study, span: Span) -> Fault:

@@ -32,7 +32,7 @@ def find_eased(study: Study, known: Array, strictness: float) -> Iterator[Span]:
             return
         near = widen(taken, lag // 2)
         explained = near[lag:] | near[:-lag]
-        threshold = strictness * _ODD * ramp / _RAMPS[0] * max(_ENOUGH * study.rate / len(study), 1) ** 0.5
+        threshold = strictness**0.5 * _ODD * ramp / _RAMPS[0] * max(_ENOUGH * study.rate / len(study), 1) ** 0.5
         found = list(_odd_turns(study, lag, explained, threshold))
         found += _lurches(study, lag, explained, strictness) if ramp == _RAMPS[0] else []
         for _, span in sorted(found, key=lambda pair: -pair[0]):

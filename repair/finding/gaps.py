@@ -63,14 +63,19 @@ def _opening_pose(study: Study, missing: Array, strictness: float) -> Iterator[S
     step = int(moving[0])
     later = np.median(speed[step + 1 : step + 8], 0)
     sudden = speed[step] > strictness * (4 * later + 0.02)
-    if sudden.mean() > 0.4 and speed[step].max() > 0.25 * strictness:
+    resting = quat.angle(study.local.rotations[0], study.skeleton.rest.rotations)[turns] < 0.02
+    jump = max(speed[step].max(), 2 * norm(study.move_steps[step]).max())
+    if (sudden.mean() > 0.4 or (resting.mean() > 0.5 and sudden.any())) and jump > 0.25 * strictness:
+        # A filter that ran over the jump leaves a lurch of a few frames after it.
+        peaks = speed[step + 1 : step + 1 + max(round(0.3 * study.rate), 4)].max(1)
+        lurch = int(np.argmin(peaks[: len(peaks) // 2] > 3 * np.median(peaks) + 0.02)) if len(peaks) > 1 else 0
         bones = set(np.flatnonzero(turns | study.anatomy.moves).tolist())
         reason = "The take opens on a rest pose, then jumps into the motion."
-        yield Span(0, step + 1, bones, float(speed[step].max()), "rest", reason)
+        yield Span(0, step + 1 + lurch, bones, float(jump), "rest", reason)
 
 
 def _holds(study: Study, missing: Array, strictness: float) -> Iterator[Span]:
-    """A performer's held pose ends by moving on from where it is. A frozen one ends by jumping to where it should be."""
+    """A held pose ends by moving on from where it is. A frozen one ends by jumping to where it should be."""
     anatomy, count = study.anatomy, len(study)
     turn, move = norm(study.turn_steps), norm(study.move_steps)
     held = (lifeless.held(study.turn_steps) & anatomy.turns) | (

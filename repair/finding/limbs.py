@@ -18,7 +18,7 @@ _BACKWARDS = 0.5  # radians: further than any knee or elbow overextends
 
 def find_swaps(study: Study, known: Array, strictness: float) -> Iterator[Span]:
     for pair in twins(study):
-        bones = [bone for limb in pair for bone in (limb.upper, limb.lower)]
+        bones = [bone for limb in pair for bone in (limb.upper, limb.lower, limb.end)]
         sizes = crossings(study, pair)
         gone = known[:, bones].any(1)
         rows = np.flatnonzero((sizes > _LEAST_SWAP * strictness / 2) & ~gone & ~np.roll(gone, 1)).tolist()
