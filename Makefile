@@ -1,0 +1,35 @@
+# bpy 4.2 to 5.0 need Python 3.11; later ones need 3.13: make test BPY=5.2 PYTHON=python3.13
+BPY ?= 4.5
+PYTHON ?= python3.11
+VENV = .venv/bpy-$(BPY)
+LINT = .venv/lint
+
+.PHONY: setup demo test zip lint
+
+setup: $(VENV)/.ready
+
+$(VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet "$(if $(filter newest,$(BPY)),bpy,bpy==$(BPY).*)" pytest --editable .
+	sh .ci/system-libraries $(VENV)/bin/python
+	touch $@
+
+$(LINT)/.ready:
+	$(PYTHON) -m venv $(LINT)
+	$(LINT)/bin/pip install --quiet ruff mypy numpy fake-bpy-module-4-2
+	touch $@
+
+demo: setup
+	$(VENV)/bin/python examples/demo.py build/demo.blend
+
+test: setup
+	$(VENV)/bin/python -m pytest -q $(ARGS)
+
+zip: setup
+	$(VENV)/bin/python .ci/build_zip.py dist
+
+lint: $(LINT)/.ready
+	$(LINT)/bin/ruff check .
+	$(LINT)/bin/ruff format --check .
+	mkdir -p .mypy && ln -sfn .. .mypy/bonesetter
+	$(LINT)/bin/mypy

@@ -1,0 +1,111 @@
+"""Takes for tests, and forward kinematics that shares nothing with the product's."""
+
+from dataclasses import replace
+from functools import cache
+
+import make_take
+import numpy as np
+from bonesetter.motion import quaternions as quat
+
+ARM, LEG = ["UpperArm.R", "Forearm.R", "Hand.R"], ["Thigh.L", "Shin.L", "Foot.L"]
+_walk = cache(make_take.walk)
+
+
+def walk(*args, **options):
+    return copy(_walk(*args, **options))
+
+
+def copy(take):
+    return replace(take, local=take.local.copy())
+
+
+def cut(take, rows):
+    return replace(take, local=take.local.at(rows).copy(), frames=take.frames[rows])
+
+
+def patched(take, repairs):
+    result = copy(take)
+    for patch in (repair.patch for repair in repairs):
+        result.local.rotations[patch.rows, patch.turned] = patch.local.rotations[:, patch.turned]
+        result.local.positions[patch.rows, patch.moved] = patch.local.positions[:, patch.moved]
+    return result
+
+
+def matrices(q):
+    w, v = q[..., 0, None, None], q[..., 1:]
+    skew = np.cross(np.eye(3), v[..., None, :])
+    return np.eye(3) + 2 * w * skew + 2 * skew @ skew
+
+
+def world(parents, local):
+    """Rotation matrices and positions."""
+    turns, heads = matrices(local.rotations), np.array(local.positions)
+    for bone, parent in enumerate(parents):
+        if parent >= 0:
+            heads[:, bone] = heads[:, parent] + (turns[:, parent] @ heads[:, bone, :, None])[..., 0]
+            turns[:, bone] = turns[:, parent] @ turns[:, bone]
+    return turns, heads
+
+
+def error(take, truth, rows=slice(None)):
+    """The mean over frames of the worst marker's distance. Markers sit 10 cm from each joint, so twist counts."""
+    points = []
+    for one in (take, truth):
+        turns, heads = world(one.skeleton.parents, one.local.at(rows))
+        points.append(heads[..., None] + 0.1 * turns)
+    return np.linalg.norm(points[0] - points[1], axis=2).max((1, 2)).mean()
+
+
+def interpolated(truth, rows, names):
+    """What deleting the keys gives."""
+    take, bones = copy(truth), truth.skeleton.indices(names)
+    share = np.linspace(0, 1, rows.stop - rows.start + 2)[1:-1, None]
+    first, last = truth.local.at(rows.start - 1, bones), truth.local.at(rows.stop, bones)
+    take.local.rotations[rows, bones] = quat.slerp(first.rotations, last.rotations, share)
+    take.local.positions[rows, bones] = first.positions + share[..., None] * (last.positions - first.positions)
+    return take
+
+
+def damage(truth, kind, rows, eased=False):
+    """A take with one fault, and the bones that an animator would select."""
+    take, count = copy(truth), rows.stop - rows.start
+    edge = np.minimum(np.arange(count) + 1, count - np.arange(count)) / (0.1 * take.rate)
+    strength = make_take.ease(edge) if eased else np.ones(count)
+    rotations, positions = take.local
+    arm, leg, every = take.skeleton.indices(ARM), take.skeleton.indices(LEG), list(take.skeleton.names)
+    if kind == "pop":
+        make_take.swivel(take, rows, ARM[:2], ARM[2], 1.3 * strength)
+        return take, ARM[:2]
+    if kind == "flip":
+        make_take.swivel(take, rows, LEG[:1], LEG[1], 3.0 * strength)
+        return take, LEG[:1]
+    if kind in ("stray", "jump"):
+        make_take.turned_in_world(take, rows, ARM[:1], ARM[1], np.outer(strength, [0.2, 0.7, 0.9]))
+        if kind == "jump":
+            take = replace(take, skeleton=replace(take.skeleton, can_move=np.ones(len(every), bool)))
+            positions[rows, arm[0]] += np.outer(strength, [0.1, 0.25, 0])
+            upper = take.world().at(rows, arm[0])
+            positions[rows, arm[1]] = quat.unrotate(
+                upper.rotations, truth.world().positions[rows, arm[1]] - upper.positions
+            )
+        return take, ARM[:1]
+    if kind == "spike":
+        rotations[rows, arm[1]] = quat.multiply(rotations[rows, arm[1]], quat.exp(np.array([0.5, 0, 0.8])))
+        return take, ARM[1:2]
+    if kind == "teleport":
+        positions[rows, 0] += np.outer(strength, [0.6, 0.3, 0])
+        return take, every[:1]
+    if kind == "dropout":
+        rotations[rows], positions[rows, 0] = np.nan, np.nan
+        return take, every
+    if kind == "swap":
+        other = take.skeleton.indices(name.replace(".L", ".R") for name in LEG)
+        rotations[rows, leg + other] = rotations[rows, other + leg]
+        return take, [every[bone] for bone in leg + other]
+    if kind == "reversed":
+        rotations[rows, leg[1]] = quat.exp(np.outer(-np.sin(np.linspace(0, np.pi, count)), [1.0, 0, 0]))
+        return take, LEG[:2]
+    if kind == "line":
+        return interpolated(truth, rows, LEG), LEG
+    rotations[rows, leg] = {"freeze": rotations[rows.start - 1, leg], "lost": quat.IDENTITY}[kind]
+    return take, LEG

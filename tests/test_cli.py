@@ -1,0 +1,179 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from bonesetter.formats.bvh import Bvh
+from bonesetter.formats.bvh_export import from_take
+from bonesetter.scene import files, versions
+from rigs import build, keys, shown
+from takes import cut, damage, walk
+
+FAULT = [{"bones": ["UpperArm.R", "Forearm.R"], "first": 41, "last": 52}]
+TRUTH = cut(walk(), slice(100))
+BAD = damage(TRUTH, "pop", slice(40, 52))[0]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    from_take(BAD).write(Path("in/bad.bvh"))
+    from_take(TRUTH).write(Path("in/deep/good.bvh"))
+    Path("faults.json").write_text(json.dumps(FAULT))
+
+
+def heads(path):
+    return Bvh.read(Path(path)).take().world().positions
+
+
+def test_bvh_needs_no_blender_and_keeps_every_other_value():
+    code = "import sys; sys.modules['bpy'] = sys.modules['mathutils'] = None; from bonesetter.cli import main; sys.exit(main())"
+    subprocess.run(
+        [sys.executable, "-c", code, "repair", "in/bad.bvh", "-o", "out.bvh", "--faults", "faults.json"], check=True
+    )
+    assert np.allclose(heads("out.bvh"), heads("in/deep/good.bvh"), atol=2e-3)
+    before, after = (Path(name).read_text().splitlines() for name in ("in/bad.bvh", "out.bvh"))
+    changed = [index - len(before) + 101 for index, (a, b) in enumerate(zip(before, after, strict=True)) if a != b]
+    assert changed == list(range(41, 53))
+
+
+def test_find_guards_a_pipeline_and_feeds_repair(run):
+    assert run("find", "in/deep/good.bvh")[:2] == (0, "")
+    status, table, _ = run("find", "in")
+    assert status == 1
+    assert "41 to 52  pop" in table
+    Path("found.json").write_text(run("find", "in", "--json")[1])
+    assert run("repair", "in", "-o", "out", "--faults", "found.json")[0] == 0
+    assert run("find", "out")[0] == 0
+    assert Path("out/deep/good.bvh").read_bytes() == Path("in/deep/good.bvh").read_bytes()
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_batch_goes_on_past_a_bad_file_and_resumes(run, jobs):
+    Path("in/a broken.bvh").write_text("HIERARCHY")
+    status, _, progress = run("repair", "in", "-o", "in/out", "--jobs", jobs, "--report", "report.json")
+    assert (status, "[3/3]" in progress) == (2, True)
+    report = json.loads(Path("report.json").read_text())
+    assert (report["version"], [take["status"] for take in report["takes"]]) == (1, ["failed", "repaired", "clean"])
+    assert report["takes"][1]["faults"][0]["estimate"] > 0
+    Path("in/a broken.bvh").unlink()
+    Path("in/out/bad.bvh").write_text("kept")
+    assert run("repair", "in", "-o", "in/out", "--skip-existing")[0] == 0
+    assert Path("in/out/bad.bvh").read_text() == "kept"
+
+
+def test_the_page_is_self_contained_and_keeps_names_as_text(run):
+    Path("<i>.bvh").write_text(Path("in/bad.bvh").read_text().replace("UpperArm.R", "<script>x</script>"))
+    assert run("repair", "<i>.bvh", "-o", "out.bvh", "--report", "page.html")[0] == 0
+    page = Path("page.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert not any(text in page for text in ("<script", "<i>", "http", "src="))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("repair none.bvh -o out.bvh", "no such file"),
+        ("repair faults.json -o out.bvh", "must end in"),
+        ("repair in/bad.bvh -o in/bad.bvh", "--overwrite-input"),
+        ("repair in -o out.bvh", "need a folder"),
+        ("repair in/bad.bvh", "required: -o"),
+        ("repair in/bad.bvh -o out.bvh --faults in/bad.bvh", "not valid JSON"),
+        ("repair in/bad.bvh -o out.bvh --faults unknown.json", "no bone named 'Tail'"),
+        ("repair in/bad.bvh -o out.bvh --sensitivity nan", "from 0.25 to 4"),
+        ("repair in/bad.bvh -o faults.json/out.bvh", "cannot write"),
+        ("repair empty.blend -o out.bvh", "no armature"),
+        *((f"repair broken.{form} -o out.bvh", "cannot read") for form in ("blend", "fbx", "glb")),
+    ],
+)
+def test_bad_input_gets_one_sentence(run, words, message):
+    Path("unknown.json").write_text('[{"bones": ["Tail"], "first": 1, "last": 2}]')
+    for form in ("blend", "fbx", "glb"):
+        Path(f"broken.{form}").write_bytes(b"\x01nonsense" * 9)
+    bpy.ops.wm.save_as_mainfile(filepath=str(Path("empty.blend").absolute()), copy=True)
+    status, _, errors = run(*words.split())
+    assert (status, errors.count("\n"), message in errors) == (2, 1, True), errors
+    assert not Path("out.bvh").exists()
+
+
+def test_a_full_disk_leaves_the_earlier_output(run, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("out.bvh").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    assert run("repair", "in/bad.bvh", "-o", "out.bvh")[0] == 2
+    assert Path("out.bvh").read_text() == "earlier"
+    assert sorted(path.name for path in Path().iterdir()) == ["faults.json", "in", "out.bvh"]
+
+
+def skinned(take):
+    armature = build(take)
+    bpy.ops.mesh.primitive_cube_add()
+    mesh = bpy.context.object
+    mesh.parent, mesh.modifiers.new("Skin", "ARMATURE").object = armature, armature
+    mesh.vertex_groups.new(name="Hand.R").add(range(8), 1, "REPLACE")
+    return armature
+
+
+@pytest.mark.parametrize("other_action", [False, True])
+@pytest.mark.parametrize("form", ["blend", "fbx", "glb", "gltf"])
+def test_files_through_blender_keep_the_rest(run, form, other_action):
+    names, frames, source = list(TRUTH.skeleton.names), [1, 30, 45, 100], Path(f"a.{form}").absolute()
+    expected = shown(build(TRUTH), frames, names)[..., 3]
+    bpy.ops.wm.read_homefile(use_empty=True)
+    armature = skinned(BAD)
+    if other_action:
+        other = armature.animation_data.action.copy()
+        other.name, other.use_fake_user = "Second", True
+    if form == "blend":
+        bpy.ops.wm.save_as_mainfile(filepath=str(source))
+    elif form == "fbx":
+        bpy.ops.export_scene.fbx(filepath=str(source), add_leaf_bones=False, bake_anim_simplify_factor=0)
+    else:
+        bpy.ops.export_scene.gltf(filepath=str(source), export_format="GLB" if form == "glb" else "GLTF_SEPARATE")
+    files.open_file(source)
+    scale, active = files.choose_armature(None).scale.copy(), files.choose_armature(None).animation_data.action.name
+
+    assert run("repair", source, "-o", f"out/b.{form}", "--faults", "faults.json")[0] == 0
+    files.open_file(Path(f"out/b.{form}"))
+    armature = files.choose_armature(None)
+    assert (bpy.context.scene.render.fps, len(bpy.data.actions)) == (30, 1 + other_action)
+    assert (sorted(armature.data.bones.keys()), armature.scale) == (sorted(names), scale)
+    assert any("Hand.R" in obj.vertex_groups and obj.find_armature() for obj in bpy.data.objects if obj.type == "MESH")
+    versions.assign_action(armature, next(a for a in bpy.data.actions if ("Second" in a.name) == ("Second" in active)))
+    assert np.allclose(shown(armature, frames, names)[..., 3], expected, atol=3e-3)
+
+
+def test_between_formats(run):
+    assert run("repair", "in/bad.bvh", "-o", "a.blend")[0] == 0
+    assert run("repair", "a.blend", "-o", "b.bvh")[0] == 0
+    assert np.allclose(heads("b.bvh"), heads("in/deep/good.bvh"), atol=2e-3)
+
+
+def test_choosing_the_armature_and_action(run):
+    build(TRUTH, "One")
+    second = build(BAD, "Two")
+    spare = second.animation_data.action.copy()
+    spare.name, spare.use_fake_user = "Spare", True
+    before = keys(second)
+    bpy.ops.wm.save_as_mainfile(filepath=str(Path("two.blend").absolute()))
+    assert "choose one with --armature" in run("find", "two.blend")[2]
+    assert run("repair", "two.blend", "-o", "out.blend", "--armature", "Two", "--action", "Spare")[0] == 0
+    assert run("find", "out.blend", "--armature", "Two", "--action", "Spare")[0] == 0
+    assert run("find", "out.blend", "--armature", "Two")[0] == 1
+    assert keys(bpy.data.objects["Two"]) == before
+
+
+def test_every_shared_form_is_repaired_or_refused(run, shared):
+    refused = [
+        path.name
+        for path in sorted((shared / "takes" / "forms").iterdir())
+        if run("repair", path, "-o", "out")[0] or not Path("out", path.name).exists()
+    ]
+    assert refused == ["frames-count-no-rows.bvh", "kinect-too-few-columns.bvh"]

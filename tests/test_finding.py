@@ -1,0 +1,126 @@
+from dataclasses import replace
+
+import make_take
+import numpy as np
+import pytest
+from bonesetter.formats.bvh import Bvh
+from bonesetter.motion import quaternions as quat
+from bonesetter.repair import find_faults, repair_faults
+from takes import ARM, LEG, cut, damage, error, patched, walk
+
+KINDS = ["pop", "jump", "flip", "stray", "spike", "teleport", "freeze", "lost", "dropout", "swap", "line"]
+
+
+@pytest.mark.parametrize("rate", [30, 120])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_is_found_and_named(kind, rate):
+    start = round(3.4 * rate)
+    rows = slice(start, start + round((0.05 if kind == "spike" else 0.5) * rate))
+    take, bones = damage(walk(rate=rate), kind, rows)
+    (fault,) = find_faults(take)
+    assert (fault.kind, fault.first, fault.last) == (kind, rows.start + 1, rows.stop)
+    assert bones[0] in fault.bones
+    assert fault.severity > 0
+    assert fault.reason.endswith(".")
+
+
+@pytest.mark.parametrize("kind", ["pop", "jump", "flip", "stray", "teleport", "reversed"])
+def test_faults_that_ease_in_are_repaired(kind):
+    truth, rows = walk(rate=60), slice(200, 240)
+    take, _ = damage(truth, kind, rows, eased=True)
+    assert error(patched(take, repair_faults(take)), truth, rows) < 0.15 * error(take, truth, rows)
+
+
+def test_a_wrong_rate_does_not_hide_a_fault():
+    take, _ = damage(walk(rate=120), "stray", slice(400, 510))
+    assert [(f.first, f.last) for f in find_faults(replace(take, rate=24))] == [(401, 510)]
+
+
+def test_overlapping_faults():
+    truth = walk()
+    take = damage(
+        damage(damage(truth, "pop", slice(100, 120))[0], "freeze", slice(110, 126))[0], "teleport", slice(105, 114)
+    )[0]
+    assert {fault.kind for fault in find_faults(take)} == {"pop", "freeze", "teleport"}
+    assert error(patched(take, repair_faults(take)), truth, slice(100, 126)) < 0.06
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_an_opening_rest_pose(count):
+    take = cut(walk(), slice(8, None))
+    take.local.rotations[:count], take.local.positions[:count] = take.skeleton.rest
+    assert [(f.kind, f.first, f.last) for f in find_faults(take)] == [("rest", 9, 8 + count)]
+
+
+def test_thrashing_is_calmed_and_marked_not_replaced():
+    take = walk()
+    for start in range(100, 190, 5):
+        make_take.swivel(take, slice(start, start + 2), LEG[:1], LEG[1], 2.5)
+    repairs = repair_faults(take)
+    result = patched(take, repairs)
+    assert (repairs[0].fault.kind, bool(repairs[0].review)) == ("shaky", True)
+    assert quat.angle(result.local.rotations[1:], result.local.rotations[:-1]).max() < 0.9
+    assert np.abs(result.world().positions - take.world().positions).mean() < 0.005
+
+
+def test_a_lone_step_is_bridged():
+    take = walk()
+    make_take.swivel(take, slice(150, None), LEG[:1], LEG[1], 2.5)
+    rotations = patched(take, repair_faults(take)).local.rotations
+    assert quat.angle(rotations[1:], rotations[:-1]).max() < 0.8
+
+
+def real_motion(name):
+    take, time = walk(rate=60), np.arange(600) / 60
+    rotations, (thigh, shin, _) = take.local.rotations, take.skeleton.indices(LEG)
+    if name == "kick":
+        for bone, peak, angle in ((thigh, 4.0, -1.5), (shin, 3.85, 1.2)):
+            rotations[:, bone] = quat.multiply(
+                rotations[:, bone], make_take.turn(make_take.X, angle * np.exp(-(((time - peak) / 0.13) ** 2)))
+            )
+    elif name == "spin":
+        rotations[:, 0] = quat.multiply(
+            make_take.turn(make_take.Y, 4 * np.pi * make_take.ease((time - 4) / 1.2)), rotations[:, 0]
+        )
+    elif name == "held pose":
+        take = replace(take, local=take.local.at(np.r_[0:200, [200] * 60, 200:540]))
+    elif name == "still bone":
+        rotations[:, take.skeleton.indices(ARM[2:])] = quat.IDENTITY
+    elif name == "noise":
+        rotations[:] = quat.multiply(
+            rotations, quat.exp(np.random.default_rng(0).normal(0, 0.015, (*rotations.shape[:2], 3)))
+        )
+    elif name == "repeated frames":
+        take = replace(take, local=take.local.at(np.arange(600) // 2 * 2))
+    return take
+
+
+@pytest.mark.parametrize("name", ["walk", "kick", "spin", "held pose", "still bone", "noise", "repeated frames"])
+def test_real_motion_is_no_fault(name):
+    assert find_faults(real_motion(name)) == []
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 4, 5, 9, 17])
+def test_tiny_takes_have_no_faults(length):
+    assert find_faults(cut(walk(), slice(length))) == []
+
+
+def test_sensitivity_moves_the_threshold():
+    take = walk()
+    make_take.swivel(take, slice(100, 110), ARM[:2], ARM[2], 0.1)
+    assert [any(f.first == 101 for f in find_faults(take, level)) for level in (0.5, 4)] == [False, True]
+
+
+def test_a_second_run_finds_nothing():
+    take = make_take.damaged(walk())
+    assert len(find_faults(take)) == 5
+    assert find_faults(patched(take, repair_faults(take))) == []
+
+
+def test_wild_turns_in_a_real_take_are_mended(shared):
+    take = Bvh.read(shared / "takes/rough/cmu-94_01.bvh").take()
+
+    def wild(one):
+        return np.sum(quat.angle(one.local.rotations[1:], one.local.rotations[:-1]) > np.radians(60))
+
+    assert wild(patched(take, repair_faults(take))) < 0.1 * wild(take)
