@@ -16,7 +16,7 @@ $(VENV)/.ready: pyproject.toml
 
 $(LINT)/.ready:
 	$(PYTHON) -m venv $(LINT)
-	$(LINT)/bin/pip install --quiet ruff mypy numpy fake-bpy-module-4-2
+	$(LINT)/bin/pip install --quiet ruff mypy numpy==1.26.* fake-bpy-module-4-2
 	touch $@
 
 demo: setup

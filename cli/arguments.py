@@ -34,6 +34,11 @@ def parser() -> argparse.ArgumentParser:
     repair.add_argument(
         "--child", choices=["auto", "keep", "follow"], default="auto", help="keep a bad bone's child in place, or not"
     )
+    repair.add_argument("--plant-feet", action="store_true", help="then stop the feet from sliding")
+    repair.add_argument("--smooth", action="store_true", help="then remove jitter from the rotations")
+    repair.add_argument(
+        "--cutoff", type=within(0.01, 1e5), metavar="HZ", help="smooth at this cutoff, not the take's own"
+    )
     return top
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from ..errors import BonesetterError
 from ..formats.bvh import Bvh
-from ..repair import Fault, Repair
+from ..motion.take import Patch
+from ..repair import Fault
 
 
 def needs_blender(source: Path, target: Path | None) -> bool:
@@ -28,9 +29,9 @@ class BvhDocument:
         self.take = self.file.take()
         self.take = replace(self.take, rate=options.rate or self.take.rate)
 
-    def save(self, repairs: list[Repair], target: Path) -> None:
-        for repair in repairs:
-            self.file.apply(repair.patch)
+    def save(self, patches: list[Patch], target: Path) -> None:
+        for patch in patches:
+            self.file.apply(patch)
         self.file.write(target)
 
 
@@ -48,12 +49,12 @@ class BlenderDocument:
             self.rig = repairing.rig_for(armature, faults, options.rate)
         self.take = self.rig.take
 
-    def save(self, repairs: list[Repair], target: Path) -> None:
-        from ..scene import files, repairing
+    def save(self, patches: list[Patch], target: Path) -> None:
+        from ..scene import files, repairing, writing
 
         with silenced():
-            repairing.write_repairs(self.rig, repairs)
-            self.warnings += repairing.cautions(self.rig.armature) if repairs else []
+            writing.write_patches(self.rig, patches)
+            self.warnings += repairing.cautions(self.rig.armature) if patches else []
             if target.suffix.lower() != ".bvh":
                 self.put_action_back()
             files.save_file(target, self.rig.armature)

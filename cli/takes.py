@@ -8,6 +8,11 @@ from pathlib import Path
 from ..errors import BonesetterError
 from ..formats.fault_list import faults_for, read_faults
 from ..formats.report import Entry, describe
+from ..motion import Take
+from ..motion.take import Patch
+from ..polish.contacts import find_contacts
+from ..polish.planting import plant_feet
+from ..polish.smoothing import smooth
 from ..repair.clean import clean_steps
 from ..repair.finding import search_steps
 from ..repair.study import Study
@@ -31,9 +36,21 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
         if target is not None:
             solver, child = (word.upper().replace("-", "_") for word in (options.solver, options.child))
             repairs = finish(clean_steps(study, faults, solver, child, options.sensitivity if listed is None else None))
-            document.save([repair for _, repair in repairs], target)
+            patches = [repair.patch for _, repair in repairs]
+            document.save(patches + _polish(document.take, patches, options), target)
     except BonesetterError as error:
         if str(error).startswith(f"{target}:"):
             raise
         raise BonesetterError(f"{source}: {error}") from error
     return describe(source, document.take, faults, repairs) | {"warnings": document.warnings}
+
+
+def _polish(take: Take, repairs: list[Patch], options: Namespace) -> list[Patch]:
+    """Smoothing comes first, since it would loosen planted feet a little."""
+    patches: list[Patch] = []
+    if options.smooth or options.cutoff:
+        patches += smooth(Study(take.patched(repairs)), cutoff=options.cutoff)
+    if options.plant_feet:
+        study = Study(take.patched(repairs + patches))
+        patches += plant_feet(study, find_contacts(study))
+    return patches

@@ -22,7 +22,8 @@ def from_take(take: Take) -> Bvh:
     rotations = quat.multiply(quat.multiply(above, take.local.rotations), quat.inverse(rest))
     positions, offsets = quat.rotate(above, take.local.positions), quat.rotate(above, skeleton.rest.positions)
     moves = ~(np.abs(positions - offsets).max((0, 2)) <= 1e-6 * np.abs(offsets).max()) | (skeleton.parents < 0)
-    lines, columns = ["HIERARCHY"], []
+    lines = ["HIERARCHY"]
+    columns: list[np.ndarray] = []
 
     def add(bone: int, indent: str) -> None:
         channels = f"{'6 Xposition Yposition Zposition' if moves[bone] else '3'} Zrotation Xrotation Yrotation"

@@ -30,14 +30,13 @@ def take_entry(file: Path, status: str, message: str = "") -> Entry:
 
 def describe(file: Path, take: Take, faults: list[Fault], repairs: list[tuple[int, Repair]] | None) -> Entry:
     """`repairs` is None after a search alone."""
-    after = take.local.copy() if repairs else take.local
+    after = take.patched(repair.patch for _, repair in repairs).local if repairs else None
     by_fault: dict[int, list[Repair]] = {}
     for index, repair in repairs or []:
-        after.rotations[repair.patch.rows], after.positions[repair.patch.rows] = repair.patch.local
         by_fault.setdefault(index, []).append(repair)
     rows = []
     for index, fault in enumerate(faults):
-        row = asdict(fault) | {"plot": _plot(take, after if repairs else None, fault)}
+        row = asdict(fault) | {"plot": _plot(take, after, fault)}
         if index in by_fault:
             whole = overall(by_fault[index])
             row |= {"method": whole.method, "estimate": whole.estimate, "review": whole.review}

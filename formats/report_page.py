@@ -85,8 +85,9 @@ def _timeline(number: int, take: Entry) -> str:
         for bone in ["whole body"] if row["kind"] == "dropout" or len(row["bones"]) > 12 else row["bones"]:
             top = 16 * lanes.setdefault(bone, len(lanes))
             bars.append(
-                f'<a href="#f{number}-{index}"><rect class="{_state(row)}" x="{left:.1f}" y="{top}" width="{width:.1f}" '
-                f'height="13"><title>{escape(row["kind"])}, {Fault.from_row(row).frames()}</title></rect></a>'
+                f'<a href="#f{number}-{index}">'
+                f'<rect class="{_state(row)}" x="{left:.1f}" y="{top}" width="{width:.1f}" '
+                f'height="13"><title>{escape(row["kind"])}</title></rect></a>'
             )
     names = "".join(
         f'<text x="144" y="{16 * lane + 11}" text-anchor="end">{escape(bone[-24:])}</text>'
@@ -118,5 +119,7 @@ def _plot(row: Entry) -> str:
             f"{pen}{x(at):.1f} {76 - 58 * value / top:.1f}" for pen, at, value in points if value is not None
         )
         paths += f'<path class="{state}" d="{moves}"/>'
-    shade = f'<rect class="shade" x="{x(row["first"]):.1f}" y="15" width="{max(x(row["last"]) - x(row["first"]), 2):.1f}" height="65"/>'
-    return f'<svg class="plot" viewBox="0 0 280 80" role="img">{shade}{paths}<text y="10">{escape(plot["title"])}, up to {top:.3g}</text></svg>'
+    left, width = x(row["first"]), max(x(row["last"]) - x(row["first"]), 2)
+    shade = f'<rect class="shade" x="{left:.1f}" y="15" width="{width:.1f}" height="65"/>'
+    title = f'<text y="10">{escape(plot["title"])}, up to {top:.3g}</text>'
+    return f'<svg class="plot" viewBox="0 0 280 80" role="img">{shade}{paths}{title}</svg>'

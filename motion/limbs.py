@@ -41,7 +41,8 @@ def find_limbs(skeleton: Skeleton, anatomy: Anatomy, local: Pose) -> list[Limb]:
         shorter = [min(along[b] - along[a], along[c] - along[b]) for a, b, c in triples]
         if triples and max(shorter) > _SHORTEST_BONE * anatomy.size:
             # A collar bone can be as long as an upper arm: of two near equals, take the outer.
-            limbs.append(Limb(*triples[np.flatnonzero(np.array(shorter) > 0.85 * max(shorter))[-1]], path))
+            upper, lower, end = triples[np.flatnonzero(np.array(shorter) > 0.85 * max(shorter))[-1]]
+            limbs.append(Limb(upper, lower, end, path))
 
     def unlikeness(a: Limb, b: Limb) -> float:
         if len(a.path) != len(b.path) or skeleton.parents[a.path[0]] != skeleton.parents[b.path[0]]:
@@ -51,10 +52,9 @@ def find_limbs(skeleton: Skeleton, anatomy: Anatomy, local: Pose) -> list[Limb]:
 
     for i, j in sorted(combinations(range(len(limbs)), 2), key=lambda pair: unlikeness(*(limbs[k] for k in pair))):
         if unlikeness(limbs[i], limbs[j]) < _ALIKE and limbs[i].twin is None and limbs[j].twin is None:
-            bones = (
-                limbs[j].path[limbs[i].path.index(bone)] for bone in (limbs[i].upper, limbs[i].lower, limbs[i].end)
-            )
-            limbs[i], limbs[j] = replace(limbs[i], twin=j), Limb(*bones, limbs[j].path, i)  # type: ignore[call-arg]
+            twin = dict(zip(limbs[i].path, limbs[j].path))
+            limbs[j] = Limb(twin[limbs[i].upper], twin[limbs[i].lower], twin[limbs[i].end], limbs[j].path, i)
+            limbs[i] = replace(limbs[i], twin=j)
     return limbs
 
 

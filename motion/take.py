@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,8 @@ class Pose(NamedTuple):
     rotations: Array
     positions: Array
 
-    def at(self, *index: object) -> Pose:
-        return Pose(self.rotations[index], self.positions[index])  # type: ignore[call-overload]
+    def at(self, *index: Any) -> Pose:
+        return Pose(self.rotations[index], self.positions[index])
 
     def copy(self) -> Pose:
         return Pose(self.rotations.copy(), self.positions.copy())
@@ -58,6 +58,21 @@ def lineage(parents: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
+class Limits:
+    """What IK may do with each bone. Every array is (bones, 3); see `solvers.Joints` for their meaning."""
+
+    lower: Array
+    upper: Array
+    locked: Array
+    stiffness: Array
+
+    def on(self, bones: Sequence[int]) -> bool:
+        """Whether any of these bones is held back in any way."""
+        held = np.isfinite(self.lower) | np.isfinite(self.upper) | self.locked | (self.stiffness > 0)
+        return bool(held[list(bones)].any())
+
+
+@dataclass(frozen=True, eq=False)
 class Skeleton:
     """A forest of bones, parents first. A bone is a joint: its position is its head."""
 
@@ -67,6 +82,7 @@ class Skeleton:
     tips: Array  # (bones, 3): where each bone ends, in its own space
     can_turn: Array  # (bones,): whether a rotation can be stored
     can_move: Array  # (bones,): whether a position can be stored
+    limits: Limits | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -107,6 +123,14 @@ class Take:
 
     def world(self) -> Pose:
         return forward(self.skeleton.parents, self.local)
+
+    def patched(self, patches: Iterable[Patch]) -> Take:
+        """A copy with the patches applied in order."""
+        local = self.local.copy()
+        for patch in patches:
+            local.rotations[patch.rows, patch.turned] = patch.local.rotations[:, patch.turned]
+            local.positions[patch.rows, patch.moved] = patch.local.positions[:, patch.moved]
+        return replace(self, local=local)
 
     def rows(self, first: float, last: float) -> slice:
         """The rows from one frame to another, both included, as far as the take goes."""

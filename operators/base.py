@@ -1,8 +1,11 @@
 """What all operators share: reasons for being disabled, errors as sentences, and long work that Esc can cancel."""
 
+import math
 import time
 from collections.abc import Generator
 from typing import Any
+
+import numpy as np
 
 from ..errors import BonesetterError
 from ..scene.animation import Animation, driven_bones
@@ -45,7 +48,7 @@ class Verb:
     @classmethod
     def poll(cls, context: Any) -> bool:
         if reason := cls.obstacle(context):
-            cls.poll_message_set(reason.rstrip("."))  # type: ignore[attr-defined]
+            cls.poll_message_set(reason.rstrip("."))
         return not reason
 
     def execute(self, context: Any) -> set[Any]:
@@ -59,7 +62,7 @@ class Verb:
         raise NotImplementedError
 
     def fill_defaults(self, context: Any) -> None:
-        for name in ("solver", "child", "sensitivity"):
+        for name in ("solver", "child", "sensitivity", "cutoff", "only_selection"):
             if hasattr(self.properties, name) and not self.properties.is_property_set(name):
                 setattr(self, name, getattr(context.scene.bonesetter, name))
 
@@ -86,6 +89,12 @@ class OverRange(Verb):
 
     def default_range(self, context: Any) -> tuple[int, int]:
         return panel_range(context)
+
+    def whole_take(self, context: Any) -> tuple[int, int]:
+        animation, scene = Animation(armature_of(context)), context.scene
+        ends = [end for curve in animation.bone_curves() for end in curve.range()]
+        frames = animation.to_scene(np.array(ends)) if ends else np.array([scene.frame_start, scene.frame_end])
+        return math.floor(frames.min()), math.ceil(frames.max())
 
     def fill_defaults(self, context: Any) -> None:
         super().fill_defaults(context)

@@ -19,7 +19,7 @@ class BONESETTER_OT_repair_range(OnBones, bpy.types.Operator):
 
     def run(self, context: Any) -> str:
         armature = armature_of(context)
-        options = {"solver": self.solver, "child": self.child, "rate": armature.bonesetter.rate}
+        options = {"solver": self.solver, "child": self.child}
         repair = repair_range(armature, selected_bones(armature), self.frame_start, self.frame_end, **options)
         self.warn_about(armature)
         return repair.summary()

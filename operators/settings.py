@@ -3,7 +3,7 @@
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 
 from ..errors import BonesetterError
 from ..motion.take import check_range
@@ -43,6 +43,11 @@ def sensitivity_property(**extra: Any) -> Any:
     return FloatProperty(name="Sensitivity", description=description, default=1.0, min=low, max=high, step=10, **extra)
 
 
+def cutoff_property(**extra: Any) -> Any:
+    description = "Motion faster than this many cycles a second is jitter. At 0, it is chosen from the take"
+    return FloatProperty(name="Cutoff", description=description, min=0, soft_max=30, step=100, precision=1, **extra)
+
+
 def frame_property(end: bool, **extra: Any) -> Any:
     name, which = ("End", "last") if end else ("Start", "first")
     return IntProperty(name=name, description=f"The {which} frame to change", default=1, **extra)
@@ -55,6 +60,14 @@ class BonesetterSettings(bpy.types.PropertyGroup):
     solver: solver_property()
     child: child_property()
     sensitivity: sensitivity_property()
+    target: PointerProperty(
+        name="Target", description="What to reach for, aim at or be pinned to", type=bpy.types.Object
+    )
+    subtarget: StringProperty(name="Bone", description="A bone of the target")
+    only_selection: BoolProperty(
+        name="Only Selected Bones and Range", description="Work on what is set under Selected Bones, not the whole take"
+    )
+    cutoff: cutoff_property()
     show_bones: BoolProperty(name="Bad Bones", description="Mark the bones that are bad on this frame", default=True)
     show_ghost: BoolProperty(
         name="Ghost and Paths", description="Show the chosen fault's original pose and its joint's paths", default=True

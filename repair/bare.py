@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..motion import Pose
 from ..motion.take import forward
 from ..solvers import solve_between
@@ -28,7 +26,7 @@ def fill_bare(study: Study, plan: Plan, gap: slice, solver: str) -> Filled:
             below = Pose(rest.rotations[child], local.positions[:, child])
             fit.face(bone, solve_between(fit.parent_world(bone), world.at(slice(None), child), own, below).rotation)
             fit.hold_facing()
-    used = fit.reach(solver, [], np.zeros(len(skeleton), bool))
+    used = fit.reach(solver)
     # Nothing can be tried, so all that is known is how much was changed.
     estimate = float(distance(forward(skeleton.parents, local), world, study).mean())
     return Filled(local, used, fit.miss(), estimate)

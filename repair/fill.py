@@ -13,6 +13,7 @@ from ..solvers import Goal
 from .context import kernels
 from .estimate import estimate_error
 from .fit import Fit
+from .footing import keep_footing
 from .learn import can_learn
 from .predict import Samples, predict
 from .signals import position_signals, rotation_signals
@@ -72,13 +73,16 @@ def fill(study: Study, plan: Plan, gap: slice, solver: str) -> Filled:
             Goal(bone, rotation=value, rotation_weight=weight) for bone, value, weight in facings.tracks(oriented)
         ]
         goals += [Goal(bone, position=value, position_weight=weight) for bone, value, weight in places.tracks(located)]
-        fit.reach("TWO_BONE", [], np.zeros(len(skeleton), bool))  # a start that already meets what is known
+        fit.reach("TWO_BONE")  # a start that already meets what is known
         guess = local.copy()
         fit.balance(goals, turning, sliding)
         if not plan.placed and not plan.facing:
             fit.unbend(study.hinges)
             fit.steady(guess, windows.length, turning, sliding)
-    used = fit.reach(solver, sliding, anatomy.moves)
+            if sliding:
+                keep_footing(study, local.at(slice(windows.length)), gap, sliding[-1], not turning)
+    fit.limit()
+    used = fit.reach(solver, sliding, np.flatnonzero(anatomy.moves).tolist())
     difficulty = np.concatenate([prediction.difficulty for prediction in predictions], 1)
     estimate = estimate_error(study, plan, windows, samples, local, difficulty)
     return Filled(local.at(slice(windows.length)), used, fit.miss()[: windows.length], estimate)

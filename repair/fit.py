@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..motion.hinges import Hinge
 from ..motion.take import forward
 from ..solvers import Goal, Joints, solve_iterative, solve_two_bone
 from ..solvers.between import aim
+from ..solvers.joints import to_angles, to_rotations
 from ..solvers.problem import Problem
 from .trust import Plan
 
@@ -26,6 +28,7 @@ class Fit:
     def __init__(self, skeleton: Skeleton, plan: Plan, local: Pose, world: Pose, size: float) -> None:
         """`local` (samples, bones) is the first guess and is changed in place. `world` is the take as it came."""
         self.skeleton, self.plan, self.local, self.seen, self.size = skeleton, plan, local, world, size
+        self.start = local.rotations[:, plan.turned]
         self.hold_facing()
 
     def world(self, bone: int) -> Pose:
@@ -52,6 +55,18 @@ class Fit:
         self._store(
             bones, joints, problem.local(problem.relax(rows, 5 if self.plan.placed or self.plan.facing else 3), rows)
         )
+
+    def limit(self) -> None:
+        """Bring the turned bones within the skeleton's limits, with locked angles as they were at the start."""
+        bones = self.plan.turned
+        if self._held_back(bones):
+            joints = self._joints(np.full(len(bones), -1), np.array(bones), np.ones(len(bones), bool), False)
+            angles, first = (
+                to_angles(quat.relative(joints.rest, r)) for r in (self.local.rotations[:, bones], self.start)
+            )
+            allowed = joints.clamp(np.where(joints.locked, first, angles))
+            self.local.rotations[:, bones] = quat.multiply(joints.rest, to_rotations(allowed))
+            self.hold_facing()
 
     def unbend(self, hinges: list[Hinge]) -> None:
         """Ease each hinge back from bending further backwards than the take ever shows."""
@@ -82,15 +97,20 @@ class Fit:
         )
         self.hold_facing()
 
-    def reach(self, solver: str, sliding: list[int], elastic: Array) -> set[str]:
-        """Put each known joint in its place, and name the solvers used. `elastic` marks bones that vary in length."""
+    def reach(
+        self, solver: str, sliding: Sequence[int] = (), elastic: Sequence[int] = (), continuous: bool = False
+    ) -> set[str]:
+        """Put each known joint in its place, and name the solvers used. `elastic` lists bones that vary in length.
+
+        `continuous` is for samples that are one run of frames, and whose goals may be far from the present pose.
+        """
         used = set()
         for joint in self.plan.placed:
             path = self._path_to(joint)
             turning, slides = [bone for bone in path if bone in self.plan.turned], [b for b in path if b in sliding]
-            if solver == "ITERATIVE" or (solver == "AUTO" and (len(turning) > 2 or slides)):
+            if solver == "ITERATIVE" or self._held_back(turning) or (solver == "AUTO" and (len(turning) > 2 or slides)):
                 used.add("iterative")
-                self._reach_iteratively(joint, turning, slides)
+                self._reach_iteratively(joint, turning, slides, continuous)
             elif len(turning) >= 2:
                 used.add("two-bone")
                 self._reach_with_two(joint, *turning[-2:])
@@ -98,7 +118,7 @@ class Fit:
                 used.add("one-bone")
                 self._reach_with_one(joint, turning[0])
             self.hold_facing()
-            if joint in self.plan.moved and elastic[joint]:
+            if joint in self.plan.moved and joint in elastic:
                 parent = self.parent_world(joint)
                 span = self.seen.positions[:, joint] - parent.positions
                 self.local.positions[:, joint] = quat.unrotate(parent.rotations, span)
@@ -134,12 +154,12 @@ class Fit:
         self.face(upper, quat.multiply(bend.upper_turn, top.rotations))
         self.face(lower, quat.multiply(bend.lower_turn, middle.rotations))
 
-    def _reach_iteratively(self, joint: int, turning: list[int], sliding: list[int]) -> None:
+    def _reach_iteratively(self, joint: int, turning: list[int], sliding: list[int], continuous: bool) -> None:
         between = [bone for bone in self._path_to(joint) if bone in self.plan.facing]
         if turning or sliding:
             bones, joints, reference, goals = self._problem(self._known(between, [joint]), turning + between, sliding)
             solution = solve_iterative(
-                joints, reference, goals, continuous=False, restarts=0, iterations=20, length=self.size
+                joints, reference, goals, continuous=continuous, restarts=3 * continuous, length=self.size
             )
             self._store(bones, joints, solution.local)
 
@@ -163,12 +183,26 @@ class Fit:
         reference = self.local.at(slice(None), bones)
         for index, top in enumerate(tops):
             reference.rotations[:, index], reference.positions[:, index] = self.world(top)
-        joints = Joints.tree(
-            np.where(inside[bones], number[parents[bones]], -1),
-            locked=~(np.isin(bones, turning) & inside[bones])[:, None],
-            sliding=np.isin(bones, sliding) & inside[bones],
-        )
+        free, slides = (np.isin(bones, group) & inside[bones] for group in (turning, sliding))
+        joints = self._joints(np.where(inside[bones], number[parents[bones]], -1), bones, free, slides)
         return bones, joints, reference, [replace(goal, joint=int(number[goal.joint])) for goal in goals]
+
+    def _held_back(self, bones: list[int]) -> bool:
+        return self.skeleton.limits is not None and self.skeleton.limits.on(bones)
+
+    def _joints(self, parents: Array, bones: Array, free: Array, sliding: Array | bool) -> Joints:
+        if (limits := self.skeleton.limits) is None:
+            return Joints.tree(parents, locked=~free[:, None], sliding=sliding)
+        ours = np.isin(bones, self.plan.turned)[:, None]  # a bone that only holds its orientation has no choice
+        return Joints.tree(
+            parents,
+            rest=self.skeleton.rest.rotations[bones],
+            lower=np.where(ours, limits.lower[bones], -np.inf),
+            upper=np.where(ours, limits.upper[bones], np.inf),
+            locked=~free[:, None] | (ours & limits.locked[bones]),
+            stiffness=ours * limits.stiffness[bones],
+            sliding=sliding,
+        )
 
     def _store(self, bones: Array, joints: Joints, solved: Pose) -> None:
         turning = ~joints.locked.all(1)

@@ -11,6 +11,7 @@ from ..motion import Pose, Take
 from ..motion import quaternions as quat
 from ..motion.anatomy import Anatomy
 from ..motion.arrays import Array, nearest_valid, norm, runs
+from ..motion.ground import Ground
 from ..motion.hinges import Hinge
 from ..motion.limbs import Limb, find_limbs
 from ..motion.take import Patch, forward
@@ -53,6 +54,10 @@ class Study:
     @cached_property
     def limbs(self) -> list[Limb]:
         return find_limbs(self.skeleton, self.anatomy, self.local)
+
+    @cached_property
+    def ground(self) -> Ground:
+        return Ground.of(self.skeleton, self.anatomy, self.limbs, self.world)
 
     @cached_property
     def hinges(self) -> list[Hinge]:

@@ -1,21 +1,33 @@
 """Bonesetter for scripts that run in Blender. Every operator calls one of these functions."""
 
-from . import review
+from . import ik_edit, review
 from .animation import NeedsBaking
 from .baking import bake
 from .importing import import_bvh
+from .polishing import enforce_limits, find_contacts, learn_limits, plant_feet, smooth
 from .repairing import find_faults, repair_faults, repair_range
 from .solving import SolvedBone, solve_bone, solve_chain
+from .targets import add_target, aim, pin, reach
 
 __all__ = [
     "NeedsBaking",
     "SolvedBone",
+    "add_target",
+    "aim",
     "bake",
+    "enforce_limits",
+    "find_contacts",
     "find_faults",
+    "ik_edit",
     "import_bvh",
+    "learn_limits",
+    "pin",
+    "plant_feet",
+    "reach",
     "repair_faults",
     "repair_range",
     "review",
+    "smooth",
     "solve_bone",
     "solve_chain",
 ]

@@ -53,7 +53,7 @@ def open_file(path: Path) -> list[str]:
 def _key_step() -> float:
     """The frames from one captured sample to the next, in all that is loaded."""
     curves = [curve for action in bpy.data.actions for curve in versions.all_curves(action) if not curve.is_empty]
-    times = sampling.grid(curves, 1, coarse=True) if curves else []
+    times = sampling.grid(curves, 1, coarse=True) if curves else np.empty(0)
     return float(times[1] - times[0]) if len(times) > 1 else 1.0
 
 

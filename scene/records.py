@@ -1,4 +1,4 @@
-"""What Bonesetter keeps in a .blend file: `Object.bonesetter`, the fault list of an armature.
+"""What Bonesetter keeps in a .blend file: `Object.bonesetter`, an armature's faults, contacts and IK edit.
 
 Property names and enum numbers are the stored format. A change to either needs a new VERSION and a migration.
 """
@@ -67,12 +67,31 @@ class BonesetterFault(bpy.types.PropertyGroup):
     order: IntProperty()  # of the repairs, so that overlapping ones are reverted last first
 
 
+class BonesetterContact(bpy.types.PropertyGroup):
+    action: PointerProperty(type=bpy.types.Action)
+    bone: StringProperty()
+    first: FloatProperty(name="Start", description="The frame on which the foot lands", step=100, precision=1)
+    last: FloatProperty(name="End", description="The last frame before the foot lifts", step=100, precision=1)
+
+
+class BonesetterIkEdit(bpy.types.PropertyGroup):
+    bone: StringProperty()  # empty while no limb is being edited
+    first: IntProperty()
+    last: IntProperty()
+    target: PointerProperty(type=bpy.types.Object)
+    pole: PointerProperty(type=bpy.types.Object)
+    tail: PointerProperty(type=bpy.types.Object)
+
+
 class BonesetterRecord(bpy.types.PropertyGroup):
     version: IntProperty()
     faults: CollectionProperty(type=BonesetterFault)
     active: IntProperty(
         name="Fault", description="Go to this fault and select its bones", default=-1, update=_activated
     )
+    contacts: CollectionProperty(type=BonesetterContact)
+    active_contact: IntProperty(name="Contact", description="The contact that the minus button removes")
+    ik: PointerProperty(type=BonesetterIkEdit)
     rate: FloatProperty(
         name="Capture Rate",
         description="Frames a second at which the take was captured. At 0, the scene's rate is used",
@@ -83,7 +102,7 @@ class BonesetterRecord(bpy.types.PropertyGroup):
     )
 
 
-CLASSES = (BonesetterBone, BonesetterFault, BonesetterRecord)
+CLASSES = (BonesetterBone, BonesetterFault, BonesetterContact, BonesetterIkEdit, BonesetterRecord)
 
 
 def record_of(armature: Any) -> Any:

@@ -13,9 +13,8 @@ from ..repair.finding import search_steps
 from ..repair.study import Study
 from ..steps import finish
 from .animation import Animation
-from .edits import Edit, Original
 from .rig import Rig
-from .writing import write_patch
+from .writing import write_patches
 
 
 def repair_range(
@@ -56,7 +55,7 @@ def repair_faults(
     study = Study(rig.take)
     found = finish(search_steps(study, sensitivity)) if faults is None else faults
     repairs = finish(clean_steps(study, found, solver, child, sensitivity if faults is None else None))
-    write_repairs(rig, [repair for _, repair in repairs])
+    write_patches(rig, [repair.patch for _, repair in repairs])
     return [repair for _, repair in repairs]
 
 
@@ -65,14 +64,6 @@ def rig_for(armature: Any, faults: Sequence[Fault], rate: float | None) -> Rig:
     given = [fault for fault in faults if fault.kind == "manual"]
     span = (min(fault.first for fault in given), max(fault.last for fault in given)) if given else None
     return Rig(armature, rate=rate, span=span)
-
-
-def write_repairs(rig: Rig, repairs: Sequence[Repair]) -> list[list[Original]]:
-    """Key all of the repairs or none, and return what each one replaced."""
-    if not repairs:
-        return []
-    with Edit(rig.animation) as edit:
-        return [write_patch(rig, edit, repair.patch) for repair in repairs]
 
 
 def cautions(armature: Any) -> list[str]:

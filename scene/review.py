@@ -17,8 +17,9 @@ from ..steps import finish
 from .animation import Animation, check_armature
 from .edits import Edit
 from .records import MENDED, add_row, fingerprint, pack, record_of, to_fault, unpack
-from .repairing import rig_for, write_repairs
+from .repairing import rig_for
 from .rig import Rig
+from .writing import write_patches
 
 __all__ = ["Outcome", "add", "changed", "ignore", "remove", "repair", "revert", "rows", "search"]
 
@@ -43,7 +44,7 @@ def search(armature: Any, *, sensitivity: float = 1.0) -> list[Fault]:
 
 def searching(armature: Any, sensitivity: float) -> Generator[float, None, list[Fault]]:
     record = _editable(armature)
-    rig = Rig(armature, rate=record.rate)
+    rig = Rig(armature)
     found = yield from search_steps(Study(rig.take), sensitivity)
     for index, row in reversed(rows(armature).items()):
         if row.status == "OPEN" and row.kind != "manual":
@@ -72,7 +73,8 @@ def repairing(
     armature: Any, indices: Iterable[int] | None, solver: str, child: str, sensitivity: float
 ) -> Generator[float, None, Outcome]:
     """Nothing changes until the last step."""
-    record, listed = _editable(armature), rows(armature)
+    _editable(armature)
+    listed = rows(armature)
     skipped = []
     if indices is None:
         edited = changed(armature)
@@ -83,11 +85,11 @@ def repairing(
         raise BonesetterError("This fault is already repaired: revert it first.")
     faults = [to_fault(row) for row in chosen.values()]
     spared = [to_fault(row) for index, row in listed.items() if index not in chosen and row.status not in MENDED]
-    rig = rig_for(armature, faults, record.rate)
+    rig = rig_for(armature, faults, None)
     done = yield from clean_steps(Study(rig.take), faults, solver, child, sensitivity, spared)
 
     with _keeping_fingerprints(armature, faults):
-        originals = write_repairs(rig, [repair for _, repair in done])
+        originals = write_patches(rig, [repair.patch for _, repair in done])
     results, latest = [], max((row.order for row in listed.values()), default=0)
     for number, row in enumerate(chosen.values()):
         own = [step for step, (owner, _) in enumerate(done) if owner == number]
@@ -141,7 +143,7 @@ def add(armature: Any, bones: Iterable[str], frame_start: float, frame_end: floa
     if not names:
         raise BonesetterError("No bones are selected.")
     fault = Fault(names, frame_start, frame_end, reason="Marked by hand.")
-    rig = rig_for(armature, [fault], record.rate)
+    rig = rig_for(armature, [fault], None)
     rig.take.skeleton.indices(names)
     rig.take.rows(frame_start, frame_end)
     add_row(rig.animation, fault)

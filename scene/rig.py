@@ -13,7 +13,7 @@ from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, transform
 from ..motion.limits import check_size, without_nonsense
-from ..motion.take import FRAME_TOLERANCE, forward
+from ..motion.take import FRAME_TOLERANCE, Limits, check_range, forward
 from . import channels, sampling
 from .animation import Animation, bone_path, check_armature, driven_bones, is_moving, scene_of
 from .edits import Original, window
@@ -36,12 +36,13 @@ class Rig:
         live: float | None = None,
         originals: Sequence[Original] | None = None,
     ) -> None:
-        """`rate` is samples a second, if not the scene's. `span` is a range that is to be rewritten frame by frame.
+        """`rate` is samples a second, if not the panel's or the scene's. `span` is to be rewritten frame by frame.
 
         `frames` overrides the sampling. `live` is one frame of interest: if it is the current one, it shows the pose
         as it stands, keyed or not. With `originals`, only keys are read, and these stand in for the present ones.
         """
         check_armature(armature)
+        check_range(*span or (0, 0))
         bpy.context.view_layer.update()
         self.armature, self.scene = armature, scene_of(armature)
         self.animation, self.rest = Animation(armature), Rest(armature)
@@ -51,7 +52,8 @@ class Rig:
         self.frames = self._frames(span, live) if frames is None else frames
         self.times = self.animation.to_action(self.frames)
         self.step = float(self.frames[1] - self.frames[0]) if len(self.frames) > 1 else 1.0
-        self.rate = rate or self.scene.render.fps / self.scene.render.fps_base / self.step
+        stated = getattr(getattr(armature, "bonesetter", None), "rate", 0)
+        self.rate = rate or stated or self.scene.render.fps / self.scene.render.fps_base / self.step
         if not 0 < self.rate < 1e6:
             raise BonesetterError(f"A capture rate of {self.rate:g} frames a second is not possible.")
         self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool)
@@ -90,12 +92,11 @@ class Rig:
             self.rest.channel_location(offsets / self.scale[rows, None], bone),
         )
 
-    def true_world(self, row: int) -> Array:
-        """(4, 4): from the take's space to Blender's world. They differ only for an unevenly scaled object."""
-        even = np.eye(4)
-        even[:3, :3] = quat.to_matrix(self.placement.rotations[row]) * self.scale[row]
-        even[:3, 3] = self.placement.positions[row]
-        return self.matrices[row] @ np.linalg.inv(even)
+    def true_world(self, rows: slice | Array) -> Array:
+        """(rows, 4, 4): from the take's space to Blender's world. They differ only for an unevenly scaled object."""
+        even = self.matrices[rows].copy()
+        even[:, :3, :3] = quat.to_matrix(self.placement.rotations[rows]) * self.scale[rows, None, None]
+        return self.matrices[rows] @ np.linalg.inv(even)
 
     def _frames(self, span: tuple[float, float] | None, live: float | None) -> Array:
         if curves := self.animation.bone_curves():
@@ -179,6 +180,14 @@ class Rig:
         local.positions[:] *= self.scale[:, None, None]
         local.positions[:, roots] = self.placement.at(slice(None), None).carry(local.at(slice(None), roots)).positions
 
+    def _limits(self) -> Limits:
+        def gather(pattern: str) -> Array:
+            return np.array([[getattr(bone, pattern.format(axis)) for axis in "xyz"] for bone in self.bones])
+
+        limited = gather("use_ik_limit_{}")
+        lower, upper = np.where(limited, gather("ik_min_{}"), -np.inf), np.where(limited, gather("ik_max_{}"), np.inf)
+        return Limits(lower, upper, gather("lock_ik_{}"), gather("ik_stiffness_{}"))
+
     def _skeleton(self) -> Skeleton:
         rest, middle = self.rest, len(self.frames) // 2
         sizes = (
@@ -192,7 +201,9 @@ class Rig:
         tips = np.outer(rest.lengths * sizes * self.scale[middle], [0, 1, 0])
         for bone in np.unique(rest.parents[~roots]):
             tips[bone] = offsets[rest.parents == bone].mean(0)
-        return Skeleton(rest.names, rest.parents, pose, tips, np.ones(len(roots), bool), ~rest.connected)
+        return Skeleton(
+            rest.names, rest.parents, pose, tips, np.ones(len(roots), bool), ~rest.connected, self._limits()
+        )
 
 
 def _is_uneven(scales: Array) -> bool:

@@ -14,11 +14,12 @@ from .keys import read_field
 
 
 def armature_of(context: Any) -> Any:
-    """The active armature, the one that moves the active mesh, or else the scene's only one."""
+    """The active armature, the one that the active mesh or IK control belongs to, or else the scene's only one."""
     active = context.view_layer.objects.active
     armature = active if active is None or active.type == "ARMATURE" else active.find_armature()
     if armature is None:
         armatures = [obj for obj in context.scene.objects if obj.type == "ARMATURE"]
+        armatures = [obj for obj in armatures if active is not None and _controls(obj, active)] or armatures
         if len(armatures) != 1:
             raise BonesetterError("Select the armature to work on." if armatures else "The scene has no armature.")
         (armature,) = armatures
@@ -26,10 +27,27 @@ def armature_of(context: Any) -> Any:
     return armature
 
 
+def _controls(armature: Any, empty: Any) -> bool:
+    return empty in (armature.bonesetter.ik.target, armature.bonesetter.ik.pole)
+
+
 def selected_bones(armature: Any) -> list[str]:
     if not (names := [bone.name for bone in armature.pose.bones if versions.is_selected(bone)]):
         raise BonesetterError("No bones are selected: select some in Pose Mode.")
     return names
+
+
+def active_bone(armature: Any) -> str:
+    """The active bone, or else the only selected one."""
+    names, active = (
+        [bone.name for bone in armature.pose.bones if versions.is_selected(bone)],
+        armature.data.bones.active,
+    )
+    if active is not None and (active.name in names or len(names) != 1):
+        return str(active.name)
+    if len(names) != 1:
+        raise BonesetterError("No bone is active: click the hand or foot in Pose Mode.")
+    return names[0]
 
 
 def selected_key_range(armature: Any) -> tuple[int, int]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..motion import Pose
@@ -21,7 +23,15 @@ _CHECKED_FRAMES = 12
 _SETTLING = 6  # rounds
 
 
-def write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
+def write_patches(rig: Rig, patches: Sequence[Patch]) -> list[list[Original]]:
+    """Key all of the patches or none, and return what each one replaced."""
+    if not patches:
+        return []
+    with Edit(rig.animation) as edit:
+        return [_write_patch(rig, edit, patch) for patch in patches]
+
+
+def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
     """Key each bone in its own rotation mode, and return what the curves held before each change."""
     originals = _key(rig, edit, patch)
     if rig.stretch.ndim == 4 and patch.anchors:
@@ -32,7 +42,7 @@ def write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
         plan = Plan(turned=[bone for bone in patch.turned if bone not in anchors], facing=facing, placed=anchors)
         for _ in range(_SETTLING):
             local = Rig(rig.armature, frames=rig.frames[patch.rows]).take.local
-            Fit(skeleton, plan, local, goal, 1.0).reach("AUTO", [], np.zeros(len(skeleton), bool))
+            Fit(skeleton, plan, local, goal, 1.0).reach("AUTO")
             originals += _key(rig, edit, Patch(patch.rows, local, patch.turned, []))
     return originals
 

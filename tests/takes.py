@@ -24,11 +24,7 @@ def cut(take, rows):
 
 
 def patched(take, repairs):
-    result = copy(take)
-    for patch in (repair.patch for repair in repairs):
-        result.local.rotations[patch.rows, patch.turned] = patch.local.rotations[:, patch.turned]
-        result.local.positions[patch.rows, patch.moved] = patch.local.positions[:, patch.moved]
-    return result
+    return take.patched(repair.patch for repair in repairs)
 
 
 def matrices(q):

@@ -122,7 +122,8 @@ def test_export_round_trip():
 def test_fault_lists_round_trip():
     takes = {"a.bvh": [Fault(('"Arm"', "骨"), 3, 4.2, "pop", 0.5, "Why.")]}
     assert parse_faults(dump_faults(takes)) == takes
-    version_1 = '{"format": "bonesetter-faults", "version": 1, "takes": [{"file": "a", "faults": [{"bones": ["b"], "first": 1, "last": 2}]}]}'
+    version_1 = """{"format": "bonesetter-faults", "version": 1,
+        "takes": [{"file": "a", "faults": [{"bones": ["b"], "first": 1, "last": 2}]}]}"""
     assert parse_faults(version_1) == {"a": [Fault(("b",), 1, 2)]}
 
 

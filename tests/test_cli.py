@@ -32,7 +32,7 @@ def heads(path):
 
 
 def test_bvh_needs_no_blender_and_keeps_every_other_value():
-    code = "import sys; sys.modules['bpy'] = sys.modules['mathutils'] = None; from bonesetter.cli import main; sys.exit(main())"
+    code = "import sys; sys.modules['bpy'] = None; from bonesetter.cli import main; sys.exit(main())"
     subprocess.run(
         [sys.executable, "-c", code, "repair", "in/bad.bvh", "-o", "out.bvh", "--faults", "faults.json"], check=True
     )

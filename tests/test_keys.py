@@ -7,11 +7,10 @@ from bonesetter import BonesetterError, scene
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.take import Patch, forward
 from bonesetter.scene import versions
-from bonesetter.scene.edits import Edit
 from bonesetter.scene.keys import GENERATED, read_keys
 from bonesetter.scene.rest import decompose
 from bonesetter.scene.rig import Rig
-from bonesetter.scene.writing import write_patch
+from bonesetter.scene.writing import write_patches
 from rigs import MODES, build, curves, keys, random_rig, retime, select, set_mode, shown
 from takes import ARM, LEG, cut, damage, walk
 
@@ -63,8 +62,7 @@ def test_random_rigs_read_and_write_as_blender_evaluates(seed, uneven):
     patch = Patch(rows, local, [] if uneven else list(range(9)), moved)
     if uneven:
         local.rotations[:] = rig.take.local.rotations[rows]
-    with Edit(rig.animation) as edit:
-        write_patch(rig, edit, patch)
+    write_patches(rig, [patch])
     wanted, (pose, _) = forward(parents, local), decompose(shown(armature, rig.frames[rows], names))
     assert np.allclose(wanted.positions, pose.positions, atol=5e-4)
     assert uneven or quat.angle(wanted.rotations, pose.rotations).max() < 1e-3

@@ -10,9 +10,18 @@ import bpy
 
 from . import cache, timeline, viewport
 from .fault_list import BONESETTER_UL_faults
-from .panels import PANELS
+from .panels import BONESETTER_PT_faults, BONESETTER_PT_options, BONESETTER_PT_range
+from .tool_panels import BONESETTER_PT_polish, BONESETTER_PT_targets, BONESETTER_UL_contacts
 
-CLASSES = (BONESETTER_UL_faults, *PANELS)
+CLASSES = (
+    BONESETTER_UL_faults,
+    BONESETTER_UL_contacts,
+    BONESETTER_PT_faults,
+    BONESETTER_PT_range,
+    BONESETTER_PT_targets,
+    BONESETTER_PT_polish,
+    BONESETTER_PT_options,
+)
 
 
 def attach() -> list[Callable[[], object]]:

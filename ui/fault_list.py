@@ -30,7 +30,7 @@ class BONESETTER_UL_faults(bpy.types.UIList):
         items=[("ALL", "All", "Show every fault"), *(status[:3] for status in STATUSES)],
     )
 
-    def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:  # type: ignore[override]
+    def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
         fault, edited = to_fault(item), is_edited(data.id_data, item)
         split = layout.split(factor=0.42)
         split.active = item.status != "IGNORED"

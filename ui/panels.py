@@ -46,7 +46,7 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
     def draw_list(self, context: Any, armature: Any) -> None:
         layout: Any = self.layout
         record, rows = armature.bonesetter, review.rows(armature)
-        if driven := driven_bones(Animation(armature)):
+        if not record.ik.bone and (driven := driven_bones(Animation(armature))):
             name, cause = next(iter(driven.items()))
             others = f" and {len(driven) - 1} more bones" if len(driven) > 1 else ""
             paragraph(context, layout, f"Repairs may not show on {name}{others}, because of {cause}.", "INFO")
@@ -100,6 +100,3 @@ class BONESETTER_PT_options(InTab, bpy.types.Panel):
         column = layout.column(heading="Show")
         for name in ("show_bones", "show_ghost", "show_spans"):
             column.prop(settings, name)
-
-
-PANELS = (BONESETTER_PT_faults, BONESETTER_PT_range, BONESETTER_PT_options)

@@ -19,7 +19,9 @@ _NEAR = 2  # animated joints between the bones of one fault
 
 def merged(study: Study, spans: list[Span]) -> list[Span]:
     """Finds that cover much the same frames on nearby bones become one, as do those that touch on the same bone."""
-    near, done, live = _nearness(study), [], []
+    near = _nearness(study)
+    done: list[Span] = []
+    live: list[Span] = []
     for span in sorted(spans, key=lambda span: span.start):
         done += [other for other in live if other.stop < span.start]
         live = [other for other in live if other.stop >= span.start]

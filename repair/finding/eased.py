@@ -58,7 +58,7 @@ def _odd_turns(study: Study, lag: int, explained: Array, threshold: float) -> It
         moved = np.maximum(carried[first, column], carried[last, column])
         within, outside = Novelty(study, bone).of(first + 1, last + lag, lag)
         oddness = within * (size / moved) ** 0.6 / outside ** (1 / 3)
-        for index in np.flatnonzero(oddness > threshold * (2 if study.extremities[bone] else 1)):
+        for index in np.flatnonzero(oddness > threshold * (4 if study.extremities[bone] else 1)):
             # Of two stretches about as odd, the longer holds the whole fault.
             rank = oddness[index] * (last[index] - first[index]) ** 0.25
             yield rank, _span(study, bone, first[index], last[index], lag, size[index])

@@ -1,0 +1,127 @@
+"""The operators for feet, limits and jitter."""
+
+import math
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, FloatProperty
+
+from .. import scene
+from ..polish.contacts import Contact
+from ..scene import contact_list
+from ..scene.selection import active_bone, armature_of, selected_bones
+from .base import FRESH, OverRange, Verb, count
+from .settings import cutoff_property, panel_range
+from .targets import OnActiveBone
+
+
+class Polishing(OverRange):
+    """Works on the whole take, unless the panel limits it to the selection."""
+
+    def default_range(self, context: Any) -> tuple[int, int]:
+        return panel_range(context) if context.scene.bonesetter.only_selection else self.whole_take(context)
+
+    def conclude(self, context: Any, done: str, frames: int) -> str:
+        self.warn_about(armature_of(context))
+        return f"{done}: {count(frames, 'frame')} changed"
+
+
+class OnSomeBones:
+    only_selection: BoolProperty(name="Only Selected Bones", description="Leave the other bones alone", options=FRESH)
+
+    def bones(self, context: Any) -> list[str] | None:
+        return selected_bones(armature_of(context)) if self.only_selection else None
+
+
+class BONESETTER_OT_find_contacts(Verb, bpy.types.Operator):
+    """List when each foot is on the ground, so that you can correct that before planting. No key is changed"""
+
+    bl_idname = "bonesetter.find_contacts"
+    bl_label = "Find Contacts"
+
+    def run(self, context: Any) -> str:
+        contacts = scene.find_contacts(armature := armature_of(context))
+        contact_list.remove(armature, contact_list.rows(armature))
+        contact_list.add(armature, contacts)
+        return f"Found {count(len(contacts), 'contact')}"
+
+
+class BONESETTER_OT_add_contact(OnActiveBone, bpy.types.Operator):
+    """List the active bone, over the range set under Selected Bones, as a contact"""
+
+    bl_idname = "bonesetter.add_contact"
+    bl_label = "Add Contact"
+
+    def run(self, context: Any) -> str:
+        armature = armature_of(context)
+        contact_list.add(armature, [Contact(active_bone(armature), self.frame_start, self.frame_end)])
+        return ""
+
+
+class BONESETTER_OT_remove_contact(Verb, bpy.types.Operator):
+    """Take the chosen contact off the list"""
+
+    bl_idname = "bonesetter.remove_contact"
+    bl_label = "Remove Contact"
+    bl_options = {"UNDO"}
+
+    def run(self, context: Any) -> str:
+        contact_list.remove(armature := armature_of(context), [armature.bonesetter.active_contact])
+        return ""
+
+
+class BONESETTER_OT_plant_feet(Polishing, bpy.types.Operator):
+    """Stop the feet from sliding during the listed contacts, or during those that are found if none are listed"""
+
+    bl_idname = "bonesetter.plant_feet"
+    bl_label = "Plant Feet"
+
+    def run(self, context: Any) -> str:
+        contacts = contact_list.listed(armature := armature_of(context)) or None
+        frames = scene.plant_feet(armature, self.frame_start, self.frame_end, contacts=contacts)
+        return self.conclude(context, "Planted the feet", frames)
+
+
+class BONESETTER_OT_smooth(OnSomeBones, Polishing, bpy.types.Operator):
+    """Remove jitter from the rotations, with no lag. Impacts stay sharp and planted feet stay planted"""
+
+    bl_idname = "bonesetter.smooth"
+    bl_label = "Smooth"
+
+    cutoff: cutoff_property(options=FRESH)
+
+    def run(self, context: Any) -> str:
+        span = self.frame_start, self.frame_end
+        frames = scene.smooth(armature_of(context), self.bones(context), *span, cutoff=self.cutoff or None)
+        return self.conclude(context, "Smoothed", frames)
+
+
+class BONESETTER_OT_learn_limits(OnSomeBones, Verb, bpy.types.Operator):
+    """Set the bones' IK limits to the range that the take's good frames show, replacing any that they have"""
+
+    bl_idname = "bonesetter.learn_limits"
+    bl_label = "Learn Limits"
+
+    margin: FloatProperty(
+        name="Margin",
+        description="Room beyond what the take shows",
+        default=math.radians(5),
+        min=0,
+        max=math.pi,
+        subtype="ANGLE",
+    )
+
+    def run(self, context: Any) -> str:
+        names = scene.learn_limits(armature_of(context), self.bones(context), margin=self.margin)
+        return f"Set the IK limits of {count(len(names), 'bone')}"
+
+
+class BONESETTER_OT_enforce_limits(OnSomeBones, Polishing, bpy.types.Operator):
+    """Bring the bones back within their IK limits wherever they go beyond them"""
+
+    bl_idname = "bonesetter.enforce_limits"
+    bl_label = "Enforce Limits"
+
+    def run(self, context: Any) -> str:
+        frames = scene.enforce_limits(armature_of(context), self.bones(context), self.frame_start, self.frame_end)
+        return self.conclude(context, "Enforced the limits", frames)

@@ -1,0 +1,55 @@
+"""Joint limits: learned from the take, since fixed human ones spoil ballet, and enforced on a range."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..motion import quaternions as quat
+from ..motion.arrays import Array
+from ..motion.take import Patch
+from ..repair import Fault
+from ..repair.fit import Fit
+from ..repair.study import Study
+from ..repair.trust import Plan
+from ..solvers.joints import to_angles
+from .easing import changes, check_whole
+
+
+def learn_limits(study: Study, faults: Sequence[Fault], margin: float) -> dict[int, tuple[Array, Array]]:
+    """Lower and upper angles (3,) that hold every good frame, for each animated bone but those that carry a body.
+
+    As in Blender, the range always holds the rest pose, and the two swings bound an ellipse.
+    """
+    bad = study.no_rotation.copy()
+    for fault in faults:
+        bones = study.skeleton.indices(fault.bones)
+        # A child that kept its orientation under a bad parent has bad angles of its own.
+        bad[study.take.rows(fault.first, fault.last)] |= study.skeleton.lineage[bones].any(0)
+    carrying = study.skeleton.lineage[:, study.anatomy.hubs].any(1)
+    limits = {}
+    for bone in np.flatnonzero(study.anatomy.turns & ~carrying & ~bad.all(0)).tolist():
+        rotations = quat.relative(study.skeleton.rest.rotations[bone], study.local.rotations[~bad[:, bone], bone])
+        angles = to_angles(rotations)
+        swings = quat.exp(angles * [1, 0, 1])[:, 1::2]
+        radii = np.maximum([-swings.min(0), swings.max(0)], 1e-3)
+        # The corners of the data's box lie outside the ellipse: widen the lesser swing to take them in.
+        major = int(radii.max(0).argmax())
+        radii[:, major] = np.sin(np.minimum(np.arcsin(radii[:, major]) + max(margin, 0.02) / 2, np.pi / 2))
+        shares = swings / np.where(swings < 0, radii[0], radii[1])
+        room = np.sqrt(np.maximum(1 - shares[:, major] ** 2, 1e-6))
+        radii[:, 1 - major] = np.minimum(radii[:, 1 - major] * max((np.abs(shares[:, 1 - major]) / room).max(), 1), 1)
+        extent = np.zeros((2, 3))
+        extent[:, ::2], extent[:, 1] = 2 * np.arcsin(radii), np.maximum([-angles[:, 1].min(), angles[:, 1].max()], 0)
+        extent[:, [1, 2 - 2 * major]] += margin
+        limits[bone] = -np.minimum(extent[0], np.pi), np.minimum(extent[1], np.pi)
+    return limits
+
+
+def enforce_limits(study: Study, bones: Sequence[int], rows: slice) -> list[Patch]:
+    """Bring each bone to the nearest pose within the skeleton's limits. Frames that are within them are left alone."""
+    check_whole(study, rows, np.array(bones))
+    fit = Fit(study.skeleton, Plan(turned=list(bones)), study.local.at(rows).copy(), study.world.at(rows), study.size)
+    fit.limit()
+    return changes(study, fit.local, rows)

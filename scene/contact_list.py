@@ -1,0 +1,33 @@
+"""The foot contacts that are saved with the .blend file, for the user to edit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..polish.contacts import Contact
+from .animation import Animation
+from .records import VERSION, record_of
+
+
+def rows(armature: Any) -> dict[int, Any]:
+    """The rows that belong to the armature's present action, by index."""
+    action = Animation(armature).action
+    return {index: row for index, row in enumerate(record_of(armature).contacts) if row.action == action}
+
+
+def listed(armature: Any) -> list[Contact]:
+    return [Contact(row.bone, row.first, row.last) for row in rows(armature).values()]
+
+
+def add(armature: Any, contacts: Iterable[Contact]) -> None:
+    record, action = record_of(armature), Animation(armature).action
+    record.version = VERSION
+    for contact in contacts:
+        row = record.contacts.add()
+        row.action, row.bone, row.first, row.last = action, contact.bone, contact.first, contact.last
+
+
+def remove(armature: Any, indices: Iterable[int]) -> None:
+    for index in sorted(set(indices) & set(rows(armature)), reverse=True):
+        armature.bonesetter.contacts.remove(index)

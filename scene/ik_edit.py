@@ -1,0 +1,163 @@
+"""A live Blender IK rig on one limb, which starts out matching the capture and ends as plain keys.
+
+Blender turns the chain until one axis of its top bone, set by the pole angle, faces the pole. The pole is keyed on that
+very axis on every frame, so no pole angle needs tuning and nothing pops.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import BonesetterError
+from ..motion import Pose
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm, reject, transform, unit
+from ..motion.take import Patch
+from ..polish.easing import check_whole
+from .animation import Animation, NeedsBaking
+from .edits import Edit
+from .empties import animated_empty, remove_empty
+from .evaluation import evaluate
+from .keys import CONSTANT, read_keys, write_keys
+from .records import VERSION, record_of
+from .rest import decompose
+from .rig import Rig
+from .targets import Stretch
+from .writing import write_patches
+
+__all__ = ["apply", "begin", "cancel"]
+
+BLEND = "ik_fk"  # a property of the target: 1 for IK, 0 for the capture
+_CONSTRAINT = "Bonesetter IK"
+_MATCH = np.radians(0.5)
+
+
+def begin(armature: Any, bone: str, frame_start: int, frame_end: int, *, chain_length: int = 2) -> Any:
+    """Rig the bones above a hand or foot, and return the target control. The take's own keys are not touched."""
+    state = record_of(armature).ik
+    if state.bone:
+        raise BonesetterError(f"{state.bone!r} is being edited with IK: apply or cancel that first.")
+    stretch = Stretch(armature, bone, frame_start, frame_end)
+    check_whole(stretch.study, stretch.rows)
+    names = [stretch.skeleton.names[index] for index in (*stretch.chain(chain_length), stretch.bone)]
+    if driven := next(
+        (name for name in names if name in stretch.rig.driven and not stretch.rig.animation.layered), None
+    ):
+        raise NeedsBaking(f"{driven!r} is posed by {stretch.rig.driven[driven]}")
+    captured = _matrices(armature, names, stretch.frames)
+    record_of(armature).version = VERSION
+    state.bone, state.first, state.last = bone, frame_start, frame_end
+    try:
+        _build(armature, names, stretch.frames, captured, stretch.study.size)
+        shown = _matrices(armature, names, stretch.frames)
+        if (off := quat.angle(decompose(shown)[0].rotations, decompose(captured)[0].rotations).max()) > _MATCH:
+            raise BonesetterError(
+                f"Blender's IK would be {np.degrees(off):.1f}° off the capture: check the bones' IK limits and scales."
+            )
+    except BaseException:
+        cancel(armature)
+        raise
+    return state.target
+
+
+def apply(armature: Any) -> None:
+    """Key the limb as it now shows over the range, and remove the rig."""
+    state = _state(armature)
+    edited, constraints = Rig(armature, span=(state.first, state.last)), _constraints(armature)
+    rows, skeleton = edited.take.rows(state.first, state.last), edited.take.skeleton
+    (end,) = skeleton.indices([state.bone])
+    count = max((getattr(constraint, "chain_count", 0) for _, constraint in constraints), default=0)
+    bones = np.flatnonzero(skeleton.lineage[:, end])[-count - 1 :].tolist()
+    try:
+        for _, constraint in constraints:
+            constraint.mute = True
+        write_patches(Rig(armature, frames=edited.frames), [Patch(rows, edited.take.local.at(rows), bones, [])])
+    finally:
+        for _, constraint in constraints:
+            constraint.mute = False
+    cancel(armature)
+
+
+def cancel(armature: Any) -> None:
+    """Remove the rig, which leaves the take as it was."""
+    state = _state(armature)
+    for bone, constraint in _constraints(armature):
+        constraint.driver_remove("influence")
+        bone.constraints.remove(constraint)
+    for empty in (state.tail, state.pole, state.target):
+        if empty is not None:
+            remove_empty(empty)
+    armature.bonesetter.property_unset("ik")
+    armature.update_tag(refresh={"DATA", "TIME"})
+
+
+def _state(armature: Any) -> Any:
+    if not (state := record_of(armature).ik).bone:
+        raise BonesetterError("No limb is being edited with IK.")
+    return state
+
+
+def _constraints(armature: Any) -> list[tuple[Any, Any]]:
+    return [(bone, c) for bone in armature.pose.bones for c in bone.constraints if c.name.startswith(_CONSTRAINT)]
+
+
+def _matrices(armature: Any, names: list[str], frames: Array) -> Array:
+    """(frames, bones, 4, 4), in the world."""
+    seen = evaluate(armature, frames, [])
+    return seen.placement[:, None] @ seen.poses[:, [armature.pose.bones.find(name) for name in names]]
+
+
+def _build(armature: Any, names: list[str], frames: Array, matrices: Array, size: float) -> None:
+    state, last, end = armature.bonesetter.ik, armature.pose.bones[names[-2]], armature.pose.bones[names[-1]]
+    poses, unturned = decompose(matrices)[0], quat.identity(len(frames))
+    state.target = animated_empty(armature, f"{end.name} IK", frames, poses.at(slice(None), -1), 0.07 * size)
+    ik = last.constraints.new("IK")
+    ik.name, ik.target, ik.chain_count, ik.use_stretch = _CONSTRAINT, state.target, len(names) - 1, False
+
+    # Blender's IK moves the last bone's tail, which on imported rigs is often not where the hand begins.
+    tail = transform(matrices[:, -2], np.array([0, last.bone.length, 0, 1]))[:, :3]
+    if norm(apart := tail - poses.positions[:, -1]).max() > 1e-6 * size:
+        ik.target = state.tail = animated_empty(armature, f"{end.name} IK Tail", frames, Pose(unturned, apart), 0.0)
+        follow = state.tail.constraints.new("COPY_LOCATION")
+        follow.target, follow.use_offset, state.tail.hide_select = state.target, True, True
+    if len(names) > 2:
+        ik.pole_angle, places = _pole(matrices, tail)
+        ik.pole_target = state.pole = animated_empty(
+            armature, f"{end.name} Pole", frames, Pose(unturned, places), 0.04 * size, "SPHERE"
+        )
+    facing = end.constraints.new("COPY_ROTATION")
+    facing.name, facing.target = _CONSTRAINT, state.target
+
+    _key_blend(state.target, frames)
+    for constraint in (ik, facing):
+        driver = constraint.driver_add("influence").driver
+        driver.type = "AVERAGE"  # needs no Python, so it also runs where scripts are off
+        source = driver.variables.new().targets[0]
+        source.id, source.data_path = state.target, f'["{BLEND}"]'
+
+
+def _pole(matrices: Array, tail: Array) -> tuple[float, Array]:
+    """The pole angle whose axis best faces the way that the limb bends, and the pole's places (frames, 3)."""
+    root, middle = matrices[:, 0, :3, 3], matrices[:, 1:-1, :3, 3].mean(1)
+    line = unit(tail - root)
+    angles = np.radians(np.arange(-180, 180, 5))[:, None, None]
+    sides = reject(unit(matrices[:, 0, :3, 0]) * np.cos(angles) + unit(matrices[:, 0, :3, 2]) * np.sin(angles), line)
+    bend = reject(middle - root, line)
+    facing = (unit(sides) * bend).sum((1, 2)) / (norm(bend).sum() + 1e-12)
+    best = int(np.argmax(facing + 4 * np.minimum(norm(sides).min(1), 0.3)))  # an axis along the line faces nowhere
+    length = np.median(norm(middle - root) + norm(tail - middle))
+    return float(angles[best, 0, 0]), (root + tail) / 2 + unit(sides[best]) * 0.8 * length
+
+
+def _key_blend(target: Any, frames: Array) -> None:
+    target[BLEND] = 1.0
+    target.id_properties_ui(BLEND).update(min=0.0, max=1.0, description="1 follows the IK controls, and 0 the capture")
+    for frame, value in ((frames[0] - 1, 0.0), (frames[0], 1.0), (frames[-1], 1.0), (frames[-1] + 1, 0.0)):
+        target[BLEND] = value
+        target.keyframe_insert(f'["{BLEND}"]', frame=frame)
+    with Edit(animation := Animation(target)):
+        keys = read_keys(curve := animation.curves[f'["{BLEND}"]', 0])
+        keys["interpolation"][[0, -2]] = CONSTANT
+        write_keys(curve, keys)

@@ -1,0 +1,162 @@
+"""IK on demand: put a joint on a target, aim a bone at one, or pin a joint. All of it ends in plain keys.
+
+A target is an object, a pose bone or a point in the world. Ranges are in scene frames, both ends included.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..errors import BonesetterError
+from ..motion import Pose
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm
+from ..polish import reach as reaching
+from ..polish.reach import Reached
+from ..repair.study import Study
+from .animation import is_moving
+from .empties import animated_empty
+from .evaluation import scrubbing
+from .rest import decompose
+from .rig import Rig
+from .writing import write_patches
+
+BLEND = 0.15  # seconds
+
+
+class Stretch:
+    """A range of an armature's take, and the things that it can reach for."""
+
+    def __init__(self, armature: Any, bone: str, first: float, last: float) -> None:
+        self.rig = Rig(armature, span=(first, last))
+        self.study, self.skeleton = Study(self.rig.take), self.rig.take.skeleton
+        (self.bone,), self.rows = self.skeleton.indices([bone]), self.rig.take.rows(first, last)
+        self.frames = self.rig.frames[self.rows]
+
+    def chain(self, length: int, only: Iterable[str] | None = None) -> list[int]:
+        """The bones above the joint that take part, top first."""
+        above = np.flatnonzero(self.skeleton.lineage[:, self.bone])[:-1].tolist()
+        chain = above[-length:] if only is None else [bone for bone in self.skeleton.indices(only) if bone in above]
+        if length < 0 or not chain:
+            raise BonesetterError(
+                f"There is no {'chosen ' * (only is not None)}bone above {self.skeleton.names[self.bone]!r} to turn."
+            )
+        return chain
+
+    def follow(self, target: Any) -> Pose:
+        """(rows,): a target's pose, in the take's space."""
+        if isinstance(target, bpy.types.PoseBone) or (isinstance(target, bpy.types.Object) and is_moving(target)):
+            with scrubbing(self.rig.armature) as go:
+                matrices = np.array([go(frame) or _matrix(target) for frame in self.frames.tolist()])
+        else:
+            matrices = _matrix(target)[None]
+        pose, _ = decompose(np.linalg.inv(self.rig.true_world(self.rows)) @ matrices)
+        if not np.isfinite(pose.positions).all():
+            raise BonesetterError("The target has no position on some of these frames.")
+        return pose
+
+    def margin(self, seconds: float) -> int:
+        return round(seconds * self.rig.rate)
+
+    def key(self, result: Reached) -> Reached:
+        write_patches(self.rig, [result.patch])
+        return result
+
+
+def reach(
+    armature: Any,
+    bone: str,
+    target: Any,
+    frame_start: float,
+    frame_end: float,
+    *,
+    chain_length: int = 2,
+    bones: Iterable[str] | None = None,
+    influence: float = 1.0,
+    pole: Any = None,
+    invert: bool = False,
+    match_rotation: bool = False,
+    blend: float = BLEND,
+) -> Reached:
+    """Put a bone's head on a target by turning `chain_length` bones above it (0 for all), or else those in `bones`."""
+    stretch = Stretch(armature, bone, frame_start, frame_end)
+    chain, goal = stretch.chain(chain_length, bones), stretch.follow(target)
+    options: dict[str, Any] = {
+        "match_rotation": match_rotation,
+        "influence": influence,
+        "invert": invert,
+        "blend": stretch.margin(blend),
+    }
+    poles = None if pole is None else stretch.follow(pole).positions
+    return stretch.key(reaching.reach(stretch.study, stretch.bone, chain, stretch.rows, goal, pole=poles, **options))
+
+
+def aim(
+    armature: Any,
+    bone: str,
+    target: Any,
+    frame_start: float,
+    frame_end: float,
+    *,
+    influence: float = 1.0,
+    blend: float = BLEND,
+) -> Reached:
+    """Turn one bone so that it points, from head to tail, at a target."""
+    stretch = Stretch(armature, bone, frame_start, frame_end)
+    points = stretch.follow(target).positions
+    options: dict[str, Any] = {"influence": influence, "blend": stretch.margin(blend)}
+    return stretch.key(reaching.aim_at(stretch.study, stretch.bone, np.eye(3)[1], stretch.rows, points, **options))
+
+
+def pin(
+    armature: Any,
+    bone: str,
+    frame_start: float,
+    frame_end: float,
+    *,
+    to: Any = None,
+    chain_length: int = 2,
+    blend: float = BLEND,
+) -> Reached:
+    """Hold a hand or foot as it is on the first frame: still in the world, or on the object or bone `to`."""
+    stretch = Stretch(armature, bone, frame_start, frame_end)
+    carrier, start = (
+        stretch.follow((0, 0, 0) if to is None else to),
+        stretch.study.world.at(stretch.rows.start, stretch.bone),
+    )
+    turn, place = carrier.at(0)
+    goal = carrier.carry(Pose(quat.relative(turn, start.rotations), quat.unrotate(turn, start.positions - place)))
+    chain = stretch.chain(chain_length)
+    options: dict[str, Any] = {"match_rotation": True, "blend": stretch.margin(blend)}
+    return stretch.key(reaching.reach(stretch.study, stretch.bone, chain, stretch.rows, goal, **options))
+
+
+def add_target(armature: Any, bone: str, frame_start: float, frame_end: float) -> Any:
+    """A new empty that moves as the joint does now. Its own location and rotation are free, as an offset."""
+    stretch = Stretch(armature, bone, frame_start, frame_end)
+    rig, rows = stretch.rig, stretch.rows
+    matrices = np.tile(np.eye(4), (len(stretch.frames), 1, 1))
+    pose = stretch.study.world.at(rows, stretch.bone)
+    matrices[:, :3, :3], matrices[:, :3, 3] = quat.to_matrix(pose.rotations), pose.positions
+    size = max(0.08 * stretch.study.size, 0.5 * float(norm(stretch.skeleton.tips[stretch.bone])))
+    return animated_empty(
+        armature, f"{bone} Target", stretch.frames, decompose(rig.true_world(rows) @ matrices)[0], size
+    )
+
+
+def _matrix(target: Any) -> Array:
+    if isinstance(target, bpy.types.PoseBone):
+        return np.array(target.id_data.matrix_world @ target.matrix)
+    if isinstance(target, bpy.types.Object):
+        return np.array(target.matrix_world)
+    if isinstance(target, bpy.types.View3DCursor):
+        return np.array(target.matrix)
+    if np.shape(target) != (3,):
+        raise BonesetterError(f"A target is an object, a pose bone or a point, not {target!r}.")
+    matrix = np.eye(4)
+    matrix[:3, 3] = target
+    return matrix

@@ -1,0 +1,90 @@
+"""The panels for IK on demand, and for feet, jitter and limits."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import bpy
+
+from ..operators.base import Verb
+from ..operators.targets import DuringEdit, OnActiveBone
+from ..scene import contact_list
+from ..scene.ik_edit import BLEND
+from ..scene.selection import armature_of
+from .panels import InTab
+from .text import paragraph
+
+
+class BONESETTER_PT_targets(InTab, bpy.types.Panel):
+    bl_label = "IK on the Active Bone"
+    bl_parent_id = "BONESETTER_PT_range"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        if not DuringEdit.obstacle(context):
+            self.draw_edit(context, armature_of(context).bonesetter.ik)
+            return
+        settings = context.scene.bonesetter
+        target = settings.target
+        row = layout.row(align=True)
+        row.prop(settings, "target", text="", placeholder="Target (or the 3D cursor)")
+        row.operator("bonesetter.add_target", text="", icon="ADD")
+        is_rig = target is not None and target.type == "ARMATURE"
+        if is_rig:
+            layout.prop_search(settings, "subtarget", target.data, "bones", text="")
+        row = layout.row(align=True)
+        for name in ("reach", "aim", "pin"):
+            button = row.operator(f"bonesetter.{name}")
+            button.target, button.subtarget = target.name if target else "", settings.subtarget if is_rig else ""
+        layout.operator("bonesetter.edit_ik", icon="CON_KINEMATIC")
+        paragraph(
+            context, layout, OnActiveBone.obstacle(context) or "More options show in the redo panel (F9).", "INFO"
+        )
+
+    def draw_edit(self, context: Any, state: Any) -> None:
+        layout: Any = self.layout
+        paragraph(context, layout, f"Editing {state.bone} on frames {state.first} to {state.last}.", "CON_KINEMATIC")
+        if state.target is not None and BLEND in state.target:
+            layout.prop(state.target, f'["{BLEND}"]', text="IK/FK", slider=True)
+        row = layout.row(align=True)
+        row.operator("bonesetter.apply_ik", icon="CHECKMARK")
+        row.operator("bonesetter.cancel_ik", icon="X")
+
+
+class BONESETTER_UL_contacts(bpy.types.UIList):
+    def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
+        row = layout.row(align=True)
+        row.label(text=item.bone, translate=False)
+        row.prop(item, "first", text="")
+        row.prop(item, "last", text="")
+
+    def filter_items(self, context: Any, data: Any, property: Any) -> Any:
+        rows, search = contact_list.rows(data.id_data), self.filter_name.lower()
+        shown = (index in rows and search in rows[index].bone.lower() for index in range(len(data.contacts)))
+        return [self.bitflag_filter_item * flag for flag in shown], []
+
+
+class BONESETTER_PT_polish(InTab, bpy.types.Panel):
+    bl_label = "Feet, Jitter and Limits"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        settings = context.scene.bonesetter
+        layout.prop(settings, "only_selection")
+        row = layout.row(align=True)
+        row.operator("bonesetter.find_contacts")
+        row.operator("bonesetter.plant_feet")
+        if not Verb.obstacle(context) and len((record := armature_of(context).bonesetter).contacts):
+            row = layout.row()
+            row.template_list("BONESETTER_UL_contacts", "", record, "contacts", record, "active_contact", rows=3)
+            column = row.column(align=True)
+            column.operator("bonesetter.add_contact", text="", icon="ADD")
+            column.operator("bonesetter.remove_contact", text="", icon="REMOVE")
+        row = layout.row(align=True)
+        row.prop(settings, "cutoff", text="Cutoff" if settings.cutoff else "Auto Cutoff")
+        row.operator("bonesetter.smooth")
+        row = layout.row(align=True)
+        row.operator("bonesetter.learn_limits")
+        row.operator("bonesetter.enforce_limits")
