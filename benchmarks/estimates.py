@@ -1,0 +1,28 @@
+"""How often a repair's true error is under its stated estimate, on the judge's faults. Usage: estimates.py [SEED]"""
+
+import sys
+from collections import defaultdict
+
+import numpy as np
+from bonesetter.repair import Fault, repair_faults
+from bonesetter.repair.estimate import distance
+from bonesetter.repair.study import Study
+from shared import SHARED, ours
+
+import judge  # isort: skip
+
+covered, ratios = defaultdict(list), []
+for case in judge.cases(SHARED / "takes" / "clean", int(sys.argv[1]) if len(sys.argv) > 1 else 0, rounds=2):
+    truth, take = Study(ours(case.clean)), ours(case.damaged)
+    kinds = {
+        Fault(tuple(case.clean.names[node] for node in f.looks_wrong), f.frames.start + 1, f.frames.stop): f.kind
+        for f in case.faults
+    }
+    repairs = repair_faults(take, list(kinds))
+    result = take.patched(repair.patch for repair in repairs).world()
+    for repair in repairs:
+        error = distance(result.at(repair.patch.rows), truth.world.at(repair.patch.rows), truth).mean()
+        covered[kinds[repair.fault]].append(error <= repair.estimate)
+        ratios.append(repair.estimate / max(error, 1e-12))
+print(*(f"{kind} {np.mean(hits):.2f}" for kind, hits in sorted(covered.items())), sep=", ")
+print(f"all {len(ratios)}: {np.mean(np.array(ratios) >= 1):.3f}; median estimate over error {np.median(ratios):.1f}")

@@ -1,0 +1,43 @@
+"""Fuzz one of Bonesetter's parsers. Needs atheris. Usage: fuzz.py bvh|faults [libFuzzer flags]
+
+Any outcome but a result or a `BonesetterError` is a crash.
+"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["bonesetter"]):
+    from bonesetter import BonesetterError
+    from bonesetter.formats.bvh import Bvh
+    from bonesetter.formats.fault_list import dump_faults, parse_faults
+    from bonesetter.repair import Fault
+
+WALK = (Path(__file__).parents[1] / "examples" / "walk.bvh").read_text().splitlines(keepends=True)
+SMALL = "ROOT a\n{\nOFFSET 0 1,5 0\nCHANNELS 2 Xrotation Yposition\nEnd Site\n{\nOFFSET 1 0 0\n}\n}\nMOTION\n"
+PARSERS = {
+    "bvh": (
+        lambda text: Bvh(Bvh(text).text()).take(),
+        ["".join(WALK[:-298]), SMALL + "Frames: 3\nFrame Time: 0.1\n1 2\n-nan(ind) 3\n4\n"],
+    ),
+    "faults": (
+        parse_faults,
+        ['[{"bones": ["a"], "first": 1, "last": 2.5}]', dump_faults({"a": [Fault(("b",), 1, 2, "pop", 0.5, "Why")]})],
+    ),
+}
+parse, seeds = PARSERS[sys.argv.pop(1)]
+
+
+def one_input(data: bytes) -> None:
+    with contextlib.suppress(BonesetterError):
+        parse(data.decode("utf-8-sig", "surrogateescape"))
+
+
+corpus = Path(tempfile.mkdtemp())
+for number, seed in enumerate(seeds):
+    (corpus / str(number)).write_text(seed)
+atheris.Setup([*sys.argv, "-timeout=10", str(corpus)], one_input)
+atheris.Fuzz()
