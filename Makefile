@@ -10,7 +10,7 @@ setup: $(VENV)/.ready
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet "$(if $(filter newest,$(BPY)),bpy,bpy==$(BPY).*)" pytest --editable .
+	$(VENV)/bin/pip install --quiet "$(if $(filter newest,$(BPY)),bpy,bpy==$(BPY).*)" pytest --editable ".[c3d,plot]"
 	sh .ci/system-libraries $(VENV)/bin/python
 	touch $@
 

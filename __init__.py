@@ -28,6 +28,6 @@ def unregister() -> None:
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("formats", "motion", "polish", "repair", "scene", "solvers"):
+    if name in ("formats", "keypoints", "motion", "polish", "repair", "scene", "solvers"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

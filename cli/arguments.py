@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
     _take_options(find)
     find.add_argument("--json", action="store_true", help="print JSON that --faults accepts, instead of a table")
 
-    repair = command("repair", "Repair the listed faults, or all that are found. Exits with 2 if any file fails.")
+    repair = command("repair", "Repair a take's faults, or a keypoint file's gaps. Exits with 2 if any file fails.")
     _take_options(repair)
     _output_options(repair)
     repair.add_argument("--faults", type=Path, metavar="FILE", help="JSON list of the bones and frames to repair")
@@ -34,21 +34,43 @@ def parser() -> argparse.ArgumentParser:
     repair.add_argument(
         "--child", choices=["auto", "keep", "follow"], default="auto", help="keep a bad bone's child in place, or not"
     )
+    repair.add_argument("--bake", action="store_true", help="first bake constraints, drivers and NLA strips to keys")
     repair.add_argument("--plant-feet", action="store_true", help="then stop the feet from sliding")
     repair.add_argument("--smooth", action="store_true", help="then remove jitter from the rotations")
     repair.add_argument(
         "--cutoff", type=within(0.01, 1e5), metavar="HZ", help="smooth at this cutoff, not the take's own"
     )
+
+    fit = command("fit", "Fit a body model to tracked keypoints, and write joint angles or an animated skeleton.")
+    _fit_options(fit)
+    _output_options(fit)
+    _batch_options(fit)
     return top
+
+
+def _fit_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("inputs", nargs="+", type=Path, metavar="POINTS", help=".csv, .trc, .npy, .npz or .c3d files, or folders")
+    add("--model", required=True, help="fly, mouse, human, or a .json or .sdf file")
+    add("--method", choices=["whole", "sequential"], default="whole", help="all of a chain at once, or joint by joint")
+    add("--no-align", action="store_true", help="the points are already in the template's space")
+    add("--fps", type=within(0.01, 1e5), metavar="N", help="the output's rate, and the input's if that is unknown")
+    add("--format", choices=["csv", "npz", "bvh", "blend"], default="csv", help="of the files in an output folder")
+    add("--plot", nargs="?", const="png", metavar="FILE", help="draw the fit: .png, .svg, .pdf, or an animated .gif")
 
 
 def _take_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, .glb or .gltf files, or folders")
     add("--sensitivity", type=within(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
-    add("--rate", type=within(0.01, 1e5), metavar="FPS", help="the capture rate, if the file has it wrong")
     add("--armature", metavar="NAME", help="which armature, where a file has several")
     add("--action", metavar="NAME", help="which action, if not the active one")
+    _batch_options(command)
+
+
+def _batch_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--rate", type=within(0.01, 1e5), metavar="FPS", help="the capture rate, if the file lacks it or has it wrong")
     add("--report", type=Path, metavar="FILE", help="write a .json or .html report")
     add("--jobs", type=within(1, 256, int), default=1, metavar="N", help="files to work on at once")
     add("--quiet", action="store_true", help="show no progress")
@@ -59,7 +81,6 @@ def _output_options(command: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="OUT", help="a file, whose ending sets the format, or a folder")
     add("--skip-existing", action="store_true", help="leave out files whose output exists, to resume a batch")
     add("--overwrite-input", action="store_true", help="allow an output to replace an input")
-    add("--bake", action="store_true", help="first bake constraints, drivers and NLA strips to keys")
 
 
 def within(low: float, high: float, kind: type = float) -> Callable[[str], float]:

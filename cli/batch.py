@@ -15,10 +15,21 @@ from pathlib import Path
 from ..errors import BonesetterError
 from ..formats.fault_list import faults_for, read_faults
 from ..formats.report import Entry, take_entry
-from .documents import needs_blender
+from .documents import blender_program, needs_blender
 
 Process = Callable[[Path, "Path | None", Namespace], Entry]
-_OWN_OPTIONS = {"command", "inputs", "output", "report", "jobs", "quiet", "json", "skip_existing", "only_input"}
+_OWN_OPTIONS = {
+    "command",
+    "inputs",
+    "output",
+    "report",
+    "jobs",
+    "quiet",
+    "json",
+    "skip_existing",
+    "only_input",
+    "format",
+}
 
 
 def run_batch(files: dict[Path, Path | None], process: Process, options: Namespace) -> list[Entry]:
@@ -51,7 +62,9 @@ def _tell(entry: Entry, count: str, quiet: bool) -> None:
             summary += f", {faults - doubtful} repaired" + (
                 f", {doubtful} filled but in need of review" if doubtful else ""
             )
-        lines.append(f"{count}{entry['file']}: {entry['message'] or summary}")
+        lines.append(
+            f"{count}{entry['file']}: {'; '.join(filter(None, [summary * ('rate' in entry), entry['message']]))}"
+        )
     print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr, flush=True)
 
 
@@ -99,7 +112,7 @@ def _in_processes(files: dict[Path, Path | None], options: Namespace) -> Iterato
 
 
 def _command(file: Path, target: Path | None, report: Path, options: Namespace) -> list[str]:
-    blender = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", "")
+    blender = blender_program()
     program = [blender, "--command", "bonesetter"] if blender else [sys.executable, "-m", "bonesetter"]
     settings = {name: value for name, value in vars(options).items() if name not in _OWN_OPTIONS}
     if settings.get("faults") is not None:  # alone, the process would take a one-file list for its own

@@ -8,9 +8,14 @@ from pathlib import Path
 from ..errors import BonesetterError
 from ..formats import report
 from ..formats.fault_list import dump_faults, read_faults
+from ..formats.files import check_suffix
+from ..formats.models import read_model
+from ..formats.plots import PLOTS
+from ..formats.points import POINTS
 from ..repair import Fault
 from .batch import Process, run_batch
-from .paths import TAKES, check_suffix, destinations, gather
+from .paths import TAKES, destinations, gather
+from .points import FITS, fit_file
 from .takes import process_take
 
 FAULTS_FOUND, FAILED = 1, 2
@@ -31,8 +36,16 @@ def find(options: Namespace) -> int:
 def repair(options: Namespace) -> int:
     if options.faults is not None:
         read_faults(options.faults)  # a broken list is one error, not one for every file
-    files = destinations(options.inputs, options.output, TAKES, options.overwrite_input)
+    files = destinations(options.inputs, options.output, (TAKES, TAKES + POINTS), options.overwrite_input)
     return _status(_run(dict(files), process_take, options))
+
+
+def fit(options: Namespace) -> int:
+    read_model(options.model)
+    files = destinations(options.inputs, options.output, (POINTS, FITS), options.overwrite_input, f".{options.format}")
+    if len(files) > 1 and options.plot is not None and f".{options.plot}" not in PLOTS:
+        raise BonesetterError("With several inputs, give --plot only an ending, such as png.")
+    return _status(_run(dict(files), fit_file, options))
 
 
 def _run(files: dict[Path, Path | None], process: Process, options: Namespace) -> list[report.Entry]:

@@ -16,10 +16,16 @@ from ..errors import BonesetterError
 from ..formats.bvh import Bvh
 from ..motion.take import Patch
 from ..repair import Fault
+from .paths import TAKES
 
 
 def needs_blender(source: Path, target: Path | None) -> bool:
-    return any(path.suffix.lower() != ".bvh" for path in (source, target or source))
+    return any(path.suffix.lower() in TAKES[1:] for path in (source, target or source))
+
+
+def blender_program() -> str:
+    """The Blender executable that this runs in; empty under plain Python, even with the bpy module."""
+    return str(getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", ""))
 
 
 class BvhDocument:

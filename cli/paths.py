@@ -7,15 +7,11 @@ from pathlib import Path
 
 from ..errors import BonesetterError
 
+Suffixes = tuple[str, ...]
 TAKES = (".bvh", ".blend", ".fbx", ".glb", ".gltf")
 
 
-def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
-    if path.suffix.lower() not in suffixes:
-        raise BonesetterError(f"{path}: the name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
-
-
-def gather(inputs: list[Path], suffixes: tuple[str, ...], output: Path | None = None) -> dict[Path, Path]:
+def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -> dict[Path, Path]:
     """Each file, with its path below an output folder. Folders are searched through, except for hidden parts."""
     files: dict[Path, Path] = {}
     for given in inputs:
@@ -37,10 +33,16 @@ def gather(inputs: list[Path], suffixes: tuple[str, ...], output: Path | None = 
     return files
 
 
-def destinations(inputs: list[Path], output: str, suffixes: tuple[str, ...], overwrite: bool) -> dict[Path, Path]:
-    """Each input file with its output file."""
-    folder = Path(output)
-    files = gather(inputs, suffixes, folder)
+def destinations(
+    inputs: list[Path], output: str, formats: tuple[Suffixes, Suffixes], overwrite: bool, ending: str = ""
+) -> dict[Path, Path]:
+    """Each input file with its output file.
+
+    `formats` holds the endings that are looked for in folders, and those that can be written. In an output folder,
+    a file keeps its ending unless another is given.
+    """
+    folder, (sought, suffixes) = Path(output), formats
+    files = gather(inputs, sought, folder)
     several = len(inputs) > 1 or inputs[0].is_dir()
     if (
         folder.is_dir()
@@ -48,7 +50,7 @@ def destinations(inputs: list[Path], output: str, suffixes: tuple[str, ...], ove
         or not folder.suffix
         or (several and folder.suffix.lower() not in suffixes)
     ):
-        targets = {file: folder / below for file, below in files.items()}
+        targets = {file: folder / below.with_suffix(ending or below.suffix) for file, below in files.items()}
     elif several:
         raise BonesetterError(f"{output}: several inputs need a folder for their output, not a file.")
     else:

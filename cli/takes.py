@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..errors import BonesetterError
 from ..formats.fault_list import faults_for, read_faults
+from ..formats.files import check_suffix
+from ..formats.points import POINTS
 from ..formats.report import Entry, describe
 from ..motion import Take
 from ..motion.take import Patch
@@ -18,11 +20,14 @@ from ..repair.finding import search_steps
 from ..repair.study import Study
 from ..steps import finish
 from .documents import BlenderDocument, BvhDocument, needs_blender
-from .paths import TAKES, check_suffix
+from .paths import TAKES
+from .points import mend_file
 
 
 def process_take(source: Path, target: Path | None, options: Namespace) -> Entry:
     """With no target, only search."""
+    if target is not None and source.suffix.lower() in POINTS:
+        return mend_file(source, target, options)
     for path in (source, target or source):
         check_suffix(path, TAKES)
     listed = None
@@ -32,17 +37,20 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
     try:
         study = Study(document.take)
         faults = finish(search_steps(study, options.sensitivity)) if listed is None else listed
-        repairs = None
+        repairs, polish = None, []
         if target is not None:
             solver, child = (word.upper().replace("-", "_") for word in (options.solver, options.child))
             repairs = finish(clean_steps(study, faults, solver, child, options.sensitivity if listed is None else None))
             patches = [repair.patch for _, repair in repairs]
-            document.save(patches + _polish(document.take, patches, options), target)
+            polish = _polish(document.take, patches, options)
+            document.save(patches + polish, target)
     except BonesetterError as error:
         if str(error).startswith(f"{target}:"):
             raise
         raise BonesetterError(f"{source}: {error}") from error
-    return describe(source, document.take, faults, repairs) | {"warnings": document.warnings}
+    frames = len({row for patch in polish for row in range(patch.rows.start, patch.rows.stop)})
+    message = f"smoothing or planting changed {frames} frames" if polish else ""
+    return describe(source, document.take, faults, repairs) | {"warnings": document.warnings, "message": message}
 
 
 def _polish(take: Take, repairs: list[Patch], options: Namespace) -> list[Patch]:

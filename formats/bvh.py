@@ -16,6 +16,7 @@ from ..motion.take import Patch
 from .bvh_hierarchy import Joint, parse_hierarchy, to_skeleton
 from .bvh_motion import FRAME_COUNT, parse_motion
 from .files import read_text, write_text
+from .text import naming
 
 
 class Bvh:
@@ -31,11 +32,8 @@ class Bvh:
 
     @classmethod
     def read(cls, path: Path) -> Bvh:
-        text = read_text(path, MAX_FILE_BYTES)
-        try:
-            return cls(text)
-        except BonesetterError as error:
-            raise BonesetterError(f"{path}: {error}") from error
+        with naming(path):
+            return cls(read_text(path, MAX_FILE_BYTES))
 
     def take(self) -> Take:
         """Frames count from 1. Position channels replace a joint's offset."""

@@ -8,17 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..errors import BonesetterError
 from ..motion import Pose, Skeleton
 from ..motion import quaternions as quat
 from ..motion.limits import HUGE, MAX_BONES, MAX_DEPTH
+from .text import LineError, unique_names
 
 _CHANNEL = re.compile(r"([xyz])(rotation|position|scale)", re.IGNORECASE | re.ASCII)
-
-
-class LineError(BonesetterError):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(f"line {line}: {cause}.")
 
 
 @dataclass
@@ -77,7 +72,7 @@ def to_skeleton(joints: list[Joint]) -> Skeleton:
         elif joint.end is not None:
             tips[bone] = joint.end
     return Skeleton(
-        _unique([joint.name for joint in joints]),
+        unique_names([joint.name for joint in joints]),
         parents,
         Pose(quat.identity(len(joints)), offsets),
         tips,
@@ -116,16 +111,3 @@ def _channels(number: int, words: list[str], joint: Joint, first_column: int) ->
             raise LineError(number, f"the channel {name} is listed twice")
         columns[axis] = column
     return len(names)
-
-
-def _unique(names: list[str]) -> tuple[str, ...]:
-    """A repeated name gets a number, as it would in Blender."""
-    taken, seen, result = set(names), set(), []
-    for name in names:
-        unique, count = name, 0
-        while unique in seen or (count and unique in taken):
-            count += 1
-            unique = f"{name}.{count:03}"
-        seen.add(unique)
-        result.append(unique)
-    return tuple(result)

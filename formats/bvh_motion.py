@@ -9,12 +9,10 @@ import numpy as np
 
 from ..motion.arrays import Array
 from ..motion.limits import check_size, without_nonsense
-from .bvh_hierarchy import LineError
+from .text import LineError, to_number
 
 FRAME_COUNT = re.compile(r"(\s*frames\s*:?\s*)(\d{1,30})\b", re.IGNORECASE | re.ASCII)
 _FRAME_TIME = re.compile(r"\s*frame\s*time\s*:?\s*(\S+)\s*$", re.IGNORECASE)
-# How C libraries print NaN and infinity: nan, -nan(ind), 1.#QNAN0, -1.#IND00, 1.#INF.
-_NOT_A_NUMBER = re.compile(r"[-+]?([qs]?nan[qs]?(\(\w*\))?|1\.#\w+)", re.IGNORECASE)
 _MOST_SHORT_ROWS = 0.2  # beyond this share, the header is what is wrong
 
 
@@ -68,20 +66,8 @@ def _rows(lines: list[str], row_lines: list[int], width: int) -> tuple[Array, li
         raise LineError(row_lines[row] + 1, f"the row has {counts[row]} values, but the header has {width} channels")
     values = np.full((len(row_lines), width), np.nan)
     for row in np.flatnonzero(counts == width):
-        values[row] = _numbers(lines[row_lines[row]], row_lines[row] + 1)
+        values[row] = [to_number(word, row_lines[row] + 1) for word in lines[row_lines[row]].split()]
     if not len(short):
         return values, []
     others = f", as are {len(short) - 1} more" if len(short) > 1 else ""
     return values, [f"line {row_lines[short[0]] + 1}: the row is short, so it is read as a gap{others}."]
-
-
-def _numbers(line: str, number: int) -> list[float]:
-    values = []
-    for word in line.split():
-        try:
-            values.append(float(word.replace(",", ".")))
-        except ValueError:
-            if not _NOT_A_NUMBER.fullmatch(word.replace(",", ".")):
-                raise LineError(number, f"{word[:40]!r} is not a number") from None
-            values.append(np.nan)
-    return values

@@ -16,6 +16,7 @@ from ..motion.limits import HUGE
 from ..motion.take import check_range
 from ..repair.fault import KINDS, Fault
 from .files import MEGABYTE, read_text
+from .text import naming, parse_json
 
 FORMAT, VERSION = "bonesetter-faults", 1
 _MAX_BYTES = 64 * MEGABYTE
@@ -29,20 +30,12 @@ def dump_faults(takes: dict[str, list[Fault]]) -> str:
 
 def read_faults(path: Path) -> dict[str, list[Fault]]:
     """The faults by file name. A bare list comes under `ANY_FILE`."""
-    text = read_text(path, _MAX_BYTES)
-    try:
-        return parse_faults(text)
-    except BonesetterError as error:
-        raise BonesetterError(f"{path}: {error}") from error
+    with naming(path):
+        return parse_faults(read_text(path, _MAX_BYTES))
 
 
 def parse_faults(text: str) -> dict[str, list[Fault]]:
-    try:
-        data = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise BonesetterError(f"line {error.lineno}: this is not valid JSON ({error.msg}).") from error
-    except (RecursionError, ValueError) as error:
-        raise BonesetterError("The JSON is nested too deeply, or holds a number that is too long.") from error
+    data = parse_json(text)
     if isinstance(data, list):
         return {ANY_FILE: _faults(data)}
     if not isinstance(data, dict) or data.get("format") != FORMAT:

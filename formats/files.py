@@ -14,6 +14,11 @@ from ..errors import BonesetterError
 MEGABYTE = 2**20
 
 
+def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise BonesetterError(f"{path}: the name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
+
+
 def check_readable(path: Path, limit: int) -> None:
     if not path.is_file():
         raise BonesetterError(f"{path}: {'this is not a file' if path.exists() else 'there is no such file'}.")

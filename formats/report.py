@@ -24,7 +24,7 @@ Entry = dict[str, Any]
 
 
 def take_entry(file: Path, status: str, message: str = "") -> Entry:
-    """`status` is clean, faulty, repaired, review, skipped or failed."""
+    """`status` is clean, faulty, repaired, review, fitted, skipped or failed."""
     return {"file": str(file), "status": status, "message": message, "warnings": [], "faults": []}
 
 

@@ -33,14 +33,12 @@ class Anatomy:
             reach[bone] = max(below) if below else norm(skeleton.tips[bone])
         # Comparing neighbouring samples keeps a fault from making a still bone look animated.
         earlier, later = sample.at(slice(None, -1)), sample.at(slice(1, None))
-        turns = _often(quat.angle(earlier.rotations, later.rotations) > 2e-5)
-        moves = _often(norm(later.positions - earlier.positions) > 1e-5 * reach.max())
+        turned = quat.angle(earlier.rotations, later.rotations) > 2e-5
+        moved = norm(later.positions - earlier.positions) > 1e-5 * reach.max()
+        often = 0.15 * max(np.count_nonzero((turned | moved).any(1)), len(turned) / 3)
+        turns, moves = turned.sum(0) > often, moved.sum(0) > often
         hubs = _hubs(skeleton, turns, moves)
         return cls(usual, reach, turns, moves, hubs, float(reach[hubs].max()) or 1.0)
-
-
-def _often(changes: Array) -> Array:
-    return changes.sum(0) > 0.15 * np.count_nonzero(changes.any(1))
 
 
 def _hubs(skeleton: Skeleton, turns: Array, moves: Array) -> Array:

@@ -14,6 +14,7 @@ from ..errors import BonesetterError
 from . import quaternions as quat
 from .arrays import Array
 
+Y_UP_TO_Z_UP = quat.exp(np.array([np.pi / 2, 0, 0]))
 FRAME_TOLERANCE = 0.01  # Blender treats keys closer than this as one
 
 
@@ -99,7 +100,7 @@ class Skeleton:
         """The named bones, parents first."""
         known = {name: index for index, name in enumerate(self.names)}
         found = set()
-        for name in names:
+        for name in [names] if isinstance(names, str) else names:
             if name not in known:
                 close = difflib.get_close_matches(name, self.names, 1)
                 hint = f" (did you mean {close[0]!r}?)" if close else ""
@@ -123,6 +124,19 @@ class Take:
 
     def world(self) -> Pose:
         return forward(self.skeleton.parents, self.local)
+
+    def transformed(self, turn: Array, scale: float) -> Take:
+        """The same motion, turned about the origin and scaled."""
+        skeleton, roots = self.skeleton, self.skeleton.parents < 0
+
+        def apply(pose: Pose) -> Pose:
+            pose = Pose(pose.rotations.copy(), pose.positions * scale)
+            pose.rotations[..., roots, :] = quat.multiply(turn, pose.rotations[..., roots, :])
+            pose.positions[..., roots, :] = quat.rotate(turn, pose.positions[..., roots, :])
+            return pose
+
+        skeleton = replace(skeleton, rest=apply(skeleton.rest), tips=skeleton.tips * scale)
+        return replace(self, skeleton=skeleton, local=apply(self.local))
 
     def patched(self, patches: Iterable[Patch]) -> Take:
         """A copy with the patches applied in order."""

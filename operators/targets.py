@@ -45,6 +45,11 @@ class WithTarget(OnActiveBone):
         options=FRESH,
     )
 
+    def fill_defaults(self, context: Any) -> None:
+        super().fill_defaults(context)
+        if not self.properties.is_property_set("target") and (target := context.scene.bonesetter.target) is not None:
+            self.target, self.subtarget = target.name, context.scene.bonesetter.subtarget * (target.type == "ARMATURE")
+
     def find(self, name: str, bone: str = "") -> Any:
         """None if there is no name."""
         if name and name not in bpy.data.objects:

@@ -13,7 +13,7 @@ from ..repair import Fault
 from ..repair.fit import Fit
 from ..repair.study import Study
 from ..repair.trust import Plan
-from ..solvers.joints import to_angles
+from ..solvers.joints import Joints, to_angles
 from .easing import changes, check_whole
 
 
@@ -43,7 +43,12 @@ def learn_limits(study: Study, faults: Sequence[Fault], margin: float) -> dict[i
         extent = np.zeros((2, 3))
         extent[:, ::2], extent[:, 1] = 2 * np.arcsin(radii), np.maximum([-angles[:, 1].min(), angles[:, 1].max()], 0)
         extent[:, [1, 2 - 2 * major]] += margin
-        limits[bone] = -np.minimum(extent[0], np.pi), np.minimum(extent[1], np.pi)
+        extent[extent > np.pi] = np.inf
+        # Far from its rest pose, a joint's swings may fit in no ellipse. They are then left free.
+        if not np.allclose(Joints.chain(1, lower=-extent[0], upper=extent[1]).clamp(angles[:, None])[:, 0], angles):
+            extent[:, ::2] = np.inf
+        extent[:, np.isinf(extent).any(0)] = np.inf
+        limits[bone] = -extent[0], extent[1]
     return limits
 
 

@@ -53,7 +53,9 @@ class Fit:
         problem = Problem(joints, reference, goals, self.size)
         rows = np.arange(len(reference.rotations))
         self._store(
-            bones, joints, problem.local(problem.relax(rows, 5 if self.plan.placed or self.plan.facing else 3), rows)
+            bones,
+            joints,
+            problem.local(problem.relax(problem.start, rows, 5 if self.plan.placed or self.plan.facing else 3), rows),
         )
 
     def limit(self) -> None:

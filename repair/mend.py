@@ -68,7 +68,10 @@ def repair_steps(
         bones, rows = places[index]
         waiting[rows, bones] -= 1
         study.pending[rows] = waiting[rows] > 0
-        repair = _repair(study, faults[index], bones, rows, solver, child)
+        frames, fault = study.take.frames, faults[index]
+        if fault.first < frames[0] - 1 or fault.last > frames[-1] + 1:
+            fault = replace(fault, first=max(fault.first, float(frames[0])), last=min(fault.last, float(frames[-1])))
+        repair = _repair(study, fault, bones, rows, solver, child)
         study.apply(repair.patch)
         yield index, repair
 

@@ -9,29 +9,13 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ..motion import Pose, Take
+from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
 from ..motion.take import forward
 from . import versions
 from .animation import Animation, bone_path
 from .edits import Edit
-
-Y_UP_TO_Z_UP = quat.exp(np.array([np.pi / 2, 0, 0]))
-
-
-def transformed(take: Take, turn: Array, scale: float) -> Take:
-    """The same motion, turned about the origin and scaled."""
-    skeleton, roots = take.skeleton, take.skeleton.parents < 0
-
-    def apply(pose: Pose) -> Pose:
-        pose = Pose(pose.rotations.copy(), pose.positions * scale)
-        pose.rotations[..., roots, :] = quat.multiply(turn, pose.rotations[..., roots, :])
-        pose.positions[..., roots, :] = quat.rotate(turn, pose.positions[..., roots, :])
-        return pose
-
-    skeleton = replace(skeleton, rest=apply(skeleton.rest), tips=skeleton.tips * scale)
-    return replace(take, skeleton=skeleton, local=apply(take.local))
 
 
 def build_armature(take: Take, name: str) -> tuple[Any, Take]:

@@ -14,12 +14,16 @@ from ..formats.bvh_export import from_take
 from ..formats.files import check_readable, replacing
 from ..motion import quaternions as quat
 from ..motion.limits import MAX_FILE_BYTES
+from ..motion.take import Y_UP_TO_Z_UP
 from . import sampling, versions
 from .animation import Animation, driven_bones
-from .building import Y_UP_TO_Z_UP, transformed
 from .importing import import_bvh
 from .keys import read_field
 from .rig import Rig
+
+
+def clear() -> None:
+    bpy.ops.wm.read_homefile(use_empty=True)
 
 
 def open_file(path: Path) -> list[str]:
@@ -29,7 +33,7 @@ def open_file(path: Path) -> list[str]:
     if suffix == ".blend":
         _call(path, "read", bpy.ops.wm.open_mainfile, filepath=name, load_ui=False, use_scripts=False)
         return []
-    bpy.ops.wm.read_homefile(use_empty=True)
+    clear()
     if suffix == ".bvh":
         return import_bvh(path)[1]
     scene = bpy.context.scene
@@ -41,7 +45,7 @@ def open_file(path: Path) -> list[str]:
         _call(path, "read", bpy.ops.import_scene.gltf, filepath=name, disable_bone_shape=True)
         # glTF counts in seconds. Only at the take's own rate do its keys land on frames.
         if (rate := round(scene.render.fps / _key_step())) != scene.render.fps:
-            bpy.ops.wm.read_homefile(use_empty=True)
+            clear()
             bpy.context.scene.render.fps = rate
             _call(path, "read", bpy.ops.import_scene.gltf, filepath=name, disable_bone_shape=True)
     if bpy.data.actions:
@@ -103,7 +107,7 @@ def save_file(path: Path, armature: Any) -> None:
     if suffix == ".blend":
         _save_blend(path)
     elif suffix == ".bvh":
-        from_take(transformed(Rig(armature).take, quat.inverse(Y_UP_TO_Z_UP), 1.0)).write(path)
+        from_take(Rig(armature).take.transformed(quat.inverse(Y_UP_TO_Z_UP), 1.0)).write(path)
     else:
         with replacing(path) as draft:
             (_save_fbx if suffix == ".fbx" else _save_gltf)(path, draft)

@@ -6,6 +6,7 @@ very axis on every frame, so no pole angle needs tuning and nothing pops.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ _CONSTRAINT = "Bonesetter IK"
 _MATCH = np.radians(0.5)
 
 
-def begin(armature: Any, bone: str, frame_start: int, frame_end: int, *, chain_length: int = 2) -> Any:
+def begin(armature: Any, bone: str, frame_start: float, frame_end: float, *, chain_length: int = 2) -> Any:
     """Rig the bones above a hand or foot, and return the target control. The take's own keys are not touched."""
     state = record_of(armature).ik
     if state.bone:
@@ -48,7 +49,7 @@ def begin(armature: Any, bone: str, frame_start: int, frame_end: int, *, chain_l
         raise NeedsBaking(f"{driven!r} is posed by {stretch.rig.driven[driven]}")
     captured = _matrices(armature, names, stretch.frames)
     record_of(armature).version = VERSION
-    state.bone, state.first, state.last = bone, frame_start, frame_end
+    state.first, state.last, state.bone = math.floor(frame_start), math.ceil(frame_end), bone
     try:
         _build(armature, names, stretch.frames, captured, stretch.study.size)
         shown = _matrices(armature, names, stretch.frames)
@@ -67,9 +68,10 @@ def apply(armature: Any) -> None:
     state = _state(armature)
     edited, constraints = Rig(armature, span=(state.first, state.last)), _constraints(armature)
     rows, skeleton = edited.take.rows(state.first, state.last), edited.take.skeleton
-    (end,) = skeleton.indices([state.bone])
-    count = max((getattr(constraint, "chain_count", 0) for _, constraint in constraints), default=0)
-    bones = np.flatnonzero(skeleton.lineage[:, end])[-count - 1 :].tolist()
+    chains = (
+        [bone, *bone.parent_recursive][: getattr(constraint, "chain_count", 1)] for bone, constraint in constraints
+    )
+    bones = skeleton.indices(bone.name for chain in chains for bone in chain)
     try:
         for _, constraint in constraints:
             constraint.mute = True
@@ -113,15 +115,17 @@ def _build(armature: Any, names: list[str], frames: Array, matrices: Array, size
     state, last, end = armature.bonesetter.ik, armature.pose.bones[names[-2]], armature.pose.bones[names[-1]]
     poses, unturned = decompose(matrices)[0], quat.identity(len(frames))
     state.target = animated_empty(armature, f"{end.name} IK", frames, poses.at(slice(None), -1), 0.07 * size)
-    ik = last.constraints.new("IK")
-    ik.name, ik.target, ik.chain_count, ik.use_stretch = _CONSTRAINT, state.target, len(names) - 1, False
-
-    # Blender's IK moves the last bone's tail, which on imported rigs is often not where the hand begins.
     tail = transform(matrices[:, -2], np.array([0, last.bone.length, 0, 1]))[:, :3]
-    if norm(apart := tail - poses.positions[:, -1]).max() > 1e-6 * size:
-        ik.target = state.tail = animated_empty(armature, f"{end.name} IK Tail", frames, Pose(unturned, apart), 0.0)
-        follow = state.tail.constraints.new("COPY_LOCATION")
-        follow.target, follow.use_offset, state.tail.hide_select = state.target, True, True
+    askew = norm(tail - poses.positions[:, -1]).max() > 1e-4 * size
+    ik = (end if askew else last).constraints.new("IK")
+    ik.name, ik.target, ik.chain_count, ik.use_stretch = _CONSTRAINT, state.target, len(names) - 1 + int(askew), False
+    if askew:
+        # Blender's IK places a tail, and on imported rigs the forearm's is often not where the hand begins. So the hand
+        # joins the chain: with its own tail and its rotation in place, so is its head.
+        tail = transform(matrices[:, -1], np.array([0, end.bone.length, 0, 1]))[:, :3]
+        reach = quat.unrotate(poses.rotations[:, -1], tail - poses.positions[:, -1])
+        ik.target = state.tail = animated_empty(armature, f"{end.name} IK Tail", frames, Pose(unturned, reach), 0.0)
+        ik.use_rotation, state.tail.parent, state.tail.hide_select = True, state.target, True
     if len(names) > 2:
         ik.pole_angle, places = _pole(matrices, tail)
         ik.pole_target = state.pole = animated_empty(

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..formats.bvh import Bvh
 from ..motion import quaternions as quat
+from ..motion.take import Y_UP_TO_Z_UP
 from ..repair.finding import find_missing
 from .animation import Animation
-from .building import Y_UP_TO_Z_UP, build_armature, transformed
+from .building import build_armature
 from .records import add_row
 
 
@@ -20,7 +21,7 @@ def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tu
     """
     file = Bvh.read(Path(path))
     armature, take = build_armature(
-        transformed(file.take(), Y_UP_TO_Z_UP if y_up else quat.IDENTITY, scale), Path(path).stem
+        file.take().transformed(Y_UP_TO_Z_UP if y_up else quat.IDENTITY, scale), Path(path).stem
     )
     if hasattr(armature, "bonesetter"):
         animation = Animation(armature)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..motion.arrays import Array
+from ..motion.limits import HUGE
 from ..motion.take import FRAME_TOLERANCE
 
 KEY = np.dtype(
@@ -69,7 +70,7 @@ def splice(curve: Any, keys: Array, times: Array, values: Array, steps: Steps, r
     `rest` is the property's value when the curve has no keys. With `cut`, the last new key holds until the next
     key, which spells a like rotation with other numbers, so that nothing spins between them.
     """
-    keys = keys.copy()
+    keys = _without_nonsense(keys, times)
     if not len(keys):
         keys = make_keys(times[:1], np.array([rest]))
     for step, inner in ((-steps[0], times[0]), (steps[1], times[-1])):
@@ -91,11 +92,18 @@ def splice(curve: Any, keys: Array, times: Array, values: Array, steps: Steps, r
     if len(inside) == len(new):
         for name in FIELDS[-3:]:
             new[name] = inside[name]
-    for side in (before[-1:], after[:1]):  # a NaN key spreads to its neighbours' automatic handles
-        for name, direction in (("handle_left", -1), ("handle_right", 1)):
-            if not (np.abs(side[name]) < 1e30).all():
-                side[name] = side["co"] + [direction * max(steps) / 3, 0]
     return np.concatenate([before, new, after])
+
+
+def _without_nonsense(keys: Array, times: Array) -> Array:
+    """A copy without the NaN and huge keys among `times`, and with the handles that they spread to made good."""
+    frames, sound = keys["co"][:, 0], np.abs(keys["co"][:, 1]) < HUGE
+    kept = sound | (frames < times[0] - FRAME_TOLERANCE) | (frames > times[-1] + FRAME_TOLERANCE)
+    keys, sound = keys[kept], sound[kept]
+    for name in ("handle_left", "handle_right"):
+        if (spoiled := sound & ~(np.abs(keys[name]) < HUGE).all(1)).any():
+            keys[name][spoiled] = make_keys(*keys["co"][sound].T)[name][spoiled[sound]]
+    return keys
 
 
 def _guarded(curve: Any, keys: Array, edge: float, inner: float) -> Array:

@@ -61,7 +61,8 @@ def learn_limits(armature: Any, bones: Iterable[str] | None = None, *, margin: f
     chosen = [bone for bone in _indices(study, bones) if bone in learned]
     for bone in chosen:
         for axis, lower, upper in zip("xyz", *learned[bone]):
-            for name, value in (("use_ik_limit", True), ("ik_min", lower), ("ik_max", upper)):
+            ends = {"use_ik_limit": bool(upper < np.inf), "ik_min": max(lower, -np.pi), "ik_max": min(upper, np.pi)}
+            for name, value in ends.items():
                 setattr(rig.bones[bone], f"{name}_{axis}", value)
     return [study.skeleton.names[bone] for bone in chosen]
 

@@ -139,7 +139,7 @@ def ignore(armature: Any, index: int, ignored: bool = True) -> None:
 
 def add(armature: Any, bones: Iterable[str], frame_start: float, frame_end: float) -> int:
     """List a fault by hand, and return its index."""
-    record, names = _editable(armature), tuple(bones)
+    record, names = _editable(armature), (bones,) if isinstance(bones, str) else tuple(bones)
     if not names:
         raise BonesetterError("No bones are selected.")
     fault = Fault(names, frame_start, frame_end, reason="Marked by hand.")

@@ -136,7 +136,7 @@ class Rig:
             """Blender's word replaces the keys', except where a NaN further up has spread to it."""
             matrices[rows] = seen.placement
             pose, sizes = decompose(seen.bases)
-            cells = np.ix_(rows, bones)
+            cells = rows[:, None], np.array(bones, int)
             finite = np.isfinite(seen.bases).all((-1, -2))[..., None] & np.isfinite(rotations[cells][..., :1])
             for values, new in ((rotations, pose.rotations), (locations, pose.positions), (scales, sizes)):
                 values[cells] = np.where(finite, new, values[cells])

@@ -31,10 +31,10 @@ def grid(curves: list[Any], bones: int, coarse: bool) -> Array:
     origin, step = 0.0, 1.0
     gaps = np.diff(times)
     if len(times) >= 3 and (usual := np.median(gaps)) > 2 * FRAME_TOLERANCE:
-        regular = np.abs(gaps / usual - 1) < 0.1
+        regular = np.abs(gaps / usual - 1) < 0.02 + 1e-6 * np.abs(times[1:]) / usual
         captured = usual < 1.01 or (coarse and usual <= _COARSEST_CAPTURE and len(times) >= _FEWEST_CAPTURED)
         if captured and regular.mean() > 0.7:
-            origin, step = times[0], (times[-1] - times[0]) / np.round(gaps / gaps[regular].mean()).sum()
+            origin, step = times[np.argmax(regular)], gaps[regular].mean()
     low, high = np.floor((first - origin + FRAME_TOLERANCE) / step), np.ceil((last - origin - FRAME_TOLERANCE) / step)
     check_size(int(min(high - low + 1, 1e15)), bones)
     return origin + step * np.arange(low, max(high, low) + 1)

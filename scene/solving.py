@@ -12,6 +12,7 @@ from mathutils import Matrix, Vector
 from ..errors import BonesetterError
 from ..motion import quaternions as quat
 from ..motion.arrays import runs
+from ..motion.limits import HUGE
 from ..motion.take import forward
 from ..repair.mend import SOLVERS, carry_out, check_choice
 from ..repair.study import Study
@@ -44,11 +45,13 @@ def solve_chain(
 ) -> list[SolvedBone]:
     """Where several bones belong, between the parent above them and the children below. In the order given."""
     check_choice("solver", solver, SOLVERS)
-    names = list(bone_names)
+    names = [bone_names] if isinstance(bone_names, str) else list(bone_names)
     if not names:
         raise BonesetterError("No bones are named.")
     check_armature(armature)
     frame = scene_of(armature).frame_current_final if frame is None else frame
+    if not abs(frame) < HUGE:
+        raise BonesetterError(f"{frame} is not a frame number.")
     rig = Rig(armature, live=frame)
     skeleton = rig.take.skeleton
     bones = skeleton.indices(names)

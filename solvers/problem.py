@@ -1,20 +1,19 @@
-"""A tree of joints and its goals as bounded least squares, solved for all frames at once by Levenberg-Marquardt."""
+"""A tree of joints and its goals as bounded least squares."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, cross, dot, norm, transform
+from ..motion.arrays import Array, cross, norm, transform
 from ..motion.take import Pose, forward, lineage
+from .descent import LeastSquares
 from .goals import Goal, stack_goals
 from .joints import Joints, to_angles, to_rotations, turning_axes
 
-_LONGEST_STEP = 0.6  # radians; a longer one can hop to another solution
 
-
-class Problem:
-    """A state is (frames, joints, 6): three angles, then a slide in chain lengths. `rows` picks frames."""
+class Problem(LeastSquares):
+    """A state is (frames, joints, 6): three angles, then a slide in chain lengths."""
 
     def __init__(self, joints: Joints, reference: Pose, goals: list[Goal], length: float) -> None:
         frames, count = reference.rotations.shape[:2]
@@ -55,7 +54,6 @@ class Problem:
         )
 
     def linearise(self, state: Array, rows: Array) -> tuple[Array, Array]:
-        """Weighted errors (frames, errors) and their Jacobian (frames, errors, unknowns)."""
         local = self.local(state, rows)
         world = forward(self.joints.parents, local)
         errors = self.errors(local, world, rows)
@@ -84,64 +82,13 @@ class Problem:
         size = 3 * residual.shape[1]
         return residual.reshape(len(rows), size), np.concatenate(blocks, 1).reshape(len(rows), size, len(self.owner))
 
-    def descend(self, state: Array, rows: Array, iterations: int) -> tuple[Array, Array]:
-        """The nearest minimum from each starting state, and its cost. Frames drop out as they converge."""
-        state = self.clamp(state)
-        residual, jacobian = self.linearise(state, rows)
-        cost = dot(residual, residual)
-        scale = np.square(jacobian).sum(1).max(1, initial=0) + 1e-12
-        damping = np.full(len(rows), 1e-3)
-        live = np.flatnonzero(cost > 1e-14 * scale) if len(self.owner) else np.arange(0)
-        for _ in range(iterations):
-            if not len(live):
-                break
-            step = self._step(state[live], residual[live], jacobian[live], damping[live] * scale[live])
-            trial = state[live]
-            trial[:, self.free] += step
-            trial = self.clamp(trial)
-            new_residual, new_jacobian = self.linearise(trial, rows[live])
-            new_cost = dot(new_residual, new_residual)
-            better = new_cost < cost[live]
-            stalled = (better & (new_cost > cost[live] * (1 - 1e-5))) | (norm(step) < 1e-7)
-            kept = live[better]
-            state[kept], cost[kept] = trial[better], new_cost[better]
-            residual[kept], jacobian[kept] = new_residual[better], new_jacobian[better]
-            damping[live] = np.maximum(damping[live] * np.where(better, 0.2, 8), 1e-10)
-            live = live[~stalled & (cost[live] > 1e-14 * scale[live])]
-        return state, cost
-
-    def relax(self, rows: Array, iterations: int) -> Array:
-        """Undamped steps from the reference, for goals that settle every unknown but differ greatly in weight.
-
-        A step along a stiff, curved constraint raises the cost for a moment, so `descend` would refuse it and crawl.
-        """
-        state = self.start[rows]
-        for _ in range(iterations):
-            residual, jacobian = self.linearise(state, rows)
-            state[:, self.free] += self._step(state, residual, jacobian, np.full(len(rows), 1e-2))
-            state = self.clamp(state)
-        return state
-
     def clamp(self, state: Array) -> Array:
         state = state.copy()
         if self.bounded:
             state[..., :3] = self.joints.clamp(state[..., :3])
         return state
 
-    def _step(self, state: Array, residual: Array, jacobian: Array, damping: Array) -> Array:
-        transposed = np.swapaxes(jacobian, 1, 2)
-        downhill = -transform(transposed, residual)
-        normal = transposed @ jacobian
-        diagonal = np.arange(len(self.owner))
-        normal[:, diagonal, diagonal] += damping[:, None] * self.effort
-        if self.bounded:
-            normal += self._walls(state, downhill) * (1e6 * normal.max((1, 2)))[:, None, None]
-        step = np.linalg.solve(normal, downhill[..., None])[..., 0]
-        longest = np.abs(step[:, self.slot < 3]).max(1, initial=0)
-        return step / np.maximum(longest / _LONGEST_STEP, 1)[:, None]
-
-    def _walls(self, state: Array, downhill: Array) -> Array:
-        """(frames, unknowns, unknowns): the directions in which a limit stops the descent, for the step to avoid."""
+    def walls(self, state: Array, downhill: Array) -> Array:
         pull = np.zeros_like(state)
         pull[:, self.free] = downhill
         probe = state + 1e-6 * pull / np.maximum(np.abs(pull).max(-1, keepdims=True), 1e-30)

@@ -2,16 +2,17 @@
 
 import bpy
 import numpy as np
+from bonesetter.motion.take import Y_UP_TO_Z_UP
 from bonesetter.scene import versions
 from bonesetter.scene.animation import Animation
-from bonesetter.scene.building import Y_UP_TO_Z_UP, build_armature, transformed
+from bonesetter.scene.building import build_armature
 from bonesetter.scene.keys import read_keys
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX"]
 
 
 def build(take, name="Rig"):
-    return build_armature(transformed(take, Y_UP_TO_Z_UP, 1.0), name)[0]
+    return build_armature(take.transformed(Y_UP_TO_Z_UP, 1.0), name)[0]
 
 
 def select(armature, names):

@@ -13,7 +13,7 @@ import bpy
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-LAYERS = ["motion", "solvers", "repair", "polish", "formats", "scene", "operators", "ui", "cli"]
+LAYERS = ["motion", "solvers", "repair", "polish", "keypoints", "formats", "scene", "operators", "ui", "cli"]
 PAGES = "\n".join(page.read_text() for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))))
 
 
@@ -70,7 +70,7 @@ def test_the_manuals_python_runs(checkout, code):
 
 
 def test_the_manuals_commands_run(checkout, run):
-    for line in re.findall(r"(?m)^bonesetter (.*)", PAGES):
+    for line in re.findall(r"(?m)^bonesetter (\w.*)", PAGES):
         words, _, redirect = line.partition(" > ")
         status, output, errors = run(*shlex.split(words))
         assert status == line.startswith("find"), errors

@@ -13,7 +13,6 @@ from bonesetter.polish.contacts import find_contacts
 from bonesetter.polish.planting import plant_feet
 from bonesetter.polish.smoothing import filtered, smooth
 from bonesetter.repair.study import Study
-from bonesetter.scene.building import transformed
 from rigs import build, keys, shown
 from takes import ARM, LEG, cut, damage, error, walk
 
@@ -54,7 +53,7 @@ def test_contacts_are_found_without_names_or_an_up_axis(scenery):
     take = walk()
     if scenery == "stairs":  # the body rises a step while each foot swings, and the standing foot is held
         take.local.positions[:, 0, 1] += np.arange(300) * 0.003
-    take = transformed(take, quat.exp(np.array([0, 0, np.pi / 2])), 100) if scenery == "on its side" else take
+    take = take.transformed(quat.exp(np.array([0, 0, np.pi / 2])), 100) if scenery == "on its side" else take
     contacts, down = find_contacts(Study(take)), np.zeros(300, bool)
     assert {contact.bone for contact in contacts} == {"Foot.L", "Foot.R"}
     for contact in contacts:

@@ -6,7 +6,6 @@ from bonesetter import BonesetterError
 from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import Fault, repair_faults
-from bonesetter.scene.building import transformed
 from takes import ARM, LEG, cut, damage, error, interpolated, patched, walk
 
 ROWS = slice(100, 118)
@@ -93,8 +92,8 @@ def test_other_faults_do_not_poison_the_prediction():
 def test_units_and_up_axis_do_not_matter():
     take, bones = damage(walk(), "freeze", ROWS)
     turn = quat.exp(np.array([0.4, 1.0, -2.0]))
-    (plain, first), (odd, second) = mend(take, bones), mend(transformed(take, turn, 100.0), bones)
-    assert error(transformed(odd, quat.inverse(turn), 0.01), plain, ROWS) < 2e-3
+    (plain, first), (odd, second) = mend(take, bones), mend(take.transformed(turn, 100.0), bones)
+    assert error(odd.transformed(quat.inverse(turn), 0.01), plain, ROWS) < 2e-3
     assert second.estimate == pytest.approx(100 * first.estimate, rel=0.1)
 
 

@@ -131,7 +131,7 @@ def test_edit_with_ik_matches_then_applies_without_a_trace(armature, limb, askew
     set_mode(armature, "ZXY")
     if askew:
         bpy.ops.object.mode_set(mode="EDIT")
-        armature.data.edit_bones[limb[1]].length *= 0.8
+        armature.data.edit_bones[limb[1]].length *= 0.3
     select(armature, limb[2:])
     wide = np.arange(25, 46)
     captured, before, things = (
@@ -148,7 +148,7 @@ def test_edit_with_ik_matches_then_applies_without_a_trace(armature, limb, askew
     ops.edit_ik(**SPAN)
     armature.bonesetter.ik.target.location.z += 0.1
     edited = shown(armature, wide, limb)
-    assert np.allclose(edited[5:16, 2, 2, 3] - captured[5:16, 2, 2, 3], 0.1, atol=0.05 if askew else 1e-3)
+    assert np.allclose(edited[5:16, 2, 2, 3] - captured[5:16, 2, 2, 3], 0.1, atol=5e-3)
     ops.apply_ik()
     assert np.allclose(shown(armature, wide, limb), edited, atol=1e-3)
     assert keys(armature, (30, 40)) == outside

@@ -30,13 +30,11 @@ class BONESETTER_PT_targets(InTab, bpy.types.Panel):
         row = layout.row(align=True)
         row.prop(settings, "target", text="", placeholder="Target (or the 3D cursor)")
         row.operator("bonesetter.add_target", text="", icon="ADD")
-        is_rig = target is not None and target.type == "ARMATURE"
-        if is_rig:
+        if target is not None and target.type == "ARMATURE":
             layout.prop_search(settings, "subtarget", target.data, "bones", text="")
         row = layout.row(align=True)
         for name in ("reach", "aim", "pin"):
-            button = row.operator(f"bonesetter.{name}")
-            button.target, button.subtarget = target.name if target else "", settings.subtarget if is_rig else ""
+            row.operator(f"bonesetter.{name}")
         layout.operator("bonesetter.edit_ik", icon="CON_KINEMATIC")
         paragraph(
             context, layout, OnActiveBone.obstacle(context) or "More options show in the redo panel (F9).", "INFO"

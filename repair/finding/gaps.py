@@ -89,13 +89,16 @@ def _holds(study: Study, missing: Array, strictness: float) -> Iterator[Span]:
             # A bone that often holds still, as in a stepped or upsampled take, must hold for much longer than usual.
             if stop - start < _usual_hold(mask[:, own[0]]):
                 continue
+            elsewhere = (mask[:, own].sum(0).min() - (stop - start)) / count
+            if elsewhere > 0.3 or stop - start > 0.6 * count or (start == 1 and stop > 0.3 * count):
+                continue  # holding still is what these bones do, and a jump is the fault
             leaving = _jump(speed[:, own], stop - 1, 1, strictness) if stop < count else 0.0
             entering = _jump(speed[:, own], start - 2, -1, strictness) if start > 1 else 0.0
             zero = quat.angle(study.local.rotations[start, own], study.skeleton.rest.rotations[own]).max() < 1e-3
             if start == 1:
                 if leaving > 0.1:
                     yield Span(0, stop, bones, leaving, *(_ZERO if zero else _FREEZE))
-            elif len(own) == 1 and mask[:, own[0]].sum() - (stop - start) > 0.05 * count:
+            elif len(own) == 1 and elsewhere > 0.05:
                 continue  # a joint that rests against a stop
             elif entering > 0.1 or (zero and entering):
                 yield Span(start - 1, stop, bones, max(entering, leaving), *(_ZERO if zero else _FREEZE))

@@ -1,0 +1,90 @@
+"""Mend or fit one keypoint file."""
+
+from __future__ import annotations
+
+import multiprocessing
+from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import BonesetterError
+from ..formats.bvh_export import from_take
+from ..formats.files import check_suffix
+from ..formats.models import read_model
+from ..formats.plots import PLOTS, write_plot
+from ..formats.points import POINTS, extra, read_points, write_angles, write_points
+from ..formats.report import Entry, take_entry
+from ..formats.text import naming
+from ..keypoints import Fitted, fit, mend_points
+from ..keypoints.posing import DEFAULT_RATE, to_take
+from ..motion import quaternions as quat
+from ..motion.take import Y_UP_TO_Z_UP
+from .documents import blender_program, require_blender, silenced
+
+FITS = (".csv", ".npz", ".bvh", ".blend")
+_WORTH_PROCESSES = 4000  # frames
+
+
+def mend_file(source: Path, target: Path, options: Namespace) -> Entry:
+    check_suffix(target, POINTS)
+    if options.faults or options.smooth or options.cutoff or options.plant_feet:
+        raise BonesetterError(f"{source}: --faults, --smooth and --plant-feet are for skeletons, not for keypoints.")
+    recording = read_points(source)
+    mended = mend_points(replace(recording, rate=options.rate or recording.rate))
+    write_points(target, mended.recording)
+    status = "review" if mended.account() else "repaired" if mended.filled.any() else "clean"
+    message = f"{mended.spikes.sum()} spikes removed, {mended.filled.sum()} points filled"
+    return take_entry(source, status, message) | {"warnings": mended.account()}
+
+
+def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:
+    assert target is not None
+    check_suffix(target, FITS)
+    plot = _plot_path(target, options)
+    if target.suffix.lower() == ".blend":
+        require_blender(target)
+    model, recording = read_model(options.model), read_points(source)
+    recording = replace(recording, rate=options.rate or recording.rate or model.rate or options.fps)
+    with naming(source), ExitStack() as stack:
+        mapper: Any = map
+        if options.jobs > 1 and len(recording) > _WORTH_PROCESSES and not blender_program():
+            mapper = stack.enter_context(ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))).map
+        result = fit(recording, model, method=options.method, align_first=not options.no_align, mapper=mapper)
+        result = result.resampled(options.fps) if options.fps else result
+    warnings = list(result.notes)
+    if result.rate is None and target.suffix.lower() in (".bvh", ".blend"):
+        warnings.append(f"The file gives no frame rate, so {DEFAULT_RATE:g} is assumed: state it with --rate.")
+    _save(result, target, source.stem)
+    if plot is not None:
+        write_plot(plot, result)
+    distance = f"{np.nanmean(result.residuals):.3g} {result.unit}".strip()
+    message = f"{len(result.points)} frames fitted, at a mean distance of {distance} from the keypoints"
+    return take_entry(source, "fitted", message) | {"warnings": warnings}
+
+
+def _plot_path(target: Path, options: Namespace) -> Path | None:
+    """A bare ending, such as png, puts the picture beside the output."""
+    if options.plot is None:
+        return None
+    path = target.with_suffix(f".{options.plot}") if f".{options.plot}" in PLOTS else Path(options.plot)
+    check_suffix(path, PLOTS)
+    extra("matplotlib", "plot")
+    return path
+
+
+def _save(result: Fitted, target: Path, name: str) -> None:
+    if target.suffix.lower() == ".bvh":
+        from_take(to_take(result).transformed(quat.inverse(Y_UP_TO_Z_UP), 1.0)).write(target)
+    elif target.suffix.lower() == ".blend":
+        with silenced():
+            from ..scene import building, files
+
+            files.clear()
+            files.save_file(target, building.build_armature(to_take(result), name)[0])
+    else:
+        write_angles(target, result)

@@ -1,0 +1,123 @@
+"""Tracked points over time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import BonesetterError
+from ..motion.arrays import Array
+from ..motion.limits import check_size, without_nonsense
+
+LEAST_SCORE = 0.3
+_SIDED = ("eye_inner", "eye", "eye_outer")
+_PAIRED = ("shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle", "heel", "foot_index")
+MEDIAPIPE = (
+    "nose",
+    *(f"{side}_{part}" for side in ("left", "right") for part in _SIDED),
+    *("left_ear", "right_ear", "mouth_left", "mouth_right"),
+    *(f"{side}_{part}" for part in _PAIRED for side in ("left", "right")),
+)
+FLY_LEG = ("Coxa", "Femur", "Tibia", "Tarsus", "Claw")
+_DEEPFLY3D = tuple(
+    name
+    for side in "RL"
+    for name in (
+        *(f"{side}{leg}_{part}" for leg in "FMH" for part in FLY_LEG),
+        *(f"{side}_{p}" for p in ("Antenna", "Stripe1", "Stripe2", "Stripe3")),
+    )
+)
+_LAYOUTS = {33: MEDIAPIPE, 543: MEDIAPIPE, 553: MEDIAPIPE, 38: _DEEPFLY3D}  # by the number of points
+
+
+def plain(name: str) -> str:
+    """Names match whatever their case and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Build one with `Recording.of` or `Recording.from_arrays`."""
+
+    names: tuple[str, ...]
+    points: Array  # (frames, points, 3), NaN in gaps
+    confidence: Array  # (frames, points), from 0 (a gap) to 1
+    rate: float | None = None  # frames a second, if known
+    unit: str = ""  # of length, if known: m, cm or mm
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], points: Array, scores: Array | None = None, rate: float | None = None, unit: str = ""
+    ) -> Recording:
+        """NaN, a point at exactly zero, and a score under `LEAST_SCORE` are gaps."""
+        if points.ndim != 3 or points.shape[1:] != (len(names), 3) or not points.size or points.dtype.kind not in "fiu":
+            raise BonesetterError(f"Keypoints must be numbers shaped (frames, points, 3), not {points.shape}.")
+        check_size(*points.shape[:2])
+        if len(set(names)) < len(names):
+            raise BonesetterError(f"Two keypoints are named {next(n for n in names if list(names).count(n) > 1)!r}.")
+        points = without_nonsense(points.astype(float))
+        confidence = np.ones(points.shape[:2]) if scores is None else np.clip(np.nan_to_num(scores, nan=1.0), 0, 1)
+        seen = np.isfinite(points).all(-1) & points.any(-1) & (confidence >= LEAST_SCORE)
+        return cls(tuple(names), np.where(seen[..., None], points, np.nan), confidence * seen, rate, unit)
+
+    @classmethod
+    def from_arrays(cls, data: Any, rate: float | None = None) -> Recording:
+        """From an array (frames, points, 3), or a dictionary as SeqIKPy, Anipose, DeepFly3D or df3dPP hold them."""
+        if isinstance(data, Mapping) and (key := next((k for k in ("points3d", "points") if k in data), None)):
+            recording = cls.from_arrays(np.asarray(data[key]), rate)
+            names = [str(name) for name in np.ravel(data["names"])] if "names" in data else recording.names
+            return cls.of(names, np.asarray(data[key]), rate=rate)
+        if not isinstance(data, Mapping):
+            count = np.shape(data)[1] if np.ndim(data) == 3 else 0
+            check_size(1, count)
+            known = _LAYOUTS.get(count, ())
+            return cls.of(
+                [*known, *(f"point_{index}" for index in range(len(known), count))], np.asarray(data), rate=rate
+            )
+        tracks = {name: track for key, value in data.items() for name, track in _tracks(str(key), value, data).items()}
+        frames = max((len(track) for track in tracks.values()), default=0)
+        if not tracks or any(len(track) not in (1, frames) or track.shape[1:] != (3,) for track in tracks.values()):
+            raise BonesetterError(
+                "The dictionary must hold arrays of 3D points that all have the same number of frames."
+            )
+        points = np.stack([np.broadcast_to(track, (frames, 3)) for track in tracks.values()], 1)
+        scores = np.column_stack([data.get(f"{name}_score", np.ones(frames)) for name in tracks])
+        return cls.of(list(tracks), points, scores, rate)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def only(self, columns: Sequence[int]) -> Recording:
+        names = tuple(self.names[column] for column in columns)
+        return replace(
+            self, names=names, points=self.points[:, list(columns)], confidence=self.confidence[:, list(columns)]
+        )
+
+
+def _tracks(key: str, value: Any, data: Mapping[Any, Any]) -> dict[str, Array]:
+    """One entry of a dictionary as named tracks (frames, 3)."""
+    prefix = key.partition("_")[0]
+    if isinstance(value, Mapping):
+        parts = {part: entry.get("raw_pos_aligned") for part, entry in value.items() if isinstance(entry, Mapping)}
+        return {f"{prefix}_{part}": np.asarray(track) for part, track in parts.items() if track is not None}
+    array = np.asarray(value)
+    if (
+        array.ndim == 1
+        and key.endswith("_x")
+        and all(np.shape(data.get(key[:-1] + axis)) == array.shape for axis in "yz")
+    ):
+        return {key[:-2]: np.column_stack([data[key[:-1] + axis] for axis in "xyz"])}
+    if array.ndim != 3:
+        return {key: array} if array.ndim == 2 and array.shape[1] == 3 else {}
+    names = [key] if array.shape[1] == 1 else [f"{key}_{index}" for index in range(array.shape[1])]
+    if key.endswith("_leg"):
+        names = [f"{prefix}_{part}" for part in FLY_LEG]
+    elif key.endswith("_head"):
+        names = [f"{prefix}_Antenna_base", f"{prefix}_Antenna_edge"]
+    elif key == "Thorax" and len(names) > 1:
+        names = ["R_wing", *names[1:-1], "L_wing"]
+    return dict(zip(names, np.swapaxes(array, 0, 1)))

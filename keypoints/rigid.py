@@ -1,0 +1,28 @@
+"""The rigid motion that best carries one set of points onto another."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..motion.arrays import Array, transform
+
+
+def rigid_fit(shape: Array, points: Array, weights: Array) -> tuple[Array, Array]:
+    """Rotations (frames, 3, 3) and shifts (frames, 3) from `shape` (points, 3) to `points` (frames, points, 3).
+
+    A point that is NaN has no weight. The fit never mirrors.
+    """
+    weights = np.where(np.isfinite(points).all(-1), weights, 0)[..., None]
+    weights, points = weights / np.maximum(weights.sum(1, keepdims=True), 1e-30), np.nan_to_num(points)
+    own, centre = (weights * shape).sum(1), (weights * points).sum(1)
+    u, _, vt = np.linalg.svd(np.swapaxes(weights * (points - centre[:, None]), 1, 2) @ (shape - own[:, None]))
+    u[..., 2] *= np.sign(np.linalg.det(u @ vt))[:, None]
+    return u @ vt, centre - transform(u @ vt, own)
+
+
+def spans_a_plane(shape: Array) -> bool:
+    """Whether points (points, 3) lie far enough from one line to fix a rotation."""
+    if len(shape) < 3:
+        return False
+    extents = np.linalg.svd(shape - shape.mean(0), compute_uv=False)
+    return bool(extents[1] > 0.1 * extents[0])

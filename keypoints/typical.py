@@ -1,0 +1,19 @@
+"""A value's typical level over a recording."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..motion.arrays import Array
+
+
+def typical(values: Array) -> Array:
+    """The mean of the 45% and 55% quantiles over the first axis, as SeqIKPy has it. NaN only where all is NaN."""
+    ordered, last = np.sort(values, 0), np.maximum(np.isfinite(values).sum(0) - 1, 0)
+    total = np.zeros(values.shape[1:])
+    for share in (0.45, 0.55):
+        below, above = (
+            np.take_along_axis(ordered, np.asarray(step(share * last), int)[None], 0)[0] for step in (np.floor, np.ceil)
+        )
+        total = total + below + (above - below) * (share * last % 1)
+    return total / 2
