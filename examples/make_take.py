@@ -1,4 +1,4 @@
-"""Make the bundled take: a figure who walks a curve, looks about and waves. Usage: make_take.py OUT.bvh
+"""Make the bundled take: a figure who walks a curve, looks about and waves. Usage: make_take.py FOLDER
 
 Y is up, and lengths are in metres.
 """
@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 from bonesetter.formats.bvh_export import from_take
+from bonesetter.formats.points import write_points
+from bonesetter.keypoints import Recording
 from bonesetter.motion import Pose, Skeleton, Take
 from bonesetter.motion import quaternions as quat
 from bonesetter.solvers import solve_two_bone
@@ -144,5 +146,30 @@ def damaged(clean: Take) -> Take:
     return take
 
 
+def tracked(take: Take) -> Recording:
+    """The joints as a camera system reports them: by its own names, to the millimetre, and with a hole."""
+    world, names = take.world(), take.skeleton.names
+    tips = world.positions + quat.rotate(world.rotations, take.skeleton.tips)
+    joints = {
+        "Thigh": "Hip",
+        "Shin": "Knee",
+        "Foot": "Ankle",
+        "UpperArm": "Shoulder",
+        "Forearm": "Elbow",
+        "Hand": "Wrist",
+    }
+    points = {
+        side + joint: world.positions[:, names.index(f"{bone}.{side}")]
+        for side in "LR"
+        for bone, joint in joints.items()
+    }
+    points |= {f"{side}BigToe": tips[:, names.index(f"Foot.{side}")] for side in "LR"} | {
+        "Head": tips[:, names.index("Head")]
+    }
+    points["LKnee"][40:50] = np.nan
+    return Recording.of(list(points), np.stack(list(points.values()), 1).round(3), rate=take.rate)
+
+
 if __name__ == "__main__":
-    from_take(damaged(walk())).write(Path(sys.argv[1]))
+    from_take(damaged(walk())).write(Path(sys.argv[1], "walk.bvh"))
+    write_points(Path(sys.argv[1], "walk.csv"), tracked(walk(3.0)))

@@ -16,7 +16,8 @@ table { border-collapse: collapse; width: 100%; } a { color: inherit; }
 th, td { text-align: left; vertical-align: top; padding: .4rem .6rem; border-bottom: 1px solid var(--line); }
 td { overflow-wrap: break-word; } td.short { white-space: nowrap; }
 svg text { fill: currentColor; font-size: 11px; } .timeline { width: 100%; } .plot { width: 280px; }
-.failed, .faulty { color: var(--bad); } .repaired, .clean, .fitted { color: var(--good); } .review { color: var(--doubt); }
+.failed, .faulty { color: var(--bad); } .repaired, .clean, .fitted { color: var(--good); }
+.review { color: var(--doubt); }
 rect { fill: currentColor; } .shade { opacity: .09; } path { fill: none; stroke: currentColor; stroke-width: 1.5; }
 """
 _WORDS = {"review": "needs review", "faulty": "has faults"}

@@ -17,7 +17,7 @@ from ..repair.mend import check_choice
 from . import fly_head
 from .alignment import Aligned, align
 from .angles import Mapper, solve_sequential, solve_whole
-from .gaps import mend_points
+from .gaps import listing, mend_points
 from .model import Model
 from .recording import Recording
 
@@ -84,7 +84,7 @@ def fit(
     if model.fixed[list(columns)].all():
         example = model.names[int(np.argmin(model.fixed))]
         raise BonesetterError(
-            f"No moving point of the model, such as {example!r}, is among the keypoints, such as {recording.names[0]!r}."
+            f"No moving point of the model, like {example!r}, is among the keypoints, like {recording.names[0]!r}."
         )
     mended = mend_points(recording.only(list(columns.values())))
     placed, weights = (
@@ -112,7 +112,7 @@ def fit(
     fitted = np.where(fly_head.moving(model)[:, None], aligned.points, model.tree.pose(solved)[0])
     notes = mended.account()
     if joints := list(dict.fromkeys(dof.at for dof, never in zip(model.dofs, unseen) if never)):
-        notes.append(f"No angles for {', '.join(joints)}, as nothing below was seen.")
+        notes.append(f"No angles for {listing(joints)}, as nothing below was seen.")
     if (share := mended.filled.mean()) > 0.01:
         notes.append(f"{share:.0%} of the points were filled in, not measured.")
     unit = recording.unit if model.resizes else ""

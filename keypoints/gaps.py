@@ -3,7 +3,7 @@
 A missing point is watched from the neighbours that keep their distance from it best: in the frame of a rigid cluster,
 from the nearest one alone, and from the world. In each view, what the other neighbours' motion explains is regressed
 out, and the rest is interpolated as a bone's gap is. The views are blended by how well each fills the same gap
-elsewhere in the recording.
+elsewhere in the recording. Last, the result is moved to where it keeps its distances from those neighbours.
 """
 
 from __future__ import annotations
@@ -12,16 +12,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..motion.arrays import Array, moving_mean, norm, runs, transform
+from ..motion.arrays import Array, moving_mean, norm, runs, transform, unit
 from ..repair.interpolate import interpolate
 from ..repair.windows import Windows, lay_windows
 from .recording import Recording
 from .rigid import rigid_fit, spans_a_plane
 
 FILLED = 0.35  # the confidence in a filled point
-_NEIGHBOURS = 14
+_NEIGHBOURS = 8
 _CLUSTER = 4
-_CONTEXT = 1500  # frames on each side of a gap to learn from
+_CONTEXT = 2500  # frames on each side of a gap to learn from
 _LONGEST_ALONE = 1.0  # seconds that are filled with no rigid cluster to go by
 _SPIKE = 10.0  # times the point's usual large departure from its own course
 _EXAMPLES = 60
@@ -40,9 +40,12 @@ class Mended:
         notes = []
         for mask, text in ((never, "never seen"), (partly, "missing for too long to fill on some frames")):
             if len(names := [name for name, flag in zip(self.recording.names, mask) if flag]):
-                more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-                notes.append(f"{text.capitalize()}: {', '.join(names[:12])}{more}.")
+                notes.append(f"{text.capitalize()}: {listing(names)}.")
         return notes
+
+
+def listing(names: list[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def mend_points(recording: Recording) -> Mended:
@@ -55,7 +58,7 @@ def mend_points(recording: Recording) -> Mended:
         order, looseness = _by_rigidity(points, point)
         for start, stop in runs(~known[:, point]):
             span = slice(max(start - _CONTEXT, 0), stop + _CONTEXT)
-            present = known[max(start - 1, 0) : stop + 1][:, order].all(0)
+            present = known[start:stop][:, order].any(0)
             helpers = order[present][:_NEIGHBOURS]
             gap = slice(start - span.start, stop - span.start)
             result[start:stop, point] = _fill(
@@ -98,6 +101,9 @@ def _by_rigidity(points: Array, point: int) -> tuple[Array, Array]:
 def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: float) -> Array:
     """`track` is (frames, 3) and `helpers` (frames, neighbours, 3). NaN if there is too little to go by."""
     seen, length = np.isfinite(track[:, 0]), gap.stop - gap.start
+    shared = (np.isfinite(helpers[..., 0]) & seen[:, None]).any(0)
+    everyone, present = helpers[:, shared], np.isfinite(helpers[max(gap.start - 1, 0) : gap.stop + 1, :, 0]).all(0)
+    helpers, looseness = helpers[:, present & shared], looseness[present & shared]
     # Beyond the cluster, a neighbour is used only if it leaves enough frames to learn from.
     visible, usable, chosen = np.isfinite(helpers[..., 0]), seen, []
     for helper in range(helpers.shape[1]):
@@ -123,7 +129,10 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
     windows = replace(windows, starts=windows.starts[picks])
     guesses, errors = zip(*(_in_view(track, helpers, turns, shifts, usable, windows, rate) for turns, shifts in frames))
     filled = np.tensordot(_shares(np.array(errors)), np.array(guesses), 1)
-    return _at_bone_length(filled, track, helpers[:, 0], usable, gap) if count else filled
+    doubt = (
+        norm(np.array(errors)).mean((1, 2)).min() if len(errors[0]) >= 5 else norm(guesses[0] - guesses[-1]).mean() / 2
+    )
+    return _at_distances(filled, 1.5 * doubt + 1e-12, track, everyone, gap) if count else filled
 
 
 def _in_view(
@@ -139,7 +148,7 @@ def _in_view(
     if others.size and len(rows) > 3 * lag + 10:
         x, y = (part[rows] - 2 * part[rows + lag] + part[rows + 2 * lag] for part in (others, own))
         gram = x.T @ x
-        ridge = (0.002 + 0.3 * lag / len(rows)) * np.trace(gram) / len(gram) + 1e-30
+        ridge = (0.02 + 3 * lag / len(rows)) * np.trace(gram) / len(gram) + 1e-30
         explained = others @ np.linalg.solve(gram + ridge * np.eye(len(gram)), x.T @ y)
     rest = (own - explained)[:, None]
     scale = np.abs(np.diff(rest[usable], axis=0)).mean() * 100 + 1e-30 if usable.sum() > 1 else 1.0
@@ -154,14 +163,35 @@ def _shares(errors: Array) -> Array:
     """Each view's weight, from its errors (views, examples, knots, 3). With no examples, the first view has it all."""
     if errors.shape[1] < 5:
         return np.eye(len(errors))[0]
-    weights = 1 / (norm(errors).mean((1, 2)) + 1e-30) ** 4
+    weights = 1 / (norm(errors).mean((1, 2)) + 1e-30) ** 2
     return weights / weights.sum()
 
 
-def _at_bone_length(filled: Array, track: Array, neighbour: Array, usable: Array, gap: slice) -> Array:
-    """If the point keeps its distance from its steadiest neighbour far better than the fill does, restore that."""
-    lengths, span = norm(track - neighbour)[usable], filled - neighbour[gap]
-    edges = norm(track - neighbour)[[row for row in (gap.start - 1, gap.stop) if 0 <= row < len(track)]]
-    expected, slack = np.linspace(edges[0], edges[-1], len(filled)), 2 * lengths.std()
-    excess = norm(span) - np.clip(norm(span), expected - slack, expected + slack)
-    return filled - span * (moving_mean(excess, 1) / np.maximum(norm(span), 1e-30))[:, None]
+def _at_distances(filled: Array, doubt: float, track: Array, helpers: Array, gap: slice) -> Array:
+    """Move the fill to where it keeps its distances from the neighbours, each believed as far as it usually holds."""
+    distances, rows = norm(track[:, None] - helpers), np.arange(gap.start, gap.stop)
+    known = np.isfinite(distances)
+    expected = np.column_stack([np.interp(rows, np.flatnonzero(k), d[k]) for d, k in zip(distances.T, known.T)])
+    slack = _looseness(distances, len(rows)) + 1e-3 * doubt + 1e-30
+    # A distance is surest near a frame on which it was measured, and a neighbour's say fades in as it appears.
+    since = np.column_stack([np.abs(rows[:, None] - np.flatnonzero(k)).min(1) for k in known.T])
+    visible = np.isfinite(helpers[gap, :, 0])
+    slack = slack * np.sqrt(since / since.min(1, keepdims=True))
+    weights, places = visible * moving_mean(visible, 4) ** 4 / slack**2, np.nan_to_num(helpers[gap])
+    result = filled
+    for _ in range(3):
+        spans = result[:, None] - places
+        towards = unit(spans) * weights[..., None]
+        normal = np.swapaxes(towards, 1, 2) @ unit(spans) + np.eye(3) / doubt**2
+        pull = (towards * (expected - norm(spans))[..., None]).sum(1) + (filled - result) / doubt**2
+        result = result + np.linalg.solve(normal, pull[..., None])[..., 0]
+    return result
+
+
+def _looseness(distances: Array, length: int) -> Array:
+    """(neighbours,): how far each distance (frames, neighbours) strays from a straight line over a gap's length."""
+    lag = min(max((length + 1) // 2, 1), max((len(distances) - 1) // 2, 1))
+    bends = np.abs(distances[: -2 * lag] - 2 * distances[lag:-lag] + distances[2 * lag :]) / 2
+    counts = np.isfinite(bends).sum(0)
+    spread = np.nanmax(distances, 0) - np.nanmin(distances, 0)
+    return (np.nansum(bends, 0) + spread / 4 * lag / 8) / (counts + lag / 8)

@@ -26,6 +26,17 @@ _CHILD_MODES = [
     ("KEEP", "Keep in Place", "The child is right where it is: solve the bones to meet it", 1),
     ("FOLLOW", "Follow", "The child is only carried along: leave its keys alone", 2),
 ]
+_BODIES = [
+    ("human", "Human", "Build a human from MediaPipe's or Pose2Sim's keypoints", 0),
+    ("fly", "Fruit Fly", "Build a fly with six legs, a head and antennae", 1),
+    ("mouse", "Mouse Forelimb", "Build a shoulder and an elbow", 2),
+    ("FILE", "Model File", "Build the body that a .json or .sdf file describes", 3),
+    ("ARMATURE", "Armature", "Key an armature that you already have", 4),
+]
+_METHODS = [
+    ("whole", "Whole Chain", "Fit all of a chain's points at once", 0),
+    ("sequential", "Joint by Joint", "Fit each joint to the next point, from the body outwards", 1),
+]
 
 
 def solver_property(**extra: Any) -> Any:
@@ -68,6 +79,15 @@ class BonesetterSettings(bpy.types.PropertyGroup):
         name="Only Selected Bones and Range", description="Work on what is set under Selected Bones, not the whole take"
     )
     cutoff: cutoff_property()
+    body: EnumProperty(name="Body", description="What to fit to the keypoints", items=_BODIES)
+    model_file: StringProperty(name="Model", description="A body model as a .json or .sdf file", subtype="FILE_PATH")
+    armature: PointerProperty(
+        name="Armature",
+        description="The armature to key",
+        type=bpy.types.Object,
+        poll=lambda _, obj: obj.type == "ARMATURE",
+    )
+    method: EnumProperty(name="Method", description="How the angles are solved", items=_METHODS)
     show_bones: BoolProperty(name="Bad Bones", description="Mark the bones that are bad on this frame", default=True)
     show_ghost: BoolProperty(
         name="Ghost and Paths", description="Show the chosen fault's original pose and its joint's paths", default=True

@@ -1,6 +1,6 @@
 """Bonesetter for scripts that run in Blender. Every operator calls one of these functions."""
 
-from . import ik_edit, review
+from . import ik_edit, keypoints, review
 from .animation import NeedsBaking
 from .baking import bake
 from .importing import import_bvh
@@ -20,6 +20,7 @@ __all__ = [
     "find_faults",
     "ik_edit",
     "import_bvh",
+    "keypoints",
     "learn_limits",
     "pin",
     "plant_feet",

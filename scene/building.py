@@ -49,12 +49,17 @@ def build_armature(take: Take, name: str) -> tuple[Any, Take]:
                 if wanted[bone]:
                     edit.write_all(f"{bone_path(bone_name)}.{channel}", bone_name, take.frames, values)
 
-    scene = context.scene
-    scene.render.fps = int(np.clip(round(take.rate), 1, 32767))
-    scene.render.fps_base = 1.0 if abs(scene.render.fps / take.rate - 1) < 4e-4 else scene.render.fps / take.rate
-    scene.frame_start, scene.frame_end = int(take.frames[0]), int(np.ceil(take.frames[-1]))
-    scene.frame_set(scene.frame_start)
+    fit_scene(take.rate, take.frames)
     return armature, replace(take, skeleton=replace(skeleton, names=tuple(names)))
+
+
+def fit_scene(rate: float, frames: Array) -> None:
+    """Give the scene this rate and range."""
+    scene = bpy.context.scene
+    scene.render.fps = int(np.clip(round(rate), 1, 32767))
+    scene.render.fps_base = 1.0 if abs(scene.render.fps / rate - 1) < 4e-4 else scene.render.fps / rate
+    scene.frame_start, scene.frame_end = int(frames[0]), int(np.ceil(frames[-1]))
+    scene.frame_set(scene.frame_start)
 
 
 def _add_bones(armature: Any, take: Take) -> tuple[list[str], Array]:

@@ -25,27 +25,35 @@ class Evaluated:
 
 
 @contextmanager
-def scrubbing(armature: Any) -> Iterator[Any]:
-    """Yield a function that goes to a frame. Afterwards the frame and any unkeyed pose are as they were."""
-    scene, bones = scene_of(armature), armature.pose.bones
+def at_frames(scene: Any) -> Iterator[Any]:
+    """Yield a function that goes to a frame, and come back afterwards."""
     frame, subframe = scene.frame_current, scene.frame_subframe
-    hidden, position = armature.hide_viewport, armature.data.pose_position
-    saved = {name: np.empty(len(bones) * width, np.float32) for name, width in _POSE_CHANNELS.items()}
-    for name, values in saved.items():
-        bones.foreach_get(name, values)
 
     def go(time: float) -> None:
         whole = math.floor(time + 1e-4)
         scene.frame_set(whole, subframe=max(time - whole, 0.0))
 
     try:
+        yield go
+    finally:
+        scene.frame_set(frame, subframe=subframe)
+
+
+@contextmanager
+def scrubbing(armature: Any) -> Iterator[Any]:
+    """As `at_frames`, with the armature posed and evaluated even if hidden. Any unkeyed pose is put back."""
+    bones, hidden, position = armature.pose.bones, armature.hide_viewport, armature.data.pose_position
+    saved = {name: np.empty(len(bones) * width, np.float32) for name, width in _POSE_CHANNELS.items()}
+    for name, values in saved.items():
+        bones.foreach_get(name, values)
+    try:
         if hidden or position != "POSE":
             armature.hide_viewport, armature.data.pose_position = False, "POSE"
-        yield go
+        with at_frames(scene_of(armature)) as go:
+            yield go
     finally:
         if hidden or position != "POSE":
             armature.hide_viewport, armature.data.pose_position = hidden, position
-        scene.frame_set(frame, subframe=subframe)
         for name, values in saved.items():
             bones.foreach_set(name, values)
         armature.update_tag(refresh={"DATA"})

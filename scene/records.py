@@ -1,4 +1,4 @@
-"""What Bonesetter keeps in a .blend file: `Object.bonesetter`, an armature's faults, contacts and IK edit.
+"""What is kept in a .blend file: `Object.bonesetter`, an armature's faults, contacts, keypoint map and IK edit.
 
 Property names and enum numbers are the stored format. A change to either needs a new VERSION and a migration.
 """
@@ -74,6 +74,11 @@ class BonesetterContact(bpy.types.PropertyGroup):
     last: FloatProperty(name="End", description="The last frame before the foot lifts", step=100, precision=1)
 
 
+class BonesetterPairing(bpy.types.PropertyGroup):
+    keypoint: StringProperty(name="Keypoint", description="The tracked point's name")
+    bone: StringProperty(name="Bone", description="The bone whose head is at that point")
+
+
 class BonesetterIkEdit(bpy.types.PropertyGroup):
     bone: StringProperty()  # empty while no limb is being edited
     first: IntProperty()
@@ -91,6 +96,8 @@ class BonesetterRecord(bpy.types.PropertyGroup):
     )
     contacts: CollectionProperty(type=BonesetterContact)
     active_contact: IntProperty(name="Contact", description="The contact that the minus button removes")
+    pairings: CollectionProperty(type=BonesetterPairing)
+    active_pairing: IntProperty(name="Keypoint", description="Which bone each keypoint belongs to")
     ik: PointerProperty(type=BonesetterIkEdit)
     rate: FloatProperty(
         name="Capture Rate",
@@ -102,7 +109,7 @@ class BonesetterRecord(bpy.types.PropertyGroup):
     )
 
 
-CLASSES = (BonesetterBone, BonesetterFault, BonesetterContact, BonesetterIkEdit, BonesetterRecord)
+CLASSES = (BonesetterBone, BonesetterFault, BonesetterContact, BonesetterPairing, BonesetterIkEdit, BonesetterRecord)
 
 
 def record_of(armature: Any) -> Any:

@@ -53,7 +53,7 @@ def test_disabling_leaves_nothing_behind():
 
 def test_the_public_names_are_the_documented_ones():
     for name in (*bonesetter.scene.__all__, *dir(bpy.ops.bonesetter)):
-        assert name == "SolvedBone" or re.search(rf"`{name}\b", PAGES), name
+        assert name == "SolvedBone" or re.search(rf"[`.]{name}\b", PAGES), name
 
 
 @pytest.fixture

@@ -3,9 +3,8 @@
 import bpy
 import numpy as np
 import pytest
-from rigs import curves, keys, shown
-
 from bonesetter import scene
+from rigs import curves, keys, shown
 
 FRAMES = np.arange(1, 61)
 

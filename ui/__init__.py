@@ -10,6 +10,7 @@ import bpy
 
 from . import cache, timeline, viewport
 from .fault_list import BONESETTER_UL_faults
+from .keypoint_panel import BONESETTER_PT_keypoints, BONESETTER_UL_pairings
 from .panels import BONESETTER_PT_faults, BONESETTER_PT_options, BONESETTER_PT_range
 from .tool_panels import BONESETTER_PT_polish, BONESETTER_PT_targets, BONESETTER_UL_contacts
 
@@ -20,6 +21,8 @@ CLASSES = (
     BONESETTER_PT_range,
     BONESETTER_PT_targets,
     BONESETTER_PT_polish,
+    BONESETTER_UL_pairings,
+    BONESETTER_PT_keypoints,
     BONESETTER_PT_options,
 )
 

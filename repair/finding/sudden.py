@@ -18,6 +18,7 @@ _IMPOSSIBLE_TURN = 0.95  # radians in a frame, at 24 frames a second or more
 _SMALL = 0.16  # of the body's size
 _SNAPPY = 3.0
 _LONGEST = 5.0  # seconds
+_BRIEF = 0.3  # seconds
 _ENCLOSED = 1.2  # seconds
 _MOST_INSIDE = 60  # steps within one fault
 _BRIDGE = 0.05  # seconds on each side of a lone step, per radian
@@ -43,15 +44,18 @@ def find_sudden(study: Study, known: Array, strictness: float) -> Iterator[Span]
             least = np.where(study.extremities[bones], 2.3 * plain, least)
         sure = ((surprise > _SURPRISING) & (size > least)) | ((surprise > _ASTONISHING) & (size > least - plain / 2))
         sure |= (surprise > 1.5) & (size > 2.5 * least)
+        limit = _IMPOSSIBLE_TURN * strictness * max(1, 24 / study.rate)
         if turning:
-            limit = _IMPOSSIBLE_TURN * strictness * max(1, 24 / study.rate)
             sure |= (norm(edges.change) > limit) & (size > plain / 4)
-            sure |= _impossible_in_world(study, bones, edges, limit, known)
-        sure &= ~explained[:, bones]
+        weighty = sure & ~explained[:, bones]
+        sure = (sure | _impossible_in_world(study, bones, edges, limit, known) if turning else sure) & ~explained[
+            :, bones
+        ]
         likely = sure | ((surprise > 2) & (size > plain / 3) & ~explained[:, bones])
+        grades = likely.astype(np.int8) + sure + weighty
         for column in np.flatnonzero(sure.any(0)):
             novelty = Novelty(study, bones[column]) if turning else None
-            yield from _pair(study, int(bones[column]), edges, column, sure[:, column], likely[:, column], novelty)
+            yield from _pair(study, int(bones[column]), edges, column, grades[:, column], novelty)
 
 
 def _impossible_in_world(study: Study, bones: Array, edges: Edges, limit: float, known: Array) -> Array:
@@ -67,10 +71,12 @@ def _impossible_in_world(study: Study, bones: Array, edges: Edges, limit: float,
     return blamed
 
 
-def _pair(
-    study: Study, bone: int, edges: Edges, column: int, sure: Array, likely: Array, novelty: Novelty | None
-) -> Iterator[Span]:
-    """Choose the stretches that explain the most steps for the least doubt, by dynamic programming."""
+def _pair(study: Study, bone: int, edges: Edges, column: int, grades: Array, novelty: Novelty | None) -> Iterator[Span]:
+    """Choose the stretches that explain the most steps for the least doubt, by dynamic programming.
+
+    `grades` (frames - 1,) is 1 for a likely step, 2 for a sure one, and 3 if this joint alone makes it so.
+    """
+    likely, sure = grades > 0, grades > 1
     at = _outermost(np.flatnonzero(likely), edges.size[:, column], round(_ENCLOSED * study.rate) + 1)
     lesser = np.setdiff1d(np.flatnonzero(sure), at)
     # The ends of the take can stand in for a missing edge.
@@ -81,6 +87,9 @@ def _pair(
     j = i + j + 1
     i, j = i[j < len(rows)], j[j < len(rows)]
     usable = (rows[j] - rows[i] < min(_LONGEST * study.rate, 0.7 * len(study))) & (certain[i] | certain[j])
+    weighty = np.r_[False, grades[at] > 2, False]
+    proven = weighty[i] & weighty[j] if study.extremities[bone] else weighty[i] | weighty[j]
+    usable &= proven | (rows[j] - rows[i] < _BRIEF * study.rate)
     i, j = i[usable], j[usable]
 
     seconds, at_end = (rows[j] - rows[i]) / study.rate, (i == 0) | (j == len(rows) - 1)
