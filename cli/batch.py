@@ -15,6 +15,7 @@ from pathlib import Path
 from ..errors import BonesetterError
 from ..formats.fault_list import faults_for, read_faults
 from ..formats.report import Entry, take_entry
+from ..wording import count
 from .documents import blender_program, needs_blender
 
 Process = Callable[[Path, "Path | None", Namespace], Entry]
@@ -51,19 +52,19 @@ def run_batch(files: dict[Path, Path | None], process: Process, options: Namespa
     return [entries[file] for file in files]
 
 
-def _tell(entry: Entry, count: str, quiet: bool) -> None:
+def _tell(entry: Entry, place: str, quiet: bool) -> None:
     lines = [f"bonesetter: warning: {entry['file']}: {warning}" for warning in entry["warnings"]]
     if entry["status"] == "failed":
-        lines.append(f"{count}bonesetter: {entry['message']}")
+        lines.append(f"{place}bonesetter: {entry['message']}")
     elif not quiet:
         faults, doubtful = len(entry["faults"]), sum(bool(row.get("review")) for row in entry["faults"])
-        summary = f"{faults or 'no'} fault{'' if faults == 1 else 's'}"
+        summary = count(faults, "fault")
         if entry["status"] in ("repaired", "review"):
             summary += f", {faults - doubtful} repaired" + (
                 f", {doubtful} filled but in need of review" if doubtful else ""
             )
         lines.append(
-            f"{count}{entry['file']}: {'; '.join(filter(None, [summary * ('rate' in entry), entry['message']]))}"
+            f"{place}{entry['file']}: {'; '.join(filter(None, [summary * ('rate' in entry), entry['message']]))}"
         )
     print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr, flush=True)
 

@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 from ..repair.fault import Fault
+from ..wording import rough
 
 _STYLE = """
 :root { color-scheme: light dark; --bad: #d9482b; --good: #1f8a5b; --doubt: #c98a00; --line: #8884; }
@@ -72,7 +73,7 @@ def _row(anchor: str, row: Entry) -> str:
         Fault.from_row(row),
         f"<br><b class=review>Review: {escape(row['review'])}.</b>" if row.get("review") else "",
     )
-    estimate = f"{row['estimate']:.2g}" if "estimate" in row else ""
+    estimate = f"{rough(row['estimate'])}" if "estimate" in row else ""
     return (
         f'<tr id="{anchor}"><td class="short">{fault.frames()}<td>{escape(fault.subject())}'
         f"<td><b>{escape(fault.kind)}</b> <small>severity {row['severity']:.2f}</small><br>{escape(row['reason'])}"

@@ -14,10 +14,11 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
 from ..motion.limits import check_size
 from ..repair.mend import check_choice
+from ..wording import listing
 from . import fly_head
 from .alignment import Aligned, align
 from .angles import Mapper, solve_sequential, solve_whole
-from .gaps import listing, mend_points
+from .gaps import mend_points
 from .model import Model
 from .recording import Recording
 

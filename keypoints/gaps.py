@@ -15,6 +15,7 @@ import numpy as np
 from ..motion.arrays import Array, moving_mean, norm, runs, transform, unit
 from ..repair.interpolate import interpolate
 from ..repair.windows import Windows, lay_windows
+from ..wording import listing
 from .recording import Recording
 from .rigid import rigid_fit, spans_a_plane
 
@@ -42,10 +43,6 @@ class Mended:
             if len(names := [name for name, flag in zip(self.recording.names, mask) if flag]):
                 notes.append(f"{text.capitalize()}: {listing(names)}.")
         return notes
-
-
-def listing(names: list[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def mend_points(recording: Recording) -> Mended:

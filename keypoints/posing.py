@@ -1,4 +1,4 @@
-"""A fit as a `Take`, with Z up, for an armature or a BVH file."""
+"""A fit as a `Take`, for an armature or a BVH file. With `stand_up`, it is turned so that Z is up."""
 
 from __future__ import annotations
 
@@ -16,20 +16,20 @@ DEFAULT_RATE = 30.0
 METRES = {"mm": 0.001, "cm": 0.01}
 
 
-def world_turns(fit: Fitted) -> tuple[Array, Pose]:
+def world_turns(fit: Fitted, stand_up: bool) -> tuple[Array, Pose]:
     """Each point's rotation from rest (frames, points, 4), and the pose (frames,) of the template's space."""
     turns = quat.from_matrix(fit.model.tree.pose(fit.dof_angles())[1])
     root = fit.root or Pose(quat.identity(len(turns)), np.zeros((len(turns), 3)))
     # Trackers differ in which axis is up. It is the one along which the body mostly stands.
     standing = quat.rotate(root.rotations, np.eye(3)[2]).mean(0)
-    upright = quat.between(np.sign(standing) * (np.arange(3) == np.abs(standing).argmax()), np.eye(3)[2])
+    upright = quat.between(stand_up * np.sign(standing) * (np.arange(3) == np.abs(standing).argmax()), np.eye(3)[2])
     root = Pose(quat.multiply(upright, root.rotations), quat.rotate(upright, root.positions))
     return quat.multiply(root.rotations[:, None], turns), root
 
 
-def to_take(fit: Fitted) -> Take:
+def to_take(fit: Fitted, stand_up: bool = True) -> Take:
     """One bone for each point that has others below it, and for a fly's head and antennae."""
-    model, (turns, root) = fit.model, world_turns(fit)
+    model, (turns, root) = fit.model, world_turns(fit, stand_up)
     parents, rest = model.tree.parents.copy(), model.tree.rest
     if (head := fly_head.indices(model)) and "head_roll" in fit.angles:
         parents[head[1:3]], parents[head[3:]] = head[0], head[1:3]

@@ -108,7 +108,7 @@ def _tracks(key: str, value: Any, data: Mapping[Any, Any]) -> dict[str, Array]:
     if (
         array.ndim == 1
         and key.endswith("_x")
-        and all(np.shape(data.get(key[:-1] + axis)) == array.shape for axis in "yz")
+        and all(np.shape(data.get(key[:-1] + axis, ())) == array.shape for axis in "yz")
     ):
         return {key[:-2]: np.column_stack([data[key[:-1] + axis] for axis in "xyz"])}
     if array.ndim != 3:

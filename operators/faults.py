@@ -9,7 +9,8 @@ from bpy.props import IntProperty
 from ..errors import BonesetterError
 from ..scene import review
 from ..scene.selection import armature_of, selected_bones
-from .base import FRESH, OnBones, Stepwise, Verb, animated_armature, count
+from ..wording import count
+from .base import FRESH, OnBones, Stepwise, Verb, animated_armature
 from .settings import child_property, sensitivity_property, solver_property
 
 

@@ -5,7 +5,8 @@ from bpy.props import BoolProperty, FloatProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
 from ..scene import import_bvh
-from .base import Verb, count
+from ..wording import count
+from .base import Verb
 
 
 class BONESETTER_OT_import_bvh(Verb, bpy.types.Operator, ImportHelper):

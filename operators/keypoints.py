@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.props import StringProperty
+from bpy.props import EnumProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
 from ..errors import BonesetterError
@@ -12,7 +12,8 @@ from ..keypoints.recording import plain
 from ..scene import keypoints
 from ..scene.markers import marker_names
 from ..scene.records import VERSION, record_of
-from .base import Verb, count
+from ..wording import count, rough
+from .base import Verb
 
 
 def markers(context: Any) -> list[Any]:
@@ -31,13 +32,19 @@ class BONESETTER_OT_import_keypoints(Verb, bpy.types.Operator, ImportHelper):
     bl_label = "Import Keypoints"
 
     filter_glob: StringProperty(default="*.csv;*.trc;*.npy;*.npz;*.c3d", options={"HIDDEN"})
+    up: EnumProperty(
+        name="Up Axis",
+        description="Which axis points up in the file",
+        items=[("AUTO", "By Format", "Y for TRC, and Z for the rest"), ("Y", "Y", "Y is up"), ("Z", "Z", "Z is up")],
+    )
 
     @classmethod
     def require(cls, context: Any) -> None:
         """An empty scene will do."""
 
     def run(self, context: Any) -> str:
-        empties = set(keypoints.import_points(bpy.path.abspath(self.filepath)))
+        y_up = {"Y": True, "Z": False}.get(self.up)
+        empties = set(keypoints.import_points(bpy.path.abspath(self.filepath), y_up=y_up))
         for obj in context.view_layer.objects:
             obj.select_set(obj in empties)
         return f"Imported {count(len(empties), 'keypoint')}"
@@ -86,4 +93,5 @@ class BONESETTER_OT_fit_keypoints(OnMarkers, bpy.types.Operator):
         armature, fitted = keypoints.fit(markers(context), model, method=settings.method, keypoint_map=pairs)
         for note in fitted.notes:
             self.report({"WARNING"}, note)
-        return f"Keyed {armature.name!r}, at a mean distance of {np.nanmean(fitted.residuals):.2g} from the keypoints"
+        distance = rough(float(np.nanmean(fitted.residuals)))
+        return f"Keyed {armature.name!r}, at a mean distance of {distance} from the keypoints"

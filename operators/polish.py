@@ -10,7 +10,8 @@ from .. import scene
 from ..polish.contacts import Contact
 from ..scene import contact_list
 from ..scene.selection import active_bone, armature_of, selected_bones
-from .base import FRESH, OverRange, Verb, count
+from ..wording import count
+from .base import FRESH, OverRange, Verb
 from .settings import cutoff_property, panel_range
 from .targets import OnActiveBone
 

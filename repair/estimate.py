@@ -40,7 +40,7 @@ def estimate_error(
     hardness = np.exp(np.log(difficulty).mean(1))
     relative = errors.reshape(count, -1).mean(1) / hardness[samples.trials]
     # Few independent trials understate the worst case.
-    return float(np.quantile(relative, _CONFIDENCE) * hardness[0] * (1 + 1 / independent))
+    return float(np.quantile(relative, _CONFIDENCE) * min(hardness[0], 2 * hardness[1:].max()) * (1 + 1 / independent))
 
 
 def _spread(study: Study, plan: Plan, windows: Windows, local: Pose) -> float:

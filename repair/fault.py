@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ..wording import listing
+
 KINDS = {
     "pop": "The elbow or knee swings out, while the hand or foot stays right",
     "jump": "A bone leaves its place between its parent and its child",
@@ -48,6 +50,4 @@ class Fault:
 
     def subject(self, most: int = 3) -> str:
         """The bones in a few words."""
-        if len(self.bones) > most:
-            return f"{self.bones[0]} and {len(self.bones) - 1} more"
-        return ", ".join(self.bones)
+        return listing(self.bones, most if len(self.bones) <= most else 1)

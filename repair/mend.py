@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion.arrays import runs
 from ..motion.take import Patch, forward
+from ..wording import rough
 from .bare import fill_bare
 from .calm import calm
 from .estimate import distance
@@ -40,7 +41,7 @@ class Repair:
     def summary(self) -> str:
         verb = "Filled, but needs review:" if self.review else "Repaired"
         frames = f"frame{'s' if self.fault.last > self.fault.first else ''} {self.fault.frames()}"
-        doubt = self.review or f"likely within {self.estimate:.2g}"
+        doubt = self.review or f"likely within {rough(self.estimate)}"
         return f"{verb} {self.fault.subject()} on {frames} ({self.method}; {doubt})"
 
 
@@ -125,9 +126,9 @@ def _method(study: Study, plan: Plan, filled: Filled) -> str:
 
 def _doubt(study: Study, plan: Plan, filled: Filled) -> str:
     if filled.miss.max() > _REACHED * study.size:
-        return f"the child is out of reach by {filled.miss.max():.2g}"
+        return f"the child is out of reach by {rough(filled.miss.max())}"
     if not plan.placed and len(filled.miss) > _LONGEST_GUESS * study.rate:
         return "the gap is too long to predict"
     if filled.estimate > _BELIEVABLE_ERROR * study.size:
-        return f"it may be off by {filled.estimate:.2g}"
+        return f"it may be off by {rough(filled.estimate)}"
     return ""

@@ -54,7 +54,7 @@ def model_of(armature: Any, keypoint_map: Mapping[str, str]) -> Model:
     return Model.of(template, parents, dofs, aliases=keypoint_map, travels=bool(carrying.any()))
 
 
-def key_armature(armature: Any, fitted: Fitted, first_frame: int) -> None:
+def key_armature(armature: Any, fitted: Fitted, first_frame: int, stand_up: bool) -> None:
     """Into a new action; the one that the armature had is kept in the file."""
     if armature.library is not None:
         raise BonesetterError(f"{armature.name!r} is linked from another file: make it local or override it first.")
@@ -63,7 +63,7 @@ def key_armature(armature: Any, fitted: Fitted, first_frame: int) -> None:
     versions.assign_action(armature, action := bpy.data.actions.new(f"{armature.name} Fitted"))
     try:
         rig = Rig(armature, frames=frames)
-        skeleton, (turns, root) = rig.take.skeleton, world_turns(fitted)
+        skeleton, (turns, root) = rig.take.skeleton, world_turns(fitted, stand_up)
         rest, roots = forward(skeleton.parents, skeleton.rest.at(None)), skeleton.parents < 0
         world = quat.multiply(turns[:, [fitted.model.names.index(name) for name in skeleton.names]], rest.rotations)
         local = Pose(

@@ -15,6 +15,8 @@ from ..formats.points import read_points
 from ..keypoints import Fitted, Model, Recording
 from ..keypoints import fit as fit_model
 from ..keypoints.posing import METRES, to_take
+from ..motion import quaternions as quat
+from ..motion.take import Y_UP_TO_Z_UP
 from . import versions
 from .animation import Animation
 from .armature_model import key_armature, model_of
@@ -25,12 +27,17 @@ from .markers import KEYPOINT, marker_tracks
 __all__ = ["fit", "import_points", "read_markers"]
 
 
-def import_points(path: str | Path) -> list[Any]:
-    """One empty for each point that is ever seen, in a new collection, keyed only where it was seen."""
+def import_points(path: str | Path, *, y_up: bool | None = None) -> list[Any]:
+    """One empty for each point that is ever seen, in a new collection, keyed only where it was seen.
+
+    With `y_up` the points are stood up for Blender. By default only TRC is, whose convention that is.
+    """
     recording, name = read_points(path), Path(path).stem
     collection = bpy.data.collections.new(name)
     bpy.context.scene.collection.children.link(collection)
     points, frames = recording.points * METRES.get(recording.unit, 1.0), np.arange(1.0, len(recording) + 1)
+    if Path(path).suffix.lower() == ".trc" if y_up is None else y_up:
+        points = quat.rotate(Y_UP_TO_Z_UP, points)
     seen = recording.confidence > 0
     spread = np.nanstd(points[np.argmax(seen.sum(1))], 0).max() if seen.any() else 0
     empties = []
@@ -63,15 +70,15 @@ def fit(
     `Model`, for which an armature is built; or an armature, which gets a new action. `keypoint_map` then names the
     bone whose head each keypoint is, where the names differ.
     """
-    first = 1
+    first, stand_up = 1, isinstance(points, str | Path | Recording)  # markers in the scene are met where they are
     if isinstance(points, str | Path):
         points = read_points(points)
     elif not isinstance(points, Recording):
         points, first = read_markers(points)
     if isinstance(model, bpy.types.Object):
         fitted = fit_model(points, model_of(model, keypoint_map or {}), method=method)
-        key_armature(model, fitted, first)
+        key_armature(model, fitted, first, stand_up)
         return model, fitted
     fitted = fit_model(points, model if isinstance(model, Model) else read_model(model), method=method)
-    take = to_take(fitted)
+    take = to_take(fitted, stand_up)
     return build_armature(replace(take, frames=take.frames + first - 1), "Fitted")[0], fitted

@@ -39,7 +39,7 @@ def aim_hinges(axes: Array, bone: Array, targets: Array, lower: Array, upper: Ar
     # The outer hinge cannot change how far the bone lies along it, so the inner one has to set that.
     across = reject(bone, last)
     x, y = dot(first, across), dot(first, cross(last, across))
-    needed = dot(first, targets) - dot(first, last) * dot(last, bone)
+    needed: Array = dot(first, targets) - dot(first, last) * dot(last, bone)
     spread = np.arccos(np.clip(needed / np.maximum(np.hypot(x, y), 1e-12), -1, 1))
     edges = np.clip([lower, upper], -np.pi, np.pi)[..., None] + np.zeros(len(bone))
     inner = np.vstack([bounded(np.arctan2(y, x) + np.array([[1], [-1]]) * spread, 1), edges[:, 1]])

@@ -9,6 +9,7 @@ import shutil
 import sys
 import traceback
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from mathutils import Euler
 
 ARCHIVE, TAKE, FOLDER = (Path(word).absolute() for word in sys.argv[sys.argv.index("--") + 1 :])
 HEADER_ROW, FIND_ROW, FIRST_FAULT_ROW, REPAIR_RANGE_ROW = 14, 46, 82, 130  # pixels from the sidebar's top
+TOOL_HEADERS = (162, 191, 218, 245)
+POINTS = Path(os.environ.get("POINTS", "examples/walk.csv")).absolute()
 Steps = Iterator[float]  # each value is a pause in seconds
 
 
@@ -70,8 +73,8 @@ def look_at(bone: str, frame: int) -> None:
     bpy.context.scene.frame_set(frame)
     heads = np.array([each.head for each in armature.pose.bones])
     space.region_3d.view_location = armature.pose.bones[bone].head if bone else heads.mean(0)
-    space.region_3d.view_distance, space.clip_end = 3.1 * np.ptp(heads[:, 2]), 1e4
-    space.region_3d.view_rotation = Euler((1.4, 0, 1.0)).to_quaternion()
+    space.region_3d.view_distance, space.clip_end = 2.6 * np.ptp(heads[:, 2]), 1e4
+    space.region_3d.view_rotation = Euler((1.4, 0, -0.5)).to_quaternion()
 
 
 def open_sidebar() -> Steps:
@@ -91,7 +94,7 @@ def open_sidebar() -> Steps:
         yield 0.3
 
 
-def job() -> Steps:
+def clean_up() -> Steps:
     yield from press("ESC", 300, 500)  # the splash screen
     with bpy.context.temp_override(**view()):
         bpy.ops.extensions.package_install_files(filepath=str(ARCHIVE), repo="user_default", enable_on_install=True)
@@ -147,7 +150,61 @@ def job() -> Steps:
     assert keys() == original, "undo restores the range"
 
 
-def advance(steps: Steps = job()) -> float | None:  # noqa: B008, as the timer resumes this one generator
+def call(name: str, **options: Any) -> Steps:
+    with bpy.context.temp_override(**view()):
+        assert getattr(bpy.ops.bonesetter, name)("INVOKE_DEFAULT", True, **options) == {"FINISHED"}, name
+    yield 0.4
+
+
+def tools() -> Steps:
+    """Each tool's operator, with its panel open."""
+    package, settings = importlib.import_module("bl_ext.user_default.bonesetter"), bpy.context.scene.bonesetter
+    yield from call_and_wait("repair_faults")
+    armature = bpy.context.view_layer.objects.active
+    study = package.repair.study.Study(package.scene.rig.Rig(armature).take)
+    hand = next(limb.end for limb in study.limbs if limb not in study.ground.legs)
+    settings.frame_start, settings.frame_end = 60, 80
+    package.scene.showing.show(armature, package.repair.Fault((study.skeleton.names[hand],), 70, 70))
+    look_at("", 70)
+    for row in reversed(TOOL_HEADERS):
+        yield from click(0.3, row)
+    yield from call("add_target")
+    settings.target.location.z += 0.15 * study.size
+    for name in ("reach", "aim", "pin", "find_contacts", "smooth", "plant_feet"):
+        before = keys()
+        yield from call(name)
+        assert (keys() != before) == (name != "find_contacts"), name
+        if name in ("reach", "plant_feet"):
+            yield from shoot(name)
+    for ending in ("cancel_ik", "apply_ik"):
+        yield from call("edit_ik")
+        armature.bonesetter.ik.target.location.z += 0.1 * study.size
+        yield from shoot("edit_ik")
+        yield from call(ending)
+    yield from call("learn_limits")
+    yield from call("enforce_limits")
+
+    with bpy.context.temp_override(**view()):
+        bpy.ops.object.mode_set(mode="OBJECT")
+        bpy.data.batch_remove(list(bpy.data.objects))
+        bpy.ops.bonesetter.import_keypoints(filepath=str(POINTS))
+    yield from call("fit_keypoints")
+    settings.body, settings.armature = "ARMATURE", bpy.context.view_layer.objects.active
+    for obj in bpy.context.view_layer.objects:
+        obj.select_set(obj.type == "EMPTY")
+    yield from call("map_keypoints")
+    look_at("", 50)
+    yield from click(0.3, 40)  # fold Selected Bones away
+    yield from shoot("keypoints")
+
+
+def call_and_wait(name: str) -> Steps:
+    with bpy.context.temp_override(**view()):
+        getattr(bpy.ops.bonesetter, name)("INVOKE_DEFAULT", True)
+    yield from idle()
+
+
+def advance(steps: Steps = chain(clean_up(), tools())) -> float | None:  # noqa: B008, as the timer resumes this one generator
     try:
         return next(steps)
     except StopIteration:

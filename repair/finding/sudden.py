@@ -45,9 +45,9 @@ def find_sudden(study: Study, known: Array, strictness: float) -> Iterator[Span]
         sure = ((surprise > _SURPRISING) & (size > least)) | ((surprise > _ASTONISHING) & (size > least - plain / 2))
         sure |= (surprise > 1.5) & (size > 2.5 * least)
         limit = _IMPOSSIBLE_TURN * strictness * max(1, 24 / study.rate)
-        if turning:
-            sure |= (norm(edges.change) > limit) & (size > plain / 4)
-        weighty = sure & ~explained[:, bones]
+        too_fast = turning & (norm(edges.change) > limit)
+        weighty = (sure | (too_fast & (size > plain))) & ~explained[:, bones]
+        sure |= too_fast & (size > plain / 4)
         sure = (sure | _impossible_in_world(study, bones, edges, limit, known) if turning else sure) & ~explained[
             :, bones
         ]
@@ -74,7 +74,7 @@ def _impossible_in_world(study: Study, bones: Array, edges: Edges, limit: float,
 def _pair(study: Study, bone: int, edges: Edges, column: int, grades: Array, novelty: Novelty | None) -> Iterator[Span]:
     """Choose the stretches that explain the most steps for the least doubt, by dynamic programming.
 
-    `grades` (frames - 1,) is 1 for a likely step, 2 for a sure one, and 3 if this joint alone makes it so.
+    `grades` (frames - 1,) is 1 for a likely step, 2 for a sure one, and 3 if it is also sharp and this joint's own.
     """
     likely, sure = grades > 0, grades > 1
     at = _outermost(np.flatnonzero(likely), edges.size[:, column], round(_ENCLOSED * study.rate) + 1)

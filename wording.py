@@ -1,0 +1,18 @@
+"""Small pieces of the sentences that users read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+
+
+def rough(value: float) -> str:
+    """Two significant digits, with no exponent for a large value."""
+    return f"{float(f'{value:.2g}'):g}"
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
