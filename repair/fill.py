@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from .windows import Windows, lay_windows
 
 _MAJOR = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
 _ENOUGH_EXAMPLES = 100
+_CONTEXT = 6000  # frames on each side to learn from, so that a repair costs no more in a longer take
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,20 +91,26 @@ def fill(study: Study, plan: Plan, gap: slice, solver: str) -> Filled:
 
 def _windows(study: Study, plan: Plan, gap: slice, major: Array) -> Windows:
     changed, line = plan.changed, study.skeleton.lineage[:, plan.changed].any(1)
-    broken = np.any(
-        [mask[:, changed] for mask in (study.breaks, study.no_rotation, study.no_position, study.pending)], (0, 2)
-    )
+    margin = max(_CONTEXT, 40 * (gap.stop - gap.start))
+    near = slice(max(gap.start - margin, 0), gap.stop + margin)
+    broken, unfit = _trouble(study, near)[:, changed].any(1), study.suspect[near] | study.pending[near]
     # Examples with no fault anywhere are best. Where those are few, only these bones and their parents must be good.
     for bones in (line | major, line):
-        windows = lay_windows(gap, broken, (study.suspect[:, bones] | study.pending[:, bones]).any(1), study.rate)
+        windows = lay_windows(
+            slice(gap.start - near.start, gap.stop - near.start), broken, unfit[:, bones].any(1), study.rate
+        )
         if len(windows.starts) > _ENOUGH_EXAMPLES:
             break
-    return windows
+    return replace(windows, starts=windows.starts + near.start)
+
+
+def _trouble(study: Study, rows: slice) -> Array:
+    """(rows, bones): where a bone jumps, has no value, or waits for its own repair."""
+    return study.breaks[rows] | study.no_rotation[rows] | study.no_position[rows] | study.pending[rows]
 
 
 def _sound_bones(study: Study, plan: Plan, windows: Windows) -> Array:
     """(bones,): those that no other fault disturbs in or near the gap."""
-    masks = (study.breaks, study.no_rotation, study.no_position, study.pending)
-    troubled = np.any([mask[windows.span] for mask in masks], (0, 1))
+    troubled = _trouble(study, windows.span).any(0)
     troubled[plan.changed] = False
     return ~study.skeleton.lineage[troubled].any(0)

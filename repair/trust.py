@@ -86,21 +86,16 @@ def decide(study: Study, bones: list[int], rows: slice, child: str) -> Plan:
         if forced and not keep:
             continue
 
-        if keep or (direct[bone] and not guessed[bone]):
-            faces_right = keep or (
-                not dead_turn[bone] and _faces_right(bend, facing, bone, chosen[bone], strongest, swing[bone])
-            )
+        # Right below the chosen bones, a child is believed unless it jolts. Anywhere else it has to prove itself.
+        believable = direct[bone] and not guessed[bone]
+        if believable and not chosen[bone]:
+            faces_right = _stays_facing(bend, facing, bone, strongest, swing[bone])
         else:
             faces_right = bend.shared[bone] > max(_WRONG, 3 * facing.shared[bone]) and not facing.wrong[bone]
+        faces_right = keep or (faces_right and not (believable and dead_turn[bone]))
         faces_right &= bool(swing[bone] > 0 and skeleton.can_turn[bone])
-        steady = (place.shared[bone] < _WRONG and place.peak[bone] < 2 * _CLEAR) or place.size[bone] < 0.04 * stray[
-            bone
-        ]
-        steady &= strongest < _WRONG or place.size[bone] < 0.2 * stray[bone] or place.shared[bone] < 0.7
-        steady |= shift.shared[bone] > _CLEAR and shift.size[bone] > 3 * place.size[bone]  # it moved so as to stay
-        placed = stray[bone] > 0 and (
-            keep or (steady and (faces_right or (direct[bone] and not chosen[bone] and not guessed[bone])))
-        )
+        eligible = faces_right or (believable and not chosen[bone])
+        placed = stray[bone] > 0 and (keep or (eligible and _stays_put(shift, place, bone, strongest, stray[bone])))
 
         if skeleton.can_move[bone] and bad_move[bone] and (chosen[bone] or placed or faces_right):
             plan.moved.append(bone)
@@ -119,9 +114,15 @@ def decide(study: Study, bones: list[int], rows: slice, child: str) -> Plan:
     return plan
 
 
-def _faces_right(bend: Evidence, facing: Evidence, bone: int, chosen: bool, strongest: float, swing: float) -> bool:
-    if chosen:
-        return bool(bend.shared[bone] > max(_WRONG, 3 * facing.shared[bone]) and not facing.wrong[bone])
+def _stays_put(shift: Evidence, place: Evidence, bone: int, strongest: float, stray: float) -> bool:
+    """Whether a head runs smoothly in the world, and moves far less than its parents' fault would have carried it."""
+    smooth = (place.shared[bone] < _WRONG and place.peak[bone] < 2 * _CLEAR) or place.size[bone] < 0.04 * stray
+    unmoved = strongest < _WRONG or place.size[bone] < 0.2 * stray or place.shared[bone] < 0.7
+    moved_to_stay = shift.shared[bone] > _CLEAR and shift.size[bone] > 3 * place.size[bone]
+    return bool((smooth and unmoved) or moved_to_stay)
+
+
+def _stays_facing(bend: Evidence, facing: Evidence, bone: int, strongest: float, swing: float) -> bool:
     if strongest < _WRONG and facing.peak[bone] < _WRONG:  # no fault shows: staying put does the least harm
         return bool(bend.peak[bone] > 0.05)
     return bool(facing.shared[bone] < bend.shared[bone] and facing.size[bone] < bend.size[bone] > 0.3 * swing)

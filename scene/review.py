@@ -80,7 +80,7 @@ def repairing(
         edited = changed(armature)
         skipped = [index for index in edited if listed[index].status == "OPEN"]
         indices = [index for index, row in listed.items() if row.status == "OPEN" and index not in edited]
-    chosen = {index: _row(armature, index) for index in indices}
+    chosen = {index: listed.get(index) or _row(armature, index) for index in indices}
     if any(row.status in MENDED for row in chosen.values()):
         raise BonesetterError("This fault is already repaired: revert it first.")
     faults = [to_fault(row) for row in chosen.values()]

@@ -1,4 +1,6 @@
 import csv
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -264,3 +266,13 @@ def test_the_shared_fly_matches_its_reference(shared):
     )
     assert len(result.angles) == 21
     assert [len(read_model(path).dofs) for path in sorted((shared / "fly").glob("*.sdf"))] == [18, 42]
+
+
+def test_a_long_recording_is_the_same_over_several_processes(run, tmp_path):
+    write_points(tmp_path / "long.npz", acted(BUILT_IN["mouse"](), 4200)[1])
+    command = [sys.executable, "-m", "bonesetter", "fit", tmp_path / "long.npz", "--model", "mouse", "-o"]
+    subprocess.run([*command, tmp_path / "two.csv", "--jobs", "2"], check=True, timeout=120)
+    assert run(*command[3:], tmp_path / "one.csv")[0] == 0
+    one, two = (np.loadtxt(tmp_path / name, delimiter=",", skiprows=1) for name in ("one.csv", "two.csv"))
+    assert np.allclose(one, two)
+    assert np.abs(np.diff(one[:, :-1], axis=0)).max() < 0.05

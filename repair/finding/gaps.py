@@ -84,12 +84,13 @@ def _holds(study: Study, missing: Array, strictness: float) -> Iterator[Span]:
     held &= ~missing
     root_held = lifeless.held(study.move_steps) & anatomy.moves & anatomy.turns & ~held & ~missing
     for mask, speed in ((held, np.where(anatomy.turns, turn, move)), (root_held, move)):
+        totals, usual = mask.sum(0), [_usual_hold(column) for column in mask.T]
         for (start, stop), bones in _grouped(mask).items():
             own = sorted(bones)
             # A bone that often holds still, as in a stepped or upsampled take, must hold for much longer than usual.
-            if stop - start < _usual_hold(mask[:, own[0]]):
+            if stop - start < usual[own[0]]:
                 continue
-            elsewhere = (mask[:, own].sum(0).min() - (stop - start)) / count
+            elsewhere = (totals[own].min() - (stop - start)) / count
             if elsewhere > 0.3 or stop - start > 0.6 * count or (start == 1 and stop > 0.3 * count):
                 continue  # holding still is what these bones do, and a jump is the fault
             leaving = _jump(speed[:, own], stop - 1, 1, strictness) if stop < count else 0.0
@@ -118,7 +119,7 @@ def _stops_dead(study: Study, speed: Array, bones: list[int], start: int, stop: 
     others = study.anatomy.turns.copy()
     others[bones] = False
     alone = others.any() and np.mean(speed[start : stop - 1, others] > 1e-5) > 0.7 if stop - start > 3 else False
-    pace = np.median(speed[:, bones], 0).max()
+    pace = np.median(speed[:: len(speed) // 5000 + 1, bones], 0).max()
     return bool(alone and min(speed[start - 2, bones].max(), speed[stop - 1, bones].max()) > strictness * pace / 2 > 0)
 
 
