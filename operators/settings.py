@@ -9,6 +9,7 @@ from ..errors import BonesetterError
 from ..motion.take import check_range
 from ..repair.finding import SENSITIVITIES
 from ..scene.selection import armature_of, selected_key_range
+from ..scene.versions import property_callback
 
 _SOURCES = [
     ("FIELDS", "Frames", "The start and end given here", 0),
@@ -64,6 +65,10 @@ def frame_property(end: bool, **extra: Any) -> Any:
     return IntProperty(name=name, description=f"The {which} frame to change", default=1, **extra)
 
 
+def _is_armature(settings: Any, obj: Any) -> bool:
+    return bool(obj.type == "ARMATURE")
+
+
 class BonesetterSettings(bpy.types.PropertyGroup):
     range_source: EnumProperty(name="Range", description="Where the frames to work on come from", items=_SOURCES)
     frame_start: frame_property(end=False)
@@ -85,7 +90,7 @@ class BonesetterSettings(bpy.types.PropertyGroup):
         name="Armature",
         description="The armature to key",
         type=bpy.types.Object,
-        poll=lambda _, obj: obj.type == "ARMATURE",
+        poll=property_callback(_is_armature),
     )
     method: EnumProperty(name="Method", description="How the angles are solved", items=_METHODS)
     show_bones: BoolProperty(name="Bad Bones", description="Mark the bones that are bad on this frame", default=True)

@@ -25,6 +25,7 @@ from .animation import Animation, bone_path
 from .edits import Original, window
 from .keys import KEY, read_field
 from .showing import show
+from .versions import property_callback
 
 VERSION = 1
 STATUSES = [
@@ -53,8 +54,12 @@ class BonesetterBone(bpy.types.PropertyGroup):
 class BonesetterFault(bpy.types.PropertyGroup):
     action: PointerProperty(type=bpy.types.Action)
     bones: CollectionProperty(type=BonesetterBone)
-    first: FloatProperty(name="Start", description="The first bad frame", step=100, precision=1, update=_resized)
-    last: FloatProperty(name="End", description="The last bad frame", step=100, precision=1, update=_resized)
+    first: FloatProperty(
+        name="Start", description="The first bad frame", step=100, precision=1, update=property_callback(_resized)
+    )
+    last: FloatProperty(
+        name="End", description="The last bad frame", step=100, precision=1, update=property_callback(_resized)
+    )
     kind: StringProperty()
     severity: FloatProperty(name="Severity", description="About how far the pose is off, in leg lengths", min=0, max=1)
     reason: StringProperty()
@@ -92,7 +97,10 @@ class BonesetterRecord(bpy.types.PropertyGroup):
     version: IntProperty()
     faults: CollectionProperty(type=BonesetterFault)
     active: IntProperty(
-        name="Fault", description="Go to this fault and select its bones", default=-1, update=_activated
+        name="Fault",
+        description="Go to this fault and select its bones",
+        default=-1,
+        update=property_callback(_activated),
     )
     contacts: CollectionProperty(type=BonesetterContact)
     active_contact: IntProperty(name="Contact", description="The contact that the minus button removes")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import types
+import weakref
 from typing import Any
 
 import bpy
@@ -57,3 +59,17 @@ def is_selected(pose_bone: Any) -> bool:
 
 def set_selected(pose_bone: Any, state: bool) -> None:
     (pose_bone if POSE_BONES_SELECT else pose_bone.bone).select = state
+
+
+def property_callback(function: Any) -> Any:
+    """A stand-in for a module-level function, which holds on to nothing.
+
+    The bpy 4.2 module never lets go of a property's callback. If that leads back to `bpy` through its globals, Blender
+    is not shut down with Python, and crashes at exit.
+    """
+    reference: Any = weakref.ref(function)
+
+    def call(owner: Any, other: Any) -> Any:
+        return reference()(owner, other)
+
+    return types.FunctionType(call.__code__, {}, closure=call.__closure__)

@@ -82,3 +82,7 @@ def test_the_batch_example(checkout):
     subprocess.run([sys.executable, "examples/batch.py", "--", "examples", "build"], check=True, timeout=120)
     bpy.ops.wm.open_mainfile(filepath=str(Path("build/walk.blend").absolute()))
     assert bonesetter.scene.find_faults(bpy.data.objects["walk"]) == []
+
+
+def test_a_script_that_registers_exits_cleanly():
+    subprocess.run([sys.executable, "-c", "import bpy, bonesetter; bonesetter.register()"], check=True, timeout=60)
