@@ -1,6 +1,6 @@
 # bpy 4.2 to 5.0 need Python 3.11; later ones need 3.13: make test BPY=5.2 PYTHON=python3.13
 BPY ?= 4.5
-PYTHON ?= python3.11
+PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV = .venv/bpy-$(BPY)
 LINT = .venv/lint
 

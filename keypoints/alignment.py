@@ -37,13 +37,15 @@ def align(model: Model, points: Array) -> Aligned:
         wander = np.nanpercentile(norm(points[:, anchors] - usual), 90, axis=0).mean()
         if model.travels or wander > _TRAVELS * norm(usual - usual.mean(0)).mean():
             points, root = _from_the_body(rest[anchors] * size, points, anchors)
-            root = Pose(root.rotations, root.positions / (1.0 if model.resizes else size))
         else:
             points = points @ _orientation(rest[anchors], usual)
     elif model.travels:
         raise BonesetterError("Too few points of the trunk are seen to tell where the body is: three are needed.")
+    elif len(anchors):
+        points, root = _from_the_anchor(points, anchors[0], np.nansum(_lengths(model, points, seen)[1]) / seen.sum())
     if model.resizes:
         return _resized(model, points, seen, size, root)
+    root = root and Pose(root.rotations, root.positions / size)
     return Aligned(model, fly_head.aligned(model, points, _scaled(model, points, seen, size)), root)
 
 
@@ -107,6 +109,15 @@ def _from_the_body(shape: Array, points: Array, anchors: Array) -> tuple[Array, 
         local = np.where(placed[:, None, None], (points - shifts[:, None]) @ turns, np.nan)
         shape = np.where(np.isfinite(own := typical(local[:, anchors])), own, shape)
     return local, Pose(quat.continuous(quat.from_matrix(turns)), shifts)
+
+
+def _from_the_anchor(points: Array, anchor: int, segment: float) -> tuple[Array, Pose | None]:
+    """One point cannot say how the body turns, but a limb still has to follow it if it travels."""
+    path = points[nearest_valid(np.isfinite(points[:, anchor, 0])), anchor]
+    shifts = path - typical(path)
+    if not np.percentile(norm(shifts), 90) > _TRAVELS * segment:
+        return points, None
+    return points - shifts[:, None], Pose(quat.identity(len(shifts)), shifts)
 
 
 def _scaled(model: Model, points: Array, seen: Array, size: float) -> Array:

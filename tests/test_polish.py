@@ -11,6 +11,7 @@ from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
 from bonesetter.polish.contacts import find_contacts
 from bonesetter.polish.planting import plant_feet
+from bonesetter.polish.reach import reach
 from bonesetter.polish.smoothing import filtered, smooth
 from bonesetter.repair.study import Study
 from rigs import build, keys, shown
@@ -38,6 +39,20 @@ def sliding(stretch=1.15):
     return take
 
 
+def climbing(rise=0.12):
+    """The walk up a staircase: the hips rise steadily, and each foot lands two steps higher."""
+    take, strides = walk(), np.arange(300) / 30 / make_take.STRIDE_TIME
+    feet = take.world()
+    take.local.positions[:, 0, 1] += 2 * rise * (strides - 0.3) - 0.06
+    for side, delay in (("L", 0), ("R", 0.5)):
+        *leg, end = take.skeleton.indices(f"{name}.{side}" for name in ("Thigh", "Shin", "Foot"))
+        whole, share = np.divmod(strides - delay, 1)
+        goal = feet.at(slice(None), end).copy()
+        goal.positions[:, 1] += 2 * rise * (whole + delay + make_take.ease((share - 0.6) / 0.4))
+        take = take.patched([reach(Study(take), end, leg, slice(0, 300), goal, match_rotation=True).patch])
+    return take
+
+
 def planted(take):
     study = Study(take)
     return take.patched(plant_feet(study, find_contacts(study)))
@@ -50,9 +65,7 @@ def noisy(take, size=0.017):
 
 @pytest.mark.parametrize("scenery", ["level", "stairs", "on its side"])
 def test_contacts_are_found_without_names_or_an_up_axis(scenery):
-    take = walk()
-    if scenery == "stairs":  # the body rises a step while each foot swings, and the standing foot is held
-        take.local.positions[:, 0, 1] += np.arange(300) * 0.003
+    take = climbing() if scenery == "stairs" else walk()
     take = take.transformed(quat.exp(np.array([0, 0, np.pi / 2])), 100) if scenery == "on its side" else take
     contacts, down = find_contacts(Study(take)), np.zeros(300, bool)
     assert {contact.bone for contact in contacts} == {"Foot.L", "Foot.R"}
@@ -72,6 +85,11 @@ def test_planting_stops_the_slide_and_keeps_the_roll():
     assert toe[:, 1].min() > -0.01
     jolts = [norm(np.diff(one.world().positions, 2, axis=0)).max() for one in (take, result)]
     assert jolts[1] < 1.3 * jolts[0]
+
+
+def test_planting_leaves_each_foot_on_its_own_step():
+    take = climbing()
+    assert np.abs(foot(planted(take))[1] - foot(take)[1]).max() < 0.02
 
 
 def test_the_hips_come_down_where_the_legs_cannot_reach():
