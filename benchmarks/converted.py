@@ -29,6 +29,12 @@ for curve in original.animation_data.action.fcurves:  # neither format can hold 
     points = np.empty(2 * len(curve.keyframe_points), np.float32)
     curve.keyframe_points.foreach_get("co", points)
     curve.keyframe_points.foreach_set("co", np.nan_to_num(points))
+# FBX stores a rest pose only for bones that skin a mesh.
+bpy.ops.mesh.primitive_cube_add()
+mesh = bpy.context.object
+mesh.parent, mesh.modifiers.new("Skin", "ARMATURE").object = original, original
+for bone in original.data.bones:
+    mesh.vertex_groups.new(name=bone.name).add([0], 1, "REPLACE")
 if form == "fbx":
     bpy.ops.export_scene.fbx(filepath=str(there), add_leaf_bones=False, bake_anim_simplify_factor=0)
 else:

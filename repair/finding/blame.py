@@ -60,8 +60,10 @@ def unsteady(study: Study, span: Span, wild: Array) -> Span | None:
         return None
     bones, margin = sorted(span.bones), round(_AROUND * study.rate)
     inside = wild[span.start + 1 : span.stop, bones].any(1).sum()
-    around = np.r_[wild[max(span.start - margin, 0) : span.start, bones], wild[span.stop + 1 :][:margin, bones]].any(1)
-    if (len(span) > _LONGEST_STEADY * study.rate and inside > 2) or (around.sum() > max(0.15 * len(around), 4)):
+    around = np.r_[wild[max(span.start - margin, 0) : span.start], wild[span.stop + 1 :][:margin]]
+    own, anywhere = around[:, bones].any(1).sum(), around[:, ~study.extremities].any(1).sum()
+    surrounded = own > max(0.15 * len(around), 4) or anywhere > max(0.3 * len(around), 8)
+    if surrounded or (len(span) > _LONGEST_STEADY * study.rate and inside > 2):
         reason = f"The bones make {inside + 2} turns that no body could, with no steady frames to go by."
         return Span(span.start, span.stop, span.bones, span.size, "shaky", reason)
     return None
