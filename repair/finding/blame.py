@@ -37,6 +37,8 @@ def merged(study: Study, spans: list[Span]) -> list[Span]:
 def _same_fault(a: Span, b: Span, near: Array) -> bool:
     if "swap" in (a.kind, b.kind) or (a.kind != b.kind and {a.kind, b.kind} & _GAPS and {a.kind, b.kind} & _WILD):
         return False
+    if a.kind == b.kind == "shaky":
+        return bool(a.bones & b.bones)
     shorter, longer = sorted((a, b), key=len)
     if shorter.bones <= longer.bones or (longer.bones <= shorter.bones and len(shorter.bones) <= 3):
         return True
@@ -60,12 +62,15 @@ def unsteady(study: Study, span: Span, wild: Array) -> Span | None:
         return None
     bones, margin = sorted(span.bones), round(_AROUND * study.rate)
     inside = wild[span.start + 1 : span.stop, bones].any(1).sum()
-    around = np.r_[wild[max(span.start - margin, 0) : span.start], wild[span.stop + 1 :][:margin]]
-    own, anywhere = around[:, bones].any(1).sum(), around[:, ~study.extremities].any(1).sum()
-    surrounded = own > max(0.15 * len(around), 4) or anywhere > max(0.3 * len(around), 8)
+    around = np.r_[wild[max(span.start - margin, 0) : span.start, bones], wild[span.stop + 1 :][:margin, bones]].any(1)
+    widely = wild[max(span.start - 10 * margin, 0) : span.stop + 10 * margin, ~study.extremities].any(1)
+    surrounded = around.sum() > max(0.15 * len(around), 4) or widely.sum() > max(0.2 * len(widely), 20)
     if surrounded or (len(span) > _LONGEST_STEADY * study.rate and inside > 2):
-        reason = f"The bones make {inside + 2} turns that no body could, with no steady frames to go by."
-        return Span(span.start, span.stop, span.bones, span.size, "shaky", reason)
+        reason = "The bones make turns that no body could, with no steady frames to go by."
+        # Slowing a turn needs room on both sides, and the bones below must not be flung by it.
+        below, room = study.skeleton.lineage[bones].any(0) & study.anatomy.turns, margin // 6
+        rows = max(span.start - room, 0), min(span.stop + room, len(study))
+        return Span(*rows, span.bones | set(np.flatnonzero(below).tolist()), span.size, "shaky", reason)
     return None
 
 
