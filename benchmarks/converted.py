@@ -9,8 +9,9 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from bonesetter.cli import main
 from shared import SHARED  # noqa: F401, for the path to the judge
+
+from bonesetter.cli import main
 
 import in_blender  # isort: skip
 import motion  # isort: skip

@@ -4,10 +4,11 @@ import sys
 from collections import defaultdict
 
 import numpy as np
+from shared import SHARED, ours
+
 from bonesetter.repair import Fault, repair_faults
 from bonesetter.repair.estimate import distance
 from bonesetter.repair.study import Study
-from shared import SHARED, ours
 
 import judge  # isort: skip
 

@@ -5,11 +5,12 @@ import time
 from dataclasses import replace
 
 import numpy as np
+from shared import SHARED
+
 from bonesetter.formats.models import read_model
 from bonesetter.formats.points import read_points
 from bonesetter.keypoints import Fitted, Recording, fit, mend_points
 from bonesetter.motion.arrays import norm, spline_weights
-from shared import SHARED
 
 random = np.random.default_rng(0)
 

@@ -6,11 +6,12 @@ Contacts are taken from the original take by a rule of this file's own, not from
 from dataclasses import replace
 
 import numpy as np
+from shared import ours, paths
+
 from bonesetter.motion import Take
 from bonesetter.polish.contacts import find_contacts
 from bonesetter.polish.planting import plant_feet
 from bonesetter.repair.study import Study
-from shared import ours, paths
 
 import damage  # isort: skip
 import motion  # isort: skip

@@ -1,9 +1,10 @@
 """Count the limb turns of over 60° in one frame, before and after cleaning takes with real faults."""
 
 import numpy as np
+from shared import ours, paths
+
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import repair_faults
-from shared import ours, paths
 
 import damage  # isort: skip
 import motion  # isort: skip

@@ -5,11 +5,11 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from ..errors import BonesetterError
 from ..formats.fault_list import faults_for, read_faults
 from ..formats.files import check_suffix
 from ..formats.points import POINTS
 from ..formats.report import Entry, describe
+from ..formats.text import naming
 from ..motion import Take
 from ..motion.take import Patch
 from ..polish.contacts import find_contacts
@@ -34,7 +34,7 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
     if target is not None and options.faults is not None:
         listed = faults_for(read_faults(options.faults), source, options.only_input)
     document = (BlenderDocument if needs_blender(source, target) else BvhDocument)(source, options, listed or [])
-    try:
+    with naming(source, target):
         study = Study(document.take)
         faults = finish(search_steps(study, options.sensitivity)) if listed is None else listed
         repairs, polish = None, []
@@ -44,10 +44,6 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
             patches = [repair.patch for _, repair in repairs]
             polish = _polish(document.take, patches, options)
             document.save(patches + polish, target)
-    except BonesetterError as error:
-        if str(error).startswith(f"{target}:"):
-            raise
-        raise BonesetterError(f"{source}: {error}") from error
     frames = len({row for patch in polish for row in range(patch.rows.start, patch.rows.stop)})
     message = f"smoothing or planting changed {frames} frames" if polish else ""
     return describe(source, document.take, faults, repairs) | {"warnings": document.warnings, "message": message}

@@ -3,8 +3,9 @@
 import sys
 from pathlib import Path
 
-import bonesetter
 import bpy
+
+import bonesetter
 
 output = Path(sys.argv[1]).absolute()
 bpy.ops.wm.read_homefile(use_empty=True)

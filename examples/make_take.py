@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+
 from bonesetter.formats.bvh_export import from_take
 from bonesetter.formats.points import write_points
 from bonesetter.keypoints import Recording

@@ -22,12 +22,12 @@ class LineError(BonesetterError):
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Errors in the block start with the file's name."""
+def naming(path: Path, other: Path | None = None) -> Iterator[None]:
+    """Errors in the block start with the file's name, unless they already name it or the other file."""
     try:
         yield
     except BonesetterError as error:
-        if str(error).startswith(f"{path}:"):
+        if str(error).startswith((f"{path}:", f"{other}:")):
             raise
         raise BonesetterError(f"{path}: {error}") from error
 

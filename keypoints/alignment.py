@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, nearest_valid, norm, unit
+from ..motion.arrays import TINY, Array, nearest_valid, norm, unit
 from ..motion.take import lineage
 from . import fly_head
 from .model import Model
@@ -74,14 +74,11 @@ def _anchors(model: Model, points: Array, seen: Array) -> Array:
     anchors = np.flatnonzero(seen & model.fixed & ~fly_head.moving(model))
     others = np.flatnonzero(seen & ~model.fixed)
     if len(anchors) and model.travels:
-        spread = np.nan_to_num(
-            typical(np.abs((apart := norm(points[:, others] - points[:, anchors[:1]])) - typical(apart)))
-            / typical(apart),
-            nan=1,
-        )
+        apart, above = norm(points[:, others] - points[:, anchors[:1]]), lineage(model.tree.parents)
+        spread = np.nan_to_num(typical(np.abs(apart - typical(apart))) / (typical(apart) + TINY), nan=1)
         # A knee keeps its distance from the hip too, but lies on no trunk: the trunk is where most points hang.
-        carried = lineage(model.tree.parents)[:, seen].sum(1)
-        limb = np.array([carried[np.flatnonzero(lineage(model.tree.parents)[:, p] & ~model.fixed)[0]] for p in others])
+        branches = np.argmax(above[:, others] & ~model.fixed[:, None], 0)
+        limb = above[branches][:, seen].sum(1)
         for point in others[np.lexsort((spread, -limb))]:
             if not spans_a_plane(model.tree.rest[anchors]):
                 anchors = np.append(anchors, point)

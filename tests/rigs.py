@@ -2,6 +2,7 @@
 
 import bpy
 import numpy as np
+
 from bonesetter.motion.take import Y_UP_TO_Z_UP
 from bonesetter.scene import versions
 from bonesetter.scene.animation import Animation

@@ -5,6 +5,7 @@ from functools import cache
 
 import make_take
 import numpy as np
+
 from bonesetter.motion import quaternions as quat
 
 ARM, LEG = ["UpperArm.R", "Forearm.R", "Hand.R"], ["Thigh.L", "Shin.L", "Foot.L"]

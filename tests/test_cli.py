@@ -8,11 +8,12 @@ from pathlib import Path
 import bpy
 import numpy as np
 import pytest
+from rigs import build, keys, shown
+from takes import cut, damage, walk
+
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh_export import from_take
 from bonesetter.scene import files, versions
-from rigs import build, keys, shown
-from takes import cut, damage, walk
 
 FAULT = [{"bones": ["UpperArm.R", "Forearm.R"], "first": 41, "last": 52}]
 TRUTH = cut(walk(), slice(100))

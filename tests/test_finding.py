@@ -3,10 +3,11 @@ from dataclasses import replace
 import make_take
 import numpy as np
 import pytest
+from takes import ARM, LEG, cut, damage, error, patched, walk
+
 from bonesetter.formats.bvh import Bvh
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import find_faults, repair_faults
-from takes import ARM, LEG, cut, damage, error, patched, walk
 
 KINDS = ["pop", "jump", "flip", "stray", "spike", "teleport", "freeze", "lost", "dropout", "swap", "line"]
 

@@ -9,6 +9,10 @@ import bpy
 import make_take
 import numpy as np
 import pytest
+from mathutils import Matrix
+from rigs import build, shown
+from takes import matrices, walk
+
 from bonesetter import BonesetterError, scene
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.models import parse_model, read_model
@@ -20,9 +24,6 @@ from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
 from bonesetter.solvers.hinged import PointFit
 from bonesetter.solvers.sequential import cheapest_path
-from mathutils import Matrix
-from rigs import build, shown
-from takes import matrices, walk
 
 ARM = Path(__file__).parents[1] / "examples" / "arm.json"
 TABLE = "a_x,a_y,a_z,a_score,b_x,b_y,b_z\n1.5,2,3,0.9,0,0,0\n1.5,2,4,0.1,4,5,6\n,nan,,1,4,5,7.25\n"

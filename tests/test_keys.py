@@ -3,6 +3,9 @@
 import bpy
 import numpy as np
 import pytest
+from rigs import MODES, build, curves, keys, random_rig, retime, select, set_mode, shown
+from takes import ARM, LEG, cut, damage, walk
+
 from bonesetter import BonesetterError, scene
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.take import Patch, forward
@@ -11,8 +14,6 @@ from bonesetter.scene.keys import GENERATED, read_keys
 from bonesetter.scene.rest import decompose
 from bonesetter.scene.rig import Rig
 from bonesetter.scene.writing import write_patches
-from rigs import MODES, build, curves, keys, random_rig, retime, select, set_mode, shown
-from takes import ARM, LEG, cut, damage, walk
 
 pytestmark = pytest.mark.usefixtures("blender")
 FRAMES = np.arange(41, 53)

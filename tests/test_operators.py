@@ -2,13 +2,14 @@ import bpy
 import make_take
 import numpy as np
 import pytest
+from rigs import build, curves, keys, select, shown
+from takes import ARM, damage, walk
+
 from bonesetter.formats.bvh_export import from_take
 from bonesetter.scene import review
 from bonesetter.scene.ghost import ghost_of
 from bonesetter.steps import finish
 from bonesetter.ui.fault_list import arrange
-from rigs import build, curves, keys, select, shown
-from takes import ARM, damage, walk
 
 ops = bpy.ops.bonesetter
 

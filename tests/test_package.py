@@ -8,9 +8,10 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-import bonesetter
 import bpy
 import pytest
+
+import bonesetter
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["motion", "solvers", "repair", "polish", "keypoints", "formats", "scene", "operators", "ui", "cli"]

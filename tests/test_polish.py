@@ -4,6 +4,9 @@ import bpy
 import make_take
 import numpy as np
 import pytest
+from rigs import build, keys, shown
+from takes import ARM, LEG, cut, damage, error, walk
+
 from bonesetter import BonesetterError, scene
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh_export import from_take
@@ -14,8 +17,6 @@ from bonesetter.polish.planting import plant_feet
 from bonesetter.polish.reach import reach
 from bonesetter.polish.smoothing import filtered, smooth
 from bonesetter.repair.study import Study
-from rigs import build, keys, shown
-from takes import ARM, LEG, cut, damage, error, walk
 
 ops = bpy.ops.bonesetter
 PHASE = np.arange(300) / 30 / make_take.STRIDE_TIME % 1  # of the left foot

@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from takes import ARM, LEG, cut, damage, error, interpolated, patched, walk
+
 from bonesetter import BonesetterError
 from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import Fault, repair_faults
-from takes import ARM, LEG, cut, damage, error, interpolated, patched, walk
 
 ROWS = slice(100, 118)
 

@@ -2,11 +2,12 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from mathutils import Euler
+from takes import matrices
+
 from bonesetter.motion import eulers
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import spline_weights, unit
-from mathutils import Euler
-from takes import matrices
 
 random = np.random.default_rng(0)
 A, B = unit(random.normal(size=(2, 200, 4)))

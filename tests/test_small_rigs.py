@@ -3,8 +3,9 @@
 import bpy
 import numpy as np
 import pytest
-from bonesetter import scene
 from rigs import curves, keys, shown
+
+from bonesetter import scene
 
 FRAMES = np.arange(1, 61)
 

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
+from takes import matrices, world
+
 from bonesetter import BonesetterError
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm, unit
 from bonesetter.solvers import Goal, Joints, Pose, solve_between, solve_iterative, solve_two_bone
 from bonesetter.solvers.joints import to_angles, to_rotations
 from bonesetter.solvers.problem import Problem
-from takes import matrices, world
 
 X, Y, Z = np.eye(3)
 

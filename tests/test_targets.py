@@ -1,14 +1,15 @@
 import bpy
 import numpy as np
 import pytest
+from mathutils import Vector
+from rigs import build, keys, select, set_mode, shown
+from takes import ARM, LEG, cut, walk
+
 from bonesetter import scene
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
 from bonesetter.scene.rest import decompose
 from bonesetter.solvers.joints import to_angles
-from mathutils import Vector
-from rigs import build, keys, select, set_mode, shown
-from takes import ARM, LEG, cut, walk
 
 ops, SPAN, FRAMES = bpy.ops.bonesetter, {"frame_start": 30, "frame_end": 40}, np.arange(30, 41)
 
