@@ -12,6 +12,7 @@ import numpy as np
 from shared import SHARED  # noqa: F401, for the path to the judge
 
 from bonesetter.cli import main
+from bonesetter.scene.files import disconnect_bones
 
 import in_blender  # isort: skip
 import motion  # isort: skip
@@ -46,6 +47,7 @@ status = main([verb, str(there), "-o", str(back), *rest])
 bpy.ops.wm.read_homefile(use_empty=True)
 bpy.context.scene.render.fps = rate
 (bpy.ops.import_scene.fbx if form == "fbx" else bpy.ops.import_scene.gltf)(filepath=str(back))
+disconnect_bones()
 in_blender.copy_pose(next(obj for obj in bpy.data.objects if obj.type == "ARMATURE"), take)
 take.write(Path(output))
 os._exit(status)

@@ -39,6 +39,7 @@ def open_file(path: Path) -> list[str]:
     scene = bpy.context.scene
     if suffix == ".fbx":
         _call(path, "read", bpy.ops.import_scene.fbx, filepath=name)
+        disconnect_bones()
         if 1e-5 < abs(scene.render.fps_base - 1) > 10 * abs(_key_step() - scene.render.fps_base):
             _retime(1 / scene.render.fps_base, 1 - 1 / scene.render.fps_base)  # 29.97 fps keys were placed at 30
     else:
@@ -52,6 +53,17 @@ def open_file(path: Path) -> list[str]:
         ranges = np.array([action.frame_range for action in bpy.data.actions])
         bpy.context.scene.frame_start, bpy.context.scene.frame_end = round(ranges.min()), round(ranges.max())
     return []
+
+
+def disconnect_bones() -> None:
+    """The FBX importer connects a bone whose head is at its parent's tail, which throws away its location keys."""
+    view_layer = bpy.context.view_layer
+    for armature in [obj for obj in view_layer.objects if obj.type == "ARMATURE" and obj.visible_get()]:
+        view_layer.objects.active = armature
+        bpy.ops.object.mode_set(mode="EDIT")
+        for bone in armature.data.edit_bones:
+            bone.use_connect = False
+        bpy.ops.object.mode_set(mode="OBJECT")
 
 
 def _key_step() -> float:

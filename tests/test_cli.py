@@ -113,12 +113,12 @@ def test_a_full_disk_leaves_the_earlier_output(run, monkeypatch):
     assert sorted(path.name for path in Path().iterdir()) == ["faults.json", "in", "out.bvh"]
 
 
-def skinned(take):
-    armature = build(take)
+def skin(armature):
     bpy.ops.mesh.primitive_cube_add()
     mesh = bpy.context.object
     mesh.parent, mesh.modifiers.new("Skin", "ARMATURE").object = armature, armature
-    mesh.vertex_groups.new(name="Hand.R").add(range(8), 1, "REPLACE")
+    for bone in armature.data.bones:
+        mesh.vertex_groups.new(name=bone.name).add(range(8), 1, "REPLACE")
     return armature
 
 
@@ -128,7 +128,7 @@ def test_files_through_blender_keep_the_rest(run, form, other_action):
     names, frames, source = list(TRUTH.skeleton.names), [1, 30, 45, 100], Path(f"a.{form}").absolute()
     expected = shown(build(TRUTH), frames, names)[..., 3]
     bpy.ops.wm.read_homefile(use_empty=True)
-    armature = skinned(BAD)
+    armature = skin(build(BAD))
     if other_action:
         other = armature.animation_data.action.copy()
         other.name, other.use_fake_user = "Second", True
@@ -149,6 +149,20 @@ def test_files_through_blender_keep_the_rest(run, form, other_action):
     assert any("Hand.R" in obj.vertex_groups and obj.find_armature() for obj in bpy.data.objects if obj.type == "MESH")
     versions.assign_action(armature, next(a for a in bpy.data.actions if ("Second" in a.name) == ("Second" in active)))
     assert np.allclose(shown(armature, frames, names)[..., 3], expected, atol=3e-3)
+
+
+def test_fbx_keeps_the_travel_of_a_bone_that_sits_on_its_parents_tail(run):
+    text = (
+        Path("in/deep/good.bvh").read_text().replace("ROOT Hips", "ROOT Base\n{\nOFFSET 0 0 0\nCHANNELS 0\nJOINT Hips")
+    )
+    Path("a.bvh").write_text(text.replace("MOTION", "}\nMOTION"))
+    files.open_file(Path("a.bvh"))
+    expected = shown(bpy.context.object, [1, 90], ["Hips"])[..., 3]
+    skin(bpy.context.object)
+    bpy.ops.export_scene.fbx(filepath=str(Path("a.fbx").absolute()), add_leaf_bones=False, bake_anim_simplify_factor=0)
+    assert run("repair", "a.fbx", "-o", "b.fbx")[0] == 0
+    files.open_file(Path("b.fbx"))
+    assert np.allclose(shown(files.choose_armature(None), [1, 90], ["Hips"])[..., 3], expected, atol=1e-3)
 
 
 def test_between_formats(run):
