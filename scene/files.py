@@ -79,6 +79,7 @@ def _retime(scale: float, shift: float) -> None:
             for name in ("co", "handle_left", "handle_right"):
                 points = read_field(curve, name) * [scale, 1] + [shift, 0]
                 curve.keyframe_points.foreach_set(name, points.astype(np.float32).reshape(-1))
+        action.update_tag()  # or an exporter is shown the keys as they were
 
 
 def choose_armature(name: str | None) -> Any:
