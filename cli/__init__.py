@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from ..errors import BonesetterError
 from .arguments import parser
@@ -25,3 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def script() -> NoReturn:
+    """The whole program, outside a Blender executable."""
+    status = main()
+    if "bpy" in sys.modules:
+        from ..scene.versions import leave
+
+        leave(status)
+    sys.exit(status)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import types
 import weakref
 from typing import Any
@@ -73,3 +75,11 @@ def property_callback(function: Any) -> Any:
         return reference()(owner, other)
 
     return types.FunctionType(call.__code__, {}, closure=call.__closure__)
+
+
+def leave(status: int) -> None:
+    """End the process at once on the bpy 4.2 module, which crashes at a normal exit once it has exported glTF."""
+    if bpy.app.version < (4, 3):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)

@@ -28,6 +28,12 @@ sys.modules |= {
 }
 
 
+def pytest_sessionfinish(exitstatus):
+    # Exit handlers run last first: the profile is removed, then the process ends with pytest's own status.
+    atexit.register(sys.modules[f"{EXTENSION}.scene.versions"].leave, int(exitstatus))
+    atexit.register(_profile.cleanup)
+
+
 @pytest.fixture
 def blender():
     bpy.ops.wm.read_homefile(use_empty=True)

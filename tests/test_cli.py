@@ -165,6 +165,11 @@ def test_fbx_keeps_the_travel_of_a_bone_that_sits_on_its_parents_tail(run):
     assert np.allclose(shown(files.choose_armature(None), [1, 90], ["Hips"])[..., 3], expected, atol=1e-3)
 
 
+def test_the_program_exits_cleanly_after_writing_gltf():
+    subprocess.run([sys.executable, "-m", "bonesetter", "repair", "in/bad.bvh", "-o", "a.glb"], check=True, timeout=60)
+    assert Path("a.glb").read_bytes()[:4] == b"glTF"
+
+
 def test_between_formats(run):
     assert run("repair", "in/bad.bvh", "-o", "a.blend")[0] == 0
     assert run("repair", "a.blend", "-o", "b.bvh")[0] == 0
