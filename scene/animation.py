@@ -28,6 +28,15 @@ def check_armature(armature: Any) -> None:
         raise BonesetterError(f"{armature.name!r} has no bones.")
 
 
+def check_local(armature: Any) -> None:
+    if armature.library is not None:
+        raise BonesetterError(f"{armature.name!r} is linked from another file: make it local or override it first.")
+
+
+def rate_of(scene: Any) -> float:
+    return float(scene.render.fps / scene.render.fps_base)
+
+
 def scene_of(armature: Any) -> Any:
     current = bpy.context.scene
     return current if current in armature.users_scene or not armature.users_scene else armature.users_scene[0]

@@ -8,13 +8,13 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..errors import BonesetterError
 from ..keypoints import Dof, Fitted, Model
 from ..keypoints.posing import world_turns
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.take import Patch, forward
 from . import versions
+from .animation import check_local, rate_of
 from .building import fit_scene
 from .rig import Rig
 from .writing import write_patches
@@ -56,8 +56,7 @@ def model_of(armature: Any, keypoint_map: Mapping[str, str]) -> Model:
 
 def key_armature(armature: Any, fitted: Fitted, first_frame: int, stand_up: bool) -> None:
     """Into a new action; the one that the armature had is kept in the file."""
-    if armature.library is not None:
-        raise BonesetterError(f"{armature.name!r} is linked from another file: make it local or override it first.")
+    check_local(armature)
     data = armature.animation_data
     old, frames = data.action if data else None, first_frame + np.arange(len(fitted.points), dtype=float)
     versions.assign_action(armature, action := bpy.data.actions.new(f"{armature.name} Fitted"))
@@ -79,5 +78,4 @@ def key_armature(armature: Any, fitted: Fitted, first_frame: int, stand_up: bool
         raise
     if old is not None and old.library is None:
         old.use_fake_user = True
-    render = bpy.context.scene.render
-    fit_scene(fitted.rate or render.fps / render.fps_base, frames)
+    fit_scene(fitted.rate or rate_of(bpy.context.scene), frames)

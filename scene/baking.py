@@ -11,7 +11,7 @@ from ..errors import BonesetterError
 from ..motion.limits import check_size
 from ..motion.take import check_range
 from . import channels, versions
-from .animation import Animation, bone_path, check_armature, live_strips, scene_of
+from .animation import Animation, bone_path, check_armature, check_local, live_strips, scene_of
 from .edits import Edit
 from .evaluation import evaluate, scrubbing
 from .rest import decompose
@@ -28,8 +28,7 @@ def bake(armature: Any, frame_start: int | None = None, frame_end: int | None = 
     last = scene.frame_end if frame_end is None else frame_end
     check_range(first, last)
     check_size(last - first + 1, len(armature.pose.bones))
-    if armature.library is not None:
-        raise BonesetterError(f"{armature.name!r} is linked from another file: make it local or override it first.")
+    check_local(armature)
     if data is not None and data.use_tweak_mode:
         raise BonesetterError("Leave NLA tweak mode before baking.")
     frames, bones = np.arange(first, last + 1.0), list(armature.pose.bones)

@@ -18,7 +18,7 @@ from ..keypoints.posing import METRES, to_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
 from . import versions
-from .animation import Animation
+from .animation import Animation, rate_of
 from .armature_model import key_armature, model_of
 from .building import build_armature, fit_scene
 from .edits import Edit
@@ -49,16 +49,14 @@ def import_points(path: str | Path, *, y_up: bool | None = None) -> list[Any]:
         versions.assign_action(empty, bpy.data.actions.new(empty.name))
         with Edit(Animation(empty)) as edit:
             edit.write_all("location", "Keypoint", frames[seen[:, column]], points[seen[:, column], column])
-    render = bpy.context.scene.render
-    fit_scene(recording.rate or render.fps / render.fps_base, frames)
+    fit_scene(recording.rate or rate_of(bpy.context.scene), frames)
     return empties
 
 
 def read_markers(objects: Iterable[Any]) -> tuple[Recording, int]:
     """The points of animated empties, or of an armature with a bone for each marker, and their first frame."""
     names, points, first = marker_tracks(list(objects))
-    render = bpy.context.scene.render
-    return Recording.of(names, points, rate=render.fps / render.fps_base), first
+    return Recording.of(names, points, rate=rate_of(bpy.context.scene)), first
 
 
 def fit(

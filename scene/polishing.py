@@ -15,6 +15,7 @@ from ..polish.contacts import Contact
 from ..repair.finding import search_steps
 from ..repair.study import Study
 from ..steps import finish
+from .animation import check_local
 from .rig import Rig
 from .writing import write_patches
 
@@ -55,8 +56,7 @@ def smooth(
 def learn_limits(armature: Any, bones: Iterable[str] | None = None, *, margin: float = np.radians(5)) -> list[str]:
     """Set the pose bones' IK limits to what the good frames show, plus `margin` radians. Returns the bones set."""
     rig, study, _ = _open(armature, None, None)
-    if armature.library is not None:
-        raise BonesetterError(f"{armature.name!r} is linked from another file: make it local or override it first.")
+    check_local(armature)
     learned = limits.learn_limits(study, finish(search_steps(study)), margin)
     chosen = [bone for bone in _indices(study, bones) if bone in learned]
     for bone in chosen:

@@ -14,7 +14,7 @@ from ..repair.finding import search_steps
 from ..repair.mend import overall
 from ..repair.study import Study
 from ..steps import finish
-from .animation import Animation, check_armature
+from .animation import Animation, check_armature, check_local
 from .edits import Edit
 from .records import MENDED, add_row, fingerprint, pack, record_of, to_fault, unpack
 from .repairing import rig_for
@@ -165,8 +165,7 @@ def changed(armature: Any) -> list[int]:
 
 def _editable(armature: Any) -> Any:
     check_armature(armature)
-    if armature.library is not None:
-        raise BonesetterError(f"{armature.name!r} is linked from another file: make it local or override it first.")
+    check_local(armature)
     return record_of(armature)
 
 

@@ -15,7 +15,7 @@ from ..motion.arrays import Array, transform
 from ..motion.limits import check_size, without_nonsense
 from ..motion.take import FRAME_TOLERANCE, Limits, check_range, forward
 from . import channels, sampling
-from .animation import Animation, bone_path, check_armature, driven_bones, is_moving, scene_of
+from .animation import Animation, bone_path, check_armature, driven_bones, is_moving, rate_of, scene_of
 from .edits import Original, window
 from .evaluation import Evaluated, evaluate, snapshot
 from .rest import Rest, decompose
@@ -53,7 +53,7 @@ class Rig:
         self.times = self.animation.to_action(self.frames)
         self.step = float(self.frames[1] - self.frames[0]) if len(self.frames) > 1 else 1.0
         stated = getattr(getattr(armature, "bonesetter", None), "rate", 0)
-        self.rate = rate or stated or self.scene.render.fps / self.scene.render.fps_base / self.step
+        self.rate = rate or stated or rate_of(self.scene) / self.step
         if not 0 < self.rate < 1e6:
             raise BonesetterError(f"A capture rate of {self.rate:g} frames a second is not possible.")
         self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool)
