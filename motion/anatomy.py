@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import quaternions as quat
-from .arrays import Array, norm
+from .arrays import Array, norm, ranked
 from .take import Pose, Skeleton
 
 _SAMPLES = 256  # frames that are enough to tell what is usual
@@ -26,7 +26,7 @@ class Anatomy:
     def of(cls, skeleton: Skeleton, local: Pose) -> Anatomy:
         """`local` is (frames, bones) and finite."""
         sample = local.at(slice(None, None, max(1, len(local.rotations) // _SAMPLES)))
-        usual = Pose(quat.mean(sample.rotations), np.median(sample.positions, 0))
+        usual = Pose(quat.mean(sample.rotations), ranked(sample.positions, 0.5))
         lengths, reach = norm(usual.positions), np.zeros(len(skeleton))
         for bone in reversed(range(len(skeleton))):
             below = [lengths[child] + reach[child] for child in skeleton.children[bone]]

@@ -12,27 +12,51 @@ TINY = 1e-30
 
 
 def dot(a: Array, b: Array) -> Array:
-    return np.einsum("...i,...i->...", a, b)
+    return total(a * b)
+
+
+def total(vectors: Array) -> Array:
+    """The sum over the last axis. numpy's own loops are slow over so short an axis, so each helper here avoids them."""
+    result = vectors[..., 0]
+    for index in range(1, vectors.shape[-1]):
+        result = result + vectors[..., index]
+    return result
 
 
 def norm(vectors: Array) -> Array:
     return np.sqrt(dot(vectors, vectors))
 
 
+def scaled(vectors: Array, factors: Array) -> Array:
+    """Vectors (..., n), each multiplied by its factor (...)."""
+    return joined(*(vectors[..., index] * factors for index in range(vectors.shape[-1])))
+
+
+def joined(*parts: Array) -> Array:
+    """Components (...) as vectors (..., n). The leading axes keep the first part's order in memory."""
+    first = np.asarray(parts[0])
+    if first.ndim == 2 and first.strides[0] < first.strides[1]:
+        vectors = np.empty((*first.shape[::-1], len(parts)), first.dtype).swapaxes(0, 1)
+    else:
+        vectors = np.empty((*first.shape, len(parts)), first.dtype)
+    for index, part in enumerate(parts):
+        vectors[..., index] = part
+    return vectors
+
+
 def unit(vectors: Array) -> Array:
     """Vectors of length one; a zero vector stays zero."""
-    return vectors / np.maximum(norm(vectors), TINY)[..., None]
+    return scaled(vectors, 1 / np.maximum(norm(vectors), TINY))
 
 
 def cross(a: Array, b: Array) -> Array:
-    """As numpy's, without its overhead on small arrays."""
     ax, ay, az, bx, by, bz = a[..., 0], a[..., 1], a[..., 2], b[..., 0], b[..., 1], b[..., 2]
-    return np.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1)
+    return joined(ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx)
 
 
 def reject(vectors: Array, axis: Array) -> Array:
     """The part of each vector at right angles to a unit axis."""
-    return vectors - dot(vectors, axis)[..., None] * axis
+    return vectors - scaled(axis, dot(vectors, axis))
 
 
 def perpendicular(vectors: Array) -> Array:
@@ -44,9 +68,31 @@ def transform(matrices: Array, vectors: Array) -> Array:
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
+def ranked(values: Array, share: float, axis: int = 0) -> Array:
+    """The value that a share of the others lie below: a quantile with no interpolation, in a third of the time."""
+    rank = round(share * (values.shape[axis] - 1))
+    lanes = np.array(np.moveaxis(values, axis, -1), order="C")
+    lanes.partition(rank)
+    return lanes[..., rank]
+
+
+def gather(track: Array, rows: Array, bones: Array | list[int]) -> Array:
+    """`track[rows[..., None], bones]` for a track (frames, bones, n), at the speed of a plain copy."""
+    flat = track.swapaxes(0, 1).reshape(-1, track.shape[-1])
+    return flat.take(rows[..., None] + len(track) * np.asarray(bones, int), 0)
+
+
+def transposed(vectors: Array, *axes: int) -> Array:
+    """A contiguous copy with the leading axes in a new order. Each vector moves as one item, which is faster."""
+    items = np.ascontiguousarray(vectors).view((np.void, vectors.itemsize * vectors.shape[-1]))
+    return items.transpose(*axes, len(axes)).copy().view(vectors.dtype)
+
+
 def runs(mask: Array) -> list[tuple[int, int]]:
     """The (start, stop) of each stretch of True in a mask (frames,)."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     return list(zip(edges[::2].tolist(), edges[1::2].tolist()))
 
 
@@ -59,7 +105,14 @@ def moving_mean(values: Array, radius: int) -> Array:
 
 
 def widen(mask: Array, radius: int) -> Array:
-    return moving_mean(mask, radius) > 0
+    """A mask (frames, ...) that also holds within `radius` frames of where it does."""
+    wide, reach = mask.copy("K"), 0
+    while reach < radius:
+        shift, narrow = min(reach + 1, radius - reach), wide.copy("K")
+        wide[shift:] |= narrow[:-shift]
+        wide[:-shift] |= narrow[shift:]
+        reach += shift
+    return wide
 
 
 def nearest_valid(valid: Array) -> Array:

@@ -11,19 +11,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from . import quaternions as quat
-from .arrays import Array
+from .arrays import Array, joined, total
 
 TURN = 2 * np.pi
 
 
 def to_quaternions(angles: Array, axes: Sequence[int]) -> Array:
     """Angles (..., len(axes)) to quaternions (..., 4)."""
-    result = quat.identity(*angles.shape[:-1])
-    for column, axis in enumerate(axes):
-        turn = np.zeros_like(result)
-        turn[..., 0], turn[..., axis + 1] = np.cos(angles[..., column] / 2), np.sin(angles[..., column] / 2)
-        result = quat.multiply(result, turn) if column else turn
-    return result
+    if not axes:
+        return quat.identity(*angles.shape[:-1])
+    halves = np.moveaxis(angles, -1, 0) / 2
+    cosines, sines = np.cos(halves, order="C"), np.sin(halves, order="C")
+    w, vector = cosines[0], [sines[0] if axis == axes[0] else np.zeros_like(sines[0]) for axis in range(3)]
+    for i, cosine, sine in zip(axes[1:], cosines[1:], sines[1:]):
+        j, k = (i + 1) % 3, (i + 2) % 3
+        w, vector[i] = w * cosine - vector[i] * sine, vector[i] * cosine + w * sine
+        vector[j], vector[k] = vector[j] * cosine + vector[k] * sine, vector[k] * cosine - vector[j] * sine
+    return joined(w, *vector)
 
 
 def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after: Array | None = None) -> Array:
@@ -33,7 +37,7 @@ def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after:
     first = _angles(q, axes)
     path = np.vstack([np.zeros(3) if before is None else before, first, *([] if after is None else [after])])
     twin = path * [1, -1, 1] + np.pi
-    stay, switch = (np.abs(_wrap(path[1:] - earlier[:-1])).sum(1) for earlier in (path, twin))
+    stay, switch = (total(np.abs(_wrap(path[1:] - earlier[:-1]))) for earlier in (path, twin))
     switches = switch < stay
     if after is not None and switches.sum() % 2:
         # The keys that follow use the other set: change over where the two sets are closest, which is near gimbal lock.
@@ -41,7 +45,8 @@ def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after:
         cheapest = np.argmin(np.abs(switch - stay))
         switches[cheapest] ^= abs(switch - stay)[cheapest] < 1.5
     path[1:] = np.where((np.cumsum(switches) % 2 == 1)[:, None], twin[1:], path[1:])
-    return np.unwrap(path, axis=0)[1 : len(q) + 1]
+    path[1:] -= TURN * np.cumsum(np.round(np.diff(path, axis=0) / TURN), 0)
+    return path[1 : len(q) + 1]
 
 
 def _angles(q: Array, axes: Sequence[int]) -> Array:
@@ -50,7 +55,7 @@ def _angles(q: Array, axes: Sequence[int]) -> Array:
     handedness = 1 if (j - i) % 3 == 1 else -1
     w, a, b, c = q[..., 0], q[..., i + 1], q[..., j + 1], q[..., k + 1] * handedness
     half_sum, half_difference = np.arctan2(a + c, w + b), np.arctan2(a - c, w - b)
-    middle = 2 * np.arctan2(np.hypot(a + c, w + b), np.hypot(a - c, w - b)) - np.pi / 2
+    middle = 2 * np.arctan2(np.sqrt((a + c) ** 2 + (w + b) ** 2), np.sqrt((a - c) ** 2 + (w - b) ** 2)) - np.pi / 2
     return _wrap(np.stack([half_sum + half_difference, middle, (half_sum - half_difference) * handedness], -1))
 
 

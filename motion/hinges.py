@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import quaternions as quat
-from .arrays import Array, cross, dot, norm, unit
+from .arrays import Array, cross, dot, norm, ranked, unit
 from .limbs import Limb
 from .take import Pose
 
@@ -21,17 +21,17 @@ class Hinge:
     straightest: float  # the least bend that the take shows, in radians; below zero where the joint overextends
 
     @classmethod
-    def of(cls, limb: Limb, world: Pose) -> Hinge | None:
-        """`world` is (frames, bones). None if the joint is no hinge, or bends both ways."""
-        normals, cosines = _bends(limb, world)
+    def of(cls, limb: Limb, world: Pose, rows: Array) -> Hinge | None:
+        """`world` is (frames, bones), of which `rows` are good. None if the joint is no hinge, or bends both ways."""
+        normals, cosines = _bends(limb, world, rows)
         bent = unit(normals[norm(normals) > _BENT])
         if len(bent) < 10:
             return None
-        axis = unit(np.median(bent, 0))
+        axis = unit(ranked(bent, 0.5))
         along = dot(bent, axis)
         if np.mean(np.abs(along) > 0.75) < 0.85 or np.mean(along > 0) < 0.7:
             return None
-        return cls(limb, axis, float(np.clip(np.percentile(np.arctan2(dot(normals, axis), cosines), 1), -0.2, 0.1)))
+        return cls(limb, axis, float(np.clip(ranked(np.arctan2(dot(normals, axis), cosines), 0.01), -0.2, 0.1)))
 
     def bend(self, world: Pose) -> Array:
         """(frames,): radians from straight, negative if backwards."""
@@ -40,7 +40,7 @@ class Hinge:
         return np.where(angles < -2.6, angles + 2 * np.pi, angles)  # folded a little past flat
 
 
-def _bends(limb: Limb, world: Pose) -> tuple[Array, Array]:
-    bones = unit(np.diff(world.positions[:, [limb.upper, limb.lower, limb.end]], axis=1))
-    upper, lower = bones[:, 0], bones[:, 1]
-    return quat.unrotate(world.rotations[:, limb.upper], cross(upper, lower)), dot(upper, lower)
+def _bends(limb: Limb, world: Pose, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
+    top, middle, end = (world.positions[rows, bone] for bone in (limb.upper, limb.lower, limb.end))
+    upper, lower = unit(middle - top), unit(end - middle)
+    return quat.unrotate(world.rotations[rows, limb.upper], cross(upper, lower)), dot(upper, lower)

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import quaternions as quat
 from .anatomy import Anatomy
-from .arrays import norm, unit
+from .arrays import norm, ranked, unit
 from .take import Pose, Skeleton
 
 _BRANCH = 0.3  # of the body's size: a shorter offshoot, such as a finger, does not end a limb
@@ -32,7 +32,7 @@ def find_limbs(skeleton: Skeleton, anatomy: Anatomy, local: Pose) -> list[Limb]:
     sample = local.rotations[:: max(1, len(local.rotations) // 128)]
     # A twist bone turns without pointing anywhere new, so it is no joint of the limb.
     pointing = quat.rotate(sample, unit(skeleton.tips))
-    swings = anatomy.turns & (np.median(norm(pointing - np.median(pointing, 0)), 0) > 2e-3)
+    swings = anatomy.turns & (ranked(norm(pointing - ranked(pointing, 0.5)), 0.5) > 2e-3)
     limbs = []
     for path in _outer_paths(skeleton, anatomy):
         along = dict(zip(path, np.cumsum(lengths[list(path)])))

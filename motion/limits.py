@@ -27,4 +27,5 @@ def check_size(frames: int, bones: int) -> None:
 
 def without_nonsense(values: Array) -> Array:
     """Channel values with NaN in place of the infinite and the huge."""
-    return np.where(np.abs(values) < HUGE, values, np.nan)
+    sizes = np.abs(values)
+    return values if sizes.max(initial=0) < HUGE else np.where(sizes < HUGE, values, np.nan)

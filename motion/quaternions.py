@@ -1,13 +1,15 @@
-"""Unit quaternions (..., 4) in w, x, y, z order, over any leading axes. Angles are in radians."""
+"""Unit quaternions (..., 4) in w, x, y, z order, over any leading axes. Angles are in radians.
+
+Products treat a quaternion as two complex numbers, (w + xi) + (y + zi) j, which takes a third of numpy's passes.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from .arrays import TINY, Array, cross, dot, norm, perpendicular, unit
+from .arrays import TINY, Array, cross, dot, joined, norm, perpendicular, scaled, unit
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
-_CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
 
 
 def identity(*shape: int) -> Array:
@@ -15,30 +17,29 @@ def identity(*shape: int) -> Array:
 
 
 def inverse(q: Array) -> Array:
-    return q * _CONJUGATE
+    result = np.negative(q)
+    result[..., 0] = q[..., 0]
+    return result
 
 
 def multiply(a: Array, b: Array) -> Array:
     """The rotation b, then a."""
-    aw, ax, ay, az = a[..., 0], a[..., 1], a[..., 2], a[..., 3]
-    bw, bx, by, bz = b[..., 0], b[..., 1], b[..., 2], b[..., 3]
-    w = aw * bw - ax * bx - ay * by - az * bz
-    product = np.empty((*np.shape(w), 4))
-    product[..., 0] = w
-    product[..., 1] = aw * bx + ax * bw + ay * bz - az * by
-    product[..., 2] = aw * by - ax * bz + ay * bw + az * bx
-    product[..., 3] = aw * bz + ax * by - ay * bx + az * bw
-    return product
+    (a1, a2), (b1, b2) = _halves(a), _halves(b)
+    return _whole(a1 * b1 - a2 * b2.conj(), a1 * b2 + a2 * b1.conj())
 
 
 def relative(parent: Array, child: Array) -> Array:
     """The child's rotation in the parent's axes."""
-    return multiply(inverse(parent), child)
+    (a1, a2), (b1, b2) = _halves(parent), _halves(child)
+    back = a1.conj()
+    return _whole(back * b1 + a2 * b2.conj(), back * b2 - a2 * b1.conj())
 
 
 def rotate(q: Array, vectors: Array) -> Array:
-    twice = 2 * cross(q[..., 1:], vectors)
-    return vectors + q[..., :1] * twice + cross(q[..., 1:], twice)
+    (q1, q2), x, (yz,) = _halves(q), vectors[..., 0] * np.complex64(1j), _halves(vectors[..., 1:])
+    first, second = q1 * x - q2 * yz.conj(), q1 * yz - q2 * x
+    across = second * q1 - first * q2
+    return joined((first * q1.conj() + second * q2.conj()).imag, across.real, across.imag)
 
 
 def unrotate(q: Array, vectors: Array) -> Array:
@@ -47,30 +48,31 @@ def unrotate(q: Array, vectors: Array) -> Array:
 
 def exp(vectors: Array) -> Array:
     """Rotation vectors (..., 3) to quaternions."""
-    turn = norm(vectors)[..., None]
-    return np.concatenate([np.cos(turn / 2), vectors * (np.sin(turn / 2) / np.maximum(turn, TINY))], -1)
+    turn = norm(vectors)
+    scale = np.sin(turn / 2) / np.maximum(turn, TINY)
+    return joined(np.cos(turn / 2), *(vectors[..., axis] * scale for axis in range(3)))
 
 
 def log(q: Array) -> Array:
     """The shortest rotation vectors (..., 3)."""
-    sine = norm(q[..., 1:])
-    scale = 2 * np.arctan2(sine, np.abs(q[..., 0])) / np.maximum(sine, TINY)
-    return q[..., 1:] * np.copysign(scale, q[..., 0])[..., None]
+    sine = _sine(q)
+    return scaled(q[..., 1:], np.copysign(_turn(q, sine) / np.maximum(sine, TINY), q[..., 0]))
 
 
 def signed_log(q: Array) -> Array:
     """Rotation vectors of up to a whole turn: the quaternion's sign says which way round."""
-    sine = norm(q[..., 1:])
-    return q[..., 1:] * (2 * np.arctan2(sine, q[..., 0]) / np.maximum(sine, TINY))[..., None]
+    sine = _sine(q)
+    return scaled(q[..., 1:], 2 * np.arctan2(sine, q[..., 0]) / np.maximum(sine, TINY))
 
 
 def angle(a: Array, b: Array) -> Array:
     """The angle between two rotations."""
-    return norm(log(relative(a, b)))
+    change = relative(a, b)
+    return _turn(change, _sine(change))
 
 
 def slerp(a: Array, b: Array, share: Array | float) -> Array:
-    return multiply(a, exp(log(relative(a, b)) * np.asarray(share)[..., None]))
+    return multiply(a, exp(scaled(log(relative(a, b)), np.asarray(share))))
 
 
 def between(source: Array, target: Array) -> Array:
@@ -92,14 +94,17 @@ def twist_angle(q: Array, axis: Array) -> Array:
 
 def continuous(q: Array) -> Array:
     """The same rotations (frames, ..., 4), with no change of sign from one frame to the next."""
-    signs = np.ones(q.shape[:-1])
-    signs[1:] = np.cumprod(np.where(dot(q[1:], q[:-1]) < 0, -1.0, 1.0), 0)
-    return q * signs[..., None]
+    flips = dot(q[1:], q[:-1]) < 0
+    if not flips.any():
+        return q.copy()
+    signs = np.ones(q.shape[:-1], q.dtype)
+    signs[1:][np.logical_xor.accumulate(flips)] = -1
+    return scaled(q, signs)
 
 
 def mean(q: Array) -> Array:
     """The mean over the first axis of (frames, ..., 4), whatever the signs."""
-    return np.linalg.eigh(np.einsum("f...i,f...j->...ij", q, q))[1][..., -1]
+    return np.linalg.eigh(np.moveaxis(q, 0, -1) @ np.moveaxis(q, 0, -2))[1][..., -1]
 
 
 def to_matrix(q: Array) -> Array:
@@ -109,7 +114,7 @@ def to_matrix(q: Array) -> Array:
         *(x * y + w * z, 0.5 - x * x - z * z, y * z - w * x),
         *(x * z - w * y, y * z + w * x, 0.5 - x * x - y * y),
     ]
-    return 2 * np.stack(entries, -1).reshape(*q.shape[:-1], 3, 3)
+    return 2 * joined(*entries).reshape(*q.shape[:-1], 3, 3)
 
 
 def from_matrix(m: Array) -> Array:
@@ -126,3 +131,26 @@ def from_matrix(m: Array) -> Array:
         -2,
     )
     return unit(np.take_along_axis(rows, np.argmax(norm(rows), -1)[..., None, None], -2)[..., 0, :])
+
+
+def _sine(q: Array) -> Array:
+    x, y, z = q[..., 1], q[..., 2], q[..., 3]
+    return np.sqrt(x * x + y * y + z * z)
+
+
+def _turn(q: Array, sine: Array) -> Array:
+    return 2 * np.arctan(sine / np.maximum(np.abs(q[..., 0]), TINY))
+
+
+def _halves(values: Array) -> list[Array]:
+    """Each two components as one complex number, without a copy where that can be."""
+    single = values.dtype == np.float32
+    if values.strides[-1] != values.itemsize or not (single or values.dtype == float):
+        values = np.ascontiguousarray(values, np.float32 if single else float)
+    pairs = values.view(np.complex64 if single else complex)
+    return [pairs[..., index] for index in range(pairs.shape[-1])]
+
+
+def _whole(first: Array, second: Array) -> Array:
+    pairs = joined(first, second)
+    return pairs.view(pairs.real.dtype)

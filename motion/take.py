@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ class Pose(NamedTuple):
         return Pose(self.rotations[index], self.positions[index])
 
     def copy(self) -> Pose:
-        return Pose(self.rotations.copy(), self.positions.copy())
+        return Pose(self.rotations.copy("K"), self.positions.copy("K"))
 
     def carry(self, local: Pose) -> Pose:
         """Where a child is, given its pose in this one's space."""
@@ -42,11 +42,20 @@ def forward(parents: Array, local: Pose) -> Pose:
     """Forward kinematics: poses (frames, bones) in each parent's space to the world. Parents come first."""
     # With bones on the first axis, each step works on contiguous memory.
     rotations, positions = (np.array(np.swapaxes(part, 0, 1), float, order="C") for part in local)
-    for bone, parent in enumerate(parents):
-        if parent >= 0:
-            above = Pose(rotations[parent], positions[parent])
-            rotations[bone], positions[bone] = above.carry(Pose(rotations[bone], positions[bone]))
+    for bones in _generations(tuple(parents.tolist())):
+        above = parents[bones]
+        world = Pose(rotations[above], positions[above]).carry(Pose(rotations[bones], positions[bones]))
+        rotations[bones], positions[bones] = world
     return Pose(np.swapaxes(rotations, 0, 1), np.swapaxes(positions, 0, 1))
+
+
+@lru_cache(64)
+def _generations(parents: tuple[int, ...]) -> list[Array]:
+    """The bones below the roots, by depth."""
+    depths = np.zeros(len(parents), int)
+    for bone, parent in enumerate(parents):
+        depths[bone] = depths[parent] + 1 if parent >= 0 else 0
+    return [np.flatnonzero(depths == depth) for depth in range(1, depths.max(initial=0) + 1)]
 
 
 def lineage(parents: Array) -> Array:

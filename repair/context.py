@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array
+from ..motion.arrays import Array, gather
 from .interpolate import blend, departures
 from .learn import similarity
 from .study import Study
@@ -54,12 +54,14 @@ def _points(study: Study, bones: Array, rows: Array, heading: Array) -> Array:
 
     The hub's own head is measured from where the window starts.
     """
-    used, index = np.unique(rows, return_inverse=True)
-    world = study.world.at(used[:, None], bones)
-    heads = world.positions.copy()
+    near = np.zeros(len(study), bool)
+    near[rows] = True
+    used = np.flatnonzero(near)
+    rotations, heads = (gather(part, used, bones) for part in study.world)
     heads[:, 1:] -= heads[:, :1]
-    points = np.concatenate([heads, quat.rotate(world.rotations, study.skeleton.tips[bones])], 1) / study.size
-    points = points.astype(np.float32)[index.reshape(rows.shape)]
+    heads[:, 0] -= heads[0, 0]
+    ends = quat.rotate(rotations.astype(np.float32), study.skeleton.tips[bones].astype(np.float32))
+    points = (np.concatenate([heads, ends], 1, dtype=np.float32) / study.size).take((np.cumsum(near) - 1)[rows], 0)
     points[:, :, 0] -= points[:, :1, 0]
     return (points.reshape(len(rows), -1, 3) @ quat.to_matrix(heading).astype(np.float32)).reshape(points.shape)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..motion.arrays import Array
+from ..motion.arrays import Array, ranked, total
 from .windows import Windows
 
 _SPEED_LASTS = 0.25  # seconds, before the take says otherwise
@@ -61,13 +61,15 @@ def _prior_weights(windows: Windows, offsets: Array, rate: float) -> Array:
 
 def _fit(inputs: Array, missed: Array, windows: Windows) -> Array:
     """Weights shared by all tracks, then each track's own, both held back by how little independent data there is."""
-    x, y = (np.moveaxis(part, (2, 1), (0, 3)) for part in (inputs, missed))  # (tracks, windows, 3, taps or knots)
+    # (tracks, taps or knots, windows, 3), in double precision, as near taps are all but alike.
+    x, y = (np.array(part.transpose(2, 1, 0, 3), float, order="C") for part in (inputs, missed))
     # Evening out the windows keeps the wildest from deciding for all.
-    spread = np.sqrt(np.square(y[:, 1:]).mean((2, 3), keepdims=True))
-    typical = np.median(spread, 1, keepdims=True) + 1e-4
-    weight = 1 / np.sqrt((spread + typical) * typical)
-    xs, ys = ((part[:, 1:] * weight).reshape(len(x), -1, part.shape[-1]) for part in (x, y))
-    gram, moment = np.swapaxes(xs, 1, 2) @ xs, np.swapaxes(xs, 1, 2) @ ys
+    spread = np.sqrt(total(np.einsum("tkwi,tkwi->twi", y, y))[:, 1:] / (3 * y.shape[1]))
+    typical = ranked(spread, 0.5, 1)[:, None] + 1e-4
+    weight = np.repeat(1 / ((spread + typical) * typical), 3, 1)[:, None]
+    x, y = (part.reshape(*part.shape[:2], -1) for part in (x, y))
+    weighted = x[..., 3:] * weight
+    gram, moment = (weighted @ np.swapaxes(part[..., 3:], 1, 2) for part in (x, y))
     independent = len(np.unique(windows.starts[1:] // max(windows.length // 2, 1)))
 
     def solve(gram: Array, moment: Array, samples: float) -> Array:
@@ -76,4 +78,4 @@ def _fit(inputs: Array, missed: Array, windows: Windows) -> Array:
 
     shared = solve(gram.sum(0), moment.sum(0), 3 * independent * np.sqrt(len(x)))
     own = solve(gram, moment - gram @ shared, independent / 2)
-    return np.moveaxis(x @ (shared + own)[:, None], (0, 3), (2, 1))
+    return (np.swapaxes(shared + own, 1, 2) @ x).reshape(*y.shape[:2], -1, 3).transpose(2, 1, 0, 3)

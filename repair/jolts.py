@@ -8,22 +8,27 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, norm
+from ..motion.arrays import Array, norm, ranked
 
 
 def steps(track: Array, lag: int = 1) -> Array:
-    """(frames - lag, ..., 3): the change over `lag` frames. A turn is about the bone's own axes."""
+    """(frames - lag, ..., 3): the change over `lag` frames, in single precision. A turn is about the bone's axes."""
     if track.shape[-1] == 4:
+        track = track.astype(np.float32, copy=False)
         return quat.log(quat.relative(track[:-lag], track[lag:]))
-    return track[lag:] - track[:-lag]
+    return (track[lag:] - track[:-lag]).astype(np.float32, copy=False)
+
+
+def padded_steps(track: Array, lag: int) -> Array:
+    """(frames + lag, ..., 3): with the ends of the track held, so that a fault there still shows at its one edge."""
+    longer = np.empty_like(track, np.float32 if track.shape[-1] == 4 else None, shape=(len(track) + 2 * lag, *track.shape[1:]))
+    longer[:lag], longer[lag:-lag], longer[-lag:] = track[0], track, track[-1]
+    return steps(longer, lag)
 
 
 def jolts(track: Array, lag: int = 1) -> Array:
-    """(frames, ...): how much the change over the next `lag` frames differs from that over the last.
-
-    The ends of the track are held, so that a fault there still shows at its one edge.
-    """
-    change = steps(track[np.clip(np.arange(-lag, len(track) + lag), 0, len(track) - 1)], lag)
+    """(frames, ...): how much the change over the next `lag` frames differs from that over the last."""
+    change = padded_steps(track, lag)
     sizes = norm(change[lag:] - change[:-lag])
     sizes[:lag] = sizes[-lag:] = 0
     return sizes
@@ -38,8 +43,7 @@ def local_level(values: Array, block: int, percentile: float) -> Array:
     """(frames, ...): a percentile of the values over about three blocks of frames around each frame."""
     count = len(values)
     if count <= 3 * block:
-        return np.broadcast_to(np.percentile(values, percentile, axis=0), values.shape)
+        return np.broadcast_to(ranked(values, percentile / 100), values.shape)
     starts = np.clip(np.arange(0, count, block) - block, 0, count - 3 * block)
-    windows = np.moveaxis(values[starts[:, None] + np.arange(3 * block)], 1, -1)
-    rank = round(percentile / 100 * (3 * block - 1))
-    return np.partition(windows, rank, -1)[..., rank][np.arange(count) // block]
+    sampled = starts[:, None] + np.arange(0, 3 * block, max(block // 24, 1))
+    return np.repeat(ranked(values.T[..., sampled], percentile / 100, -1), block, -1)[..., :count].T

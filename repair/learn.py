@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..motion.arrays import Array
+from ..motion.arrays import Array, ranked, total
 from .windows import Windows
 
 _RIDGE = 0.2
@@ -20,10 +20,10 @@ def similarity(features: Array) -> tuple[Array, Array]:
     """Inner products and squared distances (windows, windows) of features (windows, ...), scaled to about one."""
     flat = features.reshape(len(features), -1).astype(np.float32)
     flat -= flat[1:].mean(0)
-    inner = (flat @ flat.T).astype(float)
+    inner = flat @ flat.T
     inner /= np.diagonal(inner)[1:].mean() + 1e-12
-    own = np.diagonal(inner)
-    return inner, np.maximum(own[:, None] + own - 2 * inner, 0) / 2
+    own = np.diagonal(inner) / 2
+    return inner, np.abs(own[:, None] + own - inner)
 
 
 def can_learn(windows: Windows) -> bool:
@@ -34,28 +34,46 @@ def learn(kernels: list[Array], missed: Array, windows: Windows) -> Array:
     """Predict `missed` (windows, knots, tracks, 3) for the gap, and for each example without having seen it."""
     targets = missed[1:].reshape(len(missed) - 1, -1)
     # A window that misses by far more than the rest may hold a fault that nothing caught.
-    spread = np.square(missed[1:]).mean((1, 3))
-    wildness = (spread / (np.median(spread, 0) + 1e-8)).mean(1)
-    noise = _RIDGE * (1 + wildness / np.median(wildness + 1e-12)) / 2
-    guesses = np.stack([_hat(kernel, noise, windows) @ targets for kernel in kernels]).reshape(-1, *missed.shape)
+    spread = _per_track(missed[1:], missed[1:]) / (3 * missed.shape[1])
+    wildness = (spread / (ranked(spread, 0.5) + 1e-8)).mean(1)
+    noise = _RIDGE * (1 + wildness / (ranked(wildness, 0.5) + 1e-12)) / 2
+    guesses = [_held_out(kernel, noise, targets, windows).reshape(missed.shape) for kernel in kernels]
     # Blend the kernels per track, leaning towards an even blend where the examples cannot tell.
-    weighted = guesses[:, 1:] / noise[:, None, None, None]
-    gram = np.einsum("awkti,bwkti->tab", weighted, guesses[:, 1:], optimize=True)
-    moment = np.einsum("awkti,wkti->ta", weighted, missed[1:], optimize=True)
+    sums = np.array([[1 / noise @ _per_track(a[1:], b[1:]) for b in (*guesses, missed)] for a in guesses], float)
+    gram, moment = sums[:, :-1].transpose(2, 0, 1), sums[:, -1].T
     lean = 0.3 * np.einsum("taa->t", gram)[:, None] / len(kernels) + 1e-20
     shares = np.linalg.solve(gram + lean[..., None] * np.eye(len(kernels)), (moment + lean / len(kernels))[..., None])
-    return np.einsum("awkti,ta->wkti", guesses, np.clip(shares[..., 0], 0, 1.5))
+    shares = np.repeat(np.clip(shares, 0, 1.5), 3, 2).astype(missed.dtype)
+    return np.sum([guess * shares[:, index] for index, guess in enumerate(guesses)], 0)
 
 
-def _hat(kernel: Array, noise: Array, windows: Windows) -> Array:
-    """(windows, examples): each example's weight in each window's prediction."""
+def _per_track(a: Array, b: Array) -> Array:
+    """(windows, tracks): inner products over the knots and the three axes."""
+    return total(np.einsum("wkti,wkti->wti", a, b))
+
+
+def _held_out(kernel: Array, noise: Array, targets: Array, windows: Windows) -> Array:
+    """(windows, outputs): the gap as all examples predict it, then each example as those clear of it do."""
     starts = windows.starts[1:]
-    inverse = np.linalg.inv(kernel[1:, 1:] + np.diag(noise))
-    hat = np.zeros((len(kernel), len(starts)))
-    hat[0] = kernel[0, 1:] @ inverse
+    inverse = _inverse(kernel[1:, 1:] + np.diag(noise))
+    weights = inverse.astype(targets.dtype) @ targets
+    guesses = [kernel[:1, 1:] @ weights]
     for fold in np.array_split(np.arange(len(starts)), _FOLDS):
         low, high = np.searchsorted(starts, [starts[fold[0]] - windows.length, starts[fold[-1]] + windows.length + 1])
-        held_out = -np.linalg.solve(inverse[low:high, low:high], inverse[low:high])[fold - low]
-        held_out[:, low:high] = 0
-        hat[1 + fold] = held_out
-    return hat
+        unseen = _inverse(inverse[low:high, low:high])[fold - low].astype(targets.dtype)
+        guesses.append(targets[fold] - unseen @ weights[low:high])
+    return np.concatenate(guesses)
+
+
+def _inverse(matrix: Array) -> Array:
+    """Of a positive definite matrix, by halves: matrix products are several times faster than LAPACK's inverse."""
+    half = len(matrix) // 2
+    if half < 24:
+        return np.linalg.inv(matrix)
+    first, across = _inverse(matrix[:half, :half]), matrix[:half, half:]
+    carried = first @ across
+    result = np.empty_like(matrix)
+    result[half:, half:] = second = _inverse(matrix[half:, half:] - across.T @ carried)
+    result[:half, half:] = corner = -carried @ second
+    result[half:, :half], result[:half, :half] = corner.T, first - corner @ carried.T
+    return result

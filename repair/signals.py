@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, norm
+from ..motion.arrays import Array, dot, gather, norm, unit
 from .windows import Windows
 
 
@@ -19,21 +19,21 @@ class Signals:
     hidden: Array  # (windows, knots, tracks, 3); for window 0 these are the faulty values
     axes: Array  # (windows, tracks, 4): what the vectors are measured in
     origin: Array | None  # (windows, tracks, 3) for positions, None for rotations
-    unit: float = 1.0
+    length: float = 1.0
 
     def restore(self, vectors: Array, windows: Array) -> Array:
         """Vectors (samples, tracks, 3), each from the given window, as rotations or positions again."""
         if self.origin is None:
-            return quat.multiply(self.axes[windows], quat.exp(vectors))
-        return self.origin[windows] + quat.rotate(self.axes[windows], vectors) * self.unit
+            return unit(quat.multiply(self.axes[windows], quat.exp(vectors)))
+        return self.origin[windows] + quat.rotate(self.axes[windows], vectors) * self.length
 
 
 def rotation_signals(track: Array, bones: list[int], windows: Windows) -> Signals:
     """`track` is (frames, bones, 4)."""
     offsets = np.r_[windows.taps, windows.knots]
     order = np.argsort(offsets)
-    samples = np.empty((len(offsets), len(windows.starts), len(bones), 4))
-    samples[order] = quat.continuous(track[windows.rows(offsets[order]).T[..., None], bones])
+    samples = np.empty((len(offsets), len(windows.starts), len(bones), 4), np.float32)
+    samples[order] = quat.continuous(gather(track, windows.rows(offsets[order]).T, bones).astype(np.float32))
     split, taps = len(windows.before), len(windows.taps)
     if 0 < split < taps:
         samples[split:taps, 0] *= _way_round(samples[:, 0], windows)[:, None]
@@ -43,14 +43,14 @@ def rotation_signals(track: Array, bones: list[int], windows: Windows) -> Signal
     return Signals(vectors[:, :taps], vectors[:, taps:], middle, None)
 
 
-def position_signals(track: Array, bones: list[int], windows: Windows, axes: Array, unit: float) -> Signals:
-    """`track` is (frames, bones, 3). `axes` (windows, 4) and `unit` are what to measure in."""
-    samples = track[windows.rows(np.r_[windows.taps, windows.knots])[..., None], bones]
+def position_signals(track: Array, bones: list[int], windows: Windows, axes: Array, length: float) -> Signals:
+    """`track` is (frames, bones, 3). `axes` (windows, 4) and `length` are what to measure in."""
+    samples = gather(track, windows.rows(np.r_[windows.taps, windows.knots]), bones)
     taps = len(windows.taps)
     origin = (samples[:, 0] + samples[:, len(windows.before) % taps]) / 2
-    moved = (samples - origin[:, None]).reshape(len(samples), -1, 3) @ (quat.to_matrix(axes) / unit)
-    vectors = moved.reshape(samples.shape)
-    return Signals(vectors[:, :taps], vectors[:, taps:], np.repeat(axes[:, None], len(bones), 1), origin, unit)
+    moved = ((samples - origin[:, None]) / length).astype(np.float32).reshape(len(samples), -1, 3)
+    vectors = (moved @ quat.to_matrix(axes).astype(np.float32)).reshape(samples.shape)
+    return Signals(vectors[:, :taps], vectors[:, taps:], np.repeat(axes[:, None], len(bones), 1), origin, length)
 
 
 def _way_round(samples: Array, windows: Windows) -> Array:

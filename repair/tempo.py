@@ -22,17 +22,13 @@ def tempo(positions: Array, anatomy: Anatomy) -> float:
     if len(positions) < 16:
         return 0.0
 
-    def body(at: Array) -> Array:
-        return positions[at] - positions[at][:, anatomy.hubs]
-
-    first, ratios = body(rows), []
-    for span in spans:
-        middle, last = body(rows + span), body(rows + 2 * span)
-        bend, travel = (np.median(norm(part).sum(1)) for part in (last - 2 * middle + first, last - first))
-        ratios.append(bend / max(travel, 1e-9 * anatomy.size))
+    joints = np.take(positions.swapaxes(0, 1), rows + np.multiply.outer([0, 1, 2], spans)[..., None], 1)
+    first, middle, last = (joints - joints[anatomy.hubs]).astype(np.float32).swapaxes(0, 1)  # (bones, spans, rows, 3)
+    bend, travel = (np.median(norm(part).sum(0), 1) for part in (last - 2 * middle + first, last - first))
+    ratios = bend / np.maximum(travel, 1e-9 * anatomy.size)
     # Noise bends the shortest spans too, so the search starts from the straightest.
     start = int(np.argmin(ratios[: max(len(ratios) * 2 // 3, 1)]))
-    turned = np.flatnonzero(np.array(ratios[start:]) > 0.8)
+    turned = np.flatnonzero(ratios[start:] > 0.8)
     if not len(turned) or turned[0] == 0:
         return 0.0
     pair = slice(start + turned[0] - 1, start + turned[0] + 1)

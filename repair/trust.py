@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..motion.arrays import Array, norm
+from ..motion.arrays import Array, norm, ranked
 from .jolts import jolts, lags
 from .study import Study
 
@@ -63,8 +63,8 @@ def decide(study: Study, bones: list[int], rows: slice, child: str) -> Plan:
     chosen = np.isin(np.arange(len(skeleton)), bones)
     below = skeleton.lineage[bones].any(0)
     bend, shift, facing, place = weigh(study, chosen, below, rows)
-    dead_turn = (study.dead_rotation[rows].mean(0) > 0.3) | study.no_rotation[rows].any(0)
-    dead_move = (study.dead_position[rows].mean(0) > 0.3) | study.no_position[rows].any(0)
+    dead_turn = (study.turning.dead[rows].mean(0) > 0.3) | study.no_rotation[rows].any(0)
+    dead_move = (study.moving.dead[rows].mean(0) > 0.3) | study.no_position[rows].any(0)
     bad_turn, bad_move = bend.wrong | dead_turn, shift.wrong | dead_move
     # With no plain sign of which channels are at fault, the user's word stands for all of them.
     strongest = max(bend.peak[chosen].max(), shift.peak[chosen].max())
@@ -134,15 +134,17 @@ def weigh(study: Study, chosen: Array, below: Array, rows: slice) -> list[Eviden
     start = max(rows.start - margin, 0)
     context = slice(start, min(rows.stop + margin, len(study)))
     local, world = study.local.at(context, below), study.world.at(context, below)
-    tracks = (local.rotations, local.positions / study.size, world.rotations, world.positions / study.size)
+    turns = np.concatenate([local.rotations, world.rotations], 1, dtype=np.float32)
+    moves = np.concatenate([local.positions, world.positions], 1) / study.size
     numbers = np.arange(context.start, context.stop)
     inside = (numbers >= rows.start - 1) & (numbers <= rows.stop)
 
     sizes, ratios = [], []
     for lag in lags(study.rate):
         clear = (numbers < rows.start - lag) | (numbers >= rows.stop + lag)
-        found = np.stack([jolts(track, lag) for track in tracks])  # (tracks, frames, bones)
-        usual = np.percentile(found[:, clear], 85, axis=1, keepdims=True) if clear.sum() > 2 * lag + 4 else 0
+        # (tracks, frames, bones), in the order of the result
+        found = np.stack([jolts(turns, lag).T, jolts(moves, lag).T]).reshape(4, -1, len(numbers))[[0, 2, 1, 3]].swapaxes(1, 2)
+        usual = ranked(found[:, clear], 0.85, 1)[:, None] if clear.sum() > 2 * lag + 4 else 0
         sizes.append(found[:, inside])
         ratios.append(found[:, inside] / (usual + _QUIET))
     # The fault shows best at one lag: a single frame if it starts at once, more if it eases in.
@@ -161,5 +163,5 @@ def weigh(study: Study, chosen: Array, below: Array, rows: slice) -> list[Eviden
         Evidence(
             per_bone(moments @ ratios[best][track]), per_bone(peaks[track]), per_bone(moments @ sizes[best][track])
         )
-        for track in range(len(tracks))
+        for track in range(4)
     ]

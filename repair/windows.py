@@ -8,7 +8,7 @@ import numpy as np
 
 from ..motion.arrays import Array, spline_weights
 
-MOST_EXAMPLES = 400
+MOST_EXAMPLES = 256
 _MOST_KNOTS = 11
 _FURTHEST_TAP = 0.25  # seconds
 
@@ -73,7 +73,7 @@ def lay_windows(gap: slice, broken: Array, unfit: Array, rate: float) -> Windows
     starts = starts[totals[starts + high + 1] == totals[starts + low]]
     # In a long take, the nearest examples are the likeliest to show the same activity.
     stride = max(length // 6, 1)
-    starts = np.sort(starts[np.argsort(np.abs(starts - gap.start), kind="stable")[: 2 * MOST_EXAMPLES * stride]])
+    starts = np.sort(starts[np.argsort(np.abs(starts - gap.start), kind="stable")[: 3 * MOST_EXAMPLES * stride]])
     if len(starts) > MOST_EXAMPLES:
         starts = starts[np.linspace(0, len(starts) - 1, MOST_EXAMPLES).astype(int)]
     return Windows(length, before, after, knots, np.r_[gap.start, starts])

@@ -9,6 +9,7 @@ import bpy
 from ..errors import BonesetterError
 from ..motion.arrays import Array
 from . import versions
+from .keys import read_field
 
 
 class NeedsBaking(BonesetterError):
@@ -76,6 +77,13 @@ class Animation:
             self.action is not None and (data.action_influence < 1 or data.action_blend_type != "REPLACE")
         )
         self.curves = {(curve.data_path, curve.array_index): curve for curve in self.collection()}
+        self.points: dict[tuple[str, int], Array] = {}
+
+    def points_of(self, path: str, index: int) -> Array:
+        """A curve's times and values (keys, 2), read once. An `Edit` of this animation keeps them up to date."""
+        if (path, index) not in self.points:
+            self.points[path, index] = read_field(self.curves[path, index], "co")
+        return self.points[path, index]
 
     def collection(self) -> Any:
         return [] if self.action is None else versions.curves_of(self.action, self.slot)

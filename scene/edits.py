@@ -10,10 +10,11 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..motion.arrays import Array
-from ..motion.take import FRAME_TOLERANCE
+from ..motion.limits import without_nonsense
 from . import versions
 from .animation import Animation, NeedsBaking, is_muted
-from .keys import KEY, KEYFRAME, Steps, make_keys, read_keys, splice, write_keys
+from .keys import KEY, KEYFRAME, Draft, chained, make_keys, window
+from .splicing import Steps, splice
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Edit:
             raise BonesetterError(f"The action {action.name!r} is linked from another file: make it local first.")
         self.animation = animation
         self.undo: dict[tuple[str, int], tuple[Array, float | None, tuple[int, int] | None]] = {}
-        self.present: dict[tuple[str, int], Array] = {}
+        self.drafts: dict[tuple[str, int], Draft] = {}
 
     def __enter__(self) -> Edit:
         return self
@@ -54,10 +55,15 @@ class Edit:
             for key, (keys, rest, sampled) in self.undo.items():
                 self._put(key, keys, rest)
                 if sampled:
+                    self.drafts[key].store()
                     self.animation.curves[key].convert_to_samples(*sampled)
         self.refresh()
 
     def refresh(self) -> None:
+        """Make the changes so far show."""
+        for key, draft in self.drafts.items():
+            draft.store()
+            self.animation.points[key] = draft.keys["co"]
         self.animation.action.update_tag()
         self.animation.owner.update_tag(refresh={"TIME"})
 
@@ -68,17 +74,28 @@ class Edit:
         key = (path, index)
         rest = float(self.animation.owner.path_resolve(path)[index])
         created = key not in self.animation.curves
-        curve, old = self._open(key, group, rest)
-        new = splice(curve, old, times, values, steps, rest, cut)
-        self._put(key, new, None)
-        if len(curve.modifiers):
+        draft = self._open(key, group, rest)
+        # Only the keys nearby have a say, unless a NaN has spread to the handles of others.
+        start, stop = window(draft.keys["co"][:, 0], times[0] - steps[0], times[-1] + steps[1])
+        start, stop = (max(start - 2, 0), stop + 2) if draft.sound else (0, len(draft.keys))
+        old = chained(draft.keys[start:stop])
+        draft.replace(start, start + len(old), new := splice(draft, old, times, values, steps, rest, cut))
+        if len(draft.curve.modifiers):
             # A modifier that adds to the keys, such as noise, can be allowed for; one that replaces them cannot.
-            added = np.array([curve.evaluate(time) for time in times.tolist()]) - values
+            added = np.array([draft.evaluate(time) for time in times.tolist()]) - values
             if np.abs(added).max() > 1e-6:
-                self._put(key, new := splice(curve, new, times, values - added, steps, rest, cut), None)
-            if not np.allclose([curve.evaluate(time) for time in times.tolist()], values, atol=1e-4):
+                draft.replace(start, start + len(new), new := splice(draft, new, times, values - added, steps, rest, cut))
+            if not np.allclose([draft.evaluate(time) for time in times.tolist()], values, atol=1e-4):
                 raise NeedsBaking(f"A modifier overrides the keys of {group!r}")
         return _difference(key, old, new, rest if created else None)
+
+    def read(self, path: str, group: str, time: float) -> Array:
+        """A property that is about to be keyed, with the changes so far. NaN for nonsense."""
+        values = np.array(self.animation.owner.path_resolve(path), float)
+        for index in range(len(values)):
+            if (path, index) in self.drafts or self.animation.playing(path, index):
+                values[index] = self._open((path, index), group, 0.0).evaluate(time)
+        return without_nonsense(values)
 
     def write_all(self, path: str, group: str, times: Array, values: Array) -> None:
         """Give a property that has no curves yet ordinary keys, from values (times, channels)."""
@@ -92,12 +109,12 @@ class Edit:
         key = (original.path, original.index)
         if key not in self.animation.curves:
             raise BonesetterError(f"The curve {key[0]} is gone, or its bone was renamed, so it cannot be reverted.")
-        _, keys = self._open(key, key[0].partition('["')[2].rpartition('"]')[0], 0.0)
-        start, stop = window(keys["co"][:, 0], original.first, original.last)
-        keys = np.concatenate([keys[:start], original.keys, keys[stop:]])
-        self._put(key, keys, None if len(keys) else original.rest)
+        draft = self._open(key, key[0].partition('["')[2].rpartition('"]')[0], 0.0)
+        draft.replace(*window(draft.keys["co"][:, 0], original.first, original.last), original.keys)
+        if not len(draft.keys):
+            self._put(key, draft.keys, original.rest)
 
-    def _open(self, key: tuple[str, int], group: str, rest: float) -> tuple[Any, Array]:
+    def _open(self, key: tuple[str, int], group: str, rest: float) -> Draft:
         curves = self.animation.curves
         if key not in curves:
             curves[key] = versions.new_curve(self.animation.action, self.animation.slot, *key, group)
@@ -108,36 +125,36 @@ class Edit:
             raise BonesetterError(
                 f"The {key[0].rpartition('.')[2]} curves of {group!r} are {state}: {cure} them first."
             )
-        if key not in self.present:
+        if key not in self.drafts:
             sampled = None
             if len(curve.sampled_points):
                 sampled = round(curve.range()[0]), round(curve.range()[1])
                 curve.convert_to_keyframes(sampled[0], sampled[1] + 1)
-            self.present[key] = read_keys(curve)
-            self.undo.setdefault(key, (self.present[key], None, sampled))
-        return curve, self.present[key]
+            self.drafts[key] = Draft(curve)
+            self.undo.setdefault(key, (self.drafts[key].keys, None, sampled))
+        return self.drafts[key]
 
     def _put(self, key: tuple[str, int], keys: Array, rest: float | None) -> None:
         """With a `rest` value, the curve is removed and the property set to that."""
         if rest is None:
-            write_keys(self.animation.curves[key], keys, self.present.get(key))
-            self.present[key] = keys
+            self.drafts[key].replace(0, len(self.drafts[key].keys), keys)
         elif key in self.animation.curves:
             self.animation.collection().remove(self.animation.curves.pop(key))
-            self.present.pop(key, None)
+            self.drafts.pop(key, None)
+            self.animation.points.pop(key, None)
             self.animation.owner.path_resolve(key[0])[key[1]] = rest
-
-
-def window(times: Array, first: float, last: float) -> tuple[int, int]:
-    start, stop = np.searchsorted(times, [first - FRAME_TOLERANCE, last + FRAME_TOLERANCE])
-    return int(start), int(stop)
 
 
 def _difference(key: tuple[str, int], old: Array, new: Array, rest: float | None) -> Original:
     shared = min(len(old), len(new))
-    before, after = (keys.view(np.uint8).reshape(len(keys), KEY.itemsize) for keys in (old, new))
-    head = int(np.argmax(np.r_[(before[:shared] != after[:shared]).any(1), True]))
-    tail = int(np.argmax(np.r_[(before[::-1][: shared - head] != after[::-1][: shared - head]).any(1), True]))
+    head = _alike(old[:shared], new[:shared])
+    tail = _alike(old[len(old) - shared + head :], new[len(new) - shared + head :], backwards=True)
     times = np.r_[old["co"][head : len(old) - tail, 0], new["co"][head : len(new) - tail, 0]]
     first, last = (float(times.min()), float(times.max())) if len(times) else (1.0, 0.0)
     return Original(*key, first, last, old[head : len(old) - tail], rest)
+
+
+def _alike(a: Array, b: Array, backwards: bool = False) -> int:
+    """How many keys at one end of two runs are the same, bit for bit."""
+    differ = (a.view(np.uint8) != b.view(np.uint8))[:: -1 if backwards else 1]
+    return int(differ.argmax()) // KEY.itemsize if differ.any() else len(a)

@@ -22,8 +22,8 @@ from bpy.props import (
 from ..errors import BonesetterError
 from ..repair.fault import Fault
 from .animation import Animation, bone_path
-from .edits import Original, window
-from .keys import KEY, read_field
+from .edits import Original
+from .keys import KEY, window
 from .showing import show
 from .versions import property_callback
 
@@ -148,11 +148,11 @@ def fingerprint(animation: Animation, row: Any) -> str:
     """A checksum of the row's keys, which shows whether they have been edited."""
     first, last = animation.to_action(np.array([row.first, row.last]))
     total = 0
-    for bone in row.bones:
+    for path in (bone_path(bone.name) for bone in row.bones):
         for name in ("location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle"):
             for index in range(4):
-                if (curve := animation.curves.get((f"{bone_path(bone.name)}.{name}", index))) is not None:
-                    points = read_field(curve, "co")
+                if (key := (f"{path}.{name}", index)) in animation.curves:
+                    points = animation.points_of(*key)
                     total = zlib.crc32(points[slice(*window(points[:, 0], first, last))].tobytes(), total)
     return f"{total:08x}"
 

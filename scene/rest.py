@@ -44,12 +44,19 @@ class Rest:
         local_location = np.array([bone.use_local_location for bone in bones])
         self.location_axes = np.where(local_location[:, None, None], relative[:, :3, :3], np.eye(3))
 
-    def rotations(self, channels: Array, placement: Array) -> Array:
-        """Channel rotations (frames, bones, 4) to the parent's space. `placement` (frames, 4) turns the object."""
-        local = quat.multiply(self.in_parent.rotations, channels)
-        for bone in np.flatnonzero(~self.inherits_rotation):
-            world = quat.multiply(quat.multiply(placement, self.in_armature[bone]), channels[:, bone])
-            local[:, bone] = quat.relative(self.world_rotation(local, self.parents[bone]), world)
+    def rotations(self, channels: list[Array], placement: Array) -> Array:
+        """Each bone's channel rotations (frames or 1, 4) to the parents' spaces (frames, bones, 4).
+
+        `placement` (frames, 4) turns the object.
+        """
+        local = np.empty((len(channels), len(placement), 4)).swapaxes(0, 1)
+        for bone, own in enumerate(channels):
+            if self.inherits_rotation[bone]:
+                turned = quat.multiply(self.in_parent.rotations[bone], own)
+            else:
+                world = quat.multiply(quat.multiply(placement, self.in_armature[bone]), own)
+                turned = quat.relative(self.world_rotation(local, self.parents[bone]), world)
+            local[:, bone] = unit(turned)
         return local
 
     def channel_rotation(self, local: Array, bone: int, placement: Array) -> Array:
@@ -64,10 +71,10 @@ class Rest:
             rotation, bone = quat.multiply(local[:, bone], rotation), self.parents[bone]
         return rotation
 
-    def offsets(self, locations: Array) -> Array:
-        """Channel locations (frames, bones, 3) to heads in the parent's space, before any scale."""
-        moved = np.swapaxes(np.swapaxes(locations, 0, 1) @ np.swapaxes(self.location_axes, 1, 2), 0, 1)
-        return self.in_parent.positions + np.where(self.connected[:, None], 0, moved)
+    def offset(self, locations: Array, bone: int) -> Array:
+        """One bone's channel locations (frames, 3) to its head in the parent's space, before any scale."""
+        head = self.in_parent.positions[bone, None]
+        return head if self.connected[bone] else head + locations @ self.location_axes[bone].T
 
     def channel_location(self, offsets: Array, bone: int) -> Array:
         return (offsets - self.in_parent.positions[bone]) @ self.location_axes[bone]

@@ -88,11 +88,13 @@ def repairing(
     rig = rig_for(armature, faults, None)
     done = yield from clean_steps(Study(rig.take), faults, solver, child, sensitivity, spared)
 
-    with _keeping_fingerprints(armature, faults):
+    with _keeping_fingerprints(rig.animation, faults):
         originals = write_patches(rig, [repair.patch for _, repair in done])
     results, latest = [], max((row.order for row in listed.values()), default=0)
-    for number, row in enumerate(chosen.values()):
-        own = [step for step, (owner, _) in enumerate(done) if owner == number]
+    served: list[list[int]] = [[] for _ in chosen]
+    for step, (owner, _) in enumerate(done):
+        served[owner].append(step)
+    for row, own in zip(chosen.values(), served):
         results.append(result := overall([done[step][1] for step in own]))
         row.status = "REVIEW" if result.review else "REPAIRED"
         row.method, row.estimate, row.review = result.method, result.estimate, result.review
@@ -118,10 +120,8 @@ def revert(armature: Any, index: int) -> list[int]:
             for other, later in stored.items()
             if other not in undone and any(b.builds_on(a) for a in stored[number] for b in later)
         ]
-    with (
-        _keeping_fingerprints(armature, [to_fault(listed[number]) for number in undone]),
-        Edit(Animation(armature)) as edit,
-    ):
+    animation = Animation(armature)
+    with _keeping_fingerprints(animation, [to_fault(listed[number]) for number in undone]), Edit(animation) as edit:
         for original in sorted((o for number in undone for o in stored[number]), key=lambda o: o.order)[::-1]:
             edit.restore(original)
     for row in (listed[number] for number in undone):
@@ -181,13 +181,11 @@ def _overlap(a: Fault, b: Fault) -> bool:
 
 
 @contextmanager
-def _keeping_fingerprints(armature: Any, faults: list[Fault]) -> Iterator[None]:
+def _keeping_fingerprints(animation: Animation, faults: list[Fault]) -> Iterator[None]:
     """Our own changes to keys that other rows cover are not edits to warn about."""
-    animation = Animation(armature)
     first, last = min((f.first for f in faults), default=0), max((f.last for f in faults), default=0)
-    near = [row for row in rows(armature).values() if row.first <= last + 64 and row.last >= first - 64]
+    near = [row for row in rows(animation.owner).values() if row.first <= last + 64 and row.last >= first - 64]
     unedited = [row for row in near if row.fingerprint == fingerprint(animation, row)]
     yield
-    animation = Animation(armature)
     for row in unedited:
         row.fingerprint = fingerprint(animation, row)

@@ -11,12 +11,13 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, transform
+from ..motion.arrays import Array, scaled, transform
 from ..motion.limits import check_size, without_nonsense
 from ..motion.take import FRAME_TOLERANCE, Limits, check_range, forward
 from . import channels, sampling
 from .animation import Animation, bone_path, check_armature, driven_bones, is_moving, rate_of, scene_of
-from .edits import Original, window
+from .edits import Original
+from .keys import window
 from .evaluation import Evaluated, evaluate, snapshot
 from .rest import Rest, decompose
 
@@ -56,22 +57,25 @@ class Rig:
         self.rate = rate or stated or rate_of(self.scene) / self.step
         if not 0 < self.rate < 1e6:
             raise BonesetterError(f"A capture rate of {self.rate:g} frames a second is not possible.")
-        self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool)
+        self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool, order="F")
         self.take = self._read(live is not None and abs(live - self.scene.frame_current_final) < FRAME_TOLERANCE)
 
-    def channel(self, bone: int, name: str, times: Array | None = None) -> Array:
-        """A property's values (frames, 3 or 4), from its curves or as it stands."""
-        wanted = self.times if times is None else times
-        values = np.tile(np.array(getattr(self.bones[bone], name), float), (len(wanted), 1))
-        for index in range(values.shape[1]):
-            if curve := self.animation.playing(self.path(bone, name), index):
-                values[:, index], lost = sampling.sample(curve, wanted)
-                if times is None and name != "scale":
+    def _channel(self, bone: int, name: str) -> Array:
+        """A property's values (frames, 3 or 4), from its curves or as it stands. One row if it never changes."""
+        path = self.path(bone, name)
+        columns = [np.full(1, value, np.float32) for value in getattr(self.bones[bone], name)]
+        for index in range(len(columns)):
+            if curve := self.animation.playing(path, index):
+                columns[index], lost = sampling.sample(curve, self.animation.points_of(path, index), self.times)
+                if lost is not None and name != "scale":
                     self.unkeyed[:, bone] |= lost
+        values = np.empty((len(columns), len(self.times) if self.originals else max(map(len, columns))), np.float32).T
+        for index, column in enumerate(columns):
+            values[:, index] = column
         for original in self.originals or ():
-            if original.path == self.path(bone, name) and len(original.keys):
-                inside = slice(*window(wanted, original.first, original.last))
-                values[inside, original.index] = without_nonsense(np.interp(wanted[inside], *original.keys["co"].T))
+            if original.path == path and len(original.keys):
+                inside = slice(*window(self.times, original.first, original.last))
+                values[inside, original.index] = without_nonsense(np.interp(self.times[inside], *original.keys["co"].T))
         return values
 
     def path(self, bone: int, name: str) -> str:
@@ -93,7 +97,8 @@ class Rig:
         )
 
     def true_world(self, rows: slice | Array) -> Array:
-        """(rows, 4, 4): from the take's space to Blender's world. They differ only for an unevenly scaled object."""
+        """(rows or 1, 4, 4): from the take's space to Blender's world, which differ for an unevenly scaled object."""
+        rows = rows if len(self.matrices) > 1 else slice(1)
         even = self.matrices[rows].copy()
         even[:, :3, :3] = quat.to_matrix(self.placement.rotations[rows]) * self.scale[rows, None, None]
         return self.matrices[rows] @ np.linalg.inv(even)
@@ -118,67 +123,69 @@ class Rig:
         return frames
 
     def _read(self, live: bool) -> Take:
-        rest, count = self.rest, len(self.bones)
-        rotations = np.stack(
-            [
-                channels.to_quaternions(bone.rotation_mode, self.channel(index, channels.rotation_property(bone)))
-                for index, bone in enumerate(self.bones)
-            ],
-            1,
-        )
-        locations, scales = (
-            np.stack([self.channel(i, name) for i in range(count)], 1) for name in ("location", "scale")
-        )
-        matrices = np.array(self.armature.matrix_world)[None].repeat(len(self.frames), 0)
-        scales = np.where(np.isfinite(scales), scales, 1.0)
+        rest, count = self.rest, len(self.frames)
+        rotations, locations, scales = (list(part) for part in zip(*map(self._basis, range(len(self.bones)))))
+        matrices = np.array(self.armature.matrix_world)[None]
 
-        def adopt(seen: Evaluated, rows: Array, bones: list[int]) -> None:
+        def adopt(seen: Evaluated, rows: Array, bones: list[int]) -> Array:
             """Blender's word replaces the keys', except where a NaN further up has spread to it."""
-            matrices[rows] = seen.placement
             pose, sizes = decompose(seen.bases)
-            cells = rows[:, None], np.array(bones, int)
-            finite = np.isfinite(seen.bases).all((-1, -2))[..., None] & np.isfinite(rotations[cells][..., :1])
-            for values, new in ((rotations, pose.rotations), (locations, pose.positions), (scales, sizes)):
-                values[cells] = np.where(finite, new, values[cells])
+            for column, bone in enumerate(bones):
+                for values in (rotations, locations, scales):
+                    values[bone] = np.array(_over(count, values[bone]), float)
+                finite = np.isfinite(seen.bases[:, column]).all((1, 2)) & np.isfinite(rotations[bone][rows, 0])
+                for values, new in ((rotations, pose.rotations), (locations, pose.positions), (scales, sizes)):
+                    values[bone][rows[finite]] = new[finite, column]
+            placed = _over(count, matrices).copy()
+            placed[rows] = seen.placement
+            return placed
 
         driven = [index for index, name in enumerate(rest.names) if name in self.driven]
         now = np.flatnonzero(np.abs(self.frames - self.scene.frame_current_final) < FRAME_TOLERANCE)
         standing = snapshot(self.armature, list(rest.names)) if live and len(now) else None
         heads = None
-        if self.originals is None and (driven or _is_uneven(scales) or is_moving(self.armature)):
+        if self.originals is None and (driven or _is_uneven(_side_by_side(scales)) or is_moving(self.armature)):
             seen = evaluate(self.armature, self.frames, [rest.names[index] for index in driven])
-            adopt(seen, np.arange(len(self.frames)), driven)
-            heads = seen.poses
+            matrices, heads = adopt(seen, np.arange(count), driven), seen.poses
         if standing is not None:
-            adopt(standing, now, list(range(count)))
+            matrices = adopt(standing, now, list(range(len(self.bones))))
             if heads is not None:
                 heads[now] = standing.poses
 
-        self.matrices = matrices
-        self.placement, object_scales = decompose(matrices)
-        self.scale = np.cbrt(object_scales.prod(-1))
-        if not (np.abs(self.scale) > 1e-12).all():
+        placement, object_scales = decompose(matrices)
+        scale = np.cbrt(object_scales.prod(-1))
+        if not (np.abs(scale) > 1e-12).all():
             raise BonesetterError(f"{self.armature.name!r} is scaled to nothing.")
-        local = Pose(rest.rotations(rotations, self.placement.rotations), rest.offsets(locations))
-        self.stretch = self._stretch(local, scales, heads)
-        self._scale_offsets(local)
+        turns = rest.rotations(rotations, _over(count, placement.rotations))
+        stretch = self._stretch(turns, placement.rotations, _side_by_side(scales), heads)
+        offsets = [rest.offset(location, bone) for bone, location in enumerate(locations)]
+        for bone, parent in enumerate(rest.parents):
+            if parent < 0:
+                offsets[bone] = placement.positions + quat.rotate(placement.rotations, scaled(offsets[bone], scale))
+            elif stretch.ndim == 4:
+                offsets[bone] = scaled(transform(stretch[:, parent], offsets[bone]), scale)
+            else:
+                offsets[bone] = scaled(offsets[bone], stretch[:, parent] * scale)
+
+        self.placement = Pose(_over(count, placement.rotations), _over(count, placement.positions))
+        self.matrices, self.scale, self.stretch = matrices, _over(count, scale), _over(count, stretch)
+        local = Pose(turns, _side_by_side(offsets, count))
         return Take(self._skeleton(), local, self.frames, self.rate, self.unkeyed)
 
-    def _stretch(self, local: Pose, scales: Array, poses: Array | None) -> Array:
-        """How each bone scales its children's offsets: (frames, bones), or (frames, bones, 3, 3) if unevenly."""
+    def _basis(self, bone: int) -> tuple[Array, Array, Array]:
+        """One bone's rotation, location and scale, each on every frame or in one row for all."""
+        owner, scale = self.bones[bone], self._channel(bone, "scale")
+        rotation = channels.to_quaternions(owner.rotation_mode, self._channel(bone, channels.rotation_property(owner)))
+        return rotation, self._channel(bone, "location"), np.where(np.isfinite(scale), scale, 1.0)
+
+    def _stretch(self, turns: Array, placement: Array, scales: Array, poses: Array | None) -> Array:
+        """How each bone scales its children's offsets: (frames or 1, bones), or (frames, bones, 3, 3) if unevenly."""
         even = self.rest.sizes(np.cbrt(scales.prod(-1)))
         if poses is None or not _is_uneven(scales):
             return np.where(np.abs(even) > 1e-9, even, 1e-9)
-        rigid = quat.relative(self.placement.rotations[:, None], forward(self.rest.parents, local).rotations)
-        stretch = quat.to_matrix(quat.inverse(rigid)) @ poses[:, self.rest.pose_order, :3, :3]
+        world = forward(self.rest.parents, Pose(turns, np.zeros_like(turns[..., 1:]))).rotations
+        stretch = quat.to_matrix(quat.relative(world, placement[:, None])) @ poses[:, self.rest.pose_order, :3, :3]
         return np.where(np.isfinite(stretch), stretch, even[..., None, None] * np.eye(3))
-
-    def _scale_offsets(self, local: Pose) -> None:
-        roots = self.rest.parents < 0
-        above, offsets = self.stretch[:, self.rest.parents[~roots]], local.positions[:, ~roots]
-        local.positions[:, ~roots] = transform(above, offsets) if above.ndim == 4 else above[..., None] * offsets
-        local.positions[:] *= self.scale[:, None, None]
-        local.positions[:, roots] = self.placement.at(slice(None), None).carry(local.at(slice(None), roots)).positions
 
     def _limits(self) -> Limits:
         def gather(pattern: str) -> Array:
@@ -204,6 +211,19 @@ class Rig:
         return Skeleton(
             rest.names, rest.parents, pose, tips, np.ones(len(roots), bool), ~rest.connected, self._limits()
         )
+
+
+def _over(count: int, values: Array) -> Array:
+    """A view with `count` rows of values that have that many, or one."""
+    return np.broadcast_to(values, (count, *values.shape[1:]))
+
+
+def _side_by_side(tracks: list[Array], count: int = 1) -> Array:
+    """(frames, bones, n) from each bone's values, with at least `count` frames."""
+    together = np.empty((len(tracks), max(count, *map(len, tracks)), tracks[0].shape[1]))
+    for bone, track in enumerate(tracks):
+        together[bone] = np.repeat(track, together.shape[1], 0) if len(track) == 1 else track
+    return together.swapaxes(0, 1)
 
 
 def _is_uneven(scales: Array) -> bool:

@@ -40,16 +40,21 @@ def grid(curves: list[Any], bones: int, coarse: bool) -> Array:
     return origin + step * np.arange(low, max(high, low) + 1)
 
 
-def sample(curve: Any, times: Array) -> tuple[Array, Array]:
-    """The curve's values (NaN for nonsense), and where a curve that is keyed on every sample has lost its keys."""
-    points = read_field(curve, "co")
+def sample(curve: Any, points: Array, times: Array) -> tuple[Array, Array | None]:
+    """The curve's values, or one value for all times, with NaN for nonsense.
+
+    Also where a curve that is keyed on every sample has lost its keys, if anywhere.
+    """
     values, keyed = np.zeros(len(times)), np.zeros(len(times), bool)
     if len(points) and not len(curve.modifiers):
+        if len(points) == len(times) and np.abs(points[:, 0] - times).max() < FRAME_TOLERANCE:
+            values = points[:, 1].copy()
+            return without_nonsense(values[:1] if (values == values[0]).all() else values), None
+        if _is_flat(curve, points):
+            return without_nonsense(points[:1, 1]), None
         nearest = np.minimum(np.searchsorted(points[:, 0], times - FRAME_TOLERANCE), len(points) - 1)
         keyed = np.abs(points[nearest, 0] - times) < FRAME_TOLERANCE
         values = points[nearest, 1].astype(float)
-        if keyed.all() or _is_flat(curve, points):
-            return without_nonsense(values), np.zeros(len(times), bool)
     values[~keyed] = [curve.evaluate(time) for time in times[~keyed].tolist()]
     return without_nonsense(values), _lost_keys(keyed, values)
 

@@ -57,7 +57,7 @@ class Stretch:
         pose, _ = decompose(np.linalg.inv(self.rig.true_world(self.rows)) @ matrices)
         if not np.isfinite(pose.positions).all():
             raise BonesetterError("The target has no position on some of these frames.")
-        return pose
+        return Pose(*(np.broadcast_to(part, (len(self.frames), part.shape[1])) for part in pose))
 
     def margin(self, seconds: float) -> int:
         return round(seconds * self.rig.rate)

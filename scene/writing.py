@@ -41,6 +41,7 @@ def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
         facing = [bone for bone in anchors if bone in patch.turned]
         plan = Plan(turned=[bone for bone in patch.turned if bone not in anchors], facing=facing, placed=anchors)
         for _ in range(_SETTLING):
+            edit.refresh()
             local = Rig(rig.armature, frames=rig.frames[patch.rows]).take.local
             Fit(skeleton, plan, local, goal, 1.0).reach("AUTO")
             originals += _key(rig, edit, Patch(patch.rows, local, patch.turned, []))
@@ -60,21 +61,21 @@ def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
 
     for bone in patch.turned:
         mode, name = rig.bones[bone].rotation_mode, channels.rotation_property(rig.bones[bone])
-        outside = rig.channel(bone, name, np.array([times[0] - step, times[-1] + step]))
+        outside = (edit.read(rig.path(bone, name), rig.rest.names[bone], at) for at in (times[0] - step, times[-1] + step))
         edges = [edge if used and np.isfinite(edge).all() else None for edge, used in zip(outside, steps)]
         values = channels.from_quaternions(mode, wanted[bone].rotations, *edges)
         key(bone, name, values, edges[1] is not None and channels.is_respelled(mode, values[-1], edges[1]))
     for bone in patch.moved:
         key(bone, "location", wanted[bone].positions, False)
-    edit.refresh()
-    _check_it_shows(rig, patch, wanted)
+    _check_it_shows(rig, edit, patch, wanted)
     return originals
 
 
-def _check_it_shows(rig: Rig, patch: Patch, wanted: dict[int, Pose]) -> None:
+def _check_it_shows(rig: Rig, edit: Edit, patch: Patch, wanted: dict[int, Pose]) -> None:
     bones = [bone for bone in wanted if rig.rest.names[bone] in rig.driven]
     if not bones:
         return
+    edit.refresh()
     frames = rig.frames[patch.rows]
     rows = np.unique(np.linspace(0, len(frames) - 1, _CHECKED_FRAMES).astype(int))
     shown, _ = decompose(evaluate(rig.armature, frames[rows], [rig.rest.names[bone] for bone in bones]).bases)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..motion.arrays import Array, dot, norm, transform
 
+_SETTLED = 5e-3  # radians; the step after one this short is far shorter still
 _LONGEST_STEP = 0.6  # radians; a longer one can hop to another solution
 
 
@@ -65,8 +66,10 @@ class LeastSquares(ABC):
         state = self.clamp(state)
         for _ in range(iterations):
             residual, jacobian = self.linearise(state, rows)
-            state[:, self.free] += self._step(state, residual, jacobian, np.full(len(rows), 1e-2))
+            state[:, self.free] += (step := self._step(state, residual, jacobian, np.full(len(rows), 1e-2)))
             state = self.clamp(state)
+            if np.abs(step).max() < _SETTLED:
+                break
         return state
 
     def _step(self, state: Array, residual: Array, jacobian: Array, damping: Array) -> Array:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import BonesetterError
 from ..motion import quaternions as quat
-from ..motion.arrays import TINY, Array, cross, norm
+from ..motion.arrays import TINY, Array, joined, norm, scaled, unit
 
 _SWING, _TWIST = np.array([1.0, 0.0, 1.0]), np.array([0.0, 1.0, 0.0])
 
@@ -90,17 +90,16 @@ class Joints:
             sines = swing / np.maximum(size, TINY) * np.sin(np.minimum(size, np.pi) / 2)
             excess = norm(sines / np.sin(np.minimum(radii, np.pi) / 2))[..., None]
             sines = sines / np.maximum(excess, 1)
-            inside = unit_scaled(sines, 2 * np.arcsin(np.minimum(norm(sines), 1)))
+            inside = scaled(unit(sines), 2 * np.arcsin(np.minimum(norm(sines), 1)))
             clamped[:, oval, ::2] = np.where(excess > 1, inside, swing)
         return clamped
 
 
-def unit_scaled(vectors: Array, lengths: Array) -> Array:
-    return vectors * (lengths / np.maximum(norm(vectors), TINY))[..., None]
-
-
 def to_rotations(angles: Array) -> Array:
-    return quat.multiply(quat.exp(angles * _SWING), quat.exp(angles * _TWIST))
+    x, twist, z = angles[..., 0], angles[..., 1] / 2, angles[..., 2]
+    size = np.maximum(np.sqrt(x * x + z * z), TINY)
+    w, sine, cosine, scale = np.cos(size / 2), np.sin(twist), np.cos(twist), np.sin(size / 2) / size
+    return joined(w * cosine, scale * (x * cosine - z * sine), w * sine, scale * (z * cosine + x * sine))
 
 
 def to_angles(rotations: Array) -> Array:
@@ -110,12 +109,10 @@ def to_angles(rotations: Array) -> Array:
 
 def turning_axes(angles: Array) -> Array:
     """(..., 3 angles, 3): the angular velocity, in the bone's own axes, that a change in each angle gives."""
-    swing = (angles * _SWING)[..., None, :]
-    size = norm(swing)[..., None]
-    first = 0.5 * np.sinc(size / (2 * np.pi)) ** 2
-    second = (1 - np.sinc(size / np.pi)) / np.maximum(size**2, 1e-12)
-    across = cross(swing, np.eye(3))
-    axes = np.eye(3) - first * across + second * cross(swing, across)
-    axes = quat.rotate(quat.exp(-angles * _TWIST)[..., None, :], axes)
-    axes[..., 1, :] = _TWIST
-    return axes
+    x, z, sine, cosine = angles[..., 0], angles[..., 2], np.sin(angles[..., 1]), np.cos(angles[..., 1])
+    size = np.maximum(np.sqrt(x * x + z * z), 1e-4)
+    first, second = (1 - np.cos(size)) / size**2, (size - np.sin(size)) / size**3
+    xx, xz, zz = 1 - second * z * z, second * x * z, 1 - second * x * x
+    about_x = cosine * xx - sine * xz, -first * z, sine * xx + cosine * xz
+    about_z = cosine * xz - sine * zz, first * x, sine * xz + cosine * zz
+    return joined(*about_x, *_TWIST, *about_z).reshape(*angles.shape, 3)

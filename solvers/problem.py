@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, cross, norm, transform
+from ..motion.arrays import Array, cross, joined, norm, scaled, transform
 from ..motion.take import Pose, forward, lineage
 from .descent import LeastSquares
 from .goals import Goal, stack_goals
 from .joints import Joints, to_angles, to_rotations, turning_axes
+
+_CROSSING = cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 class Problem(LeastSquares):
@@ -27,7 +29,9 @@ class Problem(LeastSquares):
         self.free = np.hstack([~joints.locked, np.repeat(joints.sliding[:, None], 3, 1)])
         self.owner, self.slot = np.nonzero(self.free)
         self.turning = np.flatnonzero(~joints.locked.all(1))
-        self.moves = lineage(joints.parents)[self.owner].T  # (joints, unknowns)
+        moves = lineage(joints.parents)[self.owner].T
+        by_goal = [moves[self.places.joints], moves[self.facings.joints], self.bends.joints[:, None] == self.owner]
+        self.affected = np.repeat(np.vstack(by_goal), 3, 0).astype(float)  # (errors, unknowns)
         self.effort = np.hstack([1 / np.maximum(1 - joints.stiffness, 1e-3), np.ones((count, 3))])[self.free]
         self.bounded = bool((np.isfinite(joints.lower) | np.isfinite(joints.upper)).any())
 
@@ -41,9 +45,9 @@ class Problem(LeastSquares):
         return np.where(hinge & closer, wound, angles)
 
     def local(self, state: Array, rows: Array) -> Pose:
-        rotations = self.base[rows]
+        rotations = self.base.take(rows, 0)
         rotations[:, self.turning] = quat.multiply(rotations[:, self.turning], to_rotations(state[:, self.turning, :3]))
-        return Pose(rotations, self.reference.positions[rows] + state[..., 3:] * self.length)
+        return Pose(rotations, self.reference.positions.take(rows, 0) + state[..., 3:] * self.length)
 
     def errors(self, local: Pose, world: Pose, rows: Array) -> tuple[Array, Array, Array]:
         """Unweighted errors (frames, goals, 3) of the positions, the world rotations and the local rotations."""
@@ -69,18 +73,17 @@ class Problem(LeastSquares):
             sliders = self.owner[~turns]
             parent = quat.multiply(world.rotations[:, sliders], quat.inverse(local.rotations[:, sliders]))
             drift[:, ~turns] = quat.rotate(parent, np.eye(3)[self.slot[~turns] - 3])
-        spin, drift, own = (np.swapaxes(part, 1, 2)[:, None] for part in (spin, drift, own))
+        spin, drift, own = (np.ascontiguousarray(np.swapaxes(part, 1, 2)) for part in (spin, drift, own))
         lever = _cross_matrix(-world.positions[:, self.places.joints] / self.length)
-        weights = [targets.weights[rows] for targets in (self.places, self.facings, self.bends)]
+        weights = [targets.weights.take(rows, 0) for targets in (self.places, self.facings, self.bends)]
         into_bone = quat.to_matrix(quat.inverse(world.rotations[:, self.facings.joints]))
         blocks = [
-            weights[0] @ (lever @ spin + drift) * self.moves[self.places.joints, None],
-            weights[1] @ _log_rate(errors[1]) @ into_bone @ spin * self.moves[self.facings.joints, None],
-            weights[2] @ _log_rate(errors[2]) @ own * (self.bends.joints[:, None, None] == self.owner),
+            _shared(weights[0] @ lever, spin) + _shared(weights[0], drift),
+            _shared(weights[1] @ _log_rate(errors[1]) @ into_bone, spin),
+            _shared(weights[2] @ _log_rate(errors[2]), own),
         ]
         residual = np.concatenate([transform(weight, error) for weight, error in zip(weights, errors)], 1)
-        size = 3 * residual.shape[1]
-        return residual.reshape(len(rows), size), np.concatenate(blocks, 1).reshape(len(rows), size, len(self.owner))
+        return residual.reshape(len(rows), len(self.affected)), np.concatenate(blocks, 1) * self.affected
 
     def clamp(self, state: Array) -> Array:
         state = state.copy()
@@ -110,12 +113,20 @@ class Problem(LeastSquares):
         return angles / np.sin(radii / 2) ** 2
 
 
+def _shared(left: Array, right: Array) -> Array:
+    """Each goal's matrix (frames, goals, 3, 3) times one matrix (frames, 3, n) for them all."""
+    return left.reshape(len(left), 3 * left.shape[1], 3) @ right
+
+
 def _cross_matrix(vectors: Array) -> Array:
-    return cross(np.eye(3), vectors[..., None, :])
+    return (vectors.reshape(-1, 3) @ _CROSSING).reshape(*vectors.shape, 3)
 
 
 def _log_rate(errors: Array) -> Array:
     """(..., 3, 3): how a rotation vector changes as the bone turns about its own axes."""
-    size = np.maximum(norm(errors), 1e-4)[..., None, None]
-    skew = _cross_matrix(errors)
-    return np.eye(3) + skew / 2 + (1 - size / 2 / np.tan(size / 2)) / size**2 * (skew @ skew)
+    half = np.maximum(norm(errors), 1e-4) / 2
+    level = half / np.tan(half)
+    along = scaled(errors, (1 - level) / (2 * half) ** 2)
+    outer = joined(*(along[..., row] * errors[..., column] for row in range(3) for column in range(3)))
+    outer[..., ::4] += level[..., None]
+    return outer.reshape(*errors.shape, 3) + _cross_matrix(errors / 2)

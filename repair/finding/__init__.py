@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import BonesetterError
 from ...motion import Take
-from ...motion.arrays import Array, norm
+from ...motion.arrays import Array
 from ...steps import finish
 from ..calm import fastest_turn
 from ..fault import Fault
@@ -40,7 +40,7 @@ def search_steps(study: Study, sensitivity: float = 1.0) -> Generator[float, Non
     if not low <= sensitivity <= high:
         raise BonesetterError(f"The sensitivity must be from {low:g} to {high:g}, not {sensitivity:g}.")
     spans: list[Span] = []
-    known = np.zeros((len(study), len(study.skeleton)), bool)
+    known = np.zeros_like(study.pending)
     searches = (find_gaps, find_swaps, _find_offsets, find_reversed) if len(study) > 3 else (find_gaps,)
     for index, search in enumerate(searches):
         found = list(search(study, known, 1 / sensitivity))
@@ -49,7 +49,7 @@ def search_steps(study: Study, sensitivity: float = 1.0) -> Generator[float, Non
         spans += found
         yield 0.6 * (index + 1) / len(searches)
     spans = merged(study, spans)
-    wild = np.pad(norm(study.turn_steps) > 1.3 * fastest_turn(study.rate), ((1, 0), (0, 0)))
+    wild = np.pad(study.turning.speed > 1.3 * fastest_turn(study.rate), ((1, 0), (0, 0)))
     for index, span in enumerate(spans):
         spans[index] = unsteady(study, span, wild) or (span if span.kind else diagnosed(study, span))
         yield 0.6 + 0.4 * (index + 1) / len(spans)

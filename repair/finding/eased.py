@@ -6,14 +6,15 @@ and the bone below it carries on undisturbed in the world, because the tracker s
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 
 from ...motion.arrays import Array, norm, widen
 from ..study import Study
 from .edges import Edges, measure, peaks, step_sizes
-from .novelty import Novelty
+from .novelty import LEAST, Novelty
 from .span import Span
 
 _RAMPS = (0.085, 0.2)  # seconds
@@ -25,7 +26,7 @@ _ENOUGH = 8.0  # seconds of take, below which any pose is likely to be new
 
 
 def find_eased(study: Study, known: Array, strictness: float) -> Iterator[Span]:
-    taken = known.copy()
+    taken, novelties = known.copy("K"), cache(partial(Novelty, study))
     for ramp in _RAMPS:
         lag = max(round(ramp * study.rate), 2)
         if len(study) < 8 * lag:
@@ -33,7 +34,7 @@ def find_eased(study: Study, known: Array, strictness: float) -> Iterator[Span]:
         near = widen(taken, lag // 2)
         explained = near[lag:] | near[:-lag]
         threshold = strictness**0.5 * _ODD * ramp / _RAMPS[0] * max(_ENOUGH * study.rate / len(study), 1) ** 0.5
-        found = list(_odd_turns(study, lag, explained, threshold))
+        found = list(_odd_turns(study, novelties, lag, explained, threshold))
         found += _lurches(study, lag, explained, strictness) if ramp == _RAMPS[0] else []
         for _, span in sorted(found, key=lambda pair: -pair[0]):
             (bone,) = span.bones
@@ -42,23 +43,27 @@ def find_eased(study: Study, known: Array, strictness: float) -> Iterator[Span]:
                 yield span
 
 
-def _odd_turns(study: Study, lag: int, explained: Array, threshold: float) -> Iterator[tuple[float, Span]]:
+def _odd_turns(study: Study, novelties: Callable[[int], Novelty], lag: int, explained: Array, threshold: float) -> Iterator[tuple[float, Span]]:
     bones = np.flatnonzero(study.anatomy.turns & (study.skeleton.parents >= 0))
     if not len(bones):
         return
     edges = measure(study.local.rotations[:, bones], lag, study.rate, 0.01)
-    carried = step_sizes(study.world.rotations[:, bones], lag) / np.maximum(edges.size, 1e-9) + 0.03
-    explained = explained[:, bones] | _sudden(study.turn_steps[:, bones], edges)
-    candidates = edges.surprise * ((edges.surprise > 1.3) & (edges.size > _LEAST_TURN) & ~explained)
+    candidates = edges.surprise * ((edges.surprise > 1.3) & (edges.size > _LEAST_TURN) & ~explained[:, bones])
     for column, bone in enumerate(bones.tolist()):
-        first, last = _pairs(candidates[:, column], edges, study.rate)
+        first, last = _pairs(candidates[:, column], study.turning.speed[:, bone], edges, column, study.rate)
         if not len(first):
             continue
-        size = np.minimum(edges.size[first, column], edges.size[last, column])
-        moved = np.maximum(carried[first, column], carried[last, column])
-        within, outside = Novelty(study, bone).of(first + 1, last + lag, lag)
-        oddness = within * (size / moved) ** 0.6 / outside ** (1 / 3)
-        for index in np.flatnonzero(oddness > threshold * (4 if study.extremities[bone] else 1)):
+        sizes = edges.size[[first, last], column]
+        carried = (step_sizes(study.world.rotations[:, bone], lag, np.array([first, last])) / sizes).max(0) + 0.03
+        size, needed = sizes.min(0), threshold * (4 if study.extremities[bone] else 1)
+        weight, novelty = (size / carried) ** 0.6, novelties(bone)
+        hopeful = novelty.within(first + 1, last + lag, lag, stride=4) * weight / LEAST ** (1 / 3) > needed
+        if not hopeful.any():
+            continue
+        first, last, size, weight = (part[hopeful] for part in (first, last, size, weight))
+        stretches = first + 1, last + lag, lag
+        oddness = novelty.within(*stretches) * weight / novelty.outside(*stretches) ** (1 / 3)
+        for index in np.flatnonzero(oddness > needed):
             # Of two stretches about as odd, the longer holds the whole fault.
             rank = oddness[index] * (last[index] - first[index]) ** 0.25
             yield rank, _span(study, bone, first[index], last[index], lag, size[index])
@@ -70,25 +75,23 @@ def _lurches(study: Study, lag: int, explained: Array, strictness: float) -> Ite
     if not len(hubs):
         return
     edges = measure(study.local.positions[:, hubs] / study.size, lag, study.rate, 0.003)
-    explained = explained[:, hubs] | _sudden(study.move_steps[:, hubs], edges)
     for column, bone in enumerate(hubs.tolist()):
         size = edges.size[:, column]
-        candidates = size * ((size > _LEAST_MOVE * strictness) & ~explained[:, column])
-        for first, last in zip(*_pairs(candidates, edges, 0.7 * study.rate)):
+        candidates = size * ((size > _LEAST_MOVE * strictness) & ~explained[:, bone])
+        for first, last in zip(*_pairs(candidates, study.moving.speed[:, bone], edges, column, 0.7 * study.rate)):
             strongest = max(edges.surprise[[first, last], column])
             if strongest > 2.5 * strictness and max(size[[first, last]]) > 1.5 * _LEAST_MOVE * strictness:
                 yield float(last - first), _span(study, bone, first, last, lag, min(size[[first, last]]))
 
 
-def _sudden(changes: Array, edges: Edges) -> Array:
-    """Where one frame makes most of the change, or is next to a stretch in which it does."""
-    jumps = np.pad(norm(changes), ((edges.lag // 2, edges.lag // 2), (0, 0)))
-    largest = np.lib.stride_tricks.sliding_window_view(jumps, edges.lag + edges.lag // 2 * 2, axis=0).max(-1)
-    return largest > 0.85 * norm(edges.change)
-
-
-def _pairs(candidates: Array, edges: Edges, rate: float) -> tuple[Array, Array]:
-    """Every two peaks that are close enough to be one fault's edges."""
+def _pairs(candidates: Array, speed: Array, edges: Edges, column: int, rate: float) -> tuple[Array, Array]:
+    """Every two peaks that are close enough to be one fault's edges. `speed` is the track's, frame by frame."""
+    rows, half = np.flatnonzero(candidates), edges.lag // 2
+    if len(rows) < 2:
+        return rows[:0], rows[:0]
+    # Where one frame makes most of the change, or is next to a stretch in which it does, the step is a sudden one.
+    largest = speed[np.clip(rows[:, None] + np.arange(-half, edges.lag + half), 0, len(speed) - 1)].max(1)
+    candidates[rows[largest > 0.85 * norm(edges.change[rows, column])]] = 0
     rows = peaks(candidates, edges.lag * 2 // 3)
     counts = np.searchsorted(rows, rows + _LONGEST * rate) - np.arange(len(rows)) - 1
     first = np.repeat(np.arange(len(rows)), counts)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...motion.arrays import Array, norm
-from ..jolts import local_level, steps
+from ...motion.arrays import Array, norm, ranked
+from ..jolts import local_level, padded_steps, steps
 
 _SAMPLES = 600
-_USUAL_SHARE = 88  # percent of the samples that define a habit; the rest may be faults
+_USUAL_SHARE = 0.88  # of the samples define a habit; the rest may be faults
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,30 +30,33 @@ class Edges:
 
 def measure(track: Array, lag: int, rate: float, noise: float) -> Edges:
     """`track` is (frames, tracks, 3 or 4). Changes under `noise` are never surprising."""
-    change = _padded_steps(track, lag)
+    change = padded_steps(track, lag)
     stride = max(1, len(track) // _SAMPLES)
-    whitening = habits(change[lag::stride][: len(change[:-lag:stride])] - change[:-lag:stride], noise)[1]
-    unusual = _step_sizes(np.swapaxes(np.swapaxes(change, 0, 1) @ whitening, 0, 1), lag)
+    whitening = habits(change[lag::stride][: len(change[:-lag:stride])] - change[:-lag:stride], noise)
+    unusual = _step_sizes(np.swapaxes(np.swapaxes(change, 0, 1) @ whitening.astype(np.float32), 0, 1), lag)
     level = local_level(unusual, max(int(0.8 * rate), 16), 75)
     return Edges(lag, change[lag:-lag], _step_sizes(change, lag), unusual / np.maximum(level, 1))
 
 
-def step_sizes(track: Array, lag: int) -> Array:
-    return _step_sizes(_padded_steps(track, lag), lag)
+def step_sizes(track: Array, lag: int, rows: Array) -> Array:
+    """`Edges.size` of one track (frames, 3 or 4), at some rows only."""
+    around = np.add.outer(lag * np.arange(-1, 3), rows)
+    return _step_sizes(steps(track[np.clip(around, 0, len(track) - 1)]), 1)[0]
 
 
-def habits(samples: Array, noise: float) -> tuple[Array, Array]:
-    """The centre (tracks, 3) of samples (count, tracks, 3), and matrices that scale their spread to one."""
-    values = np.swapaxes(samples, 0, 1)
-    usual = np.ones((*values.shape[:2], 1))
-    for _ in range(3):
-        centre = (values * usual).sum(1, keepdims=True) / usual.sum(1, keepdims=True)
-        spread = np.swapaxes((values - centre) * usual, 1, 2) @ (values - centre) / usual.sum(1, keepdims=True)
-        variances, axes = np.linalg.eigh(spread)
+def habits(samples: Array, noise: float) -> Array:
+    """Matrices (tracks, 3, 3) that scale the spread of samples (count, tracks, 3) to one."""
+    values = np.array(samples.transpose(1, 2, 0), float, order="C")  # (tracks, 3, count)
+    usual = np.ones((len(values), 1, len(samples)), bool)
+    for again in (True, True, False):
+        weights = usual / usual.sum(2, keepdims=True)
+        offsets = values - values @ np.swapaxes(weights, 1, 2)
+        variances, axes = np.linalg.eigh(offsets * weights @ np.swapaxes(offsets, 1, 2))
         whitening = axes / np.sqrt(np.maximum(variances, 0) + noise**2)[:, None]
-        distance = norm((values - centre) @ whitening)
-        usual = (distance <= np.percentile(distance, _USUAL_SHARE, axis=1, keepdims=True))[..., None] * 1.0
-    return centre[:, 0], whitening
+        if again:
+            distance = np.square(np.swapaxes(whitening, 1, 2) @ offsets).sum(1, keepdims=True)
+            usual = distance <= ranked(distance, _USUAL_SHARE, 2)[..., None]
+    return whitening
 
 
 def peaks(values: Array, radius: int) -> Array:
@@ -61,10 +64,6 @@ def peaks(values: Array, radius: int) -> Array:
     rows = np.flatnonzero(values > 0)
     around = values[np.clip(rows[:, None] + np.arange(-radius, radius + 1), 0, len(values) - 1)]
     return rows[values[rows] >= around.max(1, initial=0)]
-
-
-def _padded_steps(track: Array, lag: int) -> Array:
-    return steps(track[np.clip(np.arange(-lag, len(track) + lag), 0, len(track) - 1)], lag)
 
 
 def _step_sizes(change: Array, lag: int) -> Array:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, runs
-from .. import lifeless
 from ..study import Study
 from .span import Span
 
@@ -56,7 +55,7 @@ def _grouped(mask: Array) -> dict[tuple[int, int], set[int]]:
 def _opening_pose(study: Study, missing: Array, strictness: float) -> Iterator[Span]:
     """Exporters put a rest or calibration pose on the first frames, from which most of the body jumps at once."""
     turns = study.anatomy.turns
-    speed = norm(study.turn_steps[:, turns])
+    speed = study.turning.speed[:, turns]
     moving = np.flatnonzero(speed.max(1, initial=0) > 1e-4)
     if not len(moving) or moving[0] > len(study) - 5 or missing[0].any():
         return
@@ -64,7 +63,7 @@ def _opening_pose(study: Study, missing: Array, strictness: float) -> Iterator[S
     later = np.median(speed[step + 1 : step + 8], 0)
     sudden = speed[step] > strictness * (4 * later + 0.02)
     resting = quat.angle(study.local.rotations[0], study.skeleton.rest.rotations)[turns] < 0.02
-    jump = max(speed[step].max(), 2 * norm(study.move_steps[step]).max())
+    jump = max(speed[step].max(), 2 * study.moving.speed[step].max())
     if (sudden.mean() > 0.4 or (resting.mean() > 0.5 and sudden.any())) and jump > 0.25 * strictness:
         # A filter that ran over the jump leaves a lurch of a few frames after it.
         peaks = speed[step + 1 : step + 1 + max(round(0.3 * study.rate), 4)].max(1)
@@ -77,12 +76,9 @@ def _opening_pose(study: Study, missing: Array, strictness: float) -> Iterator[S
 def _holds(study: Study, missing: Array, strictness: float) -> Iterator[Span]:
     """A held pose ends by moving on from where it is. A frozen one ends by jumping to where it should be."""
     anatomy, count = study.anatomy, len(study)
-    turn, move = norm(study.turn_steps), norm(study.move_steps)
-    held = (lifeless.held(study.turn_steps) & anatomy.turns) | (
-        lifeless.held(study.move_steps) & anatomy.moves & ~anatomy.turns
-    )
-    held &= ~missing
-    root_held = lifeless.held(study.move_steps) & anatomy.moves & anatomy.turns & ~held & ~missing
+    turn, move = study.turning.speed, study.moving.speed
+    held = (study.turning.held | (study.moving.held & ~anatomy.turns)) & ~missing
+    root_held = study.moving.held & anatomy.turns & ~held & ~missing
     for mask, speed in ((held, np.where(anatomy.turns, turn, move)), (root_held, move)):
         totals, usual = mask.sum(0), [_usual_hold(column) for column in mask.T]
         for (start, stop), bones in _grouped(mask).items():
@@ -138,17 +134,15 @@ def _jump(speed: Array, step: int, outward: int, strictness: float) -> float:
 
 
 def _lines(study: Study, missing: Array, strictness: float) -> Iterator[Span]:
-    bones = np.flatnonzero(study.anatomy.turns)
-    changes = study.turn_steps[:, bones]
-    drawn = lifeless.drawn(changes) & ~lifeless.held(changes) & ~missing[:, bones]
-    bend, speed = norm(np.diff(changes, axis=0)), norm(changes)
-    for column in np.flatnonzero(drawn.any(0) & (drawn.mean(0) < 0.3)):
-        for start, stop in runs(drawn[:, column]):
+    drawn = study.turning.drawn & ~study.turning.held & ~missing
+    for bone in np.flatnonzero(drawn.any(0) & (drawn.mean(0) < 0.3)).tolist():
+        bend, speed = norm(np.diff(study.turning.steps[:, bone], axis=0)), study.turning.speed[:, bone]
+        for start, stop in runs(drawn[:, bone]):
             if stop - start < max(_SHORTEST_LINE * study.rate * strictness, 4) or start < 2 or stop > len(study) - 2:
                 continue
             # Straight, unlike a spline or one of our own repairs, and with a corner at each end.
-            inside, pace = bend[start : stop - 2, column].max(), speed[start : stop - 1, column].max()
-            corners = bend[[start - 2, stop - 1], column]
+            inside, pace = bend[start : stop - 2].max(), speed[start : stop - 1].max()
+            corners = bend[[start - 2, stop - 1]]
             if inside < 1.5 * pace**2 + 1e-6 and corners.min() > 3 * inside + 1e-4 and corners.max() > 2e-3:
                 reason = "The motion runs in a dead straight line, as when software fills a gap."
-                yield Span(start, stop, {int(bones[column])}, float(pace * (stop - start)), "line", reason)
+                yield Span(start, stop, {bone}, float(pace * (stop - start)), "line", reason)

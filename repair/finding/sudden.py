@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...motion.arrays import Array, dot, norm, unit
+from ...motion.arrays import Array, dot, norm, ranked, unit
 from ..study import Study
 from .edges import Edges, measure
 from .novelty import Novelty
@@ -27,19 +27,19 @@ _BRIDGE = 0.05  # seconds on each side of a lone step, per radian
 def find_sudden(study: Study, known: Array, strictness: float) -> Iterator[Span]:
     """`known` (frames, bones) marks faults that are found already, whose edges explain themselves."""
     explained = known[1:] | known[:-1]
-    for track, changes, plain in (
-        (study.local.rotations, study.turn_steps, _PLAIN_TURN * strictness),
-        (study.local.positions / study.size, study.move_steps, _PLAIN_MOVE * strictness),
+    for track, length, speed, plain in (
+        (study.local.rotations, 1.0, study.turning.speed, _PLAIN_TURN * strictness),
+        (study.local.positions, study.size, study.moving.speed, _PLAIN_MOVE * strictness),
     ):
-        bones = np.flatnonzero((norm(changes) * ~explained).max(0) > plain / 3)
+        bones = np.flatnonzero((speed * ~explained).max(0) > plain / 3)
         if not len(bones):
             continue
         turning = track.shape[-1] == 4
-        edges = measure(track[:, bones], 1, study.rate, plain / strictness / 36)
+        edges = measure(track[:, bones] / length, 1, study.rate, plain / strictness / 36)
         surprise, size = edges.surprise / strictness, edges.size
         least = np.full(len(bones), plain)
         if turning:  # a small bone that often snaps about must do worse than it often does
-            often = np.clip(_SNAPPY * np.percentile(size * ~explained[:, bones], 98.5, axis=0), plain, 2.3 * plain)
+            often = np.clip(_SNAPPY * ranked(size * ~explained[:, bones], 0.985), plain, 2.3 * plain)
             least = np.where(study.anatomy.reach[bones] < _SMALL * study.size, often, plain)
             least = np.where(study.extremities[bones], 2.3 * plain, least)
         sure = ((surprise > _SURPRISING) & (size > least)) | ((surprise > _ASTONISHING) & (size > least - plain / 2))
@@ -48,9 +48,9 @@ def find_sudden(study: Study, known: Array, strictness: float) -> Iterator[Span]
         too_fast = turning & (norm(edges.change) > limit)
         weighty = (sure | (too_fast & (size > plain))) & ~explained[:, bones]
         sure |= too_fast & (size > plain / 4)
-        sure = (sure | _impossible_in_world(study, bones, edges, limit, known) if turning else sure) & ~explained[
-            :, bones
-        ]
+        if turning:
+            sure |= _impossible_in_world(study, bones, edges, limit, known)
+        sure &= ~explained[:, bones]
         likely = sure | ((surprise > 2) & (size > plain / 3) & ~explained[:, bones])
         grades = likely.astype(np.int8) + sure + weighty
         for column in np.flatnonzero(sure.any(0)):
@@ -62,9 +62,10 @@ def _impossible_in_world(study: Study, bones: Array, edges: Edges, limit: float,
     """Several joints can each turn a little too fast and fling a hand round: blame those that turn most."""
     world = study.world.rotations[:, bones]
     flung = np.abs(dot(world[1:], world[:-1])) < np.cos(limit / 2)
-    flung &= ~((known[1:] | known[:-1]) @ study.skeleton.lineage[:, bones])
     blamed = np.zeros_like(flung)
     rows, columns = np.nonzero(flung)
+    new = ~((known[rows] | known[rows + 1]) & study.skeleton.lineage.T[bones[columns]]).any(1)
+    rows, columns = rows[new], columns[new]
     shares = edges.size[rows] * study.skeleton.lineage[np.ix_(bones, bones)].T[columns]
     guilty = (shares >= 0.6 * shares.max(1, keepdims=True, initial=0)) & (shares > limit / 3)
     np.logical_or.at(blamed, rows, guilty)
@@ -99,7 +100,7 @@ def _pair(study: Study, bone: int, edges: Edges, column: int, grades: Array, nov
     half_turn = np.minimum(sizes[i], sizes[j]) > 2.3  # which way such a step goes means nothing
     gain -= 0.3 * np.where(half_turn, -1, dot(directions[i], directions[j]))
     if novelty is not None and len(i):
-        within, outside = novelty.of(rows[i], rows[j], 0)
+        within, outside = novelty.within(rows[i], rows[j], 0), novelty.outside(rows[i], rows[j], 0)
         gain += np.clip(np.log(within / outside), -2, 3) * np.minimum(0.2 + 0.5 * seconds, 1)
 
     best, choice = np.zeros(len(rows) + 1), [-1] * len(rows)
