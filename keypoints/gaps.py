@@ -121,9 +121,7 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
     frames += [(unturned, np.nan_to_num(helpers[:, 0]))] if count else []
     frames += [(unturned, np.zeros_like(track))]
 
-    windows = lay_windows(gap, ~usable, ~usable, rate)
-    picks = np.unique(np.r_[0, np.linspace(0, len(windows.starts) - 1, _EXAMPLES).astype(int)])
-    windows = replace(windows, starts=windows.starts[picks])
+    windows = lay_windows(gap, ~usable, ~usable, rate, _EXAMPLES)
     guesses, errors = zip(*(_in_view(track, helpers, turns, shifts, usable, windows, rate) for turns, shifts in frames))
     filled = np.tensordot(_shares(np.array(errors)), np.array(guesses), 1)
     doubt = (

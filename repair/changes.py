@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion.arrays import Array, norm, ranked, runs
-from .jolts import local_level, steps
+from .jolts import steps
 
 _ROUNDING = 1e-6  # radians or body sizes: what storing a value can change
 _QUIET = 0.03  # of the bone's usual tremble
 _BREAK = 8.0  # times the jolts nearby
+_NEARBY = 48  # frames
 _LEAST_BREAK = 0.08  # radians or body sizes
 _LONGEST_UNSEEN = 1.5  # seconds: two breaks this close are taken to have a fault between them
 
@@ -78,7 +79,9 @@ def _breaks(bends: Array, speed: Array) -> Array:
         jolt = norm(bends)
         # A jump is one step unlike both of its neighbours; a blow changes the speed only once.
         jump = np.minimum(np.concatenate([jolt[:1], jolt]), np.concatenate([jolt, jolt[-1:]]))
-        jumpy = np.flatnonzero(jump.max(0) > _LEAST_BREAK)
-        jump = jump[:, jumpy]
-        breaks[:, jumpy] = jump > np.maximum(_BREAK * local_level(jump, 16, 70), _LEAST_BREAK)
+        rows, bones = np.nonzero(jump > _LEAST_BREAK)
+        nearby = np.clip(rows - _NEARBY // 2, 0, max(len(jump) - _NEARBY, 0))[:, None] + np.arange(
+            min(_NEARBY, len(jump))
+        )
+        breaks[rows, bones] = jump[rows, bones] > _BREAK * ranked(jump[nearby, bones[:, None]], 0.7, 1)
     return breaks

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..motion import quaternions as quat
@@ -12,7 +14,7 @@ from .study import Study
 from .trust import Plan
 from .windows import Windows
 
-_BYSTANDER = 0.4  # the weight of a bone that does not hang from the bad ones
+_BYSTANDER = 0.25  # the weight of a bone that does not hang from the bad ones
 
 
 def kernels(study: Study, plan: Plan, windows: Windows, heading: Array, known: Array, sound: Array) -> list[Array]:
@@ -27,11 +29,13 @@ def kernels(study: Study, plan: Plan, windows: Windows, heading: Array, known: A
     watched &= anatomy.reach[skeleton.parents] > 0.15 * study.size
     watched[hub] = False
     bones = np.r_[hub, np.flatnonzero(watched)]
-    inner, taps = windows.knots[:: max(len(windows.knots) // 4, 1)], len(windows.taps)
-    points = _points(study, bones, windows.rows(np.r_[windows.taps, inner]), heading)
-    points *= np.tile(np.where(skeleton.lineage[plan.changed].any(0)[bones], 1, _BYSTANDER), 2)[:, None]
+    # The rest of the body needs less detail in time than the bad bones do.
+    coarse = replace(windows, before=windows.before[::2], after=windows.after[::2])
+    inner, taps = windows.knots[:: max(len(windows.knots) // 4, 1)], len(coarse.taps)
+    weights = np.where(skeleton.lineage[plan.changed].any(0)[bones], 1, _BYSTANDER) / study.size
+    points = _points(study, bones, weights, windows.rows(np.r_[coarse.taps, inner]), heading)
 
-    edges, bends = departures(points[:, :taps], windows)
+    edges, bends = departures(points[:, :taps], coarse)
     own_edges, own_bends = departures(known, windows)
     pose_line, pose_far = similarity(edges)
     own_line, own_far = similarity(np.concatenate([_evened(own_bends), own_edges[:, 1:]], 1))
@@ -43,16 +47,16 @@ def kernels(study: Study, plan: Plan, windows: Windows, heading: Array, known: A
         adrift = np.arange(len(skeleton)) == hub
     seen = ~np.r_[adrift[bones], askew[bones]]
     if seen.any():
-        other_line, other_far = similarity((points[:, taps:] - blend(windows.line(inner), edges))[:, :, seen])
+        other_line, other_far = similarity((points[:, taps:] - blend(windows.line(inner), edges)).compress(seen, 2))
         linear, far = linear + 2 * other_line, (far + other_far) / 2
     linear /= np.diagonal(linear)[1:].mean() + 1e-12
     return [linear * np.exp(-far / 3), (linear + 0.5) * np.exp(-np.sqrt(far) / 0.5)]
 
 
-def _points(study: Study, bones: Array, rows: Array, heading: Array) -> Array:
+def _points(study: Study, bones: Array, weights: Array, rows: Array, heading: Array) -> Array:
     """(windows, samples, 2 * bones, 3): each head, then each bone's direction, as the first bone (the hub) sees them.
 
-    The hub's own head is measured from where the window starts.
+    The hub's own head is measured from where the window starts. Each bone's are multiplied by its weight.
     """
     near = np.zeros(len(study), bool)
     near[rows] = True
@@ -61,7 +65,9 @@ def _points(study: Study, bones: Array, rows: Array, heading: Array) -> Array:
     heads[:, 1:] -= heads[:, :1]
     heads[:, 0] -= heads[0, 0]
     ends = quat.rotate(rotations.astype(np.float32), study.skeleton.tips[bones].astype(np.float32))
-    points = (np.concatenate([heads, ends], 1, dtype=np.float32) / study.size).take((np.cumsum(near) - 1)[rows], 0)
+    points = np.concatenate([heads, ends], 1, dtype=np.float32)
+    points *= np.tile(weights, (3, 2)).T.astype(np.float32, order="C")
+    points = points.take((np.cumsum(near) - 1)[rows], 0)
     points[:, :, 0] -= points[:, :1, 0]
     return (points.reshape(len(rows), -1, 3) @ quat.to_matrix(heading).astype(np.float32)).reshape(points.shape)
 
@@ -70,5 +76,6 @@ def _evened(bends: Array) -> Array:
     """Near taps depart from the line by little, yet say the most: bring all taps to a like size."""
     if not bends.size:
         return bends
-    size = np.sqrt(np.einsum("wtpi,wtpi->t", bends[1:], bends[1:])) + 1e-9
-    return bends * (size.mean() / size)[:, None, None]
+    flat = bends.reshape(*bends.shape[:2], -1)
+    size = np.sqrt(np.einsum("wtp,wtp->t", flat[1:], flat[1:])) + 1e-9
+    return (flat * (size.mean() / size)[:, None]).reshape(bends.shape)

@@ -23,7 +23,7 @@ def distance(a: Pose, b: Pose, study: Study) -> Array:
     tips = study.skeleton.tips
     heads = a.positions - b.positions
     ends = heads + quat.rotate(a.rotations, tips) - quat.rotate(b.rotations, tips)
-    turns = 2 * np.sin(quat.angle(a.rotations, b.rotations) / 2) * _LEVER * study.size
+    turns = 2 * norm(quat.relative(a.rotations, b.rotations)[..., 1:]) * _LEVER * study.size
     return np.max([norm(heads), norm(ends), turns], (0, 2))
 
 

@@ -22,6 +22,7 @@ from .trust import Plan
 from .windows import Windows, lay_windows
 
 _MAJOR = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
+_EXAMPLES, _EXAMPLES_IF_HELD = 400, 200  # a child that is right leaves less to learn
 _ENOUGH_EXAMPLES = 100
 _CONTEXT = 6000  # frames on each side to learn from, so that a repair costs no more in a longer take
 
@@ -94,11 +95,11 @@ def _windows(study: Study, plan: Plan, gap: slice, major: Array) -> Windows:
     margin = max(_CONTEXT, 40 * (gap.stop - gap.start))
     near = slice(max(gap.start - margin, 0), gap.stop + margin)
     broken, unfit = _trouble(study, near)[:, changed].any(1), study.suspect[near] | study.pending[near]
+    within = slice(gap.start - near.start, gap.stop - near.start)
+    most = _EXAMPLES_IF_HELD if plan.placed or plan.facing else _EXAMPLES
     # Examples with no fault anywhere are best. Where those are few, only these bones and their parents must be good.
     for bones in (line | major, line):
-        windows = lay_windows(
-            slice(gap.start - near.start, gap.stop - near.start), broken, unfit[:, bones].any(1), study.rate
-        )
+        windows = lay_windows(within, broken, unfit[:, bones].any(1), study.rate, most)
         if len(windows.starts) > _ENOUGH_EXAMPLES:
             break
     return replace(windows, starts=windows.starts + near.start)

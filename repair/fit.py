@@ -18,6 +18,7 @@ from ..solvers.joints import to_angles, to_rotations
 from ..solvers.problem import Problem
 from .trust import Plan
 
+_ORIGIN = Pose(quat.IDENTITY, np.zeros(3))
 _GIVE = 0.08  # radians over which a joint's stop takes hold
 KNOWN = 1000.0  # the weight of what is known, against predictions weighted by standard deviations
 
@@ -29,15 +30,20 @@ class Fit:
         """`local` (samples, bones) is the first guess and is changed in place. `world` is the take as it came."""
         self.skeleton, self.plan, self.local, self.seen, self.size = skeleton, plan, local, world, size
         self.start = local.rotations[:, plan.turned]
+        self._worlds: dict[int, tuple[Pose, tuple[bytes, bytes], Pose]] = {}
         self.hold_facing()
 
     def world(self, bone: int) -> Pose:
-        path = np.flatnonzero(self.skeleton.lineage[:, bone])
-        return forward(np.arange(len(path)) - 1, self.local.at(slice(None), path)).at(slice(None), -1)
+        """Worked out again only if the bone or one above it has changed."""
+        above, own = self.parent_world(bone), self.local.at(slice(None), bone)
+        values, known = (own.rotations.tobytes(), own.positions.tobytes()), self._worlds.get(bone)
+        if known is None or known[0] is not above or known[1] != values:
+            known = self._worlds[bone] = above, values, above.carry(own)
+        return known[2]
 
     def parent_world(self, bone: int) -> Pose:
         parent = self.skeleton.parents[bone]
-        return self.world(parent) if parent >= 0 else Pose(quat.IDENTITY, np.zeros(3))
+        return self.world(parent) if parent >= 0 else _ORIGIN
 
     def face(self, bone: int, rotation: Array) -> None:
         self.local.rotations[:, bone] = quat.relative(self.parent_world(bone).rotations, rotation)

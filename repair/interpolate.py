@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..motion.arrays import Array, ranked, total
+from ..motion.arrays import Array, ranked, total, transposed
 from .windows import Windows
 
 _SPEED_LASTS = 0.25  # seconds, before the take says otherwise
@@ -18,9 +18,9 @@ _SPEED_LASTS = 0.25  # seconds, before the take says otherwise
 def departures(known: Array, windows: Windows) -> tuple[Array, Array]:
     """The edge values (windows, 2, ...) and the other taps' departures from the line through them."""
     split = len(windows.before) % len(windows.taps)
-    edges = known[:, [0, split]]
+    edges = known.take([0, split], 1)
     others = np.delete(np.arange(len(windows.taps)), [0, split])
-    return edges, known[:, others] - blend(windows.line(windows.taps[others]), edges)
+    return edges, known.take(others, 1) - blend(windows.line(windows.taps[others]), edges)
 
 
 def blend(weights: Array, values: Array) -> Array:
@@ -62,7 +62,7 @@ def _prior_weights(windows: Windows, offsets: Array, rate: float) -> Array:
 def _fit(inputs: Array, missed: Array, windows: Windows) -> Array:
     """Weights shared by all tracks, then each track's own, both held back by how little independent data there is."""
     # (tracks, taps or knots, windows, 3), in double precision, as near taps are all but alike.
-    x, y = (np.array(part.transpose(2, 1, 0, 3), float, order="C") for part in (inputs, missed))
+    x, y = (transposed(part, 2, 1, 0).astype(float) for part in (inputs, missed))
     # Evening out the windows keeps the wildest from deciding for all.
     spread = np.sqrt(total(np.einsum("tkwi,tkwi->twi", y, y))[:, 1:] / (3 * y.shape[1]))
     typical = ranked(spread, 0.5, 1)[:, None] + 1e-4
@@ -78,4 +78,5 @@ def _fit(inputs: Array, missed: Array, windows: Windows) -> Array:
 
     shared = solve(gram.sum(0), moment.sum(0), 3 * independent * np.sqrt(len(x)))
     own = solve(gram, moment - gram @ shared, independent / 2)
-    return (np.swapaxes(shared + own, 1, 2) @ x).reshape(*y.shape[:2], -1, 3).transpose(2, 1, 0, 3)
+    fitted = (np.swapaxes(shared + own, 1, 2) @ x).astype(missed.dtype)
+    return transposed(fitted.reshape(*y.shape[:2], -1, 3), 2, 1, 0)

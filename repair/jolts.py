@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, norm, ranked
+from ..motion.arrays import Array, norm
 
 
 def steps(track: Array, lag: int = 1) -> Array:
@@ -21,7 +21,9 @@ def steps(track: Array, lag: int = 1) -> Array:
 
 def padded_steps(track: Array, lag: int) -> Array:
     """(frames + lag, ..., 3): with the ends of the track held, so that a fault there still shows at its one edge."""
-    longer = np.empty_like(track, np.float32 if track.shape[-1] == 4 else None, shape=(len(track) + 2 * lag, *track.shape[1:]))
+    longer = np.empty_like(
+        track, np.float32 if track.shape[-1] == 4 else None, shape=(len(track) + 2 * lag, *track.shape[1:])
+    )
     longer[:lag], longer[lag:-lag], longer[-lag:] = track[0], track, track[-1]
     return steps(longer, lag)
 
@@ -37,13 +39,3 @@ def jolts(track: Array, lag: int = 1) -> Array:
 def lags(rate: float, longest: float = 0.1) -> list[int]:
     """Doubling lags, from one frame to about `longest` seconds."""
     return [2**power for power in range(max(int(np.log2(max(rate * longest, 1)) + 0.25), 1) + 1)]
-
-
-def local_level(values: Array, block: int, percentile: float) -> Array:
-    """(frames, ...): a percentile of the values over about three blocks of frames around each frame."""
-    count = len(values)
-    if count <= 3 * block:
-        return np.broadcast_to(ranked(values, percentile / 100), values.shape)
-    starts = np.clip(np.arange(0, count, block) - block, 0, count - 3 * block)
-    sampled = starts[:, None] + np.arange(0, 3 * block, max(block // 24, 1))
-    return np.repeat(ranked(values.T[..., sampled], percentile / 100, -1), block, -1)[..., :count].T

@@ -11,15 +11,15 @@ import numpy as np
 from ..motion.arrays import Array, ranked, total
 from .windows import Windows
 
-_RIDGE = 0.2
+_RIDGE = 0.15
 _FOLDS = 5
 _FEWEST_EXAMPLES = 24
 
 
 def similarity(features: Array) -> tuple[Array, Array]:
     """Inner products and squared distances (windows, windows) of features (windows, ...), scaled to about one."""
-    flat = features.reshape(len(features), -1).astype(np.float32)
-    flat -= flat[1:].mean(0)
+    flat = features.reshape(len(features), -1)
+    flat = flat - flat[1:].mean(0)
     inner = flat @ flat.T
     inner /= np.diagonal(inner)[1:].mean() + 1e-12
     own = np.diagonal(inner) / 2
@@ -55,7 +55,7 @@ def _per_track(a: Array, b: Array) -> Array:
 def _held_out(kernel: Array, noise: Array, targets: Array, windows: Windows) -> Array:
     """(windows, outputs): the gap as all examples predict it, then each example as those clear of it do."""
     starts = windows.starts[1:]
-    inverse = _inverse(kernel[1:, 1:] + np.diag(noise))
+    inverse = _inverse(kernel[1:, 1:] + np.diag(noise.astype(float)))
     weights = inverse.astype(targets.dtype) @ targets
     guesses = [kernel[:1, 1:] @ weights]
     for fold in np.array_split(np.arange(len(starts)), _FOLDS):
@@ -66,7 +66,7 @@ def _held_out(kernel: Array, noise: Array, targets: Array, windows: Windows) -> 
 
 
 def _inverse(matrix: Array) -> Array:
-    """Of a positive definite matrix, by halves: matrix products are several times faster than LAPACK's inverse."""
+    """Of a positive definite matrix, by halves, which is faster than LAPACK. It needs double precision."""
     half = len(matrix) // 2
     if half < 24:
         return np.linalg.inv(matrix)

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, norm
+from ..motion.arrays import Array, dot, norm, ranked, transposed
 from .interpolate import departures, interpolate
 from .learn import can_learn, learn
 from .signals import Signals
 from .windows import Windows
 
-_TRIALS = 40
+_TRIALS = 32
 _TRIAL_KNOTS = 3
 _CERTAIN = 1.5e-3  # radians or body sizes: no prediction is believed more exactly than this
 
@@ -92,15 +92,18 @@ def _uncertainty(known: Array, guess: Array, errors: Array, windows: Windows) ->
     if len(errors) < 8:
         difficulty = 0.2 * activity + _CERTAIN
         return difficulty, np.eye(3), np.repeat(difficulty[..., None], 3, -1)
-    level = np.log(activity + 0.05 * np.median(activity[1:], 0) + 1e-6)
-    size = np.log(np.sqrt(np.square(errors).sum(-1).mean(1)) + 1e-6)
+    level = np.log(activity + 0.05 * ranked(activity[1:], 0.5) + 1e-6)
+    squares = dot(errors, errors).mean(1)
+    size = np.log(np.sqrt(squares) + 1e-6)
     level -= level[1:].mean(0)
     # The take decides how strongly error follows activity, starting from a power of 0.7.
     slope = ((level[1:] * (size - size.mean(0))).mean(0) + 0.07) / (np.square(level[1:]).mean(0) + 0.1)
     difficulty = np.exp(np.clip(slope, 0, 1.2) * level)
-    scaled = errors / difficulty[1:, None, :, None]
-    energy = np.square(scaled).sum(-1).mean(1)
-    scaled = scaled / np.sqrt(1 + energy / (3 * np.median(energy, 0) + 1e-12))[:, None, :, None]
-    scaled = np.moveaxis(scaled, 2, 0).reshape(scaled.shape[2], -1, 3)
+    # Errors count relative to their window's difficulty, and the wildest count less.
+    energy = squares / difficulty[1:] ** 2
+    weights = 1 / (difficulty[1:] ** 2 * (1 + energy / (3 * ranked(energy, 0.5) + 1e-12)))
+    by_track = transposed(errors, 2, 0, 1)
+    scaled = by_track.reshape(*by_track.shape[:2], -1) * np.sqrt(weights.T)[..., None]
+    scaled = scaled.reshape(len(scaled), -1, 3)
     variances, axes = np.linalg.eigh(np.swapaxes(scaled, 1, 2) @ scaled / scaled.shape[1])
     return difficulty, np.swapaxes(axes, 1, 2), np.sqrt(np.maximum(variances, 0)) * difficulty[..., None]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, gather, norm, unit
+from ..motion.arrays import Array, dot, gather, norm, transposed, unit
 from .windows import Windows
 
 
@@ -39,7 +39,7 @@ def rotation_signals(track: Array, bones: list[int], windows: Windows) -> Signal
         samples[split:taps, 0] *= _way_round(samples[:, 0], windows)[:, None]
     first, last = samples[0], samples[split % taps]
     middle = quat.multiply(first, quat.exp(quat.signed_log(quat.relative(first, last)) / 2))
-    vectors = np.swapaxes(quat.signed_log(quat.relative(middle, samples)), 0, 1)
+    vectors = transposed(quat.signed_log(quat.relative(middle, samples)), 1, 0, 2)
     return Signals(vectors[:, :taps], vectors[:, taps:], middle, None)
 
 

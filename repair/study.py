@@ -70,8 +70,8 @@ class Study:
         rows, lower = np.arange(0, len(self), max(len(self) // 256, 1)), [limb.lower for limb in self.limbs]
         # Only these joints are looked at, which spares an IK tool the study of all the others.
         own = Changes.of(self.local.rotations[:, lower], 1.0, self.anatomy.turns[lower], self.no_rotation[:, lower])
-        good, sample = ~(own.dead | between_breaks(own.breaks, self.take.rate))[rows], self.world.at(rows)
-        found = (Hinge.of(limb, sample.at(mask)) for limb, mask in zip(self.limbs, good.T))
+        good = ~(own.dead | between_breaks(own.breaks, self.take.rate))[rows]
+        found = (Hinge.of(limb, self.world, rows[mask]) for limb, mask in zip(self.limbs, good.T))
         return [hinge for hinge in found if hinge is not None]
 
     @cached_property

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion.anatomy import Anatomy
-from ..motion.arrays import Array, norm
+from ..motion.arrays import Array, norm, ranked
 
 _SLOWEST_TEMPO = 0.3  # seconds; slower motion is treated as a faster capture of ordinary motion
+_TURNED = 0.8  # how far a path bends, for how far it goes, once it has changed course
 _GREATEST_ERROR = 10.0  # times the stated rate
 
 
@@ -22,14 +23,22 @@ def tempo(positions: Array, anatomy: Anatomy) -> float:
     if len(positions) < 16:
         return 0.0
 
-    joints = np.take(positions.swapaxes(0, 1), rows + np.multiply.outer([0, 1, 2], spans)[..., None], 1)
-    first, middle, last = (joints - joints[anatomy.hubs]).astype(np.float32).swapaxes(0, 1)  # (bones, spans, rows, 3)
-    bend, travel = (np.median(norm(part).sum(0), 1) for part in (last - 2 * middle + first, last - first))
-    ratios = bend / np.maximum(travel, 1e-9 * anatomy.size)
+    def body(at: Array) -> Array:
+        joints = positions.swapaxes(0, 1).take(at, 1).astype(np.float32)
+        return joints - joints[anatomy.hubs]
+
+    first, ratios = body(rows), np.empty(len(spans))
+    for index, span in enumerate(spans):
+        middle, last = body(rows + span), body(rows + 2 * span)
+        bend, travel = (ranked(norm(part).sum(0), 0.5) for part in (last - 2 * middle + first, last - first))
+        ratios[index] = bend / max(travel, 1e-9 * anatomy.size)
+        if index >= len(spans) * 2 // 3 and ratios[index] > _TURNED:
+            ratios = ratios[: index + 1]
+            break
     # Noise bends the shortest spans too, so the search starts from the straightest.
-    start = int(np.argmin(ratios[: max(len(ratios) * 2 // 3, 1)]))
-    turned = np.flatnonzero(ratios[start:] > 0.8)
+    start = int(np.argmin(ratios[: max(len(spans) * 2 // 3, 1)]))
+    turned = np.flatnonzero(ratios[start:] > _TURNED)
     if not len(turned) or turned[0] == 0:
         return 0.0
     pair = slice(start + turned[0] - 1, start + turned[0] + 1)
-    return float(np.interp(0.8, ratios[pair], spans[pair]))
+    return float(np.interp(_TURNED, ratios[pair], spans[pair]))

@@ -143,7 +143,11 @@ def weigh(study: Study, chosen: Array, below: Array, rows: slice) -> list[Eviden
     for lag in lags(study.rate):
         clear = (numbers < rows.start - lag) | (numbers >= rows.stop + lag)
         # (tracks, frames, bones), in the order of the result
-        found = np.stack([jolts(turns, lag).T, jolts(moves, lag).T]).reshape(4, -1, len(numbers))[[0, 2, 1, 3]].swapaxes(1, 2)
+        found = (
+            np.stack([jolts(turns, lag).T, jolts(moves, lag).T])
+            .reshape(4, -1, len(numbers))[[0, 2, 1, 3]]
+            .swapaxes(1, 2)
+        )
         usual = ranked(found[:, clear], 0.85, 1)[:, None] if clear.sum() > 2 * lag + 4 else 0
         sizes.append(found[:, inside])
         ratios.append(found[:, inside] / (usual + _QUIET))

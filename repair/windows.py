@@ -8,7 +8,7 @@ import numpy as np
 
 from ..motion.arrays import Array, spline_weights
 
-MOST_EXAMPLES = 256
+_SOUGHT = 800  # places for examples, each a sixth of the gap from the next
 _MOST_KNOTS = 11
 _FURTHEST_TAP = 0.25  # seconds
 
@@ -55,7 +55,7 @@ class Windows:
         ]
 
 
-def lay_windows(gap: slice, broken: Array, unfit: Array, rate: float) -> Windows:
+def lay_windows(gap: slice, broken: Array, unfit: Array, rate: float, most: int) -> Windows:
     """`broken` (frames,) marks frames that taps may not reach past, and `unfit` those that no example may touch."""
     length, count = gap.stop - gap.start, len(broken)
     furthest = min(max(_FURTHEST_TAP * rate, length / 2, 3), max(2 * length, 8), max(count // 12, 2))
@@ -73,9 +73,9 @@ def lay_windows(gap: slice, broken: Array, unfit: Array, rate: float) -> Windows
     starts = starts[totals[starts + high + 1] == totals[starts + low]]
     # In a long take, the nearest examples are the likeliest to show the same activity.
     stride = max(length // 6, 1)
-    starts = np.sort(starts[np.argsort(np.abs(starts - gap.start), kind="stable")[: 3 * MOST_EXAMPLES * stride]])
-    if len(starts) > MOST_EXAMPLES:
-        starts = starts[np.linspace(0, len(starts) - 1, MOST_EXAMPLES).astype(int)]
+    starts = np.sort(starts[np.argsort(np.abs(starts - gap.start), kind="stable")[: _SOUGHT * stride]])
+    if len(starts) > most:
+        starts = starts[np.linspace(0, len(starts) - 1, most).astype(int)]
     return Windows(length, before, after, knots, np.r_[gap.start, starts])
 
 

@@ -43,7 +43,9 @@ def find_eased(study: Study, known: Array, strictness: float) -> Iterator[Span]:
                 yield span
 
 
-def _odd_turns(study: Study, novelties: Callable[[int], Novelty], lag: int, explained: Array, threshold: float) -> Iterator[tuple[float, Span]]:
+def _odd_turns(
+    study: Study, novelties: Callable[[int], Novelty], lag: int, explained: Array, threshold: float
+) -> Iterator[tuple[float, Span]]:
     bones = np.flatnonzero(study.anatomy.turns & (study.skeleton.parents >= 0))
     if not len(bones):
         return

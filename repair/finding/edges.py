@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...motion.arrays import Array, norm, ranked
-from ..jolts import local_level, padded_steps, steps
+from ..jolts import padded_steps, steps
 
 _SAMPLES = 600
 _USUAL_SHARE = 0.88  # of the samples define a habit; the rest may be faults
@@ -34,7 +34,7 @@ def measure(track: Array, lag: int, rate: float, noise: float) -> Edges:
     stride = max(1, len(track) // _SAMPLES)
     whitening = habits(change[lag::stride][: len(change[:-lag:stride])] - change[:-lag:stride], noise)
     unusual = _step_sizes(np.swapaxes(np.swapaxes(change, 0, 1) @ whitening.astype(np.float32), 0, 1), lag)
-    level = local_level(unusual, max(int(0.8 * rate), 16), 75)
+    level = _local_level(unusual, max(int(0.8 * rate), 16))
     return Edges(lag, change[lag:-lag], _step_sizes(change, lag), unusual / np.maximum(level, 1))
 
 
@@ -69,3 +69,13 @@ def peaks(values: Array, radius: int) -> Array:
 def _step_sizes(change: Array, lag: int) -> Array:
     jolt = norm(change[lag:] - change[:-lag])
     return np.minimum(np.minimum(jolt[:-lag], jolt[lag:]), norm(change[lag:-lag]))
+
+
+def _local_level(values: Array, block: int) -> Array:
+    """(frames, ...): the upper quartile of the values over about three blocks of frames around each frame."""
+    count = len(values)
+    if count <= 3 * block:
+        return np.broadcast_to(ranked(values, 0.75), values.shape)
+    starts = np.clip(np.arange(0, count, block) - block, 0, count - 3 * block)
+    sampled = starts[:, None] + np.arange(0, 3 * block, max(block // 24, 1))
+    return np.repeat(ranked(values.T[..., sampled], 0.75, -1), block, -1)[..., :count].T

@@ -17,7 +17,11 @@ _APART = 0.3  # seconds: nearer frames are the same event, so they cannot vouch 
 
 class Novelty:
     def __init__(self, study: Study, bone: int) -> None:
-        self.rate, self.track, self.usual = study.rate, study.local.rotations[:, bone], study.anatomy.usual.rotations[bone]
+        self.rate, self.track, self.usual = (
+            study.rate,
+            study.local.rotations[:, bone],
+            study.anatomy.usual.rotations[bone],
+        )
         rows = np.arange(0, len(study), max(len(study) // _SAMPLES, 1))
         trusted = rows[~study.suspect[rows, bone]]
         self.rows = trusted if len(trusted) > len(rows) / 4 else rows
