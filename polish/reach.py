@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, cross, dot, norm, reject, unit
+from ..motion.arrays import Array, cross, dot, norm, reject, scaled, unit
 from ..motion.take import Patch
 from ..repair.fit import Fit
 from ..repair.study import Study
@@ -30,7 +30,7 @@ class Reached:
 
 def reach(
     study: Study,
-    joint: int,
+    joints: list[int],
     turning: list[int],
     rows: slice,
     target: Pose,
@@ -41,30 +41,32 @@ def reach(
     invert: bool = False,
     blend: int = 0,
 ) -> Reached:
-    """`target` and `pole` are in the world, one for each of the rows. The change fades over `blend` rows outside."""
-    wide, nearest, weight = _with_margins(study, rows, blend, influence, joint)
-    own, now = study.world.at(rows, joint), study.world.at(wide, joint)
-    goal = study.world.at(wide).copy()
-    goal.positions[:, joint] += (target.positions - own.positions)[nearest] * weight[:, None]
-    turn = quat.signed_log(_short_way(quat.multiply(target.rotations, quat.inverse(own.rotations))))
-    goal.rotations[:, joint] = quat.multiply(quat.exp(turn[nearest] * weight[:, None]), now.rotations)
-
-    plan = Plan(turned=turning, facing=[joint] if match_rotation else [], placed=[joint])
+    """`target` (rows, joints) and `pole` (rows,) are in the world. The change fades over `blend` rows outside."""
+    wide, nearest, weight = _with_margins(study, rows, blend, influence, joints)
+    # The fit looks at the goals of these joints alone.
+    goal = Pose(*(np.zeros((len(study.skeleton), len(weight), width)).swapaxes(0, 1) for width in (4, 3)))
+    for column, joint in enumerate(joints):
+        own, now, wanted = study.world.at(rows, joint), study.world.at(wide, joint), target.at(slice(None), column)
+        turn = quat.signed_log(_short_way(quat.multiply(wanted.rotations, quat.inverse(own.rotations))))
+        goal.rotations[:, joint] = quat.multiply(quat.exp(scaled(turn.take(nearest, 0), weight)), now.rotations)
+        goal.positions[:, joint] = now.positions + scaled((wanted.positions - own.positions).take(nearest, 0), weight)
+    facing = joints if match_rotation else []
+    plan = Plan(turned=[bone for bone in turning if bone not in facing], facing=facing, placed=joints)
     fit = Fit(study.skeleton, plan, study.local.at(wide).copy(), goal, study.size)
     place(study, fit)
     if (pole is not None or invert) and len(turning) > 1:
         _swivel(fit, None if pole is None else pole[nearest], invert, weight)
         fit.reach("AUTO", continuous=True)
     miss = float(fit.miss()[rows.start - wide.start : rows.stop - wide.start].max())
-    length = float(norm(study.skeleton.tips[turning]).sum())
-    return Reached(Patch(wide, fit.local, sorted(turning + plan.facing), [], [joint]), miss, miss <= REACH * length)
+    length = float(norm(study.skeleton.tips[turning]).sum()) / len(joints)
+    return Reached(Patch(wide, fit.local, plan.changed, [], joints), miss, miss <= REACH * length)
 
 
 def aim_at(
     study: Study, bone: int, axis: Array, rows: slice, targets: Array, *, influence: float = 1.0, blend: int = 0
 ) -> Reached:
     """Point `axis`, in the bone's own space, at world positions (rows, 3)."""
-    wide, nearest, weight = _with_margins(study, rows, blend, influence, bone)
+    wide, nearest, weight = _with_margins(study, rows, blend, influence, [bone])
     own = study.world.at(rows, bone)
     aimed = aim(own.rotations, axis, targets - own.positions)
     turn = quat.log(quat.multiply(aimed, quat.inverse(own.rotations)))[nearest] * weight[:, None]
@@ -95,12 +97,14 @@ def place(study: Study, fit: Fit) -> None:
     fit.reach("AUTO", continuous=True)
 
 
-def _with_margins(study: Study, rows: slice, blend: int, influence: float, bone: int) -> tuple[slice, Array, Array]:
+def _with_margins(
+    study: Study, rows: slice, blend: int, influence: float, bones: list[int]
+) -> tuple[slice, Array, Array]:
     """The rows with their margins, and for each of those the nearest row of the range and its weight."""
     if not 0 <= influence <= 1 or blend < 0:
         raise BonesetterError("The influence must be from 0 to 1, and the blend time cannot be negative.")
     wide = slice(max(rows.start - blend, 0), min(rows.stop + blend, len(study)))
-    check_whole(study, wide, study.skeleton.lineage[:, bone])
+    check_whole(study, wide, study.skeleton.lineage[:, bones].any(1))
     numbers = np.arange(wide.start, wide.stop)
     nearest = np.clip(numbers, rows.start, rows.stop - 1)
     return wide, nearest - rows.start, influence * smoothstep(1 - np.abs(numbers - nearest) / (blend + 1))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,11 @@ from ..motion.arrays import Array
 from ..motion.limits import without_nonsense
 from . import versions
 from .animation import Animation, NeedsBaking, is_muted
-from .keys import KEY, KEYFRAME, Draft, chained, make_keys, window
+from .draft import Draft
+from .keys import KEY, KEYFRAME, make_keys
 from .splicing import Steps, splice
+
+Channel = tuple[str, int]  # a data path and an index
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,26 +46,32 @@ class Edit:
         if action.library is not None or action.override_library is not None:
             raise BonesetterError(f"The action {action.name!r} is linked from another file: make it local first.")
         self.animation = animation
-        self.undo: dict[tuple[str, int], tuple[Array, float | None, tuple[int, int] | None]] = {}
-        self.drafts: dict[tuple[str, int], Draft] = {}
+        self.drafts: dict[Channel, Draft] = {}
+        self.created: dict[Channel, float] = {}  # with the property's value before
+        self.sampled: dict[Channel, tuple[int, int]] = {}  # with the range of the samples that became keys
+        self.emptied: dict[Channel, float] = {}  # to be removed at the end, with the value to leave
 
     def __enter__(self) -> Edit:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        animation = self.animation
         if kind is not None:
-            for key, (keys, rest, sampled) in self.undo.items():
-                self._put(key, keys, rest)
-                if sampled:
-                    self.drafts[key].store()
-                    self.animation.curves[key].convert_to_samples(*sampled)
+            for key, draft in self.drafts.items():
+                draft.undo()
+                if key in self.sampled:
+                    draft.curve.convert_to_samples(*self.sampled[key])
+        for key, rest in (self.emptied if kind is None else self.created).items():
+            del self.drafts[key]
+            animation.collection().remove(animation.curves.pop(key))
+            animation.owner.path_resolve(key[0])[key[1]] = rest
         self.refresh()
 
     def refresh(self) -> None:
         """Make the changes so far show."""
         for key, draft in self.drafts.items():
             draft.store()
-            self.animation.points[key] = draft.keys["co"]
+            self.animation.points[key] = draft.points
         self.animation.action.update_tag()
         self.animation.owner.update_tag(refresh={"TIME"})
 
@@ -74,17 +82,17 @@ class Edit:
         key = (path, index)
         rest = float(self.animation.owner.path_resolve(path)[index])
         created = key not in self.animation.curves
-        draft = self._open(key, group, rest)
-        # Only the keys nearby have a say, unless a NaN has spread to the handles of others.
-        start, stop = window(draft.keys["co"][:, 0], times[0] - steps[0], times[-1] + steps[1])
-        start, stop = (max(start - 2, 0), stop + 2) if draft.sound else (0, len(draft.keys))
-        old = chained(draft.keys[start:stop])
-        draft.replace(start, start + len(old), new := splice(draft, old, times, values, steps, rest, cut))
+        draft = self._open(key, group)
+        start, stop = draft.window(times[0] - steps[0], times[-1] + steps[1])
+        start, stop = (max(start - 1, 0), stop + 1) if draft.sound else (0, len(draft))
+        old = draft.read(start, stop)
+        draft.replace(start, old, new := splice(draft, old, times, values, steps, rest, cut))
+        draft.sound = True
         if len(draft.curve.modifiers):
             # A modifier that adds to the keys, such as noise, can be allowed for; one that replaces them cannot.
             added = np.array([draft.evaluate(time) for time in times.tolist()]) - values
             if np.abs(added).max() > 1e-6:
-                draft.replace(start, start + len(new), new := splice(draft, new, times, values - added, steps, rest, cut))
+                draft.replace(start, new, new := splice(draft, new, times, values - added, steps, rest, cut))
             if not np.allclose([draft.evaluate(time) for time in times.tolist()], values, atol=1e-4):
                 raise NeedsBaking(f"A modifier overrides the keys of {group!r}")
         return _difference(key, old, new, rest if created else None)
@@ -94,58 +102,50 @@ class Edit:
         values = np.array(self.animation.owner.path_resolve(path), float)
         for index in range(len(values)):
             if (path, index) in self.drafts or self.animation.playing(path, index):
-                values[index] = self._open((path, index), group, 0.0).evaluate(time)
+                values[index] = self._open((path, index), group).evaluate(time)
         return without_nonsense(values)
 
     def write_all(self, path: str, group: str, times: Array, values: Array) -> None:
         """Give a property that has no curves yet ordinary keys, from values (times, channels)."""
         for index, column in enumerate(values.T):
-            self._open((path, index), group, float(self.animation.owner.path_resolve(path)[index]))
             keys = make_keys(times, column)
             keys["type"] = KEYFRAME
-            self._put((path, index), keys, None)
+            self._open((path, index), group).replace(0, keys[:0], keys)
 
     def restore(self, original: Original) -> None:
         key = (original.path, original.index)
         if key not in self.animation.curves:
             raise BonesetterError(f"The curve {key[0]} is gone, or its bone was renamed, so it cannot be reverted.")
-        draft = self._open(key, key[0].partition('["')[2].rpartition('"]')[0], 0.0)
-        draft.replace(*window(draft.keys["co"][:, 0], original.first, original.last), original.keys)
-        if not len(draft.keys):
-            self._put(key, draft.keys, original.rest)
+        draft = self._open(key, key[0].partition('["')[2].rpartition('"]')[0])
+        start, stop = draft.window(original.first, original.last)
+        draft.replace(start, draft.read(start, max(start, stop)), original.keys)
+        if not len(draft) and original.rest is not None:
+            self.emptied[key] = original.rest
 
-    def _open(self, key: tuple[str, int], group: str, rest: float) -> Draft:
-        curves = self.animation.curves
-        if key not in curves:
-            curves[key] = versions.new_curve(self.animation.action, self.animation.slot, *key, group)
-            self.undo.setdefault(key, (np.empty(0, KEY), rest, None))
-        curve = curves[key]
+    def _open(self, key: Channel, group: str) -> Draft:
+        animation = self.animation
+        if key in self.drafts:
+            return self.drafts[key]
+        if key not in animation.curves:
+            self.created[key] = float(animation.owner.path_resolve(key[0])[key[1]])
+            animation.curves[key] = versions.new_curve(animation.action, animation.slot, *key, group)
+            self.drafts[key] = Draft(animation.curves[key], np.empty((0, 2), np.float32))
+        curve = animation.curves[key]
         if curve.lock or (curve.group is not None and curve.group.lock) or is_muted(curve):
             state, cure = ("muted", "unmute") if is_muted(curve) else ("locked", "unlock")
             raise BonesetterError(
                 f"The {key[0].rpartition('.')[2]} curves of {group!r} are {state}: {cure} them first."
             )
+        if len(curve.sampled_points):
+            first, last = self.sampled[key] = round(curve.range()[0]), round(curve.range()[1])
+            curve.convert_to_keyframes(first, last + 1)
+            animation.points.pop(key, None)
         if key not in self.drafts:
-            sampled = None
-            if len(curve.sampled_points):
-                sampled = round(curve.range()[0]), round(curve.range()[1])
-                curve.convert_to_keyframes(sampled[0], sampled[1] + 1)
-            self.drafts[key] = Draft(curve)
-            self.undo.setdefault(key, (self.drafts[key].keys, None, sampled))
+            self.drafts[key] = Draft(curve, animation.points_of(*key))
         return self.drafts[key]
 
-    def _put(self, key: tuple[str, int], keys: Array, rest: float | None) -> None:
-        """With a `rest` value, the curve is removed and the property set to that."""
-        if rest is None:
-            self.drafts[key].replace(0, len(self.drafts[key].keys), keys)
-        elif key in self.animation.curves:
-            self.animation.collection().remove(self.animation.curves.pop(key))
-            self.drafts.pop(key, None)
-            self.animation.points.pop(key, None)
-            self.animation.owner.path_resolve(key[0])[key[1]] = rest
 
-
-def _difference(key: tuple[str, int], old: Array, new: Array, rest: float | None) -> Original:
+def _difference(key: Channel, old: Array, new: Array, rest: float | None) -> Original:
     shared = min(len(old), len(new))
     head = _alike(old[:shared], new[:shared])
     tail = _alike(old[len(old) - shared + head :], new[len(new) - shared + head :], backwards=True)
@@ -156,5 +156,6 @@ def _difference(key: tuple[str, int], old: Array, new: Array, rest: float | None
 
 def _alike(a: Array, b: Array, backwards: bool = False) -> int:
     """How many keys at one end of two runs are the same, bit for bit."""
-    differ = (a.view(np.uint8) != b.view(np.uint8))[:: -1 if backwards else 1]
-    return int(differ.argmax()) // KEY.itemsize if differ.any() else len(a)
+    differ = (a.view(np.uint8) != b.view(np.uint8)).tobytes()
+    byte = len(differ) - 1 - differ.rfind(1) if backwards else differ.find(1)
+    return byte // KEY.itemsize if 1 in differ else len(a)

@@ -7,12 +7,14 @@ motion outside a repair.
 from __future__ import annotations
 
 from bisect import bisect_left
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ..motion.arrays import Array
-from ..motion.limits import HUGE
 from ..motion.take import FRAME_TOLERANCE
 
 KEY = np.dtype(
@@ -22,7 +24,8 @@ KEY = np.dtype(
     + [(name, "?") for name in ("select_control_point", "select_left_handle", "select_right_handle")]
 )
 FIELDS = KEY.names or ()
-_WORDS = np.dtype([(name, f"<u{KEY[name].itemsize}") for name in FIELDS])
+_ENUMS, _PLAIN = attrgetter(*FIELDS[3:8]), attrgetter(*FIELDS[8:])
+_WORDS = np.dtype([(name, f"<u{KEY[name].itemsize}") for name in FIELDS])  # each field's bits as one number
 _BYTES = np.dtype((np.void, KEY.itemsize))  # numpy copies these at once, but a record field by field
 # The numbers behind Blender's enums, which are part of the .blend format.
 CONSTANT, LINEAR, BEZIER = 0, 1, 2
@@ -37,15 +40,10 @@ def read_field(curve: Any, name: str) -> Array:
 
 
 def read_keys(curve: Any) -> Array:
-    keys = np.empty(len(curve.keyframe_points), KEY)
+    keys = np.empty(len(curve.keyframe_points), _WORDS)
     for name in FIELDS:
-        _field(keys, name)[:] = read_field(curve, name).reshape(-1).view(_WORDS[name])
-    return keys
-
-
-def _field(keys: Array, name: str) -> Array:
-    """One field's bits as a single number for each key, which compares and copies quickly."""
-    return keys.view(_WORDS)[name]
+        keys[name] = read_field(curve, name).reshape(-1).view(_WORDS[name])
+    return keys.view(KEY)
 
 
 def write_keys(curve: Any, keys: Array, present: Array | None = None) -> None:
@@ -55,10 +53,40 @@ def write_keys(curve: Any, keys: Array, present: Array | None = None) -> None:
         points.clear()
         points.add(len(keys))
         present = None
+    new, old = keys.view(_WORDS), None if present is None else present.view(_WORDS)
     for name in FIELDS:
-        values = _field(keys, name).copy()
-        if present is None or values.tobytes() != _field(present, name).copy().tobytes():
-            points.foreach_set(name, values.view(KEY[name].base))
+        if old is None or (new[name] != old[name]).any():
+            points.foreach_set(name, new[name].copy().view(KEY[name].base))
+
+
+def read_some(curve: Any, start: int, stop: int) -> Array:
+    """Key by key, which costs some ten times as much a key as reading them all."""
+    records = [
+        (key.co[:], key.handle_left[:], key.handle_right[:], *_enum_numbers(*_ENUMS(key)), *_PLAIN(key))
+        for key in curve.keyframe_points[start:stop]
+    ]
+    return np.array(records, KEY)
+
+
+def write_some(curve: Any, start: int, keys: Array, present: Array) -> None:
+    """Key by key, over as many `present` ones."""
+    points = curve.keyframe_points[start : start + len(keys)]
+    for name in FIELDS:
+        if (keys.view(_WORDS)[name] != present.view(_WORDS)[name]).any():
+            words = {number: word for word, number in _enum(name).items()}
+            for point, value in zip(points, keys[name].tolist()):
+                setattr(point, name, words[value] if words else value)
+
+
+@cache
+def _enum(name: str) -> dict[str, int]:
+    items = getattr(bpy.types.Keyframe.bl_rna.properties[name], "enum_items", ())
+    return {item.identifier: item.value for item in items}
+
+
+@cache
+def _enum_numbers(*words: str) -> list[int]:
+    return [_enum(name)[word] for name, word in zip(FIELDS[3:], words)]
 
 
 def make_keys(times: Array, values: Array, interpolation: int = LINEAR) -> Array:
@@ -83,30 +111,3 @@ def chained(*parts: Array) -> Array:
 def window(times: Array, first: float, last: float) -> tuple[int, int]:
     """The start and stop of the rising times from `first` to `last`, found without a pass over them."""
     return bisect_left(times, first - FRAME_TOLERANCE, key=float), bisect_left(times, last + FRAME_TOLERANCE, key=float)
-
-
-class Draft:
-    """A curve's keys while they are changed. Blender takes only whole curves, so many changes share one writing."""
-
-    def __init__(self, curve: Any) -> None:
-        self.curve = curve
-        self.keys = self._stored = read_keys(curve)
-        self.sound = all((np.abs(self.keys[name]) < HUGE).all() for name in ("handle_left", "handle_right"))
-
-    def replace(self, start: int, stop: int, keys: Array) -> None:
-        if self.keys is self._stored or len(keys) != stop - start:
-            self.keys = chained(self.keys[:start], keys, self.keys[stop:])
-        else:
-            self.keys[start:stop] = keys
-
-    def store(self) -> None:
-        if self.keys is not self._stored:
-            write_keys(self.curve, self.keys, self._stored)
-            self._stored = self.keys
-
-    def evaluate(self, time: float) -> float:
-        start, stop = window(self.keys["co"][:, 0], time, time)
-        if start < stop and not len(self.curve.modifiers):
-            return float(self.keys["co"][start, 1])
-        self.store()
-        return float(self.curve.evaluate(time))

@@ -17,8 +17,8 @@ from ..motion.take import FRAME_TOLERANCE, Limits, check_range, forward
 from . import channels, sampling
 from .animation import Animation, bone_path, check_armature, driven_bones, is_moving, rate_of, scene_of
 from .edits import Original
-from .keys import window
 from .evaluation import Evaluated, evaluate, snapshot
+from .keys import window
 from .rest import Rest, decompose
 
 _EVEN = 2e-4  # how far a bone's three scales may differ and still count as one
@@ -63,17 +63,17 @@ class Rig:
     def _channel(self, bone: int, name: str) -> Array:
         """A property's values (frames, 3 or 4), from its curves or as it stands. One row if it never changes."""
         path = self.path(bone, name)
-        columns = [np.full(1, value, np.float32) for value in getattr(self.bones[bone], name)]
-        for index in range(len(columns)):
+        values = np.array([getattr(self.bones[bone], name)[:]], np.float32)
+        for index in range(values.shape[1]):
             if curve := self.animation.playing(path, index):
-                columns[index], lost = sampling.sample(curve, self.animation.points_of(path, index), self.times)
+                column, lost = sampling.sample(curve, self.animation.points_of(path, index), self.times)
+                if len(values) == 1 and (len(column) > 1 or self.originals):
+                    values = np.repeat(values.T, len(self.times), 1).T
+                values[:, index] = column
                 if lost is not None and name != "scale":
                     self.unkeyed[:, bone] |= lost
-        values = np.empty((len(columns), len(self.times) if self.originals else max(map(len, columns))), np.float32).T
-        for index, column in enumerate(columns):
-            values[:, index] = column
         for original in self.originals or ():
-            if original.path == path and len(original.keys):
+            if original.path == path and len(original.keys) and len(values) == len(self.times):
                 inside = slice(*window(self.times, original.first, original.last))
                 values[inside, original.index] = without_nonsense(np.interp(self.times[inside], *original.keys["co"].T))
         return values

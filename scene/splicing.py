@@ -7,7 +7,8 @@ import numpy as np
 from ..motion.arrays import Array
 from ..motion.limits import HUGE
 from ..motion.take import FRAME_TOLERANCE
-from .keys import BEZIER, CONSTANT, FIELDS, FREE, LINEAR, Draft, chained, make_keys, window
+from .draft import Draft
+from .keys import BEZIER, CONSTANT, FIELDS, FREE, LINEAR, chained, make_keys, window
 
 Steps = tuple[float, float]  # the distance to the next sample before and after; 0 at an end of the take
 
@@ -18,7 +19,7 @@ def splice(draft: Draft, keys: Array, times: Array, values: Array, steps: Steps,
     `rest` is the property's value when the curve has no keys. With `cut`, the last new key holds until the next
     key, which spells a like rotation with other numbers, so that nothing spins between them.
     """
-    keys = chained(keys) if draft.sound and (np.abs(keys["co"][:, 1]) < HUGE).all() else _without_nonsense(keys, times)
+    keys = _without_nonsense(keys, times)
     if not len(keys):
         keys = make_keys(times[:1], np.array([rest]))
     for step, inner in ((-steps[0], times[0]), (steps[1], times[-1])):
@@ -47,6 +48,8 @@ def splice(draft: Draft, keys: Array, times: Array, values: Array, steps: Steps,
 
 def _without_nonsense(keys: Array, times: Array) -> Array:
     """A copy without the NaN and huge keys among `times`, and with the handles that they spread to made good."""
+    if all(np.abs(keys[name][:, axis]).max(initial=0) < HUGE for name in FIELDS[:3] for axis in (0, 1)):
+        return chained(keys)
     frames, sound = keys["co"][:, 0], np.abs(keys["co"][:, 1]) < HUGE
     kept = sound | (frames < times[0] - FRAME_TOLERANCE) | (frames > times[-1] + FRAME_TOLERANCE)
     keys, sound = keys[kept], sound[kept]
@@ -83,7 +86,9 @@ def _guarded(draft: Draft, keys: Array, edge: float, inner: float) -> Array:
 
 
 def _extended(draft: Draft, keys: Array, index: int, time: float) -> float:
-    return float(draft.evaluate(time) if draft.curve.extrapolation == "LINEAR" else keys["co"][min(index, len(keys) - 1), 1])
+    return float(
+        draft.evaluate(time) if draft.curve.extrapolation == "LINEAR" else keys["co"][min(index, len(keys) - 1), 1]
+    )
 
 
 def _split_bezier(left: Array, right: Array, time: float) -> Array:

@@ -31,21 +31,26 @@ BLEND = 0.15  # seconds
 class Stretch:
     """A range of an armature's take, and the things that it can reach for."""
 
-    def __init__(self, armature: Any, bone: str, first: float, last: float) -> None:
+    def __init__(self, armature: Any, bones: str | Iterable[str], first: float, last: float) -> None:
         self.rig = Rig(armature, span=(first, last))
         self.study, self.skeleton = Study(self.rig.take), self.rig.take.skeleton
-        (self.bone,), self.rows = self.skeleton.indices([bone]), self.rig.take.rows(first, last)
-        self.frames = self.rig.frames[self.rows]
+        self.bones, self.rows = self.skeleton.indices(bones), self.rig.take.rows(first, last)
+        if not self.bones:
+            raise BonesetterError("No bones are named.")
+        self.bone, self.frames = self.bones[0], self.rig.frames[self.rows]
 
     def chain(self, length: int, only: Iterable[str] | None = None) -> list[int]:
-        """The bones above the joint that take part, top first."""
-        above = np.flatnonzero(self.skeleton.lineage[:, self.bone])[:-1].tolist()
-        chain = above[-length:] if only is None else [bone for bone in self.skeleton.indices(only) if bone in above]
-        if length < 0 or not chain:
-            raise BonesetterError(
-                f"There is no {'chosen ' * (only is not None)}bone above {self.skeleton.names[self.bone]!r} to turn."
-            )
-        return chain
+        """The bones above the joints that take part, top first."""
+        allowed = None if only is None else self.skeleton.indices(only)
+        turning: set[int] = set()
+        for joint in self.bones:
+            above = np.flatnonzero(self.skeleton.lineage[:, joint])[:-1].tolist()
+            chain = above[-length:] if allowed is None else [bone for bone in allowed if bone in above]
+            if length < 0 or not chain:
+                name = self.skeleton.names[joint]
+                raise BonesetterError(f"There is no {'chosen ' * (only is not None)}bone above {name!r} to turn.")
+            turning.update(chain)
+        return sorted(turning)
 
     def follow(self, target: Any) -> Pose:
         """(rows,): a target's pose, in the take's space."""
@@ -84,7 +89,7 @@ def reach(
 ) -> Reached:
     """Put a bone's head on a target by turning `chain_length` bones above it (0 for all), or else those in `bones`."""
     stretch = Stretch(armature, bone, frame_start, frame_end)
-    chain, goal = stretch.chain(chain_length, bones), stretch.follow(target)
+    chain, goal = stretch.chain(chain_length, bones), stretch.follow(target).at(slice(None), None)
     options: dict[str, Any] = {
         "match_rotation": match_rotation,
         "influence": influence,
@@ -92,7 +97,7 @@ def reach(
         "blend": stretch.margin(blend),
     }
     poles = None if pole is None else stretch.follow(pole).positions
-    return stretch.key(reaching.reach(stretch.study, stretch.bone, chain, stretch.rows, goal, pole=poles, **options))
+    return stretch.key(reaching.reach(stretch.study, stretch.bones, chain, stretch.rows, goal, pole=poles, **options))
 
 
 def aim(
@@ -114,7 +119,7 @@ def aim(
 
 def pin(
     armature: Any,
-    bone: str,
+    bone: str | Iterable[str],
     frame_start: float,
     frame_end: float,
     *,
@@ -122,17 +127,14 @@ def pin(
     chain_length: int = 2,
     blend: float = BLEND,
 ) -> Reached:
-    """Hold a hand or foot as it is on the first frame: still in the world, or on the object or bone `to`."""
+    """Hold a hand or foot, or several, as on the first frame: still in the world, or on the object or bone `to`."""
     stretch = Stretch(armature, bone, frame_start, frame_end)
-    carrier, start = (
-        stretch.follow((0, 0, 0) if to is None else to),
-        stretch.study.world.at(stretch.rows.start, stretch.bone),
-    )
-    turn, place = carrier.at(0)
+    carrier = stretch.follow((0, 0, 0) if to is None else to).at(slice(None), None)
+    start, (turn, place) = stretch.study.world.at(stretch.rows.start, stretch.bones), carrier.at(0)
     goal = carrier.carry(Pose(quat.relative(turn, start.rotations), quat.unrotate(turn, start.positions - place)))
     chain = stretch.chain(chain_length)
     options: dict[str, Any] = {"match_rotation": True, "blend": stretch.margin(blend)}
-    return stretch.key(reaching.reach(stretch.study, stretch.bone, chain, stretch.rows, goal, **options))
+    return stretch.key(reaching.reach(stretch.study, stretch.bones, chain, stretch.rows, goal, **options))
 
 
 def add_target(armature: Any, bone: str, frame_start: float, frame_end: float) -> Any:

@@ -61,7 +61,9 @@ def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
 
     for bone in patch.turned:
         mode, name = rig.bones[bone].rotation_mode, channels.rotation_property(rig.bones[bone])
-        outside = (edit.read(rig.path(bone, name), rig.rest.names[bone], at) for at in (times[0] - step, times[-1] + step))
+        outside = (
+            edit.read(rig.path(bone, name), rig.rest.names[bone], at) for at in (times[0] - step, times[-1] + step)
+        )
         edges = [edge if used and np.isfinite(edge).all() else None for edge, used in zip(outside, steps)]
         values = channels.from_quaternions(mode, wanted[bone].rotations, *edges)
         key(bone, name, values, edges[1] is not None and channels.is_respelled(mode, values[-1], edges[1]))

@@ -50,7 +50,9 @@ def climbing(rise=0.12):
         whole, share = np.divmod(strides - delay, 1)
         goal = feet.at(slice(None), end).copy()
         goal.positions[:, 1] += 2 * rise * (whole + delay + make_take.ease((share - 0.6) / 0.4))
-        take = take.patched([reach(Study(take), end, leg, slice(0, 300), goal, match_rotation=True).patch])
+        take = take.patched(
+            [reach(Study(take), [end], leg, slice(0, 300), goal.at(slice(None), None), match_rotation=True).patch]
+        )
     return take
 
 
