@@ -16,7 +16,7 @@ from ..polish.contacts import find_contacts
 from ..polish.planting import plant_feet
 from ..polish.smoothing import smooth
 from ..repair.clean import clean_steps
-from ..repair.finding import search_steps
+from ..repair.finding import find_faults
 from ..repair.study import Study
 from ..steps import finish
 from .documents import BlenderDocument, BvhDocument, needs_blender
@@ -34,19 +34,19 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
     if target is not None and options.faults is not None:
         listed = faults_for(read_faults(options.faults), source, options.only_input)
     document = (BlenderDocument if needs_blender(source, target) else BvhDocument)(source, options, listed or [])
+    take = document.take
     with naming(source, target):
-        study = Study(document.take)
-        faults = finish(search_steps(study, options.sensitivity)) if listed is None else listed
+        faults = find_faults(take, options.sensitivity) if listed is None else listed
         repairs, polish = None, []
         if target is not None:
             solver, child = (word.upper().replace("-", "_") for word in (options.solver, options.child))
-            repairs = finish(clean_steps(study, faults, solver, child, options.sensitivity if listed is None else None))
+            repairs = finish(clean_steps(take, faults, solver, child, options.sensitivity if listed is None else None))
             patches = [repair.patch for _, repair in repairs]
-            polish = _polish(document.take, patches, options)
+            polish = _polish(take, patches, options)
             document.save(patches + polish, target)
     frames = len({row for patch in polish for row in range(patch.rows.start, patch.rows.stop)})
     message = f"smoothing or planting changed {frames} frames" if polish else ""
-    return describe(source, document.take, faults, repairs) | {"warnings": document.warnings, "message": message}
+    return describe(source, take, faults, repairs) | {"warnings": document.warnings, "message": message}
 
 
 def _polish(take: Take, repairs: list[Patch], options: Namespace) -> list[Patch]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
 
 import numpy as np
 
@@ -16,31 +16,64 @@ _FRAME_TIME = re.compile(r"\s*frame\s*time\s*:?\s*(\S+)\s*$", re.IGNORECASE)
 _MOST_SHORT_ROWS = 0.2  # beyond this share, the header is what is wrong
 
 
-@dataclass
 class Motion:
-    values: Array  # (frames, columns), NaN where missing
-    frame_time: float  # seconds
-    count_line: int  # the index of the line that gives the frame count
-    row_lines: list[int]  # the index of each frame's line
-    warnings: list[str]
+    """Rows stay text, and are parsed when they are asked for: an hour's numbers would take a gigabyte more."""
 
+    def __init__(self, lines: list[str], start: int, width: int, bones: int) -> None:
+        """`start` is the index of the line after MOTION."""
+        used = [index for index in range(start, len(lines)) if lines[index].strip(" \t\r\n\x00\x1a")]
+        if not used or not (count := FRAME_COUNT.match(lines[used[0]])):
+            raise LineError(used[0] + 1 if used else start, "a line such as 'Frames: 120' must follow MOTION")
+        frame_time = _frame_time(lines[used[1]]) if len(used) > 1 else None
+        if frame_time is None:
+            raise LineError(used[:2][-1] + 1, "a line such as 'Frame Time: 0.0333' must follow the frame count")
+        if len(used) < 3:
+            raise LineError(used[1] + 1, f"the header promises {count[2]} frames, but no rows of motion follow")
+        check_size(len(used) - 2, bones)
+        self.lines, self.width, self.frame_time = lines, width, frame_time  # in seconds
+        self.count_line, self.row_lines = used[0], used[2:]  # indices into the lines
+        self._promised = int(count[2])
+        self._short: set[int] = set()
 
-def parse_motion(lines: list[str], start: int, width: int, bones: int) -> Motion:
-    """`start` is the index of the line after MOTION."""
-    used = [index for index in range(start, len(lines)) if lines[index].strip(" \t\r\n\x00\x1a")]
-    if not used or not (count := FRAME_COUNT.match(lines[used[0]])):
-        raise LineError(used[0] + 1 if used else start, "a line such as 'Frames: 120' must follow MOTION")
-    frame_time = _frame_time(lines[used[1]]) if len(used) > 1 else None
-    if frame_time is None:
-        raise LineError(used[:2][-1] + 1, "a line such as 'Frame Time: 0.0333' must follow the frame count")
-    row_lines = used[2:]
-    if not row_lines:
-        raise LineError(used[1] + 1, f"the header promises {count[2]} frames, but no rows of motion follow")
-    check_size(len(row_lines), bones)
-    values, warnings = _rows(lines, row_lines, width)
-    if int(count[2]) != len(values):
-        warnings.append(f"line {used[0] + 1}: the header says {count[2]} frames, but {len(values)} rows follow.")
-    return Motion(without_nonsense(values), frame_time, used[0], row_lines, warnings)
+    def __len__(self) -> int:
+        return len(self.row_lines)
+
+    @property
+    def warnings(self) -> list[str]:
+        """About the rows that have been read."""
+        warnings = []
+        if self._short:
+            others = f", as are {len(self._short) - 1} more" if len(self._short) > 1 else ""
+            warnings.append(f"line {min(self._short) + 1}: the row is short, so it is read as a gap{others}.")
+        if self._promised != len(self):
+            warnings.append(
+                f"line {self.count_line + 1}: the header says {self._promised} frames, but {len(self)} rows follow."
+            )
+        return warnings
+
+    def values(self, rows: slice = slice(None)) -> Array:
+        """(rows, columns), NaN where missing."""
+        indices = self.row_lines[rows]
+        with suppress(ValueError):  # some row is unusual; going row by row will read it or name it
+            values = np.loadtxt((self.lines[index] for index in indices), ndmin=2, comments=None)
+            if values.shape == (len(indices), self.width):
+                return without_nonsense(values)
+        values = np.full((len(indices), self.width), np.nan)
+        for row, index in enumerate(indices):
+            words = self.lines[index].split()
+            if len(words) > self.width:
+                raise self._misfit(index)
+            if len(words) == self.width:
+                values[row] = [to_number(word, index + 1) for word in words]
+                continue
+            self._short.add(index)
+            if len(self._short) > max(_MOST_SHORT_ROWS * len(self), len(self) > 1):
+                raise self._misfit(min(self._short))
+        return without_nonsense(values)
+
+    def _misfit(self, index: int) -> LineError:
+        count = len(self.lines[index].split())
+        return LineError(index + 1, f"the row has {count} values, but the header has {self.width} channels")
 
 
 def _frame_time(line: str) -> float | None:
@@ -50,24 +83,3 @@ def _frame_time(line: str) -> float | None:
     except ValueError:
         return None
     return seconds if 1e-6 <= seconds <= 1e3 else None
-
-
-def _rows(lines: list[str], row_lines: list[int], width: int) -> tuple[Array, list[str]]:
-    try:
-        values = np.loadtxt((lines[index] for index in row_lines), ndmin=2, comments=None)
-        if values.shape == (len(row_lines), width):
-            return values, []
-    except ValueError:
-        pass  # some row is unusual; going row by row will read it or name it
-    counts = np.array([len(lines[index].split()) for index in row_lines])
-    short = np.flatnonzero(counts < width)
-    if (counts > width).any() or len(short) > max(_MOST_SHORT_ROWS * len(counts), len(counts) > 1):
-        row = int(np.argmax(counts > width)) if (counts > width).any() else short[0]
-        raise LineError(row_lines[row] + 1, f"the row has {counts[row]} values, but the header has {width} channels")
-    values = np.full((len(row_lines), width), np.nan)
-    for row in np.flatnonzero(counts == width):
-        values[row] = [to_number(word, row_lines[row] + 1) for word in lines[row_lines[row]].split()]
-    if not len(short):
-        return values, []
-    others = f", as are {len(short) - 1} more" if len(short) > 1 else ""
-    return values, [f"line {row_lines[short[0]] + 1}: the row is short, so it is read as a gap{others}."]

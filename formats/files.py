@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,15 +26,24 @@ def check_readable(path: Path, limit: int) -> None:
         raise BonesetterError(f"{path}: the file is larger than the limit of {limit // MEGABYTE:,} MB.")
 
 
-def read_text(path: Path, limit: int) -> str:
-    """Bytes that are not UTF-8 survive a round trip through `write_text`."""
+def read_lines(path: Path, limit: int) -> list[str]:
+    """With their endings. Bytes that are not UTF-8 survive a round trip through `write_lines`."""
     check_readable(path, limit)
-    return path.read_bytes().decode("utf-8-sig", "surrogateescape")
+    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        return file.readlines()
+
+
+def read_text(path: Path, limit: int) -> str:
+    return "".join(read_lines(path, limit))
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        file.writelines(lines)
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(text.encode("utf-8", "surrogateescape"))
+    write_lines(path, [text])
 
 
 @contextmanager

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..motion import Pose, Take
+from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
+from ..motion.take import Patch
 from ..repair import Fault, Repair
 from ..repair.mend import overall
 from .files import write_text
@@ -30,13 +31,14 @@ def take_entry(file: Path, status: str, message: str = "") -> Entry:
 
 def describe(file: Path, take: Take, faults: list[Fault], repairs: list[tuple[int, Repair]] | None) -> Entry:
     """`repairs` is None after a search alone."""
-    after = take.patched(repair.patch for _, repair in repairs).local if repairs else None
+    patches = [repair.patch for _, repair in repairs or []]
+    extents = np.array([(patch.rows.start, patch.rows.stop) for patch in patches]).reshape(-1, 2)
     by_fault: dict[int, list[Repair]] = {}
     for index, repair in repairs or []:
         by_fault.setdefault(index, []).append(repair)
     rows = []
     for index, fault in enumerate(faults):
-        row = asdict(fault) | {"plot": _plot(take, after, fault)}
+        row = asdict(fault) | {"plot": _plot(take, patches, extents, fault)}
         if index in by_fault:
             whole = overall(by_fault[index])
             row |= {"method": whole.method, "estimate": whole.estimate, "review": whole.review}
@@ -51,7 +53,7 @@ def write_report(path: Path, takes: list[Entry]) -> None:
     write_text(path, json.dumps(data, indent=1) if path.suffix.lower() == ".json" else render(takes))
 
 
-def _plot(take: Take, after: Pose | None, fault: Fault) -> Entry:
+def _plot(take: Take, patches: list[Patch], extents: Array, fault: Fault) -> Entry:
     """The first bone's distance or turn from how it stood a little before the fault. Missing values are null."""
     rows, bone = take.rows(fault.first, fault.last), take.skeleton.indices(fault.bones)[0]
     if fault.kind == "dropout":
@@ -63,7 +65,12 @@ def _plot(take: Take, after: Pose | None, fault: Fault) -> Entry:
     shown = np.linspace(max(rows.start - margin, 0), min(rows.stop + margin, len(take)) - 1, _PLOT_POINTS)
     shown = np.unique([*shown.astype(int), rows.start, rows.stop - 1])
     moving = fault.kind == "teleport"
-    tracks = [pose.at(shown, bone)[moving] for pose in (take.local, after) if pose is not None]
+    tracks = [take.local.at(shown, bone)[moving] for _ in range(2 if patches else 1)]
+    for index in np.flatnonzero((extents[:, 0] <= shown[-1]) & (extents[:, 1] > shown[0])):
+        patch, (start, stop) = patches[index], extents[index]
+        if bone in (patch.moved if moving else patch.turned):
+            inside = (shown >= start) & (shown < stop)
+            tracks[1][inside] = patch.local[moving][shown[inside] - start, bone]
     finite = np.isfinite(tracks[-1]).all(1)
     origin = tracks[-1][np.argmax(finite)]
 

@@ -42,7 +42,7 @@ def forward(parents: Array, local: Pose) -> Pose:
     """Forward kinematics: poses (frames, bones) in each parent's space to the world. Parents come first."""
     # With bones on the first axis, each step works on contiguous memory.
     rotations, positions = (np.array(np.swapaxes(part, 0, 1), float, order="C") for part in local)
-    for bones in _generations(tuple(parents.tolist())):
+    for bones in generations(tuple(parents.tolist()))[1:]:
         above = parents[bones]
         world = Pose(rotations[above], positions[above]).carry(Pose(rotations[bones], positions[bones]))
         rotations[bones], positions[bones] = world
@@ -50,12 +50,12 @@ def forward(parents: Array, local: Pose) -> Pose:
 
 
 @lru_cache(64)
-def _generations(parents: tuple[int, ...]) -> list[Array]:
-    """The bones below the roots, by depth."""
+def generations(parents: tuple[int, ...]) -> list[Array]:
+    """The bones by depth, roots first."""
     depths = np.zeros(len(parents), int)
     for bone, parent in enumerate(parents):
         depths[bone] = depths[parent] + 1 if parent >= 0 else 0
-    return [np.flatnonzero(depths == depth) for depth in range(1, depths.max(initial=0) + 1)]
+    return [np.flatnonzero(depths == depth) for depth in range(depths.max(initial=-1) + 1)]
 
 
 def lineage(parents: Array) -> Array:
@@ -134,6 +134,11 @@ class Take:
     def world(self) -> Pose:
         return forward(self.skeleton.parents, self.local)
 
+    def part(self, rows: slice) -> Take:
+        """A view of some rows, which keep their frame numbers."""
+        unkeyed = None if self.unkeyed is None else self.unkeyed[rows]
+        return replace(self, local=self.local.at(rows), frames=self.frames[rows], unkeyed=unkeyed)
+
     def transformed(self, turn: Array, scale: float) -> Take:
         """The same motion, turned about the origin and scaled."""
         skeleton, roots = self.skeleton, self.skeleton.parents < 0
@@ -183,3 +188,7 @@ class Patch:
     turned: list[int]  # the bones whose rotation is to be stored
     moved: list[int]  # the bones whose position is to be stored
     anchors: Sequence[int] = ()  # the bones whose heads must end up exactly where this pose has them
+
+    def shifted(self, offset: int) -> Patch:
+        """The same patch for a take that has `offset` more rows before it."""
+        return replace(self, rows=slice(self.rows.start + offset, self.rows.stop + offset))

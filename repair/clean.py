@@ -9,9 +9,10 @@ import numpy as np
 
 from ..motion import Take
 from ..steps import finish, scaled
+from . import sections
 from .fault import Fault
-from .finding import search_steps
-from .mend import Repair, repair_steps
+from .finding import find_faults, search_steps
+from .mend import CHILD_MODES, SOLVERS, Repair, check_choice, repair_steps
 from .study import Study
 
 _LOOKS_AGAIN = 4
@@ -22,14 +23,13 @@ def repair_faults(
     take: Take, faults: Sequence[Fault] | None = None, *, solver: str = "AUTO", child: str = "AUTO"
 ) -> list[Repair]:
     """Work out repairs for the given faults, or for all that a search finds, in the order in which to apply them."""
-    study = Study(take)
-    if faults is None:
-        return [repair for _, repair in finish(clean_steps(study, finish(search_steps(study)), solver, child, 1.0))]
-    return [repair for _, repair in repair_steps(study, faults, solver, child)]
+    sensitivity = 1.0 if faults is None else None
+    found = find_faults(take) if faults is None else faults
+    return [repair for _, repair in finish(clean_steps(take, found, solver, child, sensitivity))]
 
 
 def clean_steps(
-    study: Study,
+    take: Take,
     faults: Sequence[Fault],
     solver: str,
     child: str,
@@ -41,24 +41,56 @@ def clean_steps(
     With no `sensitivity` there is no second look, and exactly the given frames change. A second look never touches
     the `spared` faults, nor goes beyond a range that a person gave.
     """
+    check_choice("solver", solver, SOLVERS)
+    check_choice("child", child, CHILD_MODES)
+    done: list[tuple[int, Repair]] = []
+    ranges, share = [take.rows(fault.first, fault.last) for fault in faults], 0.0
+    for group in sections.groups(take, ranges):
+        rows = sections.around(take, min(ranges[i].start for i in group), max(ranges[i].stop for i in group))
+        section, own = take.part(rows), set(group)
+        others = _within(section, [fault for index, fault in enumerate(faults) if index not in own])
+        work = _clean(section, [faults[i] for i in group], others, solver, child, sensitivity, _within(section, spared))
+        repairs = yield from scaled(work, share, share := share + len(group) / len(faults))
+        done += [(group[i], replace(repair, patch=repair.patch.shifted(rows.start))) for i, repair in repairs]
+    return done
+
+
+def _within(take: Take, faults: Sequence[Fault]) -> list[Fault]:
+    first, last = float(take.frames[0]), float(take.frames[-1])
+    return [fault for fault in faults if fault.last >= first and fault.first <= last]
+
+
+def _clean(
+    take: Take,
+    faults: list[Fault],
+    others: list[Fault],
+    solver: str,
+    child: str,
+    sensitivity: float | None,
+    spared: list[Fault],
+) -> Generator[float, None, list[tuple[int, Repair]]]:
+    """One section. The `others` lie in its margins, and are repaired with their own."""
     done: list[tuple[int, Repair]] = []
     batch, owners = list(faults), list(range(len(faults)))
     for look in range(_LOOKS_AGAIN + 1):
         low, high = 1 - 0.4**look, 1 - 0.4 ** (look + 1)
-        for count, (index, repair) in enumerate(repair_steps(study, batch, solver, child), 1):
+        study = Study(take)
+        for count, (index, repair) in enumerate(repair_steps(study, batch, others, solver, child), 1):
             done.append((owners[index], repair))
             yield low + (high - low) * 0.7 * count / len(batch)
         fresh = [(owner, fault) for owner, fault in zip(owners, batch) if fault.kind != "manual"]
         if sensitivity is None or not fresh or look == _LOOKS_AGAIN:
             break
-        study = Study(study.mended())
-        found = yield from scaled(search_steps(study, sensitivity), low + (high - low) * 0.7, high)
+        take = study.mended()
+        found = yield from scaled(search_steps(take, sensitivity), low + (high - low) * 0.7, high)
         batch, owners = [], []
         for fault in found:
             owner = next((owner for owner, other in fresh if _touches(study, fault, other, _TOUCHING)), None)
-            if owner is not None and not any(_touches(study, fault, other, 0) for other in spared):
+            if owner is not None and not any(_touches(study, fault, other, 0) for other in spared + others):
                 batch.append(_widened(study, fault, look))
                 owners.append(owner)
+        if not batch:
+            break
     return done
 
 

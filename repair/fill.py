@@ -16,6 +16,7 @@ from .fit import Fit
 from .footing import keep_footing
 from .learn import can_learn
 from .predict import Samples, predict
+from .sections import MARGIN
 from .signals import position_signals, rotation_signals
 from .study import Study
 from .trust import Plan
@@ -24,7 +25,6 @@ from .windows import Windows, lay_windows
 _MAJOR = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
 _EXAMPLES, _EXAMPLES_IF_HELD = 400, 200  # a child that is right leaves less to learn
 _ENOUGH_EXAMPLES = 100
-_CONTEXT = 6000  # frames on each side to learn from, so that a repair costs no more in a longer take
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ def fill(study: Study, plan: Plan, gap: slice, solver: str) -> Filled:
 
 def _windows(study: Study, plan: Plan, gap: slice, major: Array) -> Windows:
     changed, line = plan.changed, study.skeleton.lineage[:, plan.changed].any(1)
-    margin = max(_CONTEXT, 40 * (gap.stop - gap.start))
+    margin = max(MARGIN, 40 * (gap.stop - gap.start))
     near = slice(max(gap.start - margin, 0), gap.stop + margin)
     broken, unfit = _trouble(study, near)[:, changed].any(1), study.suspect[near] | study.pending[near]
     within = slice(gap.start - near.start, gap.stop - near.start)

@@ -58,11 +58,8 @@ class Fit:
         bones, joints, reference, goals = self._problem(goals, [*turning, *self.plan.facing], sliding)
         problem = Problem(joints, reference, goals, self.size)
         rows = np.arange(len(reference.rotations))
-        self._store(
-            bones,
-            joints,
-            problem.local(problem.relax(problem.start, rows, 5 if self.plan.placed or self.plan.facing else 3), rows),
-        )
+        state = problem.relax(rows, 5 if self.plan.placed or self.plan.facing else 3)
+        self._store(bones, joints, problem.local(state, rows))
 
     def limit(self) -> None:
         """Bring the turned bones within the skeleton's limits, with locked angles as they were at the start."""

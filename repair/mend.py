@@ -52,15 +52,16 @@ def overall(repairs: Sequence[Repair]) -> Repair:
 
 
 def repair_steps(
-    study: Study, faults: Sequence[Fault], solver: str = "AUTO", child: str = "AUTO"
+    study: Study, faults: Sequence[Fault], others: Sequence[Fault], solver: str, child: str
 ) -> Iterator[tuple[int, Repair]]:
-    """Each fault's index and repair. Parents go first, since a child's repair builds on theirs."""
-    check_choice("solver", solver, SOLVERS)
-    check_choice("child", child, CHILD_MODES)
+    """Each fault's index and repair. Parents go first, since a child's repair builds on theirs.
+
+    The `others` are left as they are, but are not learned from.
+    """
     if not all(fault.bones for fault in faults):
         raise BonesetterError("No bones are chosen for the repair.")
-    places = [(study.skeleton.indices(fault.bones), study.take.rows(fault.first, fault.last)) for fault in faults]
-    waiting = np.zeros(study.pending.shape, np.int16)
+    places = [(study.skeleton.indices(f.bones), study.take.rows(f.first, f.last)) for f in (*faults, *others)]
+    waiting = np.zeros_like(study.pending, np.int16)
     for bones, rows in places:
         waiting[rows, bones] += 1
     study.pending = waiting > 0
@@ -110,7 +111,7 @@ def _repair(study: Study, fault: Fault, bones: list[int], rows: slice, solver: s
     filled = carry_out(study, plan, rows, solver)
     # Chosen bones that turn out to be right are keyed with the rest, so that the repair shows as one block of keys.
     chosen = [bone for bone in bones if plan.turned and study.anatomy.turns[bone]]
-    patch = Patch(rows, filled.local, sorted({*plan.turned, *plan.facing, *chosen}), plan.moved, plan.placed)
+    patch = Patch(rows, filled.local.copy(), sorted({*plan.turned, *plan.facing, *chosen}), plan.moved, plan.placed)
     miss = float(filled.miss.max())
     return Repair(fault, patch, _method(study, plan, filled), filled.estimate, miss, _doubt(study, plan, filled))
 

@@ -96,8 +96,8 @@ class Study:
         self.world.rotations[rows], self.world.positions[rows] = forward(self.skeleton.parents, patch.local)
 
     def mended(self) -> Take:
-        """The take with the repairs so far."""
-        local = self.local.copy()
+        """The take with the repairs so far. It takes over this study's poses, so nothing more can be repaired here."""
+        local = self.local
         local.rotations[self.no_rotation], local.positions[self.no_position] = np.nan, np.nan
         unkeyed = None if self.take.unkeyed is None else self.take.unkeyed & self.turning.dead
         return replace(self.take, local=local, unkeyed=unkeyed)

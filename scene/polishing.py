@@ -12,9 +12,8 @@ from ..motion.take import Patch
 from ..polish import contacts as finding_contacts
 from ..polish import limits, planting, smoothing
 from ..polish.contacts import Contact
-from ..repair.finding import search_steps
+from ..repair.finding import find_faults
 from ..repair.study import Study
-from ..steps import finish
 from .animation import check_local
 from .rig import Rig
 from .writing import write_patches
@@ -57,7 +56,7 @@ def learn_limits(armature: Any, bones: Iterable[str] | None = None, *, margin: f
     """Set the pose bones' IK limits to what the good frames show, plus `margin` radians. Returns the bones set."""
     rig, study, _ = _open(armature, None, None)
     check_local(armature)
-    learned = limits.learn_limits(study, finish(search_steps(study)), margin)
+    learned = limits.learn_limits(study, find_faults(rig.take), margin)
     chosen = [bone for bone in _indices(study, bones) if bone in learned]
     for bone in chosen:
         for axis, lower, upper in zip("xyz", *learned[bone]):

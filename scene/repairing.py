@@ -10,7 +10,6 @@ from ..motion.take import check_range
 from ..repair import Fault, Repair
 from ..repair.clean import clean_steps
 from ..repair.finding import search_steps
-from ..repair.study import Study
 from ..steps import finish
 from .animation import Animation
 from .rig import Rig
@@ -38,7 +37,7 @@ def repair_range(
 
 def find_faults(armature: Any, *, sensitivity: float = 1.0, rate: float | None = None) -> list[Fault]:
     """Search the whole action. Nothing is changed."""
-    return finish(search_steps(Study(Rig(armature, rate=rate).take), sensitivity))
+    return finish(search_steps(Rig(armature, rate=rate).take, sensitivity))
 
 
 def repair_faults(
@@ -52,9 +51,8 @@ def repair_faults(
 ) -> list[Repair]:
     """Repair the given faults, or all that a search finds. If one cannot be repaired, none is."""
     rig = rig_for(armature, faults or [], rate)
-    study = Study(rig.take)
-    found = finish(search_steps(study, sensitivity)) if faults is None else faults
-    repairs = finish(clean_steps(study, found, solver, child, sensitivity if faults is None else None))
+    found = finish(search_steps(rig.take, sensitivity)) if faults is None else faults
+    repairs = finish(clean_steps(rig.take, found, solver, child, sensitivity if faults is None else None))
     write_patches(rig, [repair.patch for _, repair in repairs])
     return [repair for _, repair in repairs]
 

@@ -12,7 +12,6 @@ from ..repair import Fault, Repair
 from ..repair.clean import clean_steps
 from ..repair.finding import search_steps
 from ..repair.mend import overall
-from ..repair.study import Study
 from ..steps import finish
 from .animation import Animation, check_armature, check_local
 from .edits import Edit
@@ -45,7 +44,7 @@ def search(armature: Any, *, sensitivity: float = 1.0) -> list[Fault]:
 def searching(armature: Any, sensitivity: float) -> Generator[float, None, list[Fault]]:
     record = _editable(armature)
     rig = Rig(armature)
-    found = yield from search_steps(Study(rig.take), sensitivity)
+    found = yield from search_steps(rig.take, sensitivity)
     for index, row in reversed(rows(armature).items()):
         if row.status == "OPEN" and row.kind != "manual":
             record.faults.remove(index)
@@ -86,7 +85,7 @@ def repairing(
     faults = [to_fault(row) for row in chosen.values()]
     spared = [to_fault(row) for index, row in listed.items() if index not in chosen and row.status not in MENDED]
     rig = rig_for(armature, faults, None)
-    done = yield from clean_steps(Study(rig.take), faults, solver, child, sensitivity, spared)
+    done = yield from clean_steps(rig.take, faults, solver, child, sensitivity, spared)
 
     with _keeping_fingerprints(rig.animation, faults):
         originals = write_patches(rig, [repair.patch for _, repair in done])

@@ -87,7 +87,7 @@ def test_a_short_row_is_a_gap_with_a_warning():
     assert file.motion.warnings == ["line 32: the row is short, so it is read as a gap."]
     for repair in repair_faults(file.take()):
         file.apply(repair.patch)
-    assert np.allclose(Bvh(file.text()).motion.values, Bvh(TEXT).motion.values, atol=0.5)
+    assert np.allclose(Bvh(file.text()).motion.values(), Bvh(TEXT).motion.values(), atol=0.5)
 
 
 @pytest.mark.parametrize(

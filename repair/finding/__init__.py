@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
 from ...errors import BonesetterError
 from ...motion import Take
-from ...motion.arrays import Array
-from ...steps import finish
+from ...motion.arrays import Array, total
+from ...motion.take import FRAME_TOLERANCE
+from ...steps import finish, scaled
+from .. import sections
 from ..calm import fastest_turn
 from ..fault import Fault
 from ..study import Study
@@ -25,20 +28,52 @@ SENSITIVITIES = (0.25, 4.0)
 
 def find_faults(take: Take, sensitivity: float = 1.0) -> list[Fault]:
     """The faults in time order. A higher sensitivity lowers every threshold."""
-    return finish(search_steps(Study(take), sensitivity))
+    return finish(search_steps(take, sensitivity))
 
 
 def find_missing(take: Take) -> list[Fault]:
     """Only the values that are not numbers."""
+    if not (missing := ~np.isfinite(total(take.local.rotations) + total(take.local.positions))).any():
+        return []
     study = Study(take)
-    return [to_fault(study, span) for span in missing_spans(study.no_rotation | study.no_position)]
+    return [to_fault(study, span) for span in missing_spans(missing)]
 
 
-def search_steps(study: Study, sensitivity: float = 1.0) -> Generator[float, None, list[Fault]]:
+def search_steps(take: Take, sensitivity: float = 1.0) -> Generator[float, None, list[Fault]]:
     """Yields the share of the work that is done."""
     low, high = SENSITIVITIES
     if not low <= sensitivity <= high:
         raise BonesetterError(f"The sensitivity must be from {low:g} to {high:g}, not {sensitivity:g}.")
+    faults: list[Fault] = []
+    for core in sections.cores(take):
+        section = take.part(sections.around(take, core.start, core.stop))
+        found = yield from scaled(_search(Study(section), sensitivity), core.start / len(take), core.stop / len(take))
+        first, last = take.frames[[core.start, core.stop - 1]] + [-FRAME_TOLERANCE, FRAME_TOLERANCE]
+        faults = _joined(faults, [fault for fault in found if fault.last >= first and fault.first <= last])
+    return sorted(faults, key=lambda fault: (fault.first, fault.bones))
+
+
+def _joined(earlier: list[Fault], later: list[Fault]) -> list[Fault]:
+    """A fault that lies across a cut is seen from both sides, and perhaps only in part from each."""
+    reach, faults = max((fault.last for fault in earlier), default=-np.inf), list(earlier)
+    for fault in later:
+        same = (
+            index
+            for index, other in enumerate(earlier if fault.first <= reach else ())
+            if other.last >= fault.first and other.first <= fault.last and other.bones[0] == fault.bones[0]
+        )
+        if (index := next(same, None)) is None:
+            faults.append(fault)
+        else:
+            other = faults[index]
+            bones = tuple(dict.fromkeys(other.bones + fault.bones))
+            faults[index] = replace(
+                other, bones=bones, first=min(other.first, fault.first), last=max(other.last, fault.last)
+            )
+    return faults
+
+
+def _search(study: Study, sensitivity: float) -> Generator[float, None, list[Fault]]:
     spans: list[Span] = []
     known = np.zeros_like(study.pending)
     searches = (find_gaps, find_swaps, _find_offsets, find_reversed) if len(study) > 3 else (find_gaps,)
@@ -53,8 +88,7 @@ def search_steps(study: Study, sensitivity: float = 1.0) -> Generator[float, Non
     for index, span in enumerate(spans):
         spans[index] = unsteady(study, span, wild) or (span if span.kind else diagnosed(study, span))
         yield 0.6 + 0.4 * (index + 1) / len(spans)
-    faults = [to_fault(study, span) for span in merged(study, spans)]
-    return sorted(faults, key=lambda fault: (fault.first, fault.bones))
+    return [to_fault(study, span) for span in merged(study, spans)]
 
 
 def _find_offsets(study: Study, known: Array, strictness: float) -> list[Span]:
