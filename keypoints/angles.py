@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..motion.arrays import Array, cross, moving_mean, norm, unit
-from ..solvers.hinged import HingeTree, PointFit
+from ..motion.arrays import Array, cross, moving_mean, norm
+from ..solvers.hinged import HingeTree
+from ..solvers.point_fit import PointFit
 from ..solvers.sequential import LURCH, aim_hinges
 from .model import Model
 
@@ -22,32 +23,79 @@ def solve_sequential(model: Model, points: Array, weights: Array) -> Array:
 
     `points` is (frames, model points, 3) and `weights` (frames, model points), zero where a point is missing.
     """
-    angles = np.tile(model.seeds, (len(points), 1))
-    for point, hinges in _stages(model, weights.any(0)).items():
-        tree, nodes, kept = model.tree.part(np.array([point]))
-        rows, own = np.flatnonzero(weights[:, point]), np.searchsorted(kept, hinges)
-        start = angles[rows][:, kept]
-        start[:, own] = 0
-        positions, _, axes = tree.pose(start)
-        pivot = positions[:, tree.owners[own[-1]]]
-        apart = positions[:, tree.owners[own[0]]] - pivot
-        if len(own) <= 2 and norm(cross(apart, axes[:, own[0]])).max() <= 1e-6 * np.ptp(tree.rest):
-            bone, targets = positions[:, -1] - pivot, points[rows, point] - pivot
-            solved = aim_hinges(axes[:, own], bone, targets, tree.lower[own], tree.upper[own], model.seeds[hinges])
-        else:  # more than two hinges, or two that do not meet, have no closed form
-            only = weights[rows][:, nodes] * (nodes == point) / _length(tree)
-            start, free = angles[rows][:, kept], np.isin(kept, hinges)
-            fit = PointFit(tree, points[rows][:, nodes], only, free, start, 0.01)
-            solved = fit.descend(start + 0.05 * free, np.arange(len(rows)), 30)[0][:, own]
-        for hinge, column in zip(hinges, solved.T):
-            angles[:, hinge] = np.interp(np.arange(len(points)), rows, column)
-    return angles
+    tree, stages = model.tree, _stages(model, weights.any(0))
+    angles = np.repeat(model.seeds[:, None], len(points), 1)
+    for wave in _waves(tree, stages):
+        direct = {point: stages[point] for point in wave if _meet(tree, stages[point])}
+        if direct:
+            _aim(model, direct, points, weights, angles)
+        for point in wave:
+            if point not in direct:
+                _descend(tree, point, stages[point], points, weights, angles)
+    return np.clip(angles.T, tree.lower, tree.upper)
+
+
+def _waves(tree: HingeTree, stages: dict[int, Array]) -> list[list[int]]:
+    """The stages' points, in groups that do not depend on each other, such as the same joint of every leg."""
+    waves: dict[int, list[int]] = {}
+    fitted_in, needed_by = np.full((2, len(tree.owners)), -1)
+    for point, hinges in stages.items():
+        wave = max(fitted_in[tree.moves[point]].max(), needed_by[hinges].max()) + 1
+        fitted_in[hinges], needed_by[tree.moves[point]] = wave, np.maximum(needed_by[tree.moves[point]], wave)
+        waves.setdefault(wave, []).append(point)
+    return list(waves.values())
+
+
+def _meet(tree: HingeTree, hinges: Array) -> bool:
+    """Whether these are one hinge, or two whose axes always meet at the second. Only they have a closed form."""
+    first, last = tree.owners[hinges[[0, -1]]]
+    apart, between = tree.rest[first] - tree.rest[last], tree.moves[last] & ~tree.moves[first]
+    between[: hinges[0]] = False
+    return len(hinges) <= 2 and norm(cross(apart, tree.axes[between])).max(initial=0) <= 1e-6 * np.ptp(tree.rest)
+
+
+def _aim(model: Model, stages: dict[int, Array], points: Array, weights: Array, angles: Array) -> None:
+    """Solve several stages as one long path, into `angles` (dofs, frames)."""
+    tree, nodes = model.tree, np.array(list(stages))
+    pairs = np.array([hinges[[0, -1]] for hinges in stages.values()]).T
+    start = angles.astype(np.float32)
+    start[pairs] = 0
+    posed, seen = tree.posed(start, nodes), weights.T[nodes] > 0
+    axes, pivots = posed.axes[pairs], posed.pivots[pairs[1]]
+    ranges = np.array([tree.lower, tree.upper, model.seeds], np.float32)[:, pairs]
+    # A lone hinge gets an outer one that cannot turn.
+    lone = pairs[0] == pairs[1]
+    axes[0, lone], ranges[:, 0, lone] = posed.frames[pairs[0, lone], 0], 0
+    targets = points.transpose(1, 2, 0)[nodes].astype(np.float32)
+    vectors = np.stack([*axes, posed.positions - pivots, targets - pivots]).swapaxes(1, 2).reshape(4, 3, -1)
+    vectors, counts = vectors.compress(seen.ravel(), 2), seen.sum(1)
+    joined = np.ones(counts.sum(), bool)
+    joined[np.cumsum(counts) - 1] = False
+    solved = aim_hinges(vectors[:2], vectors[2], vectors[3], np.repeat(ranges, counts, 2), joined[:-1])
+    for pair, rows, columns in zip(pairs.T, seen, np.split(solved, np.cumsum(counts)[:-1], 1)):
+        for hinge, column in zip(pair, columns):
+            angles[hinge] = _bridged(rows, column)
+
+
+def _descend(whole: HingeTree, point: int, hinges: Array, points: Array, weights: Array, angles: Array) -> None:
+    """Solve one stage by iteration, into `angles` (dofs, frames)."""
+    (tree, nodes, kept), seen = whole.part(np.array([point])), weights[:, point] > 0
+    only = weights[seen][:, nodes] * (nodes == point) / _length(tree)
+    start, free = angles[kept].T[seen], np.isin(kept, hinges)
+    fit = PointFit(tree, points[seen][:, nodes], only, free, start, 0.01)
+    for hinge, column in zip(hinges, fit.descend(start + 0.05 * free, np.arange(len(start)), 30)[0].T[free]):
+        angles[hinge] = _bridged(seen, column)
+
+
+def _bridged(seen: Array, values: Array) -> Array:
+    """Values for the frames that are `seen`, carried straight across the others."""
+    return values if len(values) == len(seen) else np.interp(np.arange(len(seen)), np.flatnonzero(seen), values)
 
 
 def solve_whole(model: Model, points: Array, weights: Array, mapper: Mapper = map) -> Array:
     """Angles (frames, dofs) fitted to all of a chain's points at once. `mapper` may spread the work over processes."""
     angles = solve_sequential(model, points, weights)
-    moves, jobs, places = model.tree.moves() & (weights.any(0) & ~model.fixed)[:, None], [], []
+    moves, jobs, places = model.tree.moves & (weights.any(0) & ~model.fixed)[:, None], [], []
     for group in {tuple(np.flatnonzero(moves[:, np.argmax(row)])) for row in moves if row.any()}:
         tree, nodes, hinges = model.tree.part(np.array(group))
         for start in range(0, len(points), _CHUNK):
@@ -58,7 +106,7 @@ def solve_whole(model: Model, points: Array, weights: Array, mapper: Mapper = ma
             places.append((start, start - rows.start, hinges))
     for (start, skip, hinges), solved in zip(places, mapper(_refine, *zip(*jobs)) if jobs else ()):
         angles[start : start + _CHUNK, hinges] = solved[skip : skip + _CHUNK]
-    return angles
+    return np.clip(angles, model.tree.lower, model.tree.upper)  # single precision can round past a bound
 
 
 def _refine(tree: HingeTree, points: Array, weights: Array, angles: Array, seeds: Array) -> Array:
@@ -87,16 +135,17 @@ def _length(tree: HingeTree) -> float:
 
 def _stages(model: Model, seen: Array) -> dict[int, Array]:
     """The hinges that are fitted to each point, from the body outwards."""
-    tree, moves, stages = model.tree, model.tree.moves(), np.full(len(model.dofs), -1)
+    tree, moves, stages = model.tree, model.tree.moves, np.full(len(model.dofs), -1)
+    levers = tree.rest - tree.rest[tree.owners, None]
+    lengths = norm(levers)
+    moved, askew = moves.T & seen & (lengths > 1e-9), norm(cross(levers, tree.axes[:, None])) >= 0.05 * lengths
     for hinge, dof in enumerate(model.dofs):
-        below = np.flatnonzero(moves[:, hinge] & seen)
-        levers = tree.rest[below] - tree.rest[tree.owners[hinge]]
-        below, levers = below[norm(levers) > 1e-9], levers[norm(levers) > 1e-9]
-        if dof.fitted_to and (named := model.names.index(dof.fitted_to)) in below:
+        below = np.flatnonzero(moved[hinge])
+        if dof.fitted_to and moved[hinge, named := model.names.index(dof.fitted_to)]:
             stages[hinge] = named
-        elif len(below):
-            # A hinge along its own bone moves nothing until the next joint bends.
-            idle = norm(cross(unit(levers[0]), tree.axes[hinge])) < 0.05
-            beyond = [point for point in below if (moves[point] & (tree.owners >= below[0])).any()]
-            stages[hinge] = below[0] if not idle else beyond[0] if beyond else -1
+        elif len(below) and askew[hinge, below[0]]:
+            stages[hinge] = below[0]
+        elif len(below):  # a hinge along its own bone moves nothing until the next joint bends
+            beyond = below[moves[below][:, tree.owners >= below[0]].any(1)]
+            stages[hinge] = beyond[0] if len(beyond) else -1
     return {int(point): np.flatnonzero(stages == point) for point in np.unique(stages[stages >= 0])}

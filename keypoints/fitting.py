@@ -105,12 +105,13 @@ def fit(
         if method == "whole"
         else solve_sequential(model, aligned.points, weights)
     )
-    unseen = ~(model.tree.moves() & (weights.any(0) & ~model.fixed)[:, None]).any(0)
+    unseen = ~(model.tree.moves & (weights.any(0) & ~model.fixed)[:, None]).any(0)
     if unseen.all():
         raise BonesetterError("None of the model's moving points is ever seen.")
     solved[:, unseen] = np.clip(0, model.tree.lower, model.tree.upper)[unseen]
     named = {dof.name: np.where(never, np.nan, values) for dof, values, never in zip(model.dofs, solved.T, unseen)}
-    fitted = np.where(fly_head.moving(model)[:, None], aligned.points, model.tree.pose(solved)[0])
+    fitted = model.tree.posed(solved.T.astype(np.float32)).positions.transpose(2, 0, 1).astype(float)
+    fitted[:, fly_head.moving(model)] = aligned.points[:, fly_head.moving(model)]
     notes = mended.account()
     if joints := list(dict.fromkeys(dof.at for dof, never in zip(model.dofs, unseen) if never)):
         notes.append(f"No angles for {listing(joints)}, as nothing below was seen.")

@@ -85,9 +85,9 @@ class Model:
     def fixed(self) -> Array:
         """(points,): those that no hinge moves."""
         pivots = norm(self.tree.rest[:, None] - self.tree.rest[self.tree.owners]) < 1e-9
-        return ~(self.tree.moves() & ~pivots).any(1)
+        return ~(self.tree.moves & ~pivots).any(1)
 
-    @property
+    @cached_property
     def seeds(self) -> Array:
         return np.clip([float(dof.seed) for dof in self.dofs], self.tree.lower, self.tree.upper)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Targets:
         values[absent], weights[absent] = np.eye(width)[0], 0
         return cls(np.array([joint for joint, _, _ in entries], int), values, weights)
 
+    @cached_property
     def active(self) -> Array:
         return self.weights.any((-1, -2))
 

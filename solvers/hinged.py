@@ -1,14 +1,43 @@
-"""A tree of plain hinges with box bounds, as body models and robots have, fitted to points."""
+"""A tree of plain hinges with box bounds, as body models and robots have.
+
+Each hinge carries a frame whose Z is its axis, so posing it is one constant matrix and one turn in a plane. Hinges at
+the same depth, such as those of six legs, are posed together.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..motion.arrays import Array, cross
-from ..motion.take import lineage
-from .descent import LeastSquares
+from ..motion.arrays import Array, cross, perpendicular, transform
+from ..motion.take import generations, lineage
+
+_SIGNS, _WORLD = np.array([[1], [-1]], np.float32), np.eye(4, 3, dtype=np.float32)[..., None]
+
+
+class Posed(NamedTuple):
+    """In the world, with frames last."""
+
+    positions: Array  # (nodes, 3, frames)
+    frames: Array  # (hinges + 1, 4, 3, frames): each hinge's X, Y, axis and pivot. The last is the world's own
+
+    @property
+    def axes(self) -> Array:
+        return self.frames[:-1, 2]
+
+    @property
+    def pivots(self) -> Array:
+        return self.frames[:-1, 3]
+
+
+class _Plan(NamedTuple):
+    bases: Array  # (hinges + 1, 3, 3): each frame's axes at rest
+    steps: list[tuple[Array | slice, Array | slice, Array]]  # by depth: hinges, those above, and matrices between
+    carriers: Array  # (nodes,): the last hinge at or above each; -1 for none
+    offsets: Array  # (nodes, 1, 4): each node in that hinge's frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,33 +51,40 @@ class HingeTree:
     lower: Array  # (hinges,) radians
     upper: Array
 
-    def pose(self, angles: Array) -> tuple[Array, Array, Array]:
-        """From angles (frames, hinges): positions (frames, nodes, 3), rotation matrices, and each hinge's axis."""
-        count = len(angles)
-        positions, axes = np.empty((len(self.parents), count, 3)), np.empty((len(self.owners), count, 3))
-        turns = np.empty((len(self.parents), count, 3, 3))
-        sines, cosines = np.sin(angles.T)[..., None, None], np.cos(angles.T)[..., None, None]
-        for node, parent in enumerate(self.parents):
-            turn = turns[parent] if parent >= 0 else np.tile(np.eye(3), (count, 1, 1))
-            positions[node] = self.rest[node]
-            if parent >= 0:
-                positions[node] = positions[parent] + _times(turn, self.rest[node] - self.rest[parent])
-            for hinge in np.flatnonzero(self.owners == node):
-                axis = self.axes[hinge]
-                axes[hinge] = _times(turn, axis)
-                along = axes[hinge][..., None] * axis
-                turn = along + cosines[hinge] * (turn - along) + sines[hinge] * _times(turn, cross(np.eye(3), axis))
-            turns[node] = turn
-        return np.swapaxes(positions, 0, 1), np.swapaxes(turns, 0, 1), np.swapaxes(axes, 0, 1)
+    def pose(self, angles: Array) -> tuple[Array, Array]:
+        """From angles (frames, hinges): positions (frames, nodes, 3) and rotation matrices (frames, nodes, 3, 3)."""
+        posed, plan = self.posed(angles.T), self._plan
+        turns = posed.frames[plan.carriers, :3].transpose(3, 0, 2, 1) @ plan.bases[plan.carriers]
+        return posed.positions.transpose(2, 0, 1), turns
 
+    def posed(self, angles: Array, nodes: Array | slice = slice(None)) -> Posed:
+        """From angles (hinges, frames), in their own precision."""
+        plan, count = self._plan, angles.shape[1]
+        cosines = np.cos(angles, order="C")[:, None, None]
+        sines = (np.sin(angles)[:, None] * _SIGNS)[:, :, None]
+        frames = np.empty((len(angles) + 1, 4, 3, count), cosines.dtype)
+        frames[-1] = _WORLD
+        flat = frames.reshape(len(frames), 4, 3 * count)
+        for hinges, above, matrices in plan.steps:
+            in_place = flat[hinges] if isinstance(hinges, slice) else None
+            new = np.matmul(matrices, flat[above], out=in_place, dtype=flat.dtype).reshape(len(matrices), 4, 3, count)
+            plane, across = new[:, :2], new[:, 1::-1] * sines[hinges]
+            plane *= cosines[hinges]
+            plane += across
+            if in_place is None:
+                frames[hinges] = new
+        positions = plan.offsets[nodes].astype(flat.dtype) @ flat[plan.carriers[nodes]]
+        return Posed(positions.reshape(len(positions), 3, count), frames)
+
+    @cached_property
     def moves(self) -> Array:
         """(nodes, hinges): whether a hinge lies above a node."""
-        return (lineage(self.parents) & ~np.eye(len(self.parents), dtype=bool))[self.owners].T
+        return (self._lineage & ~np.eye(len(self.parents), dtype=bool))[self.owners].T
 
     def part(self, nodes: Array) -> tuple[HingeTree, Array, Array]:
         """Only these nodes and those above them, with the indices of the nodes and hinges that are kept."""
-        kept = np.flatnonzero(lineage(self.parents)[:, nodes].any(1))
-        hinges = np.flatnonzero(self.moves()[nodes].any(0))
+        kept = np.flatnonzero(self._lineage[:, nodes].any(1))
+        hinges = np.flatnonzero(self.moves[nodes].any(0))
         parents = np.where(self.parents[kept] < 0, -1, np.searchsorted(kept, self.parents[kept]))
         owners = np.searchsorted(kept, self.owners[hinges])
         return (
@@ -57,42 +93,34 @@ class HingeTree:
             hinges,
         )
 
+    @cached_property
+    def _lineage(self) -> Array:
+        return lineage(self.parents)
 
-class PointFit(LeastSquares):
-    """A state is angles (frames, hinges). Errors are weighted distances, and a pull towards preferred angles."""
+    @cached_property
+    def _plan(self) -> _Plan:
+        above, carriers = np.full(len(self.owners), -1), np.full(len(self.parents) + 1, -1)
+        for node, parent in enumerate(self.parents):
+            carriers[node] = carriers[parent]
+            for hinge in np.flatnonzero(self.owners == node):
+                above[hinge], carriers[node] = carriers[node], hinge
+        across, carriers = perpendicular(self.axes), carriers[:-1]
+        bases = np.concatenate([np.stack([across, cross(self.axes, across), self.axes], 1), np.eye(3)[None]])
+        pivots = np.vstack([self.rest[self.owners], np.zeros(3)])
 
-    bounded, patience = True, 3e-3
+        def seen_from(hinges: Array, points: Array) -> Array:
+            return np.column_stack([transform(bases[hinges], points - pivots[hinges]), np.ones(len(points))])
 
-    def __init__(
-        self, tree: HingeTree, points: Array, weights: Array, free: Array, preferred: Array, pull: float
-    ) -> None:
-        """`points` (frames, nodes, 3) may be NaN where `weights` (frames, nodes) is zero."""
-        self.tree, self.free, self.effort = tree, free, np.ones(free.sum())
-        self.nodes = np.flatnonzero(weights.any(0) & tree.moves()[:, free].any(1))
-        self.points, self.weights = np.nan_to_num(points[:, self.nodes]), weights[:, self.nodes, None]
-        self.moves = tree.moves()[self.nodes][:, None, free]
-        self.preferred, self.pull = preferred[:, free], pull
-
-    def linearise(self, state: Array, rows: Array) -> tuple[Array, Array]:
-        positions, _, axes = self.tree.pose(state)
-        weights, reached, count = self.weights[rows], positions[:, self.nodes], len(self.effort)
-        levers = reached[:, :, None] - positions[:, None, self.tree.owners[self.free]]
-        rates = np.swapaxes(cross(axes[:, None, self.free], levers), 2, 3) * (weights[..., None] * self.moves)
-        errors = ((reached - self.points[rows]) * weights).reshape(len(rows), -1)
-        pulls = np.broadcast_to(self.pull * np.eye(count), (len(rows), count, count))
-        residual = np.hstack([errors, self.pull * (state[:, self.free] - self.preferred[rows])])
-        return residual, np.concatenate([rates.reshape(*errors.shape, count), pulls], 1)
-
-    def clamp(self, state: Array) -> Array:
-        return np.clip(state, self.tree.lower, self.tree.upper)
-
-    def walls(self, state: Array, downhill: Array) -> Array:
-        stopped = np.where(
-            downhill < 0, (state <= self.tree.lower)[:, self.free], (state >= self.tree.upper)[:, self.free]
-        )
-        return stopped[..., None] * np.eye(len(self.effort))
+        matrices = np.zeros((len(above), 4, 4))
+        matrices[:, :3, :3], matrices[:, 3] = bases[:-1] @ bases[above].swapaxes(1, 2), seen_from(above, pivots[:-1])
+        depths = generations(tuple(above.tolist()))
+        steps = [(_run(hinges), _run(above[hinges] % len(bases)), matrices[hinges]) for hinges in depths]
+        return _Plan(bases, steps, carriers, seen_from(carriers, self.rest)[:, None])
 
 
-def _times(matrices: Array, right: Array) -> Array:
-    """Many 3 by 3 matrices times one vector or matrix, as a single product."""
-    return (matrices.reshape(-1, 3) @ right).reshape(len(matrices), 3, *right.shape[1:])
+def _run(indices: Array) -> Array | slice:
+    """Evenly spaced indices as a slice, which needs no copy. All the same, they give one item to broadcast."""
+    first, last, spacings = indices[0], indices[-1], set(np.diff(indices).tolist())
+    if len(spacings) > 1 or last < first:
+        return indices
+    return slice(first, last + 1, max((*spacings, 1)))

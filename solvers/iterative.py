@@ -2,7 +2,7 @@
 
 All frames descend together from a reference pose. On their own, neighbouring frames can settle on different solutions,
 which shows as a flip. Where that happens the path is followed instead, a short stretch at a time, each stretch starting
-from the end of the last.
+from the end of the last. Plain hinges are quick enough to plan a route for (`routes.py`).
 """
 
 from __future__ import annotations
@@ -19,7 +19,10 @@ from ..motion.take import Pose, forward
 from .goals import Goal
 from .joints import Joints
 from .problem import Problem
-from .tolerance import ANGLE, REACH
+from .routes import plan_route
+from .searches import HingeSearch, Search, search_for
+from .sequential import LURCH
+from .tolerance import is_reached
 
 _STRETCH = 0.1  # how far the goals travel in one stretch, in chain lengths or radians
 
@@ -54,12 +57,18 @@ def solve_iterative(
     if length is None:
         length = float(norm(reference.positions[:, joints.parents >= 0]).sum(1).mean()) or 1.0
     problem = Problem(joints, reference, list(goals), length)
+    search = search_for(problem)
     rows = np.arange(len(problem.start))
-    if continuous and len(rows) > 1:
-        state = _solve_path(problem, rows, restarts, iterations)
+    if not continuous or len(rows) == 1:
+        state = _solve_poses(search, search.start, rows, restarts, iterations)
+    elif isinstance(search, HingeSearch):
+        state = _solve_route(search, _travel(problem), restarts, iterations)
     else:
-        state = _solve_poses(problem, problem.start, rows, restarts, iterations)
-    return _solution(problem, state, rows)
+        state = _solve_path(search, _travel(problem), restarts, iterations)
+    local = problem.local(search.full(state), rows)
+    world = forward(joints.parents, local)
+    place, angle = problem.misses(local, world, rows)
+    return ChainSolution(local, world, place * length, angle, is_reached(place, angle))
 
 
 def _over_frames(reference: Pose, goals: Sequence[Goal], count: int) -> Pose:
@@ -74,57 +83,62 @@ def _over_frames(reference: Pose, goals: Sequence[Goal], count: int) -> Pose:
     return Pose(np.broadcast_to(rotations, (*frames, count, 4)), np.broadcast_to(positions, (*frames, count, 3)))
 
 
-def _solution(problem: Problem, state: Array, rows: Array) -> ChainSolution:
-    local = problem.local(state, rows)
-    world = forward(problem.joints.parents, local)
-    place, facing, bend = (
-        (norm(error) * targets.active()[rows]).max(1, initial=0)
-        for error, targets in zip(problem.errors(local, world, rows), (problem.places, problem.facings, problem.bends))
-    )
-    angle = np.maximum(facing, bend)
-    return ChainSolution(local, world, place * problem.length, angle, (place <= REACH) & (angle <= ANGLE))
-
-
-def _solve_poses(problem: Problem, start: Array, rows: Array, restarts: int, iterations: int) -> Array:
-    state, cost = problem.descend(start, rows, iterations)
+def _solve_poses(search: Search, start: Array, rows: Array, restarts: int, iterations: int) -> Array:
+    state, cost = search.descend(start, rows, iterations)
     random = np.random.default_rng(0)
-    for attempt in range(restarts):
-        missed = np.flatnonzero(~_solution(problem, state, rows).reached)
-        if not len(missed):
+    # The first nudge is slight: it only has to unbalance a straight chain. The bolder ones are tried side by side.
+    for sizes in ([0.1], np.minimum(0.1 * 3.0 ** np.arange(1, restarts), 1.5))[:restarts]:
+        if not len(missed := np.flatnonzero(~search.reached(state, rows))):
             break
-        # The first nudge is slight: it only has to unbalance a straight chain.
-        nudge = random.normal(0, min(0.1 * 3**attempt, 1.5), (*problem.free.shape,)) * problem.free
-        nudge[:, 3:] = 0
-        trial, trial_cost = problem.descend(start[missed] + nudge, rows[missed], iterations)
-        better = trial_cost < 0.98 * cost[missed]
-        state[missed[better]], cost[missed[better]] = trial[better], trial_cost[better]
+        nudges = (random.normal(size=(len(sizes), *search.turns.shape)).T * sizes).T * search.turns
+        starts = (start[missed] + nudges[:, None]).reshape(-1, *start.shape[1:])
+        trials, costs = search.descend(starts, np.tile(rows[missed], len(sizes)), iterations)
+        for trial, trial_cost in zip(np.split(trials, len(sizes)), np.split(costs, len(sizes))):
+            better = (trial_cost < 0.98 * cost[missed]) & (cost[missed] > search.solved)
+            state[missed[better]], cost[missed[better]] = trial[better], trial_cost[better]
     return state
 
 
-def _solve_path(problem: Problem, rows: Array, restarts: int, iterations: int) -> Array:
-    travel = _travel(problem)
-    state, _ = problem.descend(problem.start, rows, iterations)
-    if _is_smooth(problem, state, travel) and _solution(problem, state, rows).reached.all():
+def _solve_path(search: Search, travel: Array, restarts: int, iterations: int) -> Array:
+    rows = np.arange(len(travel))
+    state, _ = search.descend(search.start, rows, iterations)
+    if _lurch(search, state, travel) <= 1e-3 and search.reached(state, rows).all():
         return state
+    return search.descend(_followed(search, travel, restarts, iterations), rows, iterations)[0]
+
+
+def _solve_route(search: HingeSearch, travel: Array, restarts: int, iterations: int) -> Array:
+    """A route that flips or misses is planned once more from more starts, and the better of the two is kept."""
+    rows, tried = np.arange(len(travel)), []
+    for starts in (2 * restarts + 1, 6 * restarts + 1):
+        state, _ = search.descend(plan_route(search.fit, search.start[0], travel, starts), rows, iterations)
+        missed, lurch = np.count_nonzero(~search.reached(state, rows)), _lurch(search, state, travel)
+        if not missed and lurch < LURCH:
+            return state
+        tried.append((missed, lurch, state))
+    return min(tried, key=lambda attempt: attempt[:2])[2]
+
+
+def _lurch(search: Search, state: Array, travel: Array) -> float:
+    """The greatest step, in radians, beyond what the goals' own travel explains."""
+    steps = np.abs(np.diff(state - search.start, axis=0)).reshape(len(state) - 1, -1).T
+    return float((steps - 6 * travel[1:]).max(initial=0))
+
+
+def _followed(search: Search, travel: Array, restarts: int, iterations: int) -> Array:
+    rows, state = np.arange(len(travel)), np.array(search.start)
     stretches = np.split(rows, np.flatnonzero(np.diff(np.floor(np.cumsum(travel) / _STRETCH))) + 1)
-    change = _solve_poses(problem, problem.start[:1], rows[:1], restarts, iterations)[0] - problem.start[0]
+    change = _solve_poses(search, search.start[:1], rows[:1], restarts, iterations)[0] - search.start[0]
     for stretch in stretches:
-        start = problem.start[stretch] + change
-        state[stretch] = _solve_poses(problem, start, stretch, min(restarts, 1), iterations)
-        change = state[stretch[-1]] - problem.start[stretch[-1]]
-    # Stretches meet at slight corners. Smoothing rounds them, and a last descent goes back to the goals.
-    rounded = problem.start + moving_mean(state - problem.start, min(max(len(rows) // len(stretches) // 2, 1), 3))
-    return problem.descend(rounded, rows, iterations)[0]
+        state[stretch] = _solve_poses(search, search.start[stretch] + change, stretch, min(restarts, 1), iterations)
+        change = state[stretch[-1]] - search.start[stretch[-1]]
+    # Stretches meet at slight corners, which smoothing rounds.
+    return search.start + moving_mean(state - search.start, min(max(len(rows) // len(stretches) // 2, 1), 3))
 
 
 def _travel(problem: Problem) -> Array:
     """(frames,): how far the goals and the reference have moved since the frame before."""
     steps = [norm(np.diff(problem.places.values, axis=0)) / problem.length]
-    for rotations in (problem.facings.values, problem.bends.values, problem.reference.rotations):
-        steps.append(quat.angle(rotations[:-1], rotations[1:]) / 2)
+    turning = [problem.facings.values, problem.bends.values, *([] if problem.still else [problem.reference.rotations])]
+    steps += [quat.angle(rotations[:-1], rotations[1:]) / 2 for rotations in turning]
     return np.concatenate([[0], np.hstack(steps).max(1)])
-
-
-def _is_smooth(problem: Problem, state: Array, travel: Array) -> bool:
-    steps = np.abs(np.diff(state - problem.start, axis=0)).max((1, 2))
-    return bool((steps <= 6 * travel[1:] + 1e-3).all())

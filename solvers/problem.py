@@ -7,10 +7,11 @@ import numpy as np
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, joined, norm, scaled, transform
 from ..motion.take import Pose, forward, lineage
-from .descent import LeastSquares
+from .descent import LeastSquares, shortened
 from .goals import Goal, stack_goals
 from .joints import Joints, to_angles, to_rotations, turning_axes
 
+_SETTLED = 5e-3  # radians; the step after one this short is far shorter still
 _CROSSING = cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
@@ -22,10 +23,14 @@ class Problem(LeastSquares):
         self.joints, self.reference, self.length = joints, reference, length
         self.places, self.facings, self.bends = stack_goals(goals, frames, count)
         # A free joint is measured from the reference, where its angles are furthest from their singularity.
-        self.base = np.where(joints.restricted[:, None], joints.rest, reference.rotations)
-        self.start = np.zeros((frames, count, 6))
+        self.still = all(part.strides[0] == 0 or frames == 1 for part in reference)  # one pose serves every frame
+        rotations = reference.rotations[: 1 if self.still else frames]
+        base, start = np.where(joints.restricted[:, None], joints.rest, rotations), np.zeros((len(rotations), count, 6))
         if joints.restricted.any():
-            self.start[..., :3] = joints.clamp(self._angles_near_limits())
+            start[..., :3] = joints.clamp(self._near_limits(to_angles(quat.relative(base, rotations))))
+        self.base, self.start = np.broadcast_to(base, (frames, count, 4)), np.broadcast_to(start, (frames, count, 6))
+        heaviest = max(np.abs(targets.weights).max(initial=0) for targets in (self.places, self.facings, self.bends))
+        self.solved = 1e-14 * heaviest**2
         self.free = np.hstack([~joints.locked, np.repeat(joints.sliding[:, None], 3, 1)])
         self.owner, self.slot = np.nonzero(self.free)
         self.turning = np.flatnonzero(~joints.locked.all(1))
@@ -35,9 +40,8 @@ class Problem(LeastSquares):
         self.effort = np.hstack([1 / np.maximum(1 - joints.stiffness, 1e-3), np.ones((count, 3))])[self.free]
         self.bounded = bool((np.isfinite(joints.lower) | np.isfinite(joints.upper)).any())
 
-    def _angles_near_limits(self) -> Array:
+    def _near_limits(self, angles: Array) -> Array:
         """The reference's angles, give or take the whole turn that brings a hinge nearest to its range."""
-        angles = to_angles(quat.relative(self.base, self.reference.rotations))
         hinge = (self.joints.locked.sum(1) == 2)[:, None] & ~self.joints.locked
         outside = np.abs(np.clip(angles, self.joints.lower, self.joints.upper) - angles)
         wound = angles - 2 * np.pi * np.sign(angles)
@@ -45,9 +49,9 @@ class Problem(LeastSquares):
         return np.where(hinge & closer, wound, angles)
 
     def local(self, state: Array, rows: Array) -> Pose:
-        rotations = self.base.take(rows, 0)
+        rotations = self.base[rows]
         rotations[:, self.turning] = quat.multiply(rotations[:, self.turning], to_rotations(state[:, self.turning, :3]))
-        return Pose(rotations, self.reference.positions.take(rows, 0) + state[..., 3:] * self.length)
+        return Pose(rotations, self.reference.positions[rows] + state[..., 3:] * self.length)
 
     def errors(self, local: Pose, world: Pose, rows: Array) -> tuple[Array, Array, Array]:
         """Unweighted errors (frames, goals, 3) of the positions, the world rotations and the local rotations."""
@@ -56,6 +60,14 @@ class Problem(LeastSquares):
             quat.log(quat.relative(self.facings.values[rows], world.rotations[:, self.facings.joints])),
             quat.log(quat.relative(self.bends.values[rows], local.rotations[:, self.bends.joints])),
         )
+
+    def misses(self, local: Pose, world: Pose, rows: Array) -> tuple[Array, Array]:
+        """(frames,) each: the greatest distance from a goal in chain lengths, and the greatest angle."""
+        place, facing, bend = (
+            (norm(error) * targets.active[rows]).max(1, initial=0)
+            for error, targets in zip(self.errors(local, world, rows), (self.places, self.facings, self.bends))
+        )
+        return place, np.maximum(facing, bend)
 
     def linearise(self, state: Array, rows: Array) -> tuple[Array, Array]:
         local = self.local(state, rows)
@@ -91,7 +103,41 @@ class Problem(LeastSquares):
             state[..., :3] = self.joints.clamp(state[..., :3])
         return state
 
-    def walls(self, state: Array, downhill: Array) -> Array:
+    def bound(self, state: Array) -> Array:
+        return self.clamp(state.T).T
+
+    def propose(self, state: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
+        residual, jacobian = self.linearise(state.T, rows)
+        curvature = np.einsum("feu,feu->fu", jacobian, jacobian).max(1, initial=0) + 1e-12
+        step = np.zeros_like(state.T)
+        step[:, self.free] = self._step(state.T, residual, jacobian, damping * curvature)
+        return np.einsum("fe,fe->f", residual, residual), step.T
+
+    def relax(self, rows: Array, iterations: int) -> Array:
+        """Undamped steps from the start, for goals that settle every unknown but differ greatly in weight.
+
+        A step along a stiff, curved constraint raises the cost for a moment, so `descend` would refuse it and crawl.
+        """
+        state = self.clamp(self.start)
+        for _ in range(iterations):
+            step = shortened(self._step(state, *self.linearise(state, rows), np.full(len(rows), 1e-2)))
+            state[:, self.free] += step
+            state = self.clamp(state)
+            if np.abs(step).max() < _SETTLED:
+                break
+        return state
+
+    def _step(self, state: Array, residual: Array, jacobian: Array, damping: Array) -> Array:
+        transposed = np.swapaxes(jacobian, 1, 2)
+        downhill, normal = -(transposed @ residual[..., None]), transposed @ jacobian
+        diagonal = np.arange(len(self.effort))
+        normal[:, diagonal, diagonal] += damping[:, None] * self.effort
+        if self.bounded:
+            normal += self._walls(state, downhill[..., 0]) * (1e6 * normal.max((1, 2), initial=0))[:, None, None]
+        return np.linalg.solve(normal, downhill)[..., 0]
+
+    def _walls(self, state: Array, downhill: Array) -> Array:
+        """(frames, unknowns, unknowns): the directions in which a bound stops the descent, for the step to avoid."""
         pull = np.zeros_like(state)
         pull[:, self.free] = downhill
         probe = state + 1e-6 * pull / np.maximum(np.abs(pull).max(-1, keepdims=True), 1e-30)

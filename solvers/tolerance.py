@@ -1,4 +1,11 @@
 """What every solver means by `reached`."""
 
+from ..motion.arrays import Array
+
 REACH = 1e-4  # of the chain's length
 ANGLE = 1e-3  # radians
+
+
+def is_reached(distance: Array, angle: Array) -> Array:
+    """`distance` is in chain lengths."""
+    return (distance <= REACH) & (angle <= ANGLE)

@@ -22,8 +22,8 @@ from bonesetter.formats.sdf import parse_sdf
 from bonesetter.keypoints import BUILT_IN, Recording, fit, mend_points
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
-from bonesetter.solvers.hinged import PointFit
-from bonesetter.solvers.sequential import cheapest_path
+from bonesetter.solvers.paths import cheapest_path
+from bonesetter.solvers.point_fit import PointFit
 
 ARM = Path(__file__).parents[1] / "examples" / "arm.json"
 TABLE = "a_x,a_y,a_z,a_score,b_x,b_y,b_z\n1.5,2,3,0.9,0,0,0\n1.5,2,4,0.1,4,5,6\n,nan,,1,4,5,7.25\n"
@@ -97,14 +97,11 @@ def test_hinge_jacobian_matches_finite_differences():
     model = BUILT_IN["human"]()
     angles, _ = acted(model, 2)
     count, rows = len(model.names), np.arange(2)
-    problem = PointFit(
-        model.tree, np.ones((2, count, 3)), np.full((2, count), 0.7), np.ones(len(model.dofs), bool), 0 * angles, 0.1
-    )
-    residual, jacobian = problem.linearise(angles, rows)
+    problem = PointFit(model.tree, np.ones((2, count, 3)), np.full((2, count), 0.7), np.ones(len(model.dofs)))
+    residual, jacobian = problem.linearise(angles.T, rows)
     for hinge, step in enumerate(1e-7 * np.eye(len(model.dofs))):
-        assert np.allclose(
-            (problem.linearise(angles + step, rows)[0] - residual) / 1e-7, jacobian[..., hinge], atol=1e-5
-        )
+        moved, _ = problem.linearise((angles + step).T, rows)
+        assert np.allclose((moved - residual) / 1e-7, jacobian[hinge], atol=1e-5)
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3, 6, 7])
@@ -115,7 +112,7 @@ def test_cheapest_path_is_the_cheapest(frames):
     def total(path):
         return costs[range(frames), path].sum() + changes[range(frames - 1), path[:-1], path[1:]].sum()
 
-    assert tuple(cheapest_path(costs, changes)) == min(product(range(3), repeat=frames), key=total)
+    assert tuple(cheapest_path(costs.T, changes.transpose(1, 2, 0))) == min(product(range(3), repeat=frames), key=total)
 
 
 @pytest.mark.parametrize(
