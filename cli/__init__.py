@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from ..errors import BonesetterError
 from .arguments import parser
+from .workers import SERVE, serve
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -15,6 +16,8 @@ BAD_INPUT, INTERRUPTED = 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     try:
+        if list(sys.argv[1:] if argv is None else argv) == [SERVE]:
+            return serve(main, BAD_INPUT)
         options = parser().parse_args(argv)
         from . import commands  # after parsing, so that --help need not wait for numpy
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,7 +15,8 @@ from ..errors import BonesetterError
 from ..formats.fault_list import faults_for, read_faults
 from ..formats.report import Entry, take_entry
 from ..wording import count
-from .documents import blender_program, needs_blender
+from .documents import needs_blender
+from .workers import Worker
 
 Process = Callable[[Path, "Path | None", Namespace], Entry]
 _OWN_OPTIONS = {
@@ -80,41 +80,41 @@ def _in_turn(files: dict[Path, Path | None], process: Process, options: Namespac
 
 
 def _in_processes(files: dict[Path, Path | None], options: Namespace) -> Iterator[tuple[Path, Entry]]:
-    """Each file goes to this same command in a process of its own, the largest first."""
+    """Each file goes to this same command in another process, the largest first."""
     queue = sorted(files, key=lambda file: file.stat().st_size if file.is_file() else 0)
-    running: dict[Path, tuple[subprocess.Popen[bytes], Path]] = {}
-    environment = os.environ | dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
+    idle: list[Worker] = []
+    busy: dict[Worker, tuple[Path, Path]] = {}
     with tempfile.TemporaryDirectory() as folder:
         try:
-            while queue or running:
-                while queue and len(running) < options.jobs:
-                    file = queue.pop()
-                    report = Path(folder, f"{len(queue)}.json")
+            while queue or busy:
+                while queue and len(busy) < options.jobs:
+                    file, report = queue.pop(), Path(folder, f"{len(queue)}.json")
                     try:
-                        call = _command(file, files[file], report, options)
+                        words = _command(file, files[file], report, options)
                     except BonesetterError as error:
                         yield file, take_entry(file, "failed", str(error))
                         continue
-                    quiet = subprocess.DEVNULL
-                    running[file] = (
-                        subprocess.Popen(call, stdin=quiet, stdout=quiet, stderr=quiet, env=environment),
-                        report,
-                    )
-                time.sleep(0.01)
-                for file in [file for file, (child, _) in running.items() if child.poll() is not None]:
-                    child, report = running.pop(file)
-                    stopped = take_entry(file, "failed", f"{file}: its process stopped with status {child.returncode}.")
+                    busy[worker := idle.pop() if idle else Worker()] = file, report
+                    worker.send(words)
+                time.sleep(0.005)
+                for worker, (file, report) in list(busy.items()):
+                    if (status := worker.process.poll()) is None and not report.exists():
+                        continue
+                    stopped = take_entry(file, "failed", f"{file}: its process stopped with status {status}.")
                     entry = json.loads(report.read_bytes())["takes"][0] if report.exists() else stopped
+                    del busy[worker]
+                    # Only a process that has had no trouble, and no Blender file open, goes on to another.
+                    if entry["status"] == "failed" or needs_blender(file, files[file]):
+                        worker.stop()
+                    else:
+                        idle.append(worker)
                     yield file, entry | {"file": str(file)}
         finally:
-            for child, _ in running.values():
-                child.terminate()
-                child.wait()
+            for worker in (*busy, *idle):
+                worker.stop(at_once=worker in busy)
 
 
 def _command(file: Path, target: Path | None, report: Path, options: Namespace) -> list[str]:
-    blender = blender_program()
-    program = [blender, "--command", "bonesetter"] if blender else [sys.executable, "-m", "bonesetter"]
     settings = {name: value for name, value in vars(options).items() if name not in _OWN_OPTIONS}
     if settings.get("faults") is not None:  # alone, the process would take a one-file list for its own
         faults_for(read_faults(settings["faults"]), file, False)
@@ -123,4 +123,4 @@ def _command(file: Path, target: Path | None, report: Path, options: Namespace) 
         for name, value in (settings | {"output": target, "report": report}).items()
         if value is not None and value is not False
     ]
-    return [*program, options.command, *flags, os.path.join(os.curdir, file)]  # noqa: PTH118, as Path drops the dot
+    return [options.command, *flags, os.path.join(os.curdir, file)]  # noqa: PTH118, as Path drops the dot

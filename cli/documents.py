@@ -23,11 +23,6 @@ def needs_blender(source: Path, target: Path | None) -> bool:
     return any(path.suffix.lower() in TAKES[1:] for path in (source, target or source))
 
 
-def blender_program() -> str:
-    """The Blender executable that this runs in; empty under plain Python, even with the bpy module."""
-    return str(getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", ""))
-
-
 class BvhDocument:
     def __init__(self, source: Path, options: Namespace, faults: list[Fault]) -> None:
         self.file = Bvh.read(source)

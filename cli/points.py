@@ -24,7 +24,8 @@ from ..keypoints import Fitted, fit, mend_points
 from ..keypoints.posing import DEFAULT_RATE, to_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
-from .documents import blender_program, require_blender, silenced
+from .documents import require_blender, silenced
+from .workers import blender_program
 
 FITS = (".csv", ".npz", ".bvh", ".blend")
 _WORTH_PROCESSES = 4000  # frames
