@@ -3,7 +3,7 @@
 from . import ik_edit, keypoints, review
 from .animation import NeedsBaking
 from .baking import bake
-from .importing import import_bvh
+from .bvh import export_bvh, import_bvh
 from .polishing import enforce_limits, find_contacts, learn_limits, plant_feet, smooth
 from .repairing import find_faults, repair_faults, repair_range
 from .solving import SolvedBone, solve_bone, solve_chain
@@ -16,6 +16,7 @@ __all__ = [
     "aim",
     "bake",
     "enforce_limits",
+    "export_bvh",
     "find_contacts",
     "find_faults",
     "ik_edit",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import bpy
@@ -76,8 +77,11 @@ class Animation:
         self.layered = bool(strips) or (
             self.action is not None and (data.action_influence < 1 or data.action_blend_type != "REPLACE")
         )
-        self.curves = {(curve.data_path, curve.array_index): curve for curve in self.collection()}
         self.points: dict[tuple[str, int], Array] = {}
+
+    @cached_property
+    def curves(self) -> dict[tuple[str, int], Any]:
+        return {(curve.data_path, curve.array_index): curve for curve in self.collection()}
 
     def points_of(self, path: str, index: int) -> Array:
         """A curve's times and values (keys, 2), read once. An `Edit` of this animation keeps them up to date."""

@@ -37,19 +37,25 @@ def bake(armature: Any, frame_start: int | None = None, frame_end: int | None = 
     object_paths = {path for user in (data, *live_strips(data)) for path in _object_paths(user)}
 
     old = data.action if data else None
+    tracks = {(path, "Object Transforms"): _sampled(armature, path, frames) for path in object_paths}
+    for index, bone in enumerate(bones):
+        rotations = channels.from_quaternions(bone.rotation_mode, pose.rotations[:, index], None, None)
+        parts = {channels.rotation_property(bone): rotations, "location": pose.positions[:, index]}
+        for name, values in (parts | {"scale": scales[:, index]}).items():
+            tracks[f"{bone_path(bone.name)}.{name}", bone.name] = values
+
+    action, slot = bpy.data.actions.new(f"{old.name if old else armature.name} Baked"), data and versions.slot_of(data)
+    try:
+        versions.assign_action(armature, action)
+        with Edit(Animation(armature)) as edit:
+            for (path, group), values in tracks.items():
+                edit.write_all(path, group, frames, values)
+    except BaseException:
+        bpy.data.actions.remove(action)
+        versions.assign_action(armature, old, slot)
+        raise
     if old is not None and old.library is None:
         old.use_fake_user = True
-    action = bpy.data.actions.new(f"{old.name if old else armature.name} Baked")
-    own = {path: _sampled(armature, path, frames) for path in object_paths}
-    versions.assign_action(armature, action)
-    with Edit(Animation(armature)) as edit:
-        for index, bone in enumerate(bones):
-            rotations = channels.from_quaternions(bone.rotation_mode, pose.rotations[:, index], None, None)
-            parts = {channels.rotation_property(bone): rotations, "location": pose.positions[:, index]}
-            for name, values in (parts | {"scale": scales[:, index]}).items():
-                edit.write_all(f"{bone_path(bone.name)}.{name}", bone.name, frames, values)
-        for path, values in own.items():
-            edit.write_all(path, "Object Transforms", frames, values)
     _silence(armature)
     return action
 

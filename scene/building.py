@@ -30,7 +30,8 @@ def build_armature(take: Take, name: str) -> tuple[Any, Take]:
     context.collection.objects.link(armature)
     for other in context.view_layer.objects:
         if other is not None:
-            other.select_set(other == armature)
+            other.select_set(False)
+    armature.select_set(True)
     context.view_layer.objects.active = armature
     names, into_bone = _add_bones(armature, take)
 

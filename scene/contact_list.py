@@ -7,13 +7,11 @@ from typing import Any
 
 from ..polish.contacts import Contact
 from .animation import Animation
-from .records import VERSION, record_of
+from .records import VERSION, of_action, record_of
 
 
 def rows(armature: Any) -> dict[int, Any]:
-    """The rows that belong to the armature's present action, by index."""
-    action = Animation(armature).action
-    return {index: row for index, row in enumerate(record_of(armature).contacts) if row.action == action}
+    return of_action(armature, record_of(armature).contacts)
 
 
 def listed(armature: Any) -> list[Contact]:

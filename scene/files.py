@@ -10,16 +10,12 @@ import bpy
 import numpy as np
 
 from ..errors import BonesetterError
-from ..formats.bvh_export import from_take
 from ..formats.files import check_readable, replacing
-from ..motion import quaternions as quat
 from ..motion.limits import MAX_FILE_BYTES
-from ..motion.take import Y_UP_TO_Z_UP
 from . import sampling, versions
 from .animation import Animation, driven_bones
-from .importing import import_bvh
+from .bvh import export_bvh, import_bvh
 from .keys import read_field
-from .rig import Rig
 
 
 def clear() -> None:
@@ -106,9 +102,8 @@ def choose_action(armature: Any, name: str | None) -> Callable[[], None]:
     data.use_nla = False
 
     def put_back() -> None:
-        data.action, data.use_nla = former, use_nla
-        if slot is not None:
-            data.action_slot = slot
+        versions.assign_action(armature, former, slot)
+        data.use_nla = use_nla
         action.use_fake_user |= not action.users
 
     return put_back
@@ -120,7 +115,7 @@ def save_file(path: Path, armature: Any) -> None:
     if suffix == ".blend":
         _save_blend(path)
     elif suffix == ".bvh":
-        from_take(Rig(armature).take.transformed(quat.inverse(Y_UP_TO_Z_UP), 1.0)).write(path)
+        export_bvh(armature, path)
     else:
         with replacing(path) as draft:
             (_save_fbx if suffix == ".fbx" else _save_gltf)(path, draft)

@@ -128,6 +128,12 @@ def record_of(armature: Any) -> Any:
     return armature.bonesetter
 
 
+def of_action(armature: Any, collection: Any) -> dict[int, Any]:
+    """The faults or contacts that belong to the armature's present action, by index."""
+    action = Animation(armature).action
+    return {index: row for index, row in enumerate(collection) if row.action == action}
+
+
 def add_row(animation: Animation, fault: Fault) -> Any:
     record = record_of(animation.owner)
     record.version = VERSION

@@ -15,7 +15,7 @@ from ..repair.mend import overall
 from ..steps import finish
 from .animation import Animation, check_armature, check_local
 from .edits import Edit
-from .records import MENDED, add_row, fingerprint, pack, record_of, to_fault, unpack
+from .records import MENDED, add_row, fingerprint, of_action, pack, record_of, to_fault, unpack
 from .repairing import rig_for
 from .rig import Rig
 from .writing import write_patches
@@ -32,8 +32,7 @@ class Outcome:
 def rows(armature: Any) -> dict[int, Any]:
     """The rows that belong to the armature's present action, by index."""
     check_armature(armature)
-    action = Animation(armature).action
-    return {index: row for index, row in enumerate(record_of(armature).faults) if row.action == action}
+    return of_action(armature, record_of(armature).faults)
 
 
 def search(armature: Any, *, sensitivity: float = 1.0) -> list[Fault]:

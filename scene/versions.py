@@ -46,11 +46,13 @@ def new_curve(action: Any, slot: Any, path: str, index: int, group: str) -> Any:
     return curve
 
 
-def assign_action(owner: Any, action: Any) -> None:
-    """Make an action the active one, with a slot for this owner."""
+def assign_action(owner: Any, action: Any, slot: Any = None) -> None:
+    """Make an action, or None, the active one, with the given slot or else one for this owner."""
     data = owner.animation_data or owner.animation_data_create()
     data.action = action
-    if SLOTS and data.action_slot is None:
+    if slot is not None:
+        data.action_slot = slot
+    elif SLOTS and action is not None and data.action_slot is None:
         suitable = list(data.action_suitable_slots)
         data.action_slot = suitable[0] if suitable else action.slots.new(owner.id_type, owner.name)
 

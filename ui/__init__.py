@@ -14,6 +14,7 @@ from .keypoint_panel import BONESETTER_PT_keypoints, BONESETTER_UL_pairings
 from .panels import BONESETTER_PT_faults, BONESETTER_PT_options, BONESETTER_PT_range
 from .tool_panels import BONESETTER_PT_polish, BONESETTER_PT_targets, BONESETTER_UL_contacts
 
+_IN_MENUS = "Motion Capture, with Bonesetter (.bvh)"
 CLASSES = (
     BONESETTER_UL_faults,
     BONESETTER_UL_contacts,
@@ -32,6 +33,7 @@ def attach() -> list[Callable[[], object]]:
     undo: list[Callable[[], object]] = [cache.clear]
     handlers = bpy.app.handlers
     hooks: list[tuple[Any, Any]] = [(bpy.types.TOPBAR_MT_file_import, _import_menu)]
+    hooks += [(bpy.types.TOPBAR_MT_file_export, _export_menu)]
     hooks += [(handlers.depsgraph_update_post, cache.on_update)]
     hooks += [(events, cache.on_reload) for events in (handlers.load_post, handlers.undo_post, handlers.redo_post)]
     for owner, function in hooks:
@@ -47,4 +49,8 @@ def attach() -> list[Callable[[], object]]:
 
 
 def _import_menu(menu: Any, context: Any) -> None:
-    menu.layout.operator("bonesetter.import_bvh", text="Motion Capture, with Bonesetter (.bvh)")
+    menu.layout.operator("bonesetter.import_bvh", text=_IN_MENUS)
+
+
+def _export_menu(menu: Any, context: Any) -> None:
+    menu.layout.operator("bonesetter.export_bvh", text=_IN_MENUS)

@@ -10,7 +10,7 @@ from ..scene import review
 from ..scene.animation import Animation
 from ..scene.records import MENDED, STATUSES, fingerprint, to_fault
 from . import cache
-from .text import paragraph
+from .text import paragraph, width
 
 _ICONS = {status[0]: status[3] for status in STATUSES}
 _ORDERS = {
@@ -23,19 +23,24 @@ _ORDERS = {
 
 class BONESETTER_UL_faults(bpy.types.UIList):
     order: EnumProperty(
-        name="Sort By", items=[(key, key.title(), f"Sort the faults by {key.lower()}") for key in _ORDERS]
+        name="Sort By",
+        description="The order of the list",
+        items=[(key, key.title(), f"Sort the faults by {key.lower()}") for key in _ORDERS],
     )
     shown: EnumProperty(
         name="Show",
+        description="Which faults the list shows",
         items=[("ALL", "All", "Show every fault"), *(status[:3] for status in STATUSES)],
     )
 
     def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
         fault, edited = to_fault(item), is_edited(data.id_data, item)
-        split = layout.split(factor=0.42)
+        needed = 44 + 14 * len(str(context.scene.frame_end))  # pixels for the icon and two frame numbers
+        split = layout.split(factor=min(needed / max(width(context) - 85, 1), 0.6))
         split.active = item.status != "IGNORED"
         split.label(text=fault.frames().replace(" to ", "-"), icon="GREASEPENCIL" if edited else _ICONS[item.status])
-        split.label(text=f"{fault.kind.title()}: {fault.subject(1)}", translate=False)
+        more = f" +{len(fault.bones) - 1}" if len(fault.bones) > 1 else ""
+        split.label(text=f"{fault.kind.title()}: {fault.bones[0]}{more}", translate=False)
 
     def draw_filter(self, context: Any, layout: Any) -> None:
         layout.prop(self, "filter_name", text="", icon="VIEWZOOM")

@@ -17,6 +17,8 @@ from ..scene.selection import armature_of
 from .fault_list import draw_details
 from .text import paragraph
 
+_TALLIED = {"OPEN": "open", "REPAIRED": "repaired", "REVIEW": "to review", "IGNORED": "ignored"}
+
 
 class InTab:
     bl_space_type = "VIEW_3D"
@@ -24,18 +26,28 @@ class InTab:
     bl_category = "Bonesetter"
 
 
+class WithTake(InTab):
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return not Verb.obstacle(context)
+
+
 class BONESETTER_PT_faults(InTab, bpy.types.Panel):
     bl_label = "Clean Up"
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
-        row = layout.row(align=True)
+        buttons = layout.column(align=True)
+        row = buttons.row(align=True)
         row.scale_y = 1.4
         if Stepwise.progress is not None:
             row.progress(factor=Stepwise.progress, text=f"{Stepwise.progress:.0%} (Esc to cancel)")
         else:
             row.operator("bonesetter.find_faults", icon="VIEWZOOM")
             row.operator("bonesetter.repair_faults", icon="CON_KINEMATIC")
+        row = buttons.row(align=True)
+        row.operator("bonesetter.plant_feet", icon="MOD_DYNAMICPAINT")
+        row.operator("bonesetter.export_bvh", icon="EXPORT")
         try:
             Verb.require(context)
             self.draw_list(context, armature_of(context))
@@ -52,16 +64,17 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
             paragraph(context, layout, f"Repairs may not show on {name}{others}, because of {cause}.", "INFO")
             layout.operator("bonesetter.bake", icon="ACTION")
         layout.template_list("BONESETTER_UL_faults", "", record, "faults", record, "active", rows=5 if rows else 2)
-        tally = Counter(layout.enum_item_name(row, "status", row.status).lower() for row in rows.values())
+        tally = Counter(row.status for row in rows.values())
+        counts = [f"{tally[status]} {word}" for status, word in _TALLIED.items() if status in tally]
         footer = layout.row(align=True)
-        footer.label(text=", ".join(f"{number} {status}" for status, number in tally.items()) or "No faults listed")
+        footer.label(text=", ".join(counts) or "No faults listed")
         footer.operator("bonesetter.add_fault", text="", icon="ADD")
         footer.operator("bonesetter.remove_fault", text="", icon="REMOVE")
         if record.active in rows:
             draw_details(context, layout, armature, rows[record.active])
 
 
-class BONESETTER_PT_range(InTab, bpy.types.Panel):
+class BONESETTER_PT_range(WithTake, bpy.types.Panel):
     bl_label = "Selected Bones"
 
     def draw(self, context: Any) -> None:

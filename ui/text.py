@@ -6,8 +6,13 @@ import textwrap
 from typing import Any
 
 
+def width(context: Any) -> float:
+    """Of the sidebar, in pixels at the standard scale."""
+    return float(context.region.width / context.preferences.system.ui_scale)
+
+
 def paragraph(context: Any, layout: Any, text: str, icon: str = "NONE") -> None:
-    pixels = context.region.width / context.preferences.system.ui_scale - (75 if icon == "NONE" else 97)
+    pixels = width(context) - (75 if icon == "NONE" else 97)
     column = layout.column(align=True)
     column.scale_y = 0.8
     for number, line in enumerate(textwrap.wrap(text, max(int(pixels / 6), 12))):

@@ -6,12 +6,11 @@ from typing import Any
 
 import bpy
 
-from ..operators.base import Verb
 from ..operators.targets import DuringEdit, OnActiveBone
 from ..scene import contact_list
 from ..scene.ik_edit import BLEND
 from ..scene.selection import armature_of
-from .panels import InTab
+from .panels import InTab, WithTake
 from .text import paragraph
 
 
@@ -52,8 +51,9 @@ class BONESETTER_PT_targets(InTab, bpy.types.Panel):
 
 class BONESETTER_UL_contacts(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
-        row = layout.row(align=True)
-        row.label(text=item.bone, translate=False)
+        split = layout.split(factor=0.48)
+        split.label(text=item.bone, translate=False)
+        row = split.row(align=True)
         row.prop(item, "first", text="")
         row.prop(item, "last", text="")
 
@@ -63,7 +63,7 @@ class BONESETTER_UL_contacts(bpy.types.UIList):
         return [self.bitflag_filter_item * flag for flag in shown], []
 
 
-class BONESETTER_PT_polish(InTab, bpy.types.Panel):
+class BONESETTER_PT_polish(WithTake, bpy.types.Panel):
     bl_label = "Feet, Jitter and Limits"
     bl_options = {"DEFAULT_CLOSED"}
 
@@ -74,7 +74,7 @@ class BONESETTER_PT_polish(InTab, bpy.types.Panel):
         row = layout.row(align=True)
         row.operator("bonesetter.find_contacts")
         row.operator("bonesetter.plant_feet")
-        if not Verb.obstacle(context) and len((record := armature_of(context).bonesetter).contacts):
+        if len((record := armature_of(context).bonesetter).contacts):
             row = layout.row()
             row.template_list("BONESETTER_UL_contacts", "", record, "contacts", record, "active_contact", rows=3)
             column = row.column(align=True)

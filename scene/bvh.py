@@ -1,4 +1,4 @@
-"""BVH into Blender, with its rate, its length and its gaps."""
+"""BVH into Blender, with its rate, its length and its gaps, and out again."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from ..formats.bvh import Bvh
+from ..formats.bvh_export import from_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
 from ..repair.finding import find_missing
 from .animation import Animation
 from .building import build_armature
 from .records import add_row
+from .rig import Rig
 
 
 def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tuple[Any, list[str]]:
@@ -28,3 +30,9 @@ def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tu
         for fault in find_missing(take):
             add_row(animation, fault)
     return armature, file.motion.warnings
+
+
+def export_bvh(armature: Any, path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> None:
+    """Write the whole take as it shows in the world, at its own rate. The file appears whole or not at all."""
+    turn = quat.inverse(Y_UP_TO_Z_UP) if y_up else quat.IDENTITY
+    from_take(Rig(armature).take.transformed(turn, scale)).write(Path(path))
