@@ -3,8 +3,9 @@ BPY ?= 4.5
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV = .venv/bpy-$(BPY)
 LINT = .venv/lint
+PEERS = .venv/peers
 
-.PHONY: setup demo test zip lint
+.PHONY: setup demo test zip lint bench
 
 setup: $(VENV)/.ready
 
@@ -17,6 +18,11 @@ $(VENV)/.ready: pyproject.toml
 $(LINT)/.ready:
 	$(PYTHON) -m venv $(LINT)
 	$(LINT)/bin/pip install --quiet ruff mypy numpy==1.26.* fake-bpy-module-4-2
+	touch $@
+
+$(PEERS)/.ready:
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet ikpy mink scipy seqikpy --editable .
 	touch $@
 
 demo: setup
@@ -33,3 +39,11 @@ lint: $(LINT)/.ready
 	$(LINT)/bin/ruff format --check .
 	mkdir -p .mypy && ln -sfn .. .mypy/bonesetter
 	$(LINT)/bin/mypy
+
+# Takes about a quarter of an hour, most of it in the peers. Leave the machine alone meanwhile.
+bench: export OPENBLAS_NUM_THREADS = 1
+bench: setup $(PEERS)/.ready
+	$(VENV)/bin/python benchmarks/speed/in_blender.py
+	$(VENV)/bin/python benchmarks/speed/batches.py
+	$(PEERS)/bin/python benchmarks/speed/arm.py
+	$(PEERS)/bin/python benchmarks/speed/fly.py

@@ -1,0 +1,118 @@
+"""Bonesetter's buttons beside what an animator does with Blender's own tools, on the same take."""
+
+import tempfile
+import tracemalloc
+from pathlib import Path
+from typing import Any
+
+import bpy
+import takes
+from table import duration, race, show, timed
+
+import bonesetter
+from bonesetter.cli.documents import silenced
+from bonesetter.scene.versions import set_selected
+
+
+def load(path: Path) -> Any:
+    with silenced():
+        bpy.ops.import_anim.bvh(filepath=str(path), update_scene_fps=True, update_scene_duration=True)
+    return bpy.context.object
+
+
+def start_over(path: Path | None = None, selected: tuple[str, ...] = ()) -> None:
+    bpy.ops.wm.read_homefile(use_empty=True)
+    if path is not None:
+        armature = load(path)
+        bpy.ops.object.mode_set(mode="POSE")
+        for bone in armature.pose.bones:
+            set_selected(bone, bone.name in selected)
+
+
+def clean_up() -> None:
+    bpy.ops.bonesetter.find_faults()
+    bpy.ops.bonesetter.repair_faults()
+
+
+def bake(kind: str, first: int, last: int) -> None:
+    options = {"visual_keying": True, "clear_constraints": True, "use_current_action": True, "only_selected": True}
+    channels = {"ROTATION"} if kind == "POSE" else {"LOCATION", "ROTATION"}
+    bpy.ops.nla.bake(frame_start=first, frame_end=last, bake_types={kind}, channel_types=channels, **options)
+
+
+def stock_ik(limbs: list[list[str]], first: int, last: int, follow: bool) -> None:
+    """An empty on each hand or foot, baked to follow it or left still; then IK to the empty, baked to keys."""
+    armature, empties = bpy.context.object, []
+    bpy.context.scene.frame_set(first)
+    for _, _, end in limbs:
+        empties.append(empty := bpy.data.objects.new(end, None))
+        bpy.context.collection.objects.link(empty)
+        empty.matrix_world = armature.matrix_world @ armature.pose.bones[end].matrix
+        if follow:
+            constraint = empty.constraints.new("COPY_TRANSFORMS")
+            constraint.target, constraint.subtarget = armature, end
+            empty.select_set(True)
+    if follow:
+        armature.select_set(False)
+        bake("OBJECT", first, last)
+        armature.select_set(True)
+    for (_, lower, end), empty in zip(limbs, empties):
+        constraint = armature.pose.bones[lower].constraints.new("IK")
+        constraint.target, constraint.chain_count = empty, 2
+        armature.pose.bones[end].constraints.new("COPY_ROTATION").target = empty
+    bake("POSE", first, last)
+
+
+def pin_all(limbs: list[list[str]]) -> None:
+    bonesetter.scene.pin(bpy.context.object, [end for _, _, end in limbs], 1, takes.FRAMES)
+
+
+def peak_memory(path: Path) -> int:
+    start_over(path)
+    tracemalloc.start()
+    clean_up()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def main(folder: Path) -> None:
+    source = takes.clean()
+    limbs = takes.limbs(source)
+    show("The take", takes.CAPTURE.name if takes.CAPTURE.exists() else "the bundled walk")
+    sound, short = takes.write(source, folder / "sound.bvh"), takes.write(takes.damaged(source), folder / "short.bvh")
+    long = takes.write(takes.lengthened(source, 10), folder / "long.bvh")
+
+    ours = timed(clean_up, lambda: start_over(short))
+    found = len(bpy.context.object.bonesetter.faults)
+    race(f"Find and repair {found} faults", ours, "Blender's BVH import", timed(lambda: load(short), start_over), 1)
+
+    def ready() -> None:
+        start_over(short, tuple(limbs[0]))
+
+    click = timed(lambda: bpy.ops.bonesetter.repair_range(frame_start=201, frame_end=260), ready)
+    race(
+        "One click on an arm",
+        click,
+        "empties, IK and bake",
+        timed(lambda: stock_ik(limbs[:1], 201, 260, True), ready),
+        1,
+    )
+
+    def all_limbs() -> None:
+        start_over(sound, tuple(name for limb in limbs for name in limb))
+
+    theirs = timed(lambda: stock_ik(limbs, 1, takes.FRAMES, False), all_limbs, 3)
+    race("Pin four limbs", timed(lambda: pin_all(limbs), all_limbs), "IK and bake", theirs, 10)
+
+    longer = timed(clean_up, lambda: start_over(long), 1)
+    work = f"Ten times the frames, with {len(bpy.context.object.bonesetter.faults)} faults"
+    show(work, f"{duration(longer)}, {longer / ours:.1f} times as long", "at most 12", longer <= 12 * ours)
+    more, less = peak_memory(long), peak_memory(short)
+    show(work, f"{more / 1e6:.0f} MB, {more / less:.1f} times the memory", "at most 12", more <= 12 * less)
+
+
+if __name__ == "__main__":
+    bonesetter.register()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
