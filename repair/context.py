@@ -50,7 +50,7 @@ def kernels(study: Study, plan: Plan, windows: Windows, heading: Array, known: A
         other_line, other_far = similarity((points[:, taps:] - blend(windows.line(inner), edges)).compress(seen, 2))
         linear, far = linear + 2 * other_line, (far + other_far) / 2
     linear /= np.diagonal(linear)[1:].mean() + 1e-12
-    return [linear * np.exp(-far / 3), (linear + 0.5) * np.exp(-np.sqrt(far) / 0.5)]
+    return [linear * np.exp(-far / 6), (linear + 0.5) * np.exp(-np.sqrt(far) / 0.4)]
 
 
 def _points(study: Study, bones: Array, weights: Array, rows: Array, heading: Array) -> Array:

@@ -24,7 +24,6 @@ from .windows import Windows, lay_windows
 
 _MAJOR = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
 _EXAMPLES, _EXAMPLES_IF_HELD = 400, 200  # a child that is right leaves less to learn
-_ENOUGH_EXAMPLES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ def fill(study: Study, plan: Plan, gap: slice, solver: str) -> Filled:
     """The gap must have a known frame on at least one side."""
     skeleton, anatomy = study.skeleton, study.anatomy
     hub, major = anatomy.hubs[plan.changed[0]], anatomy.reach > _MAJOR * study.size
-    windows = _windows(study, plan, gap, major)
+    windows = _windows(study, plan, gap)
     samples, sound = Samples.of(windows), _sound_bones(study, plan, windows)
 
     # The fit may turn the major bones and slide the body; the views that it weighs are these four.
@@ -90,18 +89,14 @@ def fill(study: Study, plan: Plan, gap: slice, solver: str) -> Filled:
     return Filled(local.at(slice(windows.length)), used, fit.miss()[: windows.length], estimate)
 
 
-def _windows(study: Study, plan: Plan, gap: slice, major: Array) -> Windows:
-    changed, line = plan.changed, study.skeleton.lineage[:, plan.changed].any(1)
-    margin = max(MARGIN, 40 * (gap.stop - gap.start))
+def _windows(study: Study, plan: Plan, gap: slice) -> Windows:
+    """Only these bones and their parents must be good in an example: many are worth more than flawless ones."""
+    line, margin = study.skeleton.lineage[:, plan.changed].any(1), max(MARGIN, 40 * (gap.stop - gap.start))
     near = slice(max(gap.start - margin, 0), gap.stop + margin)
-    broken, unfit = _trouble(study, near)[:, changed].any(1), study.suspect[near] | study.pending[near]
-    within = slice(gap.start - near.start, gap.stop - near.start)
+    broken = _trouble(study, near)[:, plan.changed].any(1)
+    unfit = (study.suspect[near] | study.pending[near])[:, line].any(1)
     most = _EXAMPLES_IF_HELD if plan.placed or plan.facing else _EXAMPLES
-    # Examples with no fault anywhere are best. Where those are few, only these bones and their parents must be good.
-    for bones in (line | major, line):
-        windows = lay_windows(within, broken, unfit[:, bones].any(1), study.rate, most)
-        if len(windows.starts) > _ENOUGH_EXAMPLES:
-            break
+    windows = lay_windows(slice(gap.start - near.start, gap.stop - near.start), broken, unfit, study.rate, most)
     return replace(windows, starts=windows.starts + near.start)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..motion.arrays import Array, ranked, total, transposed
 from .windows import Windows
 
-_SPEED_LASTS = 0.25  # seconds, before the take says otherwise
+_SPEED_LASTS = 0.35  # seconds, before the take says otherwise
 
 
 def departures(known: Array, windows: Windows) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from ..motion.arrays import Array, spline_weights
 
 _SOUGHT = 800  # places for examples, each a sixth of the gap from the next
 _MOST_KNOTS = 11
-_FURTHEST_TAP = 0.25  # seconds
+_FURTHEST_TAP = 0.15  # seconds
 
 
 @dataclass(frozen=True, eq=False)
