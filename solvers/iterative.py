@@ -2,7 +2,7 @@
 
 All frames descend together from a reference pose. On their own, neighbouring frames can settle on different solutions,
 which shows as a flip. Where that happens the path is followed instead, a short stretch at a time, each stretch starting
-from the end of the last. Plain hinges are quick enough to plan a route for (`routes.py`).
+from the end of the last. For plain hinges with a long way to go, a route is planned (`routes.py`).
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, moving_mean, norm
+from ..motion.arrays import Array, moving_mean, nearest_valid, norm
 from ..motion.take import Pose, forward
 from .goals import Goal
 from .joints import Joints
@@ -24,6 +24,7 @@ from .searches import HingeSearch, Search, search_for
 from .sequential import LURCH
 from .tolerance import is_reached
 
+_LONG_WAY = 3.0  # chain lengths
 _STRETCH = 0.1  # how far the goals travel in one stretch, in chain lengths or radians
 
 
@@ -61,10 +62,10 @@ def solve_iterative(
     rows = np.arange(len(problem.start))
     if not continuous or len(rows) == 1:
         state = _solve_poses(search, search.start, rows, restarts, iterations)
-    elif isinstance(search, HingeSearch):
-        state = _solve_route(search, _travel(problem), restarts, iterations)
+    elif (travel := _travel(problem)).sum() > _LONG_WAY and isinstance(search, HingeSearch):
+        state = _solve_route(search, travel, restarts, iterations)
     else:
-        state = _solve_path(search, _travel(problem), restarts, iterations)
+        state = _solve_path(search, travel, restarts, iterations)
     local = problem.local(search.full(state), rows)
     world = forward(joints.parents, local)
     place, angle = problem.misses(local, world, rows)
@@ -138,7 +139,8 @@ def _followed(search: Search, travel: Array, restarts: int, iterations: int) -> 
 
 def _travel(problem: Problem) -> Array:
     """(frames,): how far the goals and the reference have moved since the frame before."""
-    steps = [norm(np.diff(problem.places.values, axis=0)) / problem.length]
+    places = np.take_along_axis(problem.places.values, nearest_valid(problem.places.active)[..., None], 0)
+    steps = [norm(np.diff(places, axis=0)) / problem.length]
     turning = [problem.facings.values, problem.bends.values, *([] if problem.still else [problem.reference.rotations])]
     steps += [quat.angle(rotations[:-1], rotations[1:]) / 2 for rotations in turning]
     return np.concatenate([[0], np.hstack(steps).max(1)])

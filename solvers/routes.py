@@ -16,7 +16,9 @@ from .point_fit import PointFit
 _SPACING = 0.4  # chain lengths that the targets travel between two such frames
 _ITERATIONS = 6
 _BLOCK = 64  # frames whose joins are held in memory at once
-_MISSING, _DETOUR, _STRAYING = 30.0, 2000.0, 0.02  # against the squared radians from one answer to the next
+# Costs, against the squared radians from one answer to the next.
+_MISSING, _DETOUR = 30.0, 2000.0  # a chain length of miss, and a squared one half way
+_STRAYING = 0.1  # a squared radian from the reference pose
 
 
 def plan_route(fit: PointFit, start: Array, travel: Array, starts: int) -> Array:
@@ -51,6 +53,6 @@ def _joins(fit: PointFit, states: Array, middles: Array) -> Array:
     # Only the shorter joins are worth a look at where they pass half way.
     near = np.nonzero(apart <= np.sort(apart, 1)[:, len(apart) // 4, None])
     halfway = (earlier[:, near[0], 0, near[2]] + later[:, 0, near[1], near[2]]) / 2
-    detours = np.full_like(apart, 1.0)
-    detours[near] = np.square(fit.errors(halfway, middles[near[2]])).sum((0, 1))
-    return apart + _DETOUR * detours
+    misses = np.full_like(apart, np.inf)
+    misses[near] = np.sqrt(np.square(fit.errors(halfway, middles[near[2]])).sum((0, 1)))
+    return apart + _DETOUR * np.square(misses - misses.min((0, 1)))  # what no join avoids is out of reach

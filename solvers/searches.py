@@ -50,7 +50,7 @@ class HingeSearch(Search):
         heaviest = np.abs(places.weights).max() or 1.0
         weights[:, places.joints] = np.abs(places.weights[..., 0, 0]) / heaviest
         self.fit = PointFit(tree, points, weights, 1 / problem.effort)
-        self.fit.solved = (REACH / 3) ** 2
+        self.fit.solved, self.fit.patience = (REACH / 3) ** 2, 1e-4
         self.descend, self.solved = self.fit.descend, self.fit.solved
         self.start = np.broadcast_to(problem.start[0, owners, slots], (frames, len(owners)))
         self.turns = np.ones(len(owners), bool)

@@ -8,6 +8,7 @@ from bonesetter.motion.arrays import norm, unit
 from bonesetter.solvers import Goal, Joints, Pose, solve_between, solve_iterative, solve_two_bone
 from bonesetter.solvers.joints import to_angles, to_rotations
 from bonesetter.solvers.problem import Problem
+from bonesetter.solvers.searches import HingeSearch, search_for
 
 X, Y, Z = np.eye(3)
 
@@ -160,3 +161,41 @@ def test_bad_problems_are_named():
         solve_iterative(Joints.chain(3), straight(3), [Goal(7, X)])
     with pytest.raises(BonesetterError, match="Joint 0 has its lower limit about X"):
         Joints.chain(3, lower=1, upper=0)
+
+
+def hinged_arm(random):
+    """Seven bounded hinges on crooked bones, some with a locked twist, and a tip."""
+    hinges = np.vstack([np.eye(3)[[1, 2, 0, 2, 1, 0, 1]], 0 * Y])
+    rest = unit(random.normal(size=(8, 4)))
+    joints = Joints.chain(8, rest=rest, lower=-2.0, upper=2.2, locked=hinges == 0)
+    offsets = random.normal(0, 0.2, (8, 3)) + Y + np.outer(np.arange(8) == 0, [500, 0, 0])
+
+    def posed(angles):
+        full = np.pad(angles, ((0, 0), (0, 1)))[..., None] * hinges + np.outer(hinges[:, 1] == 0, 0.4 * Y)
+        return Pose(quat.multiply(rest, to_rotations(full)), np.tile(offsets, (len(angles), 1, 1)))
+
+    return joints, posed
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("path", [False, True])
+def test_hinges_reach_within_their_bounds(seed, path):
+    joints, posed = hinged_arm(random := np.random.default_rng(seed))
+    swings = 1.5 * np.sin(np.outer(np.linspace(0, 6, 400), random.uniform(0.5, 1.5, 7)) + random.uniform(0, 7, 7))
+    targets = world(joints.parents, posed(swings if path else random.uniform(-2, 2, (400, 7))))[1][:, -1]
+    reference, goals = posed(np.zeros((1, 7))), [Goal(-1, targets)]
+    solution = solve_iterative(joints, reference.at(0), goals, continuous=path)
+    assert isinstance(search_for(Problem(joints, reference, [Goal(-1, X)], 1.0)), HingeSearch)
+    assert solution.reached.mean() > 0.99
+    assert np.allclose(norm(tip(joints, solution) - targets), solution.miss, atol=1e-9)
+    solved, first = (to_angles(quat.relative(joints.rest, pose.rotations)) for pose in (solution.local, reference))
+    assert np.allclose(joints.clamp(solved), solved) and np.allclose((solved - first) * joints.locked, 0)
+    assert not path or np.abs(np.diff(solved, axis=0)).max() < 0.7
+
+
+def test_hinges_skip_absent_goals_and_come_close_to_far_ones():
+    targets = np.linspace(2 * X + Y, 6 * X + Y, 40)
+    targets[5:8] = np.nan
+    solution = solve_iterative(Joints.chain(4, locked=[True, True, False]), straight(4), [Goal(-1, targets)])
+    assert np.allclose(solution.miss, np.nan_to_num(np.maximum(norm(targets) - 3, 0)), atol=1e-2)
+    assert quat.angle(solution.local.rotations[1:], solution.local.rotations[:-1]).max() < 0.7
