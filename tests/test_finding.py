@@ -3,7 +3,7 @@ from dataclasses import replace
 import make_take
 import numpy as np
 import pytest
-from takes import ARM, LEG, cut, damage, error, patched, walk
+from takes import ARM, LEG, copy, cut, damage, error, patched, walk
 
 from bonesetter.formats.bvh import Bvh
 from bonesetter.motion import quaternions as quat
@@ -125,3 +125,10 @@ def test_wild_turns_in_a_real_take_are_mended(shared):
         return np.sum(quat.angle(one.local.rotations[1:], one.local.rotations[:-1]) > np.radians(60))
 
     assert wild(patched(take, repair_faults(take))) < 0.1 * wild(take)
+
+
+def test_a_body_that_shakes_while_it_is_away_is_one_fault():
+    take = copy(walk())
+    take.local.positions[100:126, 0] += [0.5, 0.3, 0]
+    take.local.positions[111:113, 0] -= [0.45, 0.3, 0.1]
+    assert [(fault.kind, fault.first, fault.last) for fault in find_faults(take)] == [("teleport", 101, 126)]

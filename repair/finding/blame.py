@@ -14,6 +14,7 @@ _GAPS, _WILD = {"freeze", "lost", "dropout", "rest", "line"}, {"", "step", "shak
 _SPIKE = 0.1  # seconds
 _AROUND = 0.7  # seconds
 _LONGEST_STEADY = 1.4  # seconds
+_SLIVER = 2  # frames
 _NEAR = 2  # animated joints between the bones of one fault
 
 
@@ -23,9 +24,13 @@ def merged(study: Study, spans: list[Span]) -> list[Span]:
     done: list[Span] = []
     live: list[Span] = []
     for span in sorted(spans, key=lambda span: span.start):
-        done += [other for other in live if other.stop < span.start]
-        live = [other for other in live if other.stop >= span.start]
-        while (match := next((other for other in live if _same_fault(span, other, near)), None)) is not None:
+        # A frame or two between two jumps is no more to be believed than they are.
+        start = span.start - (_SLIVER if span.kind in ("", "step") else 0)
+        done += [other for other in live if other.stop < span.start - _SLIVER]
+        live = [other for other in live if other.stop >= span.start - _SLIVER]
+        while (
+            match := next((one for one in live if one.stop >= start and _same_fault(span, one, near)), None)
+        ) is not None:
             live.remove(match)
             lead = max(span, match, key=lambda one: (one.kind != "step", len(one.bones), len(one)))
             rows = min(span.start, match.start), max(span.stop, match.stop)

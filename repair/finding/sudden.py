@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
-from ...motion.arrays import Array, dot, norm, ranked, unit
+from ...motion.arrays import Array, dot, norm, unit
+from ...motion.series import ranked
 from ..study import Study
 from .edges import Edges, measure
 from .novelty import Novelty
@@ -99,7 +101,9 @@ def _pair(study: Study, bone: int, edges: Edges, column: int, grades: Array, nov
     gain -= 0.7 * seconds + np.where(at_end, 0.2 + 2 * seconds, 0.5 * np.abs(np.log(sizes[i] / sizes[j])))
     half_turn = np.minimum(sizes[i], sizes[j]) > 2.3  # which way such a step goes means nothing
     gain -= 0.3 * np.where(half_turn, -1, dot(directions[i], directions[j]))
-    if novelty is not None and len(i):
+    if novelty is None:
+        gain += 0.3 * (inside % 2)  # these could not all pair off among themselves
+    elif len(i):
         within, outside = novelty.within(rows[i], rows[j], 0), novelty.outside(rows[i], rows[j], 0)
         gain += np.clip(np.log(within / outside), -2, 3) * np.minimum(0.2 + 0.5 * seconds, 1)
 
@@ -112,18 +116,33 @@ def _pair(study: Study, bone: int, edges: Edges, column: int, grades: Array, nov
         for pair in pairs:
             if best[i[pair]] + gain[pair] > best[end + 1]:
                 best[end + 1], choice[end] = best[i[pair]] + gain[pair], pair
-    end, covered = len(rows) - 1, np.zeros(len(study), bool)
+    end, spans, lone = len(rows) - 1, [], []
     while end >= 0:
         if (pair := choice[end]) >= 0:
             real = [index for index in (i[pair], end) if 0 < index < len(rows) - 1]
-            yield Span(int(rows[i[pair]]), int(rows[end]), {bone}, float(sizes[real].max()))
-            covered[rows[i[pair]] : rows[end]] = True
+            spans.append(Span(int(rows[i[pair]]), int(rows[end]), {bone}, float(sizes[real].max())))
             end = i[pair]
         elif certain[end]:
-            lesser = np.append(lesser, rows[end] - 1)
+            lone.append(int(rows[end]) - 1)
         end -= 1
-    for step in lesser[~covered[lesser]].tolist():
-        yield _bridge(study, bone, step + 1, float(norm(edges.change[step, column])))
+    if novelty is None:  # with no pose to go by, a jolt inside a fault can pass for its edge
+        _stretch_to(lone, spans, edges.size[:, column], _ENCLOSED * study.rate)
+    covered = np.zeros(len(study) + 1, bool)
+    for span in spans:
+        covered[max(span.start - 1, 0) : span.stop] = True
+    yield from spans
+    for step in (*lesser.tolist(), *lone):
+        if not covered[step]:
+            yield _bridge(study, bone, step + 1, float(norm(edges.change[step, column])))
+
+
+def _stretch_to(lone: list[int], spans: list[Span], sizes: Array, reach: float) -> None:
+    """A step that nothing undoes, close to a fault and greater than its near edge, is that fault's true edge."""
+    for step, span in product(lone, spans):
+        if 0 < step + 1 - span.stop < reach and sizes[step] > sizes[span.stop - 1]:
+            span.stop = step + 1
+        elif 0 < span.start - step - 1 < reach and sizes[step] > sizes[span.start - 1]:
+            span.start = step + 1
 
 
 def _outermost(rows: Array, sizes: Array, reach: int) -> Array:
