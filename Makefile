@@ -5,7 +5,7 @@ VENV = .venv/bpy-$(BPY)
 LINT = .venv/lint
 PEERS = .venv/peers
 
-.PHONY: setup demo test zip lint bench
+.PHONY: setup demo test zip lint installs bench
 
 setup: $(VENV)/.ready
 
@@ -33,6 +33,9 @@ test: setup
 
 zip: setup
 	$(VENV)/bin/python .ci/build_zip.py dist
+
+installs:
+	sh .ci/installs $(PYTHON)
 
 lint: $(LINT)/.ready
 	$(LINT)/bin/ruff check .

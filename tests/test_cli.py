@@ -11,6 +11,7 @@ import pytest
 from rigs import build, keys, shown
 from takes import cut, damage, walk
 
+from bonesetter.cli.workers import Worker
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh_export import from_take
 from bonesetter.scene import files, versions
@@ -197,3 +198,17 @@ def test_every_shared_form_is_repaired_or_refused(run, shared):
         if run("repair", path, "-o", "out")[0] or not Path("out", path.name).exists()
     ]
     assert refused == ["frames-count-no-rows.bvh", "kinect-too-few-columns.bvh"]
+
+
+def test_a_worker_that_dies_costs_one_file(run, monkeypatch):
+    send = Worker.send
+
+    def fatal(worker, words):
+        return worker.process.kill() if words[-1].endswith("bad.bvh") else send(worker, words)
+
+    monkeypatch.setattr(Worker, "send", fatal)
+    for name in "xyz":
+        Path(f"in/{name}.bvh").write_bytes(Path("in/bad.bvh").read_bytes())
+    assert run("repair", "in", "-o", "out", "--jobs", 2, "--report", "report.json")[0] == 2
+    statuses = [take["status"] for take in json.loads(Path("report.json").read_text())["takes"]]
+    assert statuses == ["failed", "clean", "repaired", "repaired", "repaired"]

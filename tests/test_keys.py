@@ -9,7 +9,10 @@ from takes import ARM, LEG, cut, damage, walk
 from bonesetter import BonesetterError, scene
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.take import Patch, forward
-from bonesetter.scene import versions
+from bonesetter.repair import Fault
+from bonesetter.scene import draft, versions
+from bonesetter.scene.animation import Animation
+from bonesetter.scene.edits import Edit
 from bonesetter.scene.keys import GENERATED, read_keys
 from bonesetter.scene.rest import decompose
 from bonesetter.scene.rig import Rig
@@ -236,3 +239,52 @@ def test_solve_chain():
     assert np.allclose(
         [bone.matrix for bone in solved], expected[5, [armature.pose.bones.find(n) for n in bones]], atol=0.02
     )
+
+
+@pytest.mark.parametrize("few", [0.0, 1.0], ids=["whole curves", "key by key"])
+def test_both_ways_of_writing_agree_and_can_be_taken_back(monkeypatch, few):
+    def repaired(armature):
+        scene.repair_faults(armature, [Fault(tuple(ARM), 41, 52), Fault(tuple(ARM), 50, 58)])
+        return keys(armature)
+
+    expected, armature = repaired(pair()[0]), pair()[0]
+    monkeypatch.setattr(draft, "_FEW", few)
+    before = keys(armature)
+    with pytest.raises(KeyError), Edit(Animation(armature)) as edit:
+        for path, first in ((UPPER, 30), (UPPER, 33), (UPPER, 36.5), ('pose.bones["Head"].scale', 30)):
+            edit.write(path, 0, "Any", first + np.arange(5.0), np.zeros(5), (1, 1), False)
+            edit.refresh()
+        raise KeyError
+    assert keys(armature) == before
+    assert repaired(armature) == expected
+
+
+def test_a_bake_that_fails_changes_nothing(monkeypatch):
+    armature = pair()[0]
+    before = keys(armature), set(bpy.data.actions), armature.animation_data.action.use_fake_user
+    monkeypatch.setattr(Edit, "write_all", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        scene.bake(armature)
+    assert (keys(armature), set(bpy.data.actions), armature.animation_data.action.use_fake_user) == before
+
+
+def test_infinite_keys_in_a_long_curve_are_reverted_exactly():
+    armature = build(walk(20.0))
+    points = read_keys(curves(armature)[UPPER, 1])["co"]
+    points[100:104, 1] = np.inf
+    curves(armature)[UPPER, 1].keyframe_points.foreach_set("co", points.ravel())
+    before = keys(armature)
+    scene.review.repair(armature, [index := scene.review.add(armature, "UpperArm.R", 101, 104)])
+    assert keys(armature) != before
+    scene.review.revert(armature, index)
+    assert keys(armature) == before
+
+
+def test_a_failed_edit_gives_a_sampled_curve_all_its_samples_back():
+    armature = pair()[0]
+    (curve := curves(armature)[UPPER, 0]).convert_to_samples(1, 120)
+    before = [tuple(point.co) for point in curve.sampled_points]
+    with pytest.raises(KeyError), Edit(Animation(armature)) as edit:
+        edit.write(UPPER, 0, "Any", 30 + np.arange(5.0), np.zeros(5), (1, 1), False)
+        raise KeyError
+    assert np.allclose([tuple(point.co) for point in curve.sampled_points], before)

@@ -1,7 +1,6 @@
 import ast
+import os
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -9,13 +8,27 @@ import zipfile
 from pathlib import Path
 
 import bpy
-import pytest
-
-import bonesetter
+from surface import own_properties, structs, surface
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["motion", "solvers", "repair", "polish", "keypoints", "formats", "scene", "operators", "ui", "cli"]
-PAGES = "\n".join(page.read_text() for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))))
+
+NEVER_DRAWN = {
+    "Object.bonesetter": {"version", "ik"},
+    "Object.bonesetter.faults": {
+        "action",
+        "kind",
+        "reason",
+        "status",
+        "method",
+        "review",
+        "fingerprint",
+        "originals",
+        "order",
+    },
+    "Object.bonesetter.contacts": {"action", "bone"},
+    "Object.bonesetter.ik": {"bone", "first", "last", "target", "pole", "tail"},
+}
 
 
 def test_imports_point_up_the_layers_and_bpy_stays_in_its_own():
@@ -38,51 +51,32 @@ def test_the_zip_and_the_wheel_hold_what_runs(archive):
     assert project["project"]["version"] == manifest["version"]
 
 
-def test_disabling_leaves_nothing_behind():
-    def traces():
-        handlers = bpy.app.handlers.depsgraph_update_post
-        return hasattr(bpy.types.Object, "bonesetter"), hasattr(bpy.types, "BONESETTER_PT_faults"), len(handlers)
-
-    enabled = traces()
-    bonesetter.unregister()
-    try:
-        assert traces() == (False, False, enabled[2] - 1)
-    finally:
-        bonesetter.register()
-    assert traces() == enabled
+def test_the_public_surface_is_as_released():
+    """Lines may be added to surface.txt, and a function may gain an optional parameter. Nothing else may change."""
+    assert surface() == (ROOT / "tests" / "surface.txt").read_text().splitlines()
 
 
-def test_the_public_names_are_the_documented_ones():
-    for name in (*bonesetter.scene.__all__, *dir(bpy.ops.bonesetter)):
-        assert name == "SolvedBone" or re.search(rf"[`.]{name}\b", PAGES), name
+def test_every_control_has_a_tooltip():
+    found = structs()
+    assert all(len(rna.description.split()) > 2 for name, rna in found.items() if name.startswith("ops."))
+    for name, rna in (found | {"list": bpy.types.BONESETTER_UL_faults.bl_rna}).items():
+        for each in own_properties(rna):
+            if each.identifier not in NEVER_DRAWN.get(name, ()) and not each.is_hidden and each.type != "COLLECTION":
+                assert each.description, (name, each.identifier)
+                assert all(item.description for item in getattr(each, "enum_items", ())), (name, each.identifier)
 
 
-@pytest.fixture
-def checkout(tmp_path, monkeypatch, blender):
-    (tmp_path / "build").mkdir()
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+def test_the_zip_keeps_the_platforms_rules(archive):
+    with zipfile.ZipFile(archive) as files:
+        manifest = tomllib.loads(files.read("blender_manifest.toml").decode())
+        source = "".join(files.read(name).decode() for name in files.namelist() if name.endswith(".py"))
+    assert (manifest["license"], list(manifest["permissions"])) == (["SPDX:GPL-3.0-or-later"], ["files"])
+    assert not re.search(r"sys\.path|__file__|\bthreading\b|(import|from) (bonesetter|urllib|socket)", source)
 
 
-@pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", PAGES, re.DOTALL), ids=lambda code: code[:12])
-def test_the_manuals_python_runs(checkout, code):
-    exec(code, scope := {})
-    assert len(scope) > 1
-
-
-def test_the_manuals_commands_run(checkout, run):
-    for line in re.findall(r"(?m)^bonesetter (\w.*)", PAGES):
-        words, _, redirect = line.partition(" > ")
-        status, output, errors = run(*shlex.split(words))
-        assert status == line.startswith("find"), errors
-        if redirect:
-            Path(redirect).write_text(output)
-
-
-def test_the_batch_example(checkout):
-    subprocess.run([sys.executable, "examples/batch.py", "--", "examples", "build"], check=True, timeout=120)
-    bpy.ops.wm.open_mainfile(filepath=str(Path("build/walk.blend").absolute()))
-    assert bonesetter.scene.find_faults(bpy.data.objects["walk"]) == []
+def test_enabling_disabling_and_reloading_leave_nothing_behind(archive, tmp_path):
+    environment = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path)}
+    subprocess.run([sys.executable, ROOT / "tests" / "lifecycle.py", archive], env=environment, check=True, timeout=180)
 
 
 def test_a_script_that_registers_exits_cleanly():

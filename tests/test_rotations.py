@@ -7,7 +7,8 @@ from takes import matrices
 
 from bonesetter.motion import eulers
 from bonesetter.motion import quaternions as quat
-from bonesetter.motion.arrays import spline_weights, unit
+from bonesetter.motion.arrays import unit
+from bonesetter.motion.series import spline_weights
 
 random = np.random.default_rng(0)
 A, B = unit(random.normal(size=(2, 200, 4)))

@@ -199,3 +199,24 @@ def test_hinges_skip_absent_goals_and_come_close_to_far_ones():
     solution = solve_iterative(Joints.chain(4, locked=[True, True, False]), straight(4), [Goal(-1, targets)])
     assert np.allclose(solution.miss, np.nan_to_num(np.maximum(norm(targets) - 3, 0)), atol=1e-2)
     assert quat.angle(solution.local.rotations[1:], solution.local.rotations[:-1]).max() < 0.7
+
+
+def test_an_unbounded_hinge_winds_on():
+    laps = np.linspace(0, 15, 400)
+    targets = 1.5 * np.column_stack([np.sin(laps), np.cos(laps), 0 * laps])
+    solution = solve_iterative(Joints.chain(3, locked=[True, True, False]), straight(3), [Goal(-1, targets)])
+    assert solution.reached.all()
+    assert quat.angle(solution.local.rotations[1:], solution.local.rotations[:-1]).max() < 0.1
+
+
+def test_a_light_goal_on_hinges_is_met_too():
+    joints = Joints.tree([-1, 0, -1, 2], locked=[True, True, False])
+    reference = Pose(quat.identity(4), np.array([0 * Y, Y, 0 * Y, Y]))
+    assert solve_iterative(joints, reference, [Goal(1, X), Goal(3, -X, position_weight=1e-3)]).miss < 1e-3
+
+
+@pytest.mark.parametrize("locked", [False, [True, True, False]])
+@pytest.mark.parametrize("targets", [np.empty((0, 3)), np.full((4, 3), np.nan)])
+def test_with_nothing_to_reach_the_reference_stays(locked, targets):
+    solution = solve_iterative(Joints.chain(3, locked=locked), straight(3), [Goal(-1, targets)])
+    assert np.array_equal(solution.local.rotations, quat.identity(len(targets), 3))

@@ -157,3 +157,20 @@ def test_edit_with_ik_matches_then_applies_without_a_trace(armature, limb, askew
     assert not armature.animation_data.drivers
     assert not any(bone.constraints for bone in armature.pose.bones)
     assert not armature.bonesetter.ik.bone
+
+
+def test_several_joints_are_pinned_as_each_would_be_alone(armature):
+    ends, other = [ARM[2], LEG[2], "Hand.L"], build(cut(walk(), slice(70)), "Other")
+    other.matrix_world = armature.matrix_world
+    together = scene.pin(armature, ends, 30, 33)
+    alone = [scene.pin(other, end, 30, 33) for end in ends]
+    assert together.miss == pytest.approx(max(result.miss for result in alone), abs=1e-5)
+    assert np.allclose(shown(armature, np.arange(24, 40)), shown(other, np.arange(24, 40)), atol=1e-4)
+
+
+def test_an_export_is_what_an_import_reads(armature, tmp_path):
+    expected = shown(armature, FRAMES, ARM + LEG)[..., :3, 3]
+    assert ops.export_bvh(filepath=str(tmp_path / "take.bvh"), scale=100) == {"FINISHED"}
+    again, warnings = scene.import_bvh(tmp_path / "take.bvh", scale=0.01)
+    assert not warnings and again.select_get() and not armature.select_get()
+    assert np.allclose(shown(again, FRAMES, ARM + LEG)[..., :3, 3], expected, atol=1e-4)
