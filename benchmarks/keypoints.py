@@ -10,7 +10,8 @@ from shared import SHARED
 from bonesetter.formats.models import read_model
 from bonesetter.formats.points import read_points
 from bonesetter.keypoints import Fitted, Recording, fit, mend_points
-from bonesetter.motion.arrays import norm, spline_weights
+from bonesetter.motion.arrays import norm
+from bonesetter.motion.series import spline_weights
 
 random = np.random.default_rng(0)
 

@@ -15,10 +15,9 @@ from ..motion.take import Patch
 from ..polish.contacts import find_contacts
 from ..polish.planting import plant_feet
 from ..polish.smoothing import smooth
-from ..repair.clean import clean_steps
+from ..repair.clean import clean
 from ..repair.finding import find_faults
 from ..repair.study import Study
-from ..steps import finish
 from .documents import BlenderDocument, BvhDocument, needs_blender
 from .paths import TAKES
 from .points import mend_file
@@ -36,14 +35,14 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
     document = (BlenderDocument if needs_blender(source, target) else BvhDocument)(source, options, listed or [])
     take = document.take
     with naming(source, target):
-        faults = find_faults(take, options.sensitivity) if listed is None else listed
-        repairs, polish = None, []
-        if target is not None:
-            solver, child = (word.upper().replace("-", "_") for word in (options.solver, options.child))
-            repairs = finish(clean_steps(take, faults, solver, child, options.sensitivity if listed is None else None))
-            patches = [repair.patch for _, repair in repairs]
-            polish = _polish(take, patches, options)
-            document.save(patches + polish, target)
+        if target is None:
+            faults = find_faults(take, options.sensitivity)
+            return describe(source, take, faults, None) | {"warnings": document.warnings}
+        solver, child = (word.upper().replace("-", "_") for word in (options.solver, options.child))
+        faults, repairs = clean(take, listed, solver, child, options.sensitivity)
+        patches = [repair.patch for _, repair in repairs]
+        polish = _polish(take, patches, options)
+        document.save(patches + polish, target)
     frames = len({row for patch in polish for row in range(patch.rows.start, patch.rows.stop)})
     message = f"smoothing or planting changed {frames} frames" if polish else ""
     return describe(source, take, faults, repairs) | {"warnings": document.warnings, "message": message}

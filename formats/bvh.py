@@ -33,7 +33,8 @@ class Bvh:
             )
         self.joints, width = parse_hierarchy(self.lines[:split])
         self.motion = Motion(self.lines, split + 1, width, len(self.joints))
-        self._unclaimed: Take | None = self._parse()  # at once, so that a bad row is reported on opening
+        # Parsed at once, so that a bad row is reported on opening, and kept for the first call of `take`.
+        self._parsed: Take | None = self._parse()
 
     @classmethod
     def read(cls, path: Path) -> Bvh:
@@ -42,11 +43,11 @@ class Bvh:
 
     def take(self) -> Take:
         """Frames count from 1. Position channels replace a joint's offset."""
-        take, self._unclaimed = self._unclaimed or self._parse(), None
+        take, self._parsed = self._parsed or self._parse(), None
         return take
 
     def apply(self, patch: Patch) -> None:
-        self._unclaimed, start = None, max(patch.rows.start - 1, 0)
+        self._parsed, start = None, max(patch.rows.start - 1, 0)
         near, rows = self.motion.values(slice(start, patch.rows.stop + 1)), patch.shifted(-start).rows
         columns: dict[int, Array] = {}
         for bone in patch.turned:

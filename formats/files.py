@@ -16,7 +16,8 @@ MEGABYTE = 2**20
 
 def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
     if path.suffix.lower() not in suffixes:
-        raise BonesetterError(f"{path}: the name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
+        choices = " or ".join(filter(None, [", ".join(suffixes[:-1]), suffixes[-1]]))
+        raise BonesetterError(f"{path}: the name must end in {choices}.")
 
 
 def check_readable(path: Path, limit: int) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import TINY, Array, nearest_valid, norm, unit
+from ..motion.arrays import TINY, Array, norm, unit
+from ..motion.series import nearest_valid
 from ..motion.take import lineage
 from . import fly_head
 from .model import Model

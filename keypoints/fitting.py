@@ -17,10 +17,11 @@ from ..repair.mend import check_choice
 from ..wording import listing
 from . import fly_head
 from .alignment import Aligned, align
-from .angles import Mapper, solve_sequential, solve_whole
 from .gaps import mend_points
 from .model import Model
 from .recording import Recording
+from .stages import solve_sequential
+from .whole import Mapper, solve_whole
 
 METHODS = ("whole", "sequential")
 

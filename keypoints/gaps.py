@@ -12,19 +12,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..motion.arrays import Array, moving_mean, norm, ranked, runs, total, transform, unit
+from ..motion.arrays import Array, norm, transform, unit
+from ..motion.series import moving_mean, runs
 from ..repair.interpolate import interpolate
 from ..repair.windows import Windows, lay_windows
 from ..wording import listing
 from .recording import Recording
 from .rigid import rigid_fit, spans_a_plane
+from .spikes import find_spikes
 
 FILLED = 0.35  # the confidence in a filled point
 _NEIGHBOURS = 8
 _CLUSTER = 4
 _CONTEXT = 2500  # frames on each side of a gap to learn from
 _LONGEST_ALONE = 1.0  # seconds that are filled with no rigid cluster to go by
-_SPIKE = 10.0  # times the point's usual large departure from its own course
 _EXAMPLES = 60
 
 
@@ -48,7 +49,7 @@ class Mended:
 def mend_points(recording: Recording) -> Mended:
     """Points that were measured, and are no spike, keep their exact values."""
     seen = recording.confidence > 0
-    spikes = _spikes(recording.points)
+    spikes = find_spikes(recording.points)
     points = np.where(spikes[..., None], np.nan, recording.points)
     known, result, rate = seen & ~spikes, points.copy(), recording.rate or 60.0
     for point in np.flatnonzero(known.any(0) & ~known.all(0)).tolist():
@@ -64,40 +65,6 @@ def mend_points(recording: Recording) -> Mended:
     filled = ~known & np.isfinite(result).all(-1)
     confidence = np.where(filled, FILLED, recording.confidence * known)
     return Mended(replace(recording, points=result, confidence=confidence), spikes, filled)
-
-
-def _spikes(points: Array) -> Array:
-    """Up to three frames far off a point's course, by far more than it strays at any ordinary time."""
-    spikes = np.zeros(points.shape[:2], bool)
-    if len(points) < 12:
-        return spikes
-    seen = np.isfinite(total(points))
-    tracks = np.array(points.transpose(2, 1, 0), order="C")
-    size = (np.nanmax(tracks, (1, 2)) - np.nanmin(tracks, (1, 2))).max() if seen.any() else 0
-    whole = seen.all(0)
-    spikes[:, whole] = _off_course(tracks[:, whole], size).T
-    for point in np.flatnonzero(~whole & (seen.sum(0) >= 12)):
-        spikes[seen[:, point], point] = _off_course(tracks[:, point, seen[:, point]][:, None], size)[0]
-    return spikes
-
-
-def _off_course(tracks: Array, size: float) -> Array:
-    """(points, frames), for tracks (3, points, frames) with no gaps."""
-
-    def lengths(vectors: Array) -> Array:
-        return np.sqrt(np.square(vectors).sum(0))
-
-    steps = np.diff(tracks)
-    least = np.maximum(_SPIKE * ranked(lengths(np.diff(steps)), 0.85, 1), 0.005 * size)
-    # The median of seven frames lies among any four of them, which rules out all frames with a calm side.
-    paces = np.pad(lengths(steps), ((0, 0), (3, 3)))
-    threes = paces[:, :-2] + paces[:, 1:-1] + paces[:, 2:]
-    points, rows = np.nonzero(np.sqrt(3) * np.minimum(threes[:, :-3], threes[:, 3:]) > least[:, None])
-    around = tracks[:, points[:, None], np.clip(rows[:, None] + np.arange(-3, 4), 0, tracks.shape[2] - 1)]
-    off, pace = lengths(around[..., 3] - np.sort(around)[..., 3]), np.sort(lengths(np.diff(around)))[:, 2:4].mean(1)
-    spikes = np.zeros(tracks.shape[1:], bool)
-    spikes[points, rows] = off > least[points] + 3 * pace
-    return spikes
 
 
 def _by_rigidity(points: Array, point: int) -> tuple[Array, Array]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, nearest_valid, norm
+from ..motion.arrays import Array, norm
+from ..motion.series import nearest_valid
 from ..solvers.between import aim
 from . import fly_head
 from .fitting import Fitted

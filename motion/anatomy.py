@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import quaternions as quat
-from .arrays import Array, norm, ranked
+from .arrays import Array, norm
+from .series import ranked
 from .take import Pose, Skeleton
 
 _SAMPLES = 256  # frames that are enough to tell what is usual

@@ -1,4 +1,7 @@
-"""Small array helpers. Frames are on the first axis, and vectors on the last."""
+"""Arrays of vectors, whose components are on the last axis.
+
+numpy's loops are slow over so short an axis, so these helpers work a component at a time.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ def dot(a: Array, b: Array) -> Array:
 
 
 def total(vectors: Array) -> Array:
-    """The sum over the last axis. numpy's own loops are slow over so short an axis, so each helper here avoids them."""
+    """The sum over the last axis."""
     result = vectors[..., 0]
     for index in range(1, vectors.shape[-1]):
         result = result + vectors[..., index]
@@ -68,69 +71,7 @@ def transform(matrices: Array, vectors: Array) -> Array:
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
-def ranked(values: Array, share: float, axis: int = 0) -> Array:
-    """The value that a share of the others lie below: a quantile with no interpolation, in a third of the time."""
-    rank = round(share * (values.shape[axis] - 1))
-    lanes = np.array(np.moveaxis(values, axis, -1), order="C")
-    lanes.partition(rank)
-    return lanes[..., rank]
-
-
-def gather(track: Array, rows: Array, bones: Array | list[int]) -> Array:
-    """`track[rows[..., None], bones]` for a track (frames, bones, n), at the speed of a plain copy."""
-    flat = track.swapaxes(0, 1).reshape(-1, track.shape[-1])
-    return flat.take(rows[..., None] + len(track) * np.asarray(bones, int), 0)
-
-
 def transposed(vectors: Array, *axes: int) -> Array:
     """A contiguous copy with the leading axes in a new order. Each vector moves as one item, which is faster."""
     items = np.ascontiguousarray(vectors).view((np.void, vectors.itemsize * vectors.shape[-1]))
     return items.transpose(*axes, len(axes)).copy().view(vectors.dtype)
-
-
-def runs(mask: Array) -> list[tuple[int, int]]:
-    """The (start, stop) of each stretch of True in a mask (frames,)."""
-    padded = np.zeros(len(mask) + 2, bool)
-    padded[1:-1] = mask
-    edges = np.flatnonzero(padded[1:] != padded[:-1])
-    return list(zip(edges[::2].tolist(), edges[1::2].tolist()))
-
-
-def moving_mean(values: Array, radius: int) -> Array:
-    """The mean over `radius` frames on each side, or as many as there are."""
-    totals = np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, 0)])
-    rows = np.arange(len(values))
-    low, high = np.maximum(rows - radius, 0), np.minimum(rows + radius + 1, len(values))
-    return (totals[high] - totals[low]) / (high - low).reshape(-1, *[1] * (values.ndim - 1))
-
-
-def widen(mask: Array, radius: int) -> Array:
-    """A mask (frames, ...) that also holds within `radius` frames of where it does."""
-    wide, reach = mask.copy("K"), 0
-    while reach < radius:
-        shift, narrow = min(reach + 1, radius - reach), wide.copy("K")
-        wide[shift:] |= narrow[:-shift]
-        wide[:-shift] |= narrow[shift:]
-        reach += shift
-    return wide
-
-
-def nearest_valid(valid: Array) -> Array:
-    """For each entry of a mask (frames, ...), the last valid row up to it, or else the first valid row."""
-    rows = np.arange(len(valid)).reshape(-1, *[1] * (valid.ndim - 1))
-    last = np.maximum.accumulate(np.where(valid, rows, -1), 0)
-    return np.where(last < 0, np.argmax(valid, 0), last)
-
-
-def spline_weights(knots: Array, at: Array) -> Array:
-    """The matrix (len(at), len(knots)) that evaluates the natural cubic spline through values at the knots."""
-    if len(knots) == 1:
-        return np.ones((len(at), 1))
-    span = knots[-1] - knots[0]
-    x, wanted = (knots - knots[0]) / span, (at - knots[0]) / span
-
-    def basis(points: Array) -> Array:
-        return np.column_stack([np.abs(points[:, None] - x) ** 3, np.ones(len(points)), points])
-
-    system = np.vstack([basis(x), np.pad(basis(x)[:, -2:].T, ((0, 0), (0, 2)))])
-    return np.linalg.solve(system, basis(wanted).T).T[:, :-2]

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import quaternions as quat
-from .arrays import Array, cross, dot, norm, ranked, unit
+from .arrays import Array, cross, dot, norm, unit
 from .limbs import Limb
+from .series import ranked
 from .take import Pose
 
 _BENT = 0.2  # the sine of a bend that has a clear direction
@@ -23,7 +24,7 @@ class Hinge:
     @classmethod
     def of(cls, limb: Limb, world: Pose, rows: Array) -> Hinge | None:
         """`world` is (frames, bones), of which `rows` are good. None if the joint is no hinge, or bends both ways."""
-        normals, cosines = _bends(limb, world, rows)
+        normals, cosines = _bends(*(world.at(rows, bone) for bone in limb.joints))
         bent = unit(normals[norm(normals) > _BENT])
         if len(bent) < 10:
             return None
@@ -33,14 +34,13 @@ class Hinge:
             return None
         return cls(limb, axis, float(np.clip(ranked(np.arctan2(dot(normals, axis), cosines), 0.01), -0.2, 0.1)))
 
-    def bend(self, world: Pose) -> Array:
-        """(frames,): radians from straight, negative if backwards."""
-        normals, cosines = _bends(self.limb, world)
+    def bend(self, top: Pose, middle: Pose, end: Pose) -> Array:
+        """(frames,): radians from straight, negative if backwards, from the limb's joints in the world."""
+        normals, cosines = _bends(top, middle, end)
         angles = np.arctan2(dot(normals, self.axis), cosines)
         return np.where(angles < -2.6, angles + 2 * np.pi, angles)  # folded a little past flat
 
 
-def _bends(limb: Limb, world: Pose, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
-    top, middle, end = (world.positions[rows, bone] for bone in (limb.upper, limb.lower, limb.end))
-    upper, lower = unit(middle - top), unit(end - middle)
-    return quat.unrotate(world.rotations[rows, limb.upper], cross(upper, lower)), dot(upper, lower)
+def _bends(top: Pose, middle: Pose, end: Pose) -> tuple[Array, Array]:
+    upper, lower = unit(middle.positions - top.positions), unit(end.positions - middle.positions)
+    return quat.unrotate(top.rotations, cross(upper, lower)), dot(upper, lower)

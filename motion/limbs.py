@@ -9,7 +9,8 @@ import numpy as np
 
 from . import quaternions as quat
 from .anatomy import Anatomy
-from .arrays import norm, ranked, unit
+from .arrays import norm, unit
+from .series import ranked
 from .take import Pose, Skeleton
 
 _BRANCH = 0.3  # of the body's size: a shorter offshoot, such as a finger, does not end a limb
@@ -24,6 +25,10 @@ class Limb:
     end: int  # the hand or foot
     path: tuple[int, ...]  # every bone from the trunk to the tip
     twin: int | None = None  # an index into the same list of limbs
+
+    @property
+    def joints(self) -> tuple[int, int, int]:
+        return self.upper, self.lower, self.end
 
 
 def find_limbs(skeleton: Skeleton, anatomy: Anatomy, local: Pose) -> list[Limb]:

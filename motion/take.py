@@ -15,6 +15,7 @@ from . import quaternions as quat
 from .arrays import Array
 
 Y_UP_TO_Z_UP = quat.exp(np.array([np.pi / 2, 0, 0]))
+_BATCH = 4000  # poses that are carried in one go: few calls, on arrays that stay in the cache
 FRAME_TOLERANCE = 0.01  # Blender treats keys closer than this as one
 
 
@@ -42,10 +43,12 @@ def forward(parents: Array, local: Pose) -> Pose:
     """Forward kinematics: poses (frames, bones) in each parent's space to the world. Parents come first."""
     # With bones on the first axis, each step works on contiguous memory.
     rotations, positions = (np.array(np.swapaxes(part, 0, 1), float, order="C") for part in local)
-    for bones in generations(tuple(parents.tolist()))[1:]:
-        above = parents[bones]
-        world = Pose(rotations[above], positions[above]).carry(Pose(rotations[bones], positions[bones]))
-        rotations[bones], positions[bones] = world
+    together = max(_BATCH // max(rotations.shape[1], 1), 1)
+    for generation in generations(tuple(parents.tolist()))[1:]:
+        for start in range(0, len(generation), together):
+            bones = generation[start : start + together] if together > 1 else generation[start]
+            above = Pose(rotations[parents[bones]], positions[parents[bones]])
+            rotations[bones], positions[bones] = above.carry(Pose(rotations[bones], positions[bones]))
     return Pose(np.swapaxes(rotations, 0, 1), np.swapaxes(positions, 0, 1))
 
 

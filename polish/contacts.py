@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..motion.arrays import Array, moving_mean, norm, runs, widen
+from ..motion.arrays import Array, norm
 from ..motion.ground import sole
+from ..motion.series import moving_mean, runs, widen
 from ..repair.study import Study
 
 _STILL = 0.2  # body sizes a second

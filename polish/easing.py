@@ -7,7 +7,8 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, norm, runs, widen
+from ..motion.arrays import Array, norm
+from ..motion.series import runs, widen
 from ..motion.take import Patch
 from ..repair.study import Study
 

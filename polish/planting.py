@@ -13,9 +13,10 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, moving_mean, norm, reject, runs
+from ..motion.arrays import Array, dot, norm, reject
 from ..motion.ground import sole
 from ..motion.limbs import Limb
+from ..motion.series import moving_mean, runs
 from ..motion.take import Patch
 from ..repair.fit import Fit
 from ..repair.study import Study
@@ -130,7 +131,7 @@ def _drop(study: Study, world: Pose, goal: Pose, limbs: list[Limb]) -> Array:
     """(frames,): how far the hips must come down. A leg is never asked for its last reach, where the knee snaps."""
     drops, up = [], study.ground.up
     for limb in limbs:
-        hip, knee, ankle = (world.positions[:, bone] for bone in (limb.upper, limb.lower, limb.end))
+        hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
         present = norm(ankle - hip)
         allowed = present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
         span = hip - goal.positions[:, limb.end]

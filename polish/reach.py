@@ -83,7 +83,7 @@ def place(study: Study, fit: Fit) -> None:
     for hinge in study.hinges:
         limb = hinge.limb
         if limb.end in fit.plan.placed and {limb.upper, limb.lower} <= set(fit.plan.turned):
-            top, middle, end = (fit.world(bone) for bone in (limb.upper, limb.lower, limb.end))
+            top, middle, end = (fit.world(bone) for bone in limb.joints)
             upper, lower = middle.positions - top.positions, end.positions - middle.positions
             axis, a, b = quat.rotate(top.rotations, hinge.axis), norm(upper), norm(lower)
             span = norm(fit.seen.positions[:, limb.end] - top.positions)

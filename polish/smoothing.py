@@ -15,7 +15,8 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, moving_mean, norm, runs, unit
+from ..motion.arrays import Array, norm, unit
+from ..motion.series import moving_mean, runs
 from ..motion.take import Patch, forward
 from ..repair.study import Study
 from .contacts import find_contacts

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, norm, unit, widen
+from ..motion.arrays import Array, dot, norm, unit
+from ..motion.series import widen
 from ..motion.take import Patch, forward
 from .study import Study
 

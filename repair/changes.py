@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..motion.arrays import Array, norm, ranked, runs
+from ..motion.arrays import Array, norm
+from ..motion.series import ranked, runs
 from .jolts import steps
 
 _ROUNDING = 1e-6  # radians or body sizes: what storing a value can change

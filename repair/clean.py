@@ -23,9 +23,15 @@ def repair_faults(
     take: Take, faults: Sequence[Fault] | None = None, *, solver: str = "AUTO", child: str = "AUTO"
 ) -> list[Repair]:
     """Work out repairs for the given faults, or for all that a search finds, in the order in which to apply them."""
-    sensitivity = 1.0 if faults is None else None
-    found = find_faults(take) if faults is None else faults
-    return [repair for _, repair in finish(clean_steps(take, found, solver, child, sensitivity))]
+    return [repair for _, repair in clean(take, faults, solver, child, 1.0)[1]]
+
+
+def clean(
+    take: Take, faults: Sequence[Fault] | None, solver: str, child: str, sensitivity: float
+) -> tuple[list[Fault], list[tuple[int, Repair]]]:
+    """The faults, searched for if none are given, and their repairs. Given ones are repaired exactly as they are."""
+    found = find_faults(take, sensitivity) if faults is None else list(faults)
+    return found, finish(clean_steps(take, found, solver, child, sensitivity if faults is None else None))
 
 
 def clean_steps(
@@ -49,7 +55,9 @@ def clean_steps(
         rows = sections.around(take, min(ranges[i].start for i in group), max(ranges[i].stop for i in group))
         section, own = take.part(rows), set(group)
         others = _within(section, [fault for index, fault in enumerate(faults) if index not in own])
-        work = _clean(section, [faults[i] for i in group], others, solver, child, sensitivity, _within(section, spared))
+        work = _clean_section(
+            section, [faults[i] for i in group], others, solver, child, sensitivity, _within(section, spared)
+        )
         repairs = yield from scaled(work, share, share := share + len(group) / len(faults))
         done += [(group[i], replace(repair, patch=repair.patch.shifted(rows.start))) for i, repair in repairs]
     return done
@@ -60,7 +68,7 @@ def _within(take: Take, faults: Sequence[Fault]) -> list[Fault]:
     return [fault for fault in faults if fault.last >= first and fault.first <= last]
 
 
-def _clean(
+def _clean_section(
     take: Take,
     faults: list[Fault],
     others: list[Fault],
@@ -77,6 +85,8 @@ def _clean(
         study = Study(take)
         for count, (index, repair) in enumerate(repair_steps(study, batch, others, solver, child), 1):
             done.append((owners[index], repair))
+            if count < len(batch) or sensitivity is not None:
+                study.apply(repair.patch)
             yield low + (high - low) * 0.7 * count / len(batch)
         fresh = [(owner, fault) for owner, fault in zip(owners, batch) if fault.kind != "manual"]
         if sensitivity is None or not fresh or look == _LOOKS_AGAIN:

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, gather
+from ..motion.arrays import Array
+from ..motion.series import gather
 from .interpolate import blend, departures
 from .learn import similarity
 from .study import Study

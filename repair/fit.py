@@ -9,9 +9,9 @@ import numpy as np
 
 from ..motion import Pose, Skeleton
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, moving_mean, norm
+from ..motion.arrays import Array, norm
 from ..motion.hinges import Hinge
-from ..motion.take import forward
+from ..motion.series import moving_mean
 from ..solvers import Goal, Joints, solve_iterative, solve_two_bone
 from ..solvers.between import aim
 from ..solvers.joints import to_angles, to_rotations
@@ -75,14 +75,12 @@ class Fit:
 
     def unbend(self, hinges: list[Hinge]) -> None:
         """Ease each hinge back from bending further backwards than the take ever shows."""
-        hinges = [hinge for hinge in hinges if hinge.limb.lower in self.plan.turned]
-        world = forward(self.skeleton.parents, self.local) if hinges else self.seen
-        for hinge in hinges:
-            excess = np.maximum(hinge.straightest - hinge.bend(world), 0)
+        for hinge in (hinge for hinge in hinges if hinge.limb.lower in self.plan.turned):
+            top, middle, end = map(self.world, hinge.limb.joints)
+            excess = np.maximum(hinge.straightest - hinge.bend(top, middle, end), 0)
             if excess.any():
-                axes = quat.rotate(world.rotations[:, hinge.limb.upper], hinge.axis)
-                back = quat.exp(axes * (excess - _GIVE * np.tanh(excess / _GIVE))[:, None])
-                self.face(hinge.limb.lower, quat.multiply(back, world.rotations[:, hinge.limb.lower]))
+                back = quat.rotate(top.rotations, hinge.axis) * (excess - _GIVE * np.tanh(excess / _GIVE))[:, None]
+                self.face(hinge.limb.lower, quat.multiply(quat.exp(back), middle.rotations))
         self.hold_facing()
 
     def steady(self, guess: Pose, length: int, bones: list[int], sliding: list[int]) -> None:

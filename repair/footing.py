@@ -10,8 +10,9 @@ import numpy as np
 
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, moving_mean, norm
+from ..motion.arrays import Array, norm
 from ..motion.ground import sole
+from ..motion.series import moving_mean
 from ..motion.take import forward
 from .study import Study
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..motion.arrays import Array, ranked, total, transposed
+from ..motion.arrays import Array, total, transposed
+from ..motion.series import ranked
 from .windows import Windows
 
 _SPEED_LASTS = 0.35  # seconds, before the take says otherwise

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..motion.arrays import Array, ranked, total
+from ..motion.arrays import Array, total
+from ..motion.series import ranked
 from .windows import Windows
 
 _RIDGE = 0.15

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import BonesetterError
-from ..motion.arrays import runs
+from ..motion.series import runs
 from ..motion.take import Patch, forward
 from ..wording import rough
 from .bare import fill_bare
@@ -54,7 +54,7 @@ def overall(repairs: Sequence[Repair]) -> Repair:
 def repair_steps(
     study: Study, faults: Sequence[Fault], others: Sequence[Fault], solver: str, child: str
 ) -> Iterator[tuple[int, Repair]]:
-    """Each fault's index and repair. Parents go first, since a child's repair builds on theirs.
+    """Each fault's index and repair. The caller applies each to the study, since a child's builds on its parent's.
 
     The `others` are left as they are, but are not learned from.
     """
@@ -73,9 +73,7 @@ def repair_steps(
         frames, fault = study.take.frames, faults[index]
         if fault.first < frames[0] - 1 or fault.last > frames[-1] + 1:
             fault = replace(fault, first=max(fault.first, float(frames[0])), last=min(fault.last, float(frames[-1])))
-        repair = _repair(study, fault, bones, rows, solver, child)
-        study.apply(repair.patch)
-        yield index, repair
+        yield index, _repair(study, fault, bones, rows, solver, child)
 
 
 def check_choice(name: str, value: str, choices: Sequence[str]) -> None:

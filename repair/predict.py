@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, norm, ranked, transposed
+from ..motion.arrays import Array, dot, norm, transposed
+from ..motion.series import ranked
 from .interpolate import departures, interpolate
 from .learn import can_learn, learn
 from .signals import Signals

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, gather, norm, transposed, unit
+from ..motion.arrays import Array, dot, norm, transposed, unit
+from ..motion.series import gather
 from .windows import Windows
 
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..motion import Pose, Take
 from ..motion.anatomy import Anatomy
-from ..motion.arrays import Array, nearest_valid, total
+from ..motion.arrays import Array, total
 from ..motion.ground import Ground
 from ..motion.hinges import Hinge
 from ..motion.limbs import Limb, find_limbs
+from ..motion.series import nearest_valid
 from ..motion.take import Patch, forward
 from .changes import Changes, between_breaks
 from .tempo import believable_rate
@@ -27,6 +29,7 @@ class Study:
         self.take, self.skeleton = take, take.skeleton
         self.no_rotation, self.no_position = (~np.isfinite(total(part)) for part in take.local)
         self.local = Pose(*map(_filled, take.local, (self.no_rotation, self.no_position), self.skeleton.rest))
+        self._own_poses = False  # until a repair is applied, they may be the take's
         self.world = forward(self.skeleton.parents, self.local)
         self.anatomy = Anatomy.of(self.skeleton, self.local)
         self.size = self.anatomy.size
@@ -79,7 +82,7 @@ class Study:
         """(bones,): toes, fingers and the like, which are tracked poorly and snap about even in a good take."""
         small = self.anatomy.reach < _SMALL * self.size
         small |= self.skeleton.lineage[[limb.end for limb in self.limbs]].any(0)
-        small[[bone for limb in self.limbs for bone in (limb.upper, limb.lower, limb.end)]] = False
+        small[[bone for limb in self.limbs for bone in limb.joints]] = False
         return small
 
     def __len__(self) -> int:
@@ -92,19 +95,23 @@ class Study:
         self.breaks[rows.start : rows.stop + 1, bones] = False
         self.no_rotation[rows, patch.turned] = self.turning.dead[rows, patch.turned] = False
         self.no_position[rows, patch.moved] = self.moving.dead[rows, patch.moved] = False
+        if not self._own_poses:
+            self.local, self._own_poses = self.local.copy(), True
         self.local.rotations[rows], self.local.positions[rows] = patch.local
         self.world.rotations[rows], self.world.positions[rows] = forward(self.skeleton.parents, patch.local)
 
     def mended(self) -> Take:
-        """The take with the repairs so far. It takes over this study's poses, so nothing more can be repaired here."""
-        local = self.local
+        """The take with the repairs so far."""
+        local = self.local.copy()
         local.rotations[self.no_rotation], local.positions[self.no_position] = np.nan, np.nan
         unkeyed = None if self.take.unkeyed is None else self.take.unkeyed & self.turning.dead
         return replace(self.take, local=local, unkeyed=unkeyed)
 
 
 def _filled(values: Array, missing: Array, rest: Array) -> Array:
-    values = np.array(values.swapaxes(0, 1), float, order="C").swapaxes(0, 1)  # each bone's frames lie together
+    """Each bone's frames lie together in memory. Values that are like that already, and whole, are not copied."""
+    convert: Any = np.array if missing.any() else np.asarray
+    values = convert(values.swapaxes(0, 1), float, order="C").swapaxes(0, 1)
     for bone in np.flatnonzero(missing.any(0)):
         values[:, bone] = rest[bone] if missing[:, bone].all() else values[nearest_valid(~missing[:, bone]), bone]
     return values

@@ -23,7 +23,7 @@ def twins(study: Study) -> list[tuple[Limb, Limb]]:
 def crossings(study: Study, pair: tuple[Limb, Limb], rows: slice = slice(None)) -> Array:
     """(frames,): the size of the jump from the frame before, where each limb lands on the other's path; else 0."""
     world, local = study.world.at(rows), study.local.at(rows)
-    joints = np.array([[limb.upper, limb.lower, limb.end] for limb in pair])
+    joints = np.array([limb.joints for limb in pair])
     sizes = np.zeros(len(world.positions))
     if len(sizes) < 4:
         return sizes

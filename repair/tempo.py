@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion.anatomy import Anatomy
-from ..motion.arrays import Array, norm, ranked
+from ..motion.arrays import Array, norm
+from ..motion.series import ranked
 
 _SLOWEST_TEMPO = 0.3  # seconds; slower motion is treated as a faster capture of ordinary motion
 _TURNED = 0.8  # how far a path bends, for how far it goes, once it has changed course

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..motion.arrays import Array, norm, ranked
+from ..motion.arrays import Array, norm
+from ..motion.series import ranked
 from .jolts import jolts, lags
 from .study import Study
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..motion.arrays import Array, spline_weights
+from ..motion.arrays import Array
+from ..motion.series import spline_weights
 
 _SOUGHT = 800  # places for examples, each a sixth of the gap from the next
 _MOST_KNOTS = 11

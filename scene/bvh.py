@@ -5,9 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ..errors import BonesetterError
 from ..formats.bvh import Bvh
 from ..formats.bvh_export import from_take
+from ..formats.files import check_suffix
 from ..motion import quaternions as quat
+from ..motion.limits import HUGE
 from ..motion.take import Y_UP_TO_Z_UP
 from ..repair.finding import find_missing
 from .animation import Animation
@@ -34,5 +37,8 @@ def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tu
 
 def export_bvh(armature: Any, path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> None:
     """Write the whole take as it shows in the world, at its own rate. The file appears whole or not at all."""
+    check_suffix(Path(path), (".bvh",))
+    if not 0 < scale < HUGE:
+        raise BonesetterError(f"The scale must be above 0, not {scale:g}.")
     turn = quat.inverse(Y_UP_TO_Z_UP) if y_up else quat.IDENTITY
     from_take(Rig(armature).take.transformed(turn, scale)).write(Path(path))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..motion import eulers
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, norm, unit
+from ..motion.arrays import Array, dot, norm, scaled, unit
 
 
 def rotation_property(bone: Any) -> str:
@@ -20,7 +20,7 @@ def rotation_property(bone: Any) -> str:
 def to_quaternions(mode: str, channels: Array) -> Array:
     """Channels (frames, 3 or 4) to quaternions. A quaternion of zeros is no rotation at all, so it reads as missing."""
     if mode == "QUATERNION":
-        return np.where(norm(channels)[:, None] > 1e-9, unit(channels), np.nan)
+        return scaled(channels, 1 / np.where((size := norm(channels)) > 1e-9, size, np.nan))
     if mode == "AXIS_ANGLE":
         return quat.exp(unit(channels[:, 1:]) * channels[:, :1])
     axes = _axes(mode)

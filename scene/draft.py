@@ -12,7 +12,7 @@ import numpy as np
 
 from ..motion.arrays import Array
 from ..motion.limits import HUGE
-from .keys import chained, read_keys, read_some, window, write_keys, write_some
+from .keys import FIELDS, chained, read_keys, read_some, window, write_keys, write_some
 
 _FEW = 0.1  # of a curve's keys
 
@@ -48,10 +48,12 @@ class Draft:
             self.points = self._keys["co"].copy()
             return
         self.points[start:stop] = new["co"]
-        if self._keys is None:
+        # Set one by one, an infinite value would be clamped.
+        if self._keys is None and not any(np.isinf(new[name]).any() for name in FIELDS[:3]):
             write_some(self.curve, start, new, old)
         else:
-            self._keys = chained(self._keys) if self._keys is self._stored else self._keys
+            keys = self._whole()
+            self._keys = chained(keys) if keys is self._stored else keys
             self._keys[start:stop] = new
 
     def undo(self) -> None:

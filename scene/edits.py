@@ -137,8 +137,8 @@ class Edit:
                 f"The {key[0].rpartition('.')[2]} curves of {group!r} are {state}: {cure} them first."
             )
         if len(curve.sampled_points):
-            first, last = self.sampled[key] = round(curve.range()[0]), round(curve.range()[1])
-            curve.convert_to_keyframes(first, last + 1)
+            self.sampled[key] = round(curve.range()[0]), round(curve.range()[1]) + 1
+            curve.convert_to_keyframes(*self.sampled[key])
             animation.points.pop(key, None)
         if key not in self.drafts:
             self.drafts[key] = Draft(curve, animation.points_of(*key))

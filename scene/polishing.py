@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ def smooth(
     return _key(rig, smoothing.smooth(study, _indices(study, bones), rows, cutoff))
 
 
-def learn_limits(armature: Any, bones: Iterable[str] | None = None, *, margin: float = np.radians(5)) -> list[str]:
+def learn_limits(armature: Any, bones: Iterable[str] | None = None, *, margin: float = math.radians(5)) -> list[str]:
     """Set the pose bones' IK limits to what the good frames show, plus `margin` radians. Returns the bones set."""
     rig, study, _ = _open(armature, None, None)
     check_local(armature)

@@ -7,10 +7,8 @@ from typing import Any
 
 from ..errors import BonesetterError
 from ..motion.take import check_range
-from ..repair import Fault, Repair
-from ..repair.clean import clean_steps
-from ..repair.finding import search_steps
-from ..steps import finish
+from ..repair import Fault, Repair, finding
+from ..repair.clean import clean
 from .animation import Animation
 from .rig import Rig
 from .writing import write_patches
@@ -37,7 +35,7 @@ def repair_range(
 
 def find_faults(armature: Any, *, sensitivity: float = 1.0, rate: float | None = None) -> list[Fault]:
     """Search the whole action. Nothing is changed."""
-    return finish(search_steps(Rig(armature, rate=rate).take, sensitivity))
+    return finding.find_faults(Rig(armature, rate=rate).take, sensitivity)
 
 
 def repair_faults(
@@ -51,8 +49,7 @@ def repair_faults(
 ) -> list[Repair]:
     """Repair the given faults, or all that a search finds. If one cannot be repaired, none is."""
     rig = rig_for(armature, faults or [], rate)
-    found = finish(search_steps(rig.take, sensitivity)) if faults is None else faults
-    repairs = finish(clean_steps(rig.take, found, solver, child, sensitivity if faults is None else None))
+    _, repairs = clean(rig.take, faults, solver, child, sensitivity)
     write_patches(rig, [repair.patch for _, repair in repairs])
     return [repair for _, repair in repairs]
 

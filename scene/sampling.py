@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..motion.arrays import Array, runs
+from ..motion.arrays import Array
 from ..motion.limits import check_size, without_nonsense
+from ..motion.series import runs
 from ..motion.take import FRAME_TOLERANCE
 from .keys import read_field
 
@@ -45,16 +46,17 @@ def sample(curve: Any, points: Array, times: Array) -> tuple[Array, Array | None
 
     Also where a curve that is keyed on every sample has lost its keys, if anywhere.
     """
-    values, keyed = np.zeros(len(times)), np.zeros(len(times), bool)
-    if len(points) and not len(curve.modifiers):
-        if len(points) == len(times) and np.abs(points[:, 0] - times).max() < FRAME_TOLERANCE:
-            values = points[:, 1].copy()
-            return without_nonsense(values[:1] if (values == values[0]).all() else values), None
+    if not len(points) or len(curve.modifiers):
+        values, keyed = np.zeros(len(times)), np.zeros(len(times), bool)
+    else:
+        at, given = points.T.copy()
+        if len(at) == len(times) and np.abs(at - times).max() < FRAME_TOLERANCE:
+            return without_nonsense(given[:1] if given[0] == given[-1] and (given == given[0]).all() else given), None
         if _is_flat(curve, points):
-            return without_nonsense(points[:1, 1]), None
-        nearest = np.minimum(np.searchsorted(points[:, 0], times - FRAME_TOLERANCE), len(points) - 1)
-        keyed = np.abs(points[nearest, 0] - times) < FRAME_TOLERANCE
-        values = points[nearest, 1].astype(float)
+            return without_nonsense(given[:1]), None
+        nearest = np.minimum(np.searchsorted(at, times - FRAME_TOLERANCE), len(at) - 1)
+        keyed = np.abs(at[nearest] - times) < FRAME_TOLERANCE
+        values = given[nearest].astype(float)
     values[~keyed] = [curve.evaluate(time) for time in times[~keyed].tolist()]
     return without_nonsense(values), _lost_keys(keyed, values)
 

@@ -11,8 +11,8 @@ from mathutils import Matrix, Vector
 
 from ..errors import BonesetterError
 from ..motion import quaternions as quat
-from ..motion.arrays import runs
 from ..motion.limits import HUGE
+from ..motion.series import runs
 from ..motion.take import forward
 from ..repair.mend import SOLVERS, carry_out, check_choice
 from ..repair.study import Study

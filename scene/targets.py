@@ -37,7 +37,13 @@ class Stretch:
         self.bones, self.rows = self.skeleton.indices(bones), self.rig.take.rows(first, last)
         if not self.bones:
             raise BonesetterError("No bones are named.")
-        self.bone, self.frames = self.bones[0], self.rig.frames[self.rows]
+        self.frames = self.rig.frames[self.rows]
+
+    @property
+    def bone(self) -> int:
+        if len(self.bones) > 1:
+            raise BonesetterError("Only pin takes several bones: name one.")
+        return self.bones[0]
 
     def chain(self, length: int, only: Iterable[str] | None = None) -> list[int]:
         """The bones above the joints that take part, top first."""
@@ -97,7 +103,7 @@ def reach(
         "blend": stretch.margin(blend),
     }
     poles = None if pole is None else stretch.follow(pole).positions
-    return stretch.key(reaching.reach(stretch.study, stretch.bones, chain, stretch.rows, goal, pole=poles, **options))
+    return stretch.key(reaching.reach(stretch.study, [stretch.bone], chain, stretch.rows, goal, pole=poles, **options))
 
 
 def aim(

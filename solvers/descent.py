@@ -35,7 +35,7 @@ class LeastSquares(ABC):
         cost, step = self.propose(state, rows, damping)
         states, costs, live, going = state, cost, np.arange(len(rows)), cost > self.solved
         for _ in range(iterations):
-            size = np.abs(step).reshape(-1, len(live)).max(0, initial=0)
+            size = np.abs(step).max(tuple(range(step.ndim - 1)), initial=0)
             going &= size > 1e-7
             if not going.all():
                 states[..., live], costs[live] = state, cost
@@ -43,8 +43,8 @@ class LeastSquares(ABC):
                 state, step, cost, size, damping, live = (
                     part.take(kept, -1) for part in (state, step, cost, size, damping, live)
                 )
-                if not len(live):
-                    break
+            if not len(live):
+                break
             step = step * (_LONGEST_STEP / np.maximum(size, _LONGEST_STEP))
             trial = self.bound(state + step)
             new_cost, new_step = self.propose(trial, rows[live], np.maximum(damping * 0.2, 1e-10))

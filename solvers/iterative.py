@@ -2,7 +2,7 @@
 
 All frames descend together from a reference pose. On their own, neighbouring frames can settle on different solutions,
 which shows as a flip. Where that happens the path is followed instead, a short stretch at a time, each stretch starting
-from the end of the last. For plain hinges with a long way to go, a route is planned (`routes.py`).
+from the end of the last. For bounded hinges with a long way to go, a route is planned (`routes.py`).
 """
 
 from __future__ import annotations
@@ -14,15 +14,15 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, moving_mean, nearest_valid, norm
+from ..motion.arrays import Array, norm
+from ..motion.series import moving_mean, nearest_valid
 from ..motion.take import Pose, forward
 from .goals import Goal
 from .joints import Joints
 from .problem import Problem
 from .routes import plan_route
 from .searches import HingeSearch, Search, search_for
-from .sequential import LURCH
-from .tolerance import is_reached
+from .tolerance import LURCH, is_reached
 
 _LONG_WAY = 3.0  # chain lengths
 _STRETCH = 0.1  # how far the goals travel in one stretch, in chain lengths or radians
@@ -56,13 +56,17 @@ def solve_iterative(
     """
     reference = _over_frames(reference, goals, len(joints.parents))
     if length is None:
-        length = float(norm(reference.positions[:, joints.parents >= 0]).sum(1).mean()) or 1.0
+        length = (
+            float(norm(reference.positions[:, joints.parents >= 0]).sum()) / max(len(reference.positions), 1) or 1.0
+        )
     problem = Problem(joints, reference, list(goals), length)
     search = search_for(problem)
     rows = np.arange(len(problem.start))
-    if not continuous or len(rows) == 1:
+    if not continuous or len(rows) < 2:
         state = _solve_poses(search, search.start, rows, restarts, iterations)
-    elif (travel := _travel(problem)).sum() > _LONG_WAY and isinstance(search, HingeSearch):
+    elif (
+        (travel := _travel(problem)).sum() > _LONG_WAY and restarts and isinstance(search, HingeSearch) and search.stops
+    ):
         state = _solve_route(search, travel, restarts, iterations)
     else:
         state = _solve_path(search, travel, restarts, iterations)
@@ -109,7 +113,7 @@ def _solve_path(search: Search, travel: Array, restarts: int, iterations: int) -
 
 
 def _solve_route(search: HingeSearch, travel: Array, restarts: int, iterations: int) -> Array:
-    """A route that flips or misses is planned once more from more starts, and the better of the two is kept."""
+    """A route that flips or misses is planned again from more starts. If both flip, following the path competes."""
     rows, tried = np.arange(len(travel)), []
     for starts in (2 * restarts + 1, 6 * restarts + 1):
         state, _ = search.descend(plan_route(search.fit, search.start[0], travel, starts), rows, iterations)
@@ -117,6 +121,9 @@ def _solve_route(search: HingeSearch, travel: Array, restarts: int, iterations: 
         if not missed and lurch < LURCH:
             return state
         tried.append((missed, lurch, state))
+    if all(lurch >= LURCH for _, lurch, _ in tried):
+        state = _solve_path(search, travel, restarts, iterations)
+        tried.append((np.count_nonzero(~search.reached(state, rows)), _lurch(search, state, travel), state))
     return min(tried, key=lambda attempt: attempt[:2])[2]
 
 

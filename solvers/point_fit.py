@@ -27,7 +27,7 @@ class PointFit(LeastSquares):
     ) -> None:
         """`points` (frames, nodes, 3) may be NaN where `weights` (frames, nodes) is zero.
 
-        `ease` (hinges,) is how readily each turns, from 0 (not at all) to 1.
+        `ease` (hinges,) is how readily each turns, from 0 (not at all) to 1; a mask will do.
         """
         self.tree, self.pull = tree, pull
         self.nodes = np.flatnonzero(weights.any(0) & tree.moves[:, ease > 0].any(1))

@@ -24,7 +24,7 @@ class Problem(LeastSquares):
         self.places, self.facings, self.bends = stack_goals(goals, frames, count)
         # A free joint is measured from the reference, where its angles are furthest from their singularity.
         self.still = all(part.strides[0] == 0 or frames == 1 for part in reference)  # one pose serves every frame
-        rotations = reference.rotations[: 1 if self.still else frames]
+        rotations = reference.rotations[: 1 if self.still else None]
         base, start = np.where(joints.restricted[:, None], joints.rest, rotations), np.zeros((len(rotations), count, 6))
         if joints.restricted.any():
             start[..., :3] = joints.clamp(self._near_limits(to_angles(quat.relative(base, rotations))))

@@ -47,13 +47,13 @@ class HingeSearch(Search):
         frames = len(problem.start)
         points, weights = np.zeros((frames, len(rest), 3)), np.zeros((frames, len(rest)))
         points[:, places.joints] = (places.values - origin) / problem.length
-        heaviest = np.abs(places.weights).max() or 1.0
-        weights[:, places.joints] = np.abs(places.weights[..., 0, 0]) / heaviest
+        weights[:, places.joints] = places.active
         self.fit = PointFit(tree, points, weights, 1 / problem.effort)
         self.fit.solved, self.fit.patience = (REACH / 3) ** 2, 1e-4
         self.descend, self.solved = self.fit.descend, self.fit.solved
         self.start = np.broadcast_to(problem.start[0, owners, slots], (frames, len(owners)))
         self.turns = np.ones(len(owners), bool)
+        self.stops = bool((tree.upper - tree.lower <= 2 * np.pi).all())  # whether no hinge can wind on
 
     def full(self, state: Array) -> Array:
         full, tree = self.problem.start.copy(), self.fit.tree
@@ -79,7 +79,8 @@ def search_for(problem: Problem) -> Search:
     points = (
         len(problem.facings.joints) + len(problem.bends.joints) == 0
         and 0 < len(places.joints) == len(set(places.joints.tolist()))
-        and (places.weights == places.weights[..., :1, :1] * np.eye(3)).all()
-        and problem.affected.any()
+        # Single precision would lose a light goal beside a heavy one.
+        and (places.weights[places.active] == places.weights.max(initial=0) * np.eye(3)).all()
+        and problem.affected[::3][places.active.any(0)].any()
     )
     return HingeSearch(problem) if hinges and points else Search(problem)

@@ -10,10 +10,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..motion.arrays import TINY, Array, moving_mean, widen
+from ..motion.arrays import TINY, Array
+from ..motion.series import moving_mean, widen
 from .paths import cheapest_path
+from .tolerance import LURCH
 
-LURCH = 0.7  # radians in one frame
 _RADII = (1, 2, 4)  # frames over which an angle may be steadied
 _LURCH_COST = 0.35  # the miss that is worth it to avoid one
 _EXACT = 4e-6  # a squared miss that single precision cannot tell from none

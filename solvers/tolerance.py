@@ -1,9 +1,10 @@
-"""What every solver means by `reached`."""
+"""What every solver means by `reached`, and by a jump."""
 
 from ..motion.arrays import Array
 
 REACH = 1e-4  # of the chain's length
 ANGLE = 1e-3  # radians
+LURCH = 0.7  # radians in one frame
 
 
 def is_reached(distance: Array, angle: Array) -> Array:

@@ -1,6 +1,7 @@
 """The command line on BVH files: its pace, a long take, two jobs, and an hour of capture."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -36,7 +37,8 @@ def main(folder: Path) -> None:
     source, output = takes.clean(), folder / "out.bvh"
     for seed in range(16):
         takes.write(takes.damaged(source, seed), folder / "library" / f"{seed}.bvh")
-    one, two = (repair(folder / "library", "-o", folder / f"jobs{jobs}", "--jobs", jobs)[0] for jobs in (1, 2))
+    rounds = [[repair(folder / "library", "-o", folder / "clean", "--jobs", n)[0] for n in (1, 2)] for _ in range(3)]
+    one, two = map(statistics.median, zip(*rounds))
     show("A folder of 16 takes", f"{16 * takes.FRAMES / one:,.0f} frames a second on one core")
     race("The same with --jobs 2", two, "--jobs 1", one, 1.7)
 

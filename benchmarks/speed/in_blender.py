@@ -1,5 +1,7 @@
 """Bonesetter's buttons beside what an animator does with Blender's own tools, on the same take."""
 
+import subprocess
+import sys
 import tempfile
 import tracemalloc
 from pathlib import Path
@@ -76,7 +78,14 @@ def peak_memory(path: Path) -> int:
     return peak
 
 
+def enabling() -> float:
+    """Seconds, in a fresh Blender and with every import but numpy's."""
+    code = "import bpy, numpy, timeit; print(timeit.timeit('import bonesetter; bonesetter.register()', number=1))"
+    return min(float(subprocess.check_output([sys.executable, "-c", code]).split()[0]) for _ in range(3))
+
+
 def main(folder: Path) -> None:
+    show("Enabling the add-on", duration(enabling()))
     source = takes.clean()
     limbs = takes.limbs(source)
     show("The take", takes.CAPTURE.name if takes.CAPTURE.exists() else "the bundled walk")

@@ -54,7 +54,7 @@ def limbs(take: Take) -> list[list[str]]:
     """The upper bone, lower bone and end of each limb, arms first."""
     study = Study(take)
     ordered = sorted(study.limbs, key=lambda limb: limb in study.ground.legs)
-    return [[take.skeleton.names[bone] for bone in (limb.upper, limb.lower, limb.end)] for limb in ordered]
+    return [[take.skeleton.names[bone] for bone in limb.joints] for limb in ordered]
 
 
 def damaged(source: Take, seed: int = 0) -> Take:

@@ -11,7 +11,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from ...motion.arrays import Array, norm, widen
+from ...motion.arrays import Array, norm
+from ...motion.series import widen
 from ..study import Study
 from .edges import Edges, measure, peaks, step_sizes
 from .novelty import LEAST, Novelty

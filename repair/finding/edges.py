@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...motion.arrays import Array, norm, ranked
+from ...motion.arrays import Array, norm
+from ...motion.series import ranked
 from ..jolts import padded_steps, steps
 
 _SAMPLES = 600

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...motion import quaternions as quat
-from ...motion.arrays import Array, norm, runs
+from ...motion.arrays import Array, norm
+from ...motion.series import runs
 from ..study import Study
 from .span import Span
 

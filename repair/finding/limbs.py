@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...motion.arrays import Array, runs
+from ...motion.arrays import Array
+from ...motion.series import runs
 from ..study import Study
 from ..swaps import crossings, twins
 from .span import Span
@@ -18,7 +19,7 @@ _BACKWARDS = 0.5  # radians: further than any knee or elbow overextends
 
 def find_swaps(study: Study, known: Array, strictness: float) -> Iterator[Span]:
     for pair in twins(study):
-        bones = [bone for limb in pair for bone in (limb.upper, limb.lower, limb.end)]
+        bones = [bone for limb in pair for bone in limb.joints]
         sizes = crossings(study, pair)
         gone = known[:, bones].any(1)
         rows = np.flatnonzero((sizes > _LEAST_SWAP * strictness / 2) & ~gone & ~np.roll(gone, 1)).tolist()
@@ -32,7 +33,8 @@ def find_swaps(study: Study, known: Array, strictness: float) -> Iterator[Span]:
 
 def find_reversed(study: Study, known: Array, strictness: float) -> Iterator[Span]:
     for hinge in study.hinges:
-        bones, bend = [hinge.limb.upper, hinge.limb.lower], hinge.bend(study.world)
+        bones = [hinge.limb.upper, hinge.limb.lower]
+        bend = hinge.bend(*(study.world.at(slice(None), bone) for bone in hinge.limb.joints))
         for start, stop in runs((bend < hinge.straightest) & ~known[:, bones].any(1)):
             if (size := -float(bend[start:stop].min())) > _BACKWARDS * strictness:
                 margin = max(round(0.05 * study.rate), 1)
