@@ -56,7 +56,7 @@ class Rest:
             else:
                 world = quat.multiply(quat.multiply(placement, self.in_armature[bone]), own)
                 turned = quat.relative(self.world_rotation(local, self.parents[bone]), world)
-            local[:, bone] = turned
+            local[:, bone] = unit(turned)  # single precision is not quite of length one, which IK would try to mend
         return local
 
     def channel_rotation(self, local: Array, bone: int, placement: Array) -> Array:

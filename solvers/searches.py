@@ -70,6 +70,7 @@ def search_for(problem: Problem) -> Search:
     swings = free[:, 0] | free[:, 2]
     hinges = (
         problem.still
+        and len(problem.start)
         and free.any()
         and free.sum(1).max() == 1
         and not joints.sliding.any()
