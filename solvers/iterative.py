@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import BonesetterError
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
-from ..motion.series import moving_mean, nearest_valid
+from ..motion.series import moving_mean, nearest_valid, runs
 from ..motion.take import Pose, forward
 from .goals import Goal
 from .joints import Joints
@@ -24,6 +24,7 @@ from .routes import plan_route
 from .searches import HingeSearch, Search, search_for
 from .tolerance import LURCH, is_reached
 
+_NEARBY = 2.2  # chain lengths along the path
 _LONG_WAY = 3.0  # chain lengths
 _STRETCH = 0.1  # how far the goals travel in one stretch, in chain lengths or radians
 
@@ -64,12 +65,12 @@ def solve_iterative(
     rows = np.arange(len(problem.start))
     if not continuous or len(rows) < 2:
         state = _solve_poses(search, search.start, rows, restarts, iterations)
-    elif (
-        (travel := _travel(problem)).sum() > _LONG_WAY and restarts and isinstance(search, HingeSearch) and search.stops
-    ):
-        state = _solve_route(search, travel, restarts, iterations)
     else:
-        state = _solve_path(search, travel, restarts, iterations)
+        travel = _travel(problem)
+        if isinstance(search, HingeSearch) and search.stops and restarts and travel.sum() > _LONG_WAY:
+            state = _solve_route(search, travel, restarts, iterations)
+        else:
+            state = _solve_path(search, travel, restarts, iterations)
     local = problem.local(search.full(state), rows)
     world = forward(joints.parents, local)
     place, angle = problem.misses(local, world, rows)
@@ -107,30 +108,44 @@ def _solve_poses(search: Search, start: Array, rows: Array, restarts: int, itera
 def _solve_path(search: Search, travel: Array, restarts: int, iterations: int) -> Array:
     rows = np.arange(len(travel))
     state, _ = search.descend(search.start, rows, iterations)
-    if _lurch(search, state, travel) <= 1e-3 and search.reached(state, rows).all():
+    if _lurches(search, state, travel).max() <= 1e-3 and search.reached(state, rows).all():
         return state
     return search.descend(_followed(search, travel, restarts, iterations), rows, iterations)[0]
 
 
 def _solve_route(search: HingeSearch, travel: Array, restarts: int, iterations: int) -> Array:
-    """A route that flips or misses is planned again from more starts. If both flip, following the path competes."""
-    rows, tried = np.arange(len(travel)), []
-    for starts in (2 * restarts + 1, 6 * restarts + 1):
-        state, _ = search.descend(plan_route(search.fit, search.start[0], travel, starts), rows, iterations)
-        missed, lurch = np.count_nonzero(~search.reached(state, rows)), _lurch(search, state, travel)
-        if not missed and lurch < LURCH:
-            return state
-        tried.append((missed, lurch, state))
-    if all(lurch >= LURCH for _, lurch, _ in tried):
-        state = _solve_path(search, travel, restarts, iterations)
-        tried.append((np.count_nonzero(~search.reached(state, rows)), _lurch(search, state, travel), state))
-    return min(tried, key=lambda attempt: attempt[:2])[2]
+    """Where a route flips or misses, it is planned again from more starts: nearby at first, then as a whole."""
+    rows, along = np.arange(len(travel)), np.cumsum(travel)
+
+    def judged(state: Array) -> tuple[tuple[int, float], Array, Array]:
+        missed, lurches = ~search.reached(state, rows), _lurches(search, state, travel)
+        return (int(missed.sum()), float(lurches.max())), state, missed | (lurches >= LURCH)
+
+    def planned(state: Array, part: slice, starts: int) -> Array:
+        route, state = plan_route(search.fit, search.start[0], travel, starts, state, part), state.copy()
+        state[part] = search.descend(route, rows[part], iterations)[0]
+        return state
+
+    everywhere = slice(0, len(rows))
+    score, best, flawed = judged(planned(np.array(search.start), everywhere, 2 * restarts + 1))
+    for reach, starts in ((_NEARBY, 4 * restarts + 1), (np.inf, 6 * restarts + 1)):
+        if not flawed.any():
+            return best
+        nearest = along[flawed][np.minimum(np.searchsorted(along[flawed], along - reach), flawed.sum() - 1)]
+        state = best
+        for start, stop in runs(np.abs(nearest - along) <= reach):
+            state = planned(state, slice(start, stop), starts)
+        score, best, flawed = min((score, best, flawed), judged(state), key=lambda attempt: attempt[0])
+    if score[1] < LURCH:
+        return best
+    followed = judged(_solve_path(search, travel, restarts, iterations))
+    return followed[1] if followed[0] < score else best
 
 
-def _lurch(search: Search, state: Array, travel: Array) -> float:
-    """The greatest step, in radians, beyond what the goals' own travel explains."""
+def _lurches(search: Search, state: Array, travel: Array) -> Array:
+    """(frames,): the greatest step from the frame before, in radians, beyond what the goals' own travel explains."""
     steps = np.abs(np.diff(state - search.start, axis=0)).reshape(len(state) - 1, -1).T
-    return float((steps - 6 * travel[1:]).max(initial=0))
+    return np.r_[0, np.ascontiguousarray(steps).max(0, initial=0)] - 6 * travel
 
 
 def _followed(search: Search, travel: Array, restarts: int, iterations: int) -> Array:

@@ -21,16 +21,23 @@ _MISSING, _DETOUR = 30.0, 2000.0  # a chain length of miss, and a squared one ha
 _STRAYING = 0.1  # a squared radian from the reference pose
 
 
-def plan_route(fit: PointFit, start: Array, travel: Array, starts: int) -> Array:
-    """Angles (frames, hinges) to descend from. `travel` (frames,) is the targets' way since the frame before."""
+def plan_route(fit: PointFit, start: Array, travel: Array, starts: int, state: Array, rows: slice) -> Array:
+    """Angles (rows, hinges) to descend from, which join `state` (frames, hinges) where the path goes on outside them.
+
+    `travel` (frames,) is the targets' way since the frame before.
+    """
     along = np.cumsum(travel)
-    keys = np.unique(np.r_[0, np.flatnonzero(np.diff(np.floor(along / _SPACING))) + 1, len(travel) - 1])
+    inner = np.flatnonzero(np.diff(np.floor((along[rows] - along[rows.start]) / _SPACING))) + rows.start + 1
+    keys = np.unique(np.r_[rows.start, inner, rows.stop - 1])
     # From the reference pose itself to anywhere within the bounds.
     low, high = np.maximum(fit.tree.lower, start - np.pi), np.minimum(fit.tree.upper, start + np.pi)
     anywhere = np.random.default_rng(starts).uniform(low, high, (starts, len(start)))
     seeds = start + (anywhere - start) * np.minimum(np.linspace(0, 2, starts), 0.9)[:, None]
     states, costs = fit.descend(np.repeat(seeds, len(keys), 0), np.tile(keys, starts), _ITERATIONS)
     states = np.ascontiguousarray(states.T).reshape(len(start), starts, len(keys))
+    for end, held in ((0, rows.start > 0), (-1, rows.stop < len(travel))):
+        if held:
+            states[..., end], costs.reshape(starts, -1)[:, end] = state[keys[end], :, None], 0
 
     own = _MISSING * np.sqrt(costs).reshape(starts, -1) + _STRAYING * np.square(states.T - start).sum(-1).T
     middles = np.searchsorted(along, (along[keys[1:]] + along[keys[:-1]]) / 2)
@@ -43,7 +50,7 @@ def plan_route(fit: PointFit, start: Array, travel: Array, starts: int) -> Array
             totals = through.min(1) + own[:, key]
     choice = list(accumulate(reversed(earlier), lambda later, best: best[later], initial=totals.argmin()))[::-1]
     chosen = states[:, choice, np.arange(len(keys))]
-    return np.array([np.interp(along, along[keys], angles) for angles in chosen]).T
+    return np.array([np.interp(along[rows], along[keys], angles) for angles in chosen]).T
 
 
 def _joins(fit: PointFit, states: Array, middles: Array) -> Array:

@@ -1,5 +1,6 @@
 """Bonesetter's buttons beside what an animator does with Blender's own tools, on the same take."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -78,14 +79,15 @@ def peak_memory(path: Path) -> int:
     return peak
 
 
-def enabling() -> float:
-    """Seconds, in a fresh Blender and with every import but numpy's."""
+def enabling(folder: Path) -> float:
+    """Seconds, in a fresh Blender and with every import but numpy's, once the bytecode is cached."""
     code = "import bpy, numpy, timeit; print(timeit.timeit('import bonesetter; bonesetter.register()', number=1))"
-    return min(float(subprocess.check_output([sys.executable, "-c", code]).split()[0]) for _ in range(3))
+    cached = os.environ | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
+    return min(float(subprocess.check_output([sys.executable, "-c", code], env=cached).split()[0]) for _ in range(3))
 
 
 def main(folder: Path) -> None:
-    show("Enabling the add-on", duration(enabling()))
+    show("Enabling the add-on", duration(enabling(folder)))
     source = takes.clean()
     limbs = takes.limbs(source)
     show("The take", takes.CAPTURE.name if takes.CAPTURE.exists() else "the bundled walk")
