@@ -37,7 +37,9 @@ def functions():
 
 
 def own_properties(rna):
-    return [each for each in rna.properties if each.is_runtime and each.identifier not in ("rna_type", "bl_idname")]
+    return [
+        each for each in rna.properties if each.is_runtime and each.identifier not in ("rna_type", "bl_idname", "name")
+    ]
 
 
 def structs():
