@@ -54,18 +54,13 @@ def clean_steps(
     for group in sections.groups(take, ranges):
         rows = sections.around(take, min(ranges[i].start for i in group), max(ranges[i].stop for i in group))
         section, own = take.part(rows), set(group)
-        others = _within(section, [fault for index, fault in enumerate(faults) if index not in own])
+        others = sections.within(section, [fault for index, fault in enumerate(faults) if index not in own])
         work = _clean_section(
-            section, [faults[i] for i in group], others, solver, child, sensitivity, _within(section, spared)
+            section, [faults[i] for i in group], others, solver, child, sensitivity, sections.within(section, spared)
         )
         repairs = yield from scaled(work, share, share := share + len(group) / len(faults))
         done += [(group[i], replace(repair, patch=repair.patch.shifted(rows.start))) for i, repair in repairs]
     return done
-
-
-def _within(take: Take, faults: Sequence[Fault]) -> list[Fault]:
-    first, last = float(take.frames[0]), float(take.frames[-1])
-    return [fault for fault in faults if fault.last >= first and fault.first <= last]
 
 
 def _clean_section(

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..motion import Take
+from ..motion.take import FRAME_TOLERANCE
+from .fault import Fault
 
 MARGIN = 4000  # frames on each side that a section is searched with and learns from
 _POSES = 1_000_000  # frames times bones in a section, margins aside
@@ -36,3 +38,9 @@ def groups(take: Take, ranges: Sequence[slice]) -> list[list[int]]:
         grouped[-1].append(index)
         reach = max(reach, ranges[index].stop)
     return [sorted(group) for group in grouped]
+
+
+def within(take: Take, faults: Sequence[Fault]) -> list[Fault]:
+    """The faults that have a frame in this part of a take."""
+    first, last = take.frames[0] - FRAME_TOLERANCE, take.frames[-1] + FRAME_TOLERANCE
+    return [fault for fault in faults if fault.last >= first and fault.first <= last]

@@ -62,7 +62,8 @@ class Edit:
                 if key in self.sampled:
                     draft.curve.convert_to_samples(*self.sampled[key])
         for key, rest in (self.emptied if kind is None else self.created).items():
-            del self.drafts[key]
+            self.drafts.pop(key, None)
+            animation.points.pop(key, None)
             animation.collection().remove(animation.curves.pop(key))
             animation.owner.path_resolve(key[0])[key[1]] = rest
         self.refresh()
@@ -129,7 +130,6 @@ class Edit:
         if key not in animation.curves:
             self.created[key] = float(animation.owner.path_resolve(key[0])[key[1]])
             animation.curves[key] = versions.new_curve(animation.action, animation.slot, *key, group)
-            self.drafts[key] = Draft(animation.curves[key], np.empty((0, 2), np.float32))
         curve = animation.curves[key]
         if curve.lock or (curve.group is not None and curve.group.lock) or is_muted(curve):
             state, cure = ("muted", "unmute") if is_muted(curve) else ("locked", "unlock")
@@ -140,8 +140,7 @@ class Edit:
             self.sampled[key] = round(curve.range()[0]), round(curve.range()[1]) + 1
             curve.convert_to_keyframes(*self.sampled[key])
             animation.points.pop(key, None)
-        if key not in self.drafts:
-            self.drafts[key] = Draft(curve, animation.points_of(*key))
+        self.drafts[key] = Draft(curve, animation.points_of(*key))
         return self.drafts[key]
 
 

@@ -45,7 +45,7 @@ class LeastSquares(ABC):
                 )
             if not len(live):
                 break
-            step = step * (_LONGEST_STEP / np.maximum(size, _LONGEST_STEP))
+            step = step * safe_share(size)
             trial = self.bound(state + step)
             new_cost, new_step = self.propose(trial, rows[live], np.maximum(damping * 0.2, 1e-10))
             better = new_cost < cost
@@ -60,6 +60,6 @@ class LeastSquares(ABC):
         return states.T, costs
 
 
-def shortened(steps: Array) -> Array:
-    """Steps (frames, unknowns), none longer than is safe."""
-    return steps / np.maximum(np.abs(steps).max(1, initial=0) / _LONGEST_STEP, 1)[:, None]
+def safe_share(sizes: Array) -> Array:
+    """How much of each step to take, given its greatest change in any unknown."""
+    return _LONGEST_STEP / np.maximum(sizes, _LONGEST_STEP)

@@ -7,7 +7,7 @@ import numpy as np
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, joined, norm, scaled, transform
 from ..motion.take import Pose, forward, lineage
-from .descent import LeastSquares, shortened
+from .descent import LeastSquares, safe_share
 from .goals import Goal, stack_goals
 from .joints import Joints, to_angles, to_rotations, turning_axes
 
@@ -120,7 +120,8 @@ class Problem(LeastSquares):
         """
         state = self.clamp(self.start)
         for _ in range(iterations):
-            step = shortened(self._step(state, *self.linearise(state, rows), np.full(len(rows), 1e-2)))
+            step = self._step(state, *self.linearise(state, rows), np.full(len(rows), 1e-2))
+            step *= safe_share(np.abs(step).max(1, initial=0))[:, None]
             state[:, self.free] += step
             state = self.clamp(state)
             if np.abs(step).max() < _SETTLED:

@@ -44,7 +44,7 @@ def plan_route(fit: PointFit, start: Array, travel: Array, starts: int, state: A
     totals, earlier = own[:, 0], []
     for first in range(0, len(middles), _BLOCK):
         joins = _joins(fit, states[..., first : first + _BLOCK + 1], middles[first : first + _BLOCK])
-        for key, join in enumerate(joins.T, first + 1):  # Viterbi's search
+        for key, join in enumerate(joins.T, first + 1):  # `cheapest_path` would hold the cube of the starts
             through = join + totals
             earlier.append(through.argmin(1))
             totals = through.min(1) + own[:, key]

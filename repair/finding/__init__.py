@@ -10,7 +10,6 @@ import numpy as np
 from ...errors import BonesetterError
 from ...motion import Take
 from ...motion.arrays import Array, total
-from ...motion.take import FRAME_TOLERANCE
 from ...steps import finish, scaled
 from .. import sections
 from ..calm import fastest_turn
@@ -48,8 +47,7 @@ def search_steps(take: Take, sensitivity: float = 1.0) -> Generator[float, None,
     for core in sections.cores(take):
         section = take.part(sections.around(take, core.start, core.stop))
         found = yield from scaled(_search(Study(section), sensitivity), core.start / len(take), core.stop / len(take))
-        first, last = take.frames[[core.start, core.stop - 1]] + [-FRAME_TOLERANCE, FRAME_TOLERANCE]
-        faults = _joined(faults, [fault for fault in found if fault.last >= first and fault.first <= last])
+        faults = _joined(faults, sections.within(take.part(core), found))
     return sorted(faults, key=lambda fault: (fault.first, fault.bones))
 
 
