@@ -9,7 +9,7 @@ from functools import partial
 import bpy
 
 from . import cli, operators, ui
-from .scene import records
+from .scene.stored import records
 
 _undo: list[Callable[[], object]] = []
 

@@ -16,3 +16,8 @@ def rough(value: float) -> str:
 
 def listing(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 100% means certain."""
+    return f"{int(share * 100 + 1e-4)}%"

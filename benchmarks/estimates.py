@@ -6,15 +6,15 @@ from collections import defaultdict
 import numpy as np
 from shared import SHARED, ours
 
+from bonesetter.analysis.take_analysis import TakeAnalysis
+from bonesetter.prediction.estimate import distance
 from bonesetter.repair import Fault, repair_faults
-from bonesetter.repair.estimate import distance
-from bonesetter.repair.study import Study
 
 import judge  # isort: skip
 
 covered, ratios = defaultdict(list), []
 for case in judge.cases(SHARED / "takes" / "clean", int(sys.argv[1]) if len(sys.argv) > 1 else 0, rounds=2):
-    truth, take = Study(ours(case.clean)), ours(case.damaged)
+    truth, take = TakeAnalysis(ours(case.clean)), ours(case.damaged)
     kinds = {
         Fault(tuple(case.clean.names[node] for node in f.looks_wrong), f.frames.start + 1, f.frames.stop): f.kind
         for f in case.faults

@@ -15,7 +15,7 @@ with atheris.instrument_imports(include=["bonesetter"]):
     from bonesetter.formats.bvh import Bvh
     from bonesetter.formats.fault_list import dump_faults, parse_faults
     from bonesetter.formats.models import parse_model
-    from bonesetter.formats.point_tables import parse_csv, parse_trc
+    from bonesetter.formats.points.tables import parse_csv, parse_trc
     from bonesetter.formats.sdf import parse_sdf
     from bonesetter.repair import Fault
 

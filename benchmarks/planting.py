@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 from shared import ours, paths
 
+from bonesetter.analysis.contacts import find_contacts
+from bonesetter.analysis.take_analysis import TakeAnalysis
 from bonesetter.motion import Take
-from bonesetter.polish.contacts import find_contacts
 from bonesetter.polish.planting import plant_feet
-from bonesetter.repair.study import Study
 
 import damage  # isort: skip
 import motion  # isort: skip
@@ -20,13 +20,13 @@ import motion  # isort: skip
 def measure(take: Take, feet: list[int], length: float) -> tuple[float, float, float, float]:
     """The slide before and after, in limb lengths, and the largest acceleration before and after."""
     stretched = replace(take, local=take.local.copy())
-    stretched.local.positions[:, Study(take).anatomy.hubs[-1], ::2] *= 1.15
-    study = Study(stretched)
-    for patch in plant_feet(study, find_contacts(study)):
-        study.apply(patch)
+    stretched.local.positions[:, TakeAnalysis(take).anatomy.hubs[-1], ::2] *= 1.15
+    analysis = TakeAnalysis(stretched)
+    for patch in plant_feet(analysis, find_contacts(analysis)):
+        analysis.apply(patch)
     step = max(round(take.rate / 30), 1)
     truth, before, after = (
-        world.positions[::step] / length for world in (take.world(), stretched.world(), study.world)
+        world.positions[::step] / length for world in (take.world(), stretched.world(), analysis.world)
     )
     height = truth[1:, feet, 1] - np.percentile(truth[:, feet, 1], 5, axis=0)
     down = (np.linalg.norm(np.diff(truth[:, feet], axis=0), axis=-1) * take.rate / step < 0.1) & (height < 0.05)

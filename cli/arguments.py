@@ -34,8 +34,12 @@ def parser() -> argparse.ArgumentParser:
     repair.add_argument(
         "--child", choices=["auto", "keep", "follow"], default="auto", help="keep a bad bone's child in place, or not"
     )
+    repair.add_argument(
+        "--learn-from", type=Path, nargs="+", action="extend", metavar="PATH", help="other takes of the rig, or folders"
+    )
     repair.add_argument("--bake", action="store_true", help="first bake constraints, drivers and NLA strips to keys")
     repair.add_argument("--plant-feet", action="store_true", help="then stop the feet from sliding")
+    repair.add_argument("--loop", action="store_true", help="then close the seam of a take that nearly loops")
     repair.add_argument("--smooth", action="store_true", help="then remove jitter from the rotations")
     repair.add_argument(
         "--cutoff", type=within(0.01, 1e5), metavar="HZ", help="smooth at this cutoff, not the take's own"
@@ -63,8 +67,8 @@ def _take_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, .glb or .gltf files, or folders")
     add("--sensitivity", type=within(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
-    add("--armature", metavar="NAME", help="which armature, where a file has several")
-    add("--action", metavar="NAME", help="which action, if not the active one")
+    add("--armature", metavar="NAME", help="only this armature")
+    add("--action", metavar="NAME", help="only this action")
     _batch_options(command)
 
 

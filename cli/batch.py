@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..errors import BonesetterError
 from ..formats.fault_list import faults_for, read_faults
-from ..formats.report import Entry, take_entry
+from ..formats.reports.report import Entry, take_entry
 from ..wording import count
 from .documents import needs_blender
 from .workers import Worker
@@ -60,9 +60,11 @@ def _tell(entry: Entry, place: str, quiet: bool) -> None:
         faults, doubtful = len(entry["faults"]), sum(bool(row.get("review")) for row in entry["faults"])
         summary = count(faults, "fault")
         if entry["status"] in ("repaired", "review"):
-            summary += f", {faults - doubtful} repaired" + (
-                f", {doubtful} filled but in need of review" if doubtful else ""
-            )
+            summary += f", {faults - doubtful} repaired" + (f", {doubtful} in need of review" if doubtful else "")
+        if searched := entry.get("searched"):
+            summary += f" in {count(len(searched), 'take')}"
+        if entry["suggestions"]:
+            summary += f"; {count(len(entry['suggestions']), 'suggestion')} left alone"
         lines.append(
             f"{place}{entry['file']}: {'; '.join(filter(None, [summary * ('rate' in entry), entry['message']]))}"
         )
@@ -120,7 +122,8 @@ def _command(file: Path, target: Path | None, report: Path, options: Namespace) 
         faults_for(read_faults(settings["faults"]), file, False)
     flags = [
         f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, value in (settings | {"output": target, "report": report}).items()
+        for name, values in (settings | {"output": target, "report": report}).items()
+        for value in (values if isinstance(values, list) else [values])
         if value is not None and value is not False
     ]
     return [options.command, *flags, os.path.join(os.curdir, file)]  # noqa: PTH118, as Path drops the dot

@@ -6,13 +6,14 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..errors import BonesetterError
-from ..formats import report
 from ..formats.fault_list import dump_faults, read_faults
 from ..formats.files import check_suffix
 from ..formats.models import read_model
-from ..formats.plots import PLOTS
-from ..formats.points import POINTS
+from ..formats.points.file import POINTS
+from ..formats.reports import report
+from ..formats.reports.plots import PLOTS
 from ..repair import Fault
+from ..wording import percent
 from .batch import Process, run_batch
 from .paths import TAKES, destinations, gather
 from .points import FITS, fit_file
@@ -28,8 +29,13 @@ def find(options: Namespace) -> int:
     }
     if options.json:
         print(dump_faults(takes), flush=True)
-    elif any(takes.values()):
-        print(_table(takes), flush=True)
+    elif any(entry["faults"] or entry["suggestions"] for entry in entries):
+        print(
+            _table(
+                {entry["file"]: list(map(Fault.from_row, entry["faults"] + entry["suggestions"])) for entry in entries}
+            ),
+            flush=True,
+        )
     return _status(entries) or (FAULTS_FOUND if any(takes.values()) else 0)
 
 
@@ -64,9 +70,17 @@ def _status(entries: list[report.Entry]) -> int:
 
 
 def _table(takes: dict[str, list[Fault]]) -> str:
-    rows = [("File", "Frames", "Kind", "Severity", "Bones", "Reason")]
+    rows = [("File", "Frames", "Kind", "Severity", "Sure", "Bones", "Reason")]
     rows += [
-        (file, fault.frames(), fault.kind, f"{fault.severity:.2f}", fault.subject(), fault.reason)
+        (
+            file,
+            fault.frames(),
+            fault.kind + "?" * fault.suggested,
+            f"{fault.severity:.2f}",
+            percent(fault.confidence),
+            fault.subject_in_file(),
+            fault.reason,
+        )
         for file, faults in takes.items()
         for fault in faults
     ]

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import BonesetterError
-from ..formats.bvh_export import from_take
+from ..formats.bvh.export import from_take
 from ..formats.files import check_suffix
 from ..formats.models import read_model
-from ..formats.plots import PLOTS, write_plot
-from ..formats.points import POINTS, extra, read_points, write_angles, write_points
-from ..formats.report import Entry, take_entry
+from ..formats.points import read_points, write_points
+from ..formats.points.file import POINTS, extra, write_angles
+from ..formats.reports.plots import PLOTS, write_plot
+from ..formats.reports.report import Entry, take_entry
 from ..formats.text import naming
 from ..keypoints import Fitted, fit, mend_points
 from ..keypoints.posing import DEFAULT_RATE, to_take
@@ -33,8 +34,10 @@ _WORTH_PROCESSES = 4000  # frames
 
 def mend_file(source: Path, target: Path, options: Namespace) -> Entry:
     check_suffix(target, POINTS)
-    if options.faults or options.smooth or options.cutoff or options.plant_feet:
-        raise BonesetterError(f"{source}: --faults, --smooth and --plant-feet are for skeletons, not for keypoints.")
+    if options.faults or options.smooth or options.cutoff or options.plant_feet or options.loop or options.learn_from:
+        raise BonesetterError(
+            f"{source}: --faults, --learn-from, --loop, --smooth and --plant-feet are for skeletons, not for keypoints."
+        )
     recording = read_points(source)
     mended = mend_points(replace(recording, rate=options.rate or recording.rate))
     write_points(target, mended.recording)
@@ -83,7 +86,8 @@ def _save(result: Fitted, target: Path, name: str) -> None:
         from_take(to_take(result).transformed(quat.inverse(Y_UP_TO_Z_UP), 1.0)).write(target)
     elif target.suffix.lower() == ".blend":
         with silenced():
-            from ..scene import building, files
+            from ..scene import files
+            from ..scene.armature import building
 
             files.clear()
             files.save_file(target, building.build_armature(to_take(result), name)[0])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bonesetter.formats.bvh_export import from_take
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.points import write_points
 from bonesetter.keypoints import Recording
 from bonesetter.motion import Pose, Skeleton, Take

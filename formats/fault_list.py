@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BonesetterError
-from ..motion.limits import HUGE
+from ..finding.fault import KINDS, Fault
+from ..motion.input_limits import HUGE
 from ..motion.take import check_range
-from ..repair.fault import KINDS, Fault
 from .files import MEGABYTE, read_text
 from .text import naming, parse_json
 
@@ -71,6 +71,8 @@ def _fault(entry: Any, number: int) -> Fault:
         ):
             check_range(first, last)
             kind, severity, reason = (entry.get(key) for key in ("kind", "severity", "reason"))
+            if not isinstance(keep := entry.get("keep", []), list) or not all(map(_is_number, keep)):
+                raise BonesetterError(f'In fault {number}, "keep" must be a list of frame numbers.')
             return Fault(
                 tuple(bones),
                 first,
@@ -78,6 +80,10 @@ def _fault(entry: Any, number: int) -> Fault:
                 kind if isinstance(kind, str) and kind in KINDS else "manual",
                 severity if _is_number(severity) else 0.0,
                 reason if isinstance(reason, str) else "",
+                tuple(keep),
+                confidence if _is_number(confidence := entry.get("confidence")) else 1.0,
+                False,
+                *(name if isinstance(name := entry.get(key), str) else "" for key in ("armature", "action")),
             )
     raise BonesetterError(f'Fault {number} needs "bones" (a list of names), and "first" and "last" (frame numbers).')
 

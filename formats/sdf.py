@@ -13,7 +13,7 @@ from ..keypoints.model import Dof, Model
 from ..motion import Pose, eulers
 from ..motion import quaternions as quat
 from ..motion.arrays import Array
-from ..motion.limits import HUGE, check_size
+from ..motion.input_limits import HUGE, check_size
 
 Element = ElementTree.Element
 _AXES = {"revolute": ("axis",), "continuous": ("axis",), "universal": ("axis", "axis2"), "revolute2": ("axis", "axis2")}

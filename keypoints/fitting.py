@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import BonesetterError
+from ..errors import BonesetterError, check_choice
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
-from ..motion.limits import check_size
-from ..repair.mend import check_choice
+from ..motion.input_limits import check_size
 from ..wording import listing
 from . import fly_head
 from .alignment import Aligned, align

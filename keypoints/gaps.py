@@ -14,8 +14,8 @@ import numpy as np
 
 from ..motion.arrays import Array, norm, transform, unit
 from ..motion.series import moving_mean, runs
-from ..repair.interpolate import interpolate
-from ..repair.windows import Windows, lay_windows
+from ..prediction.interpolate import interpolate
+from ..prediction.windows import Windows, lay_windows
 from ..wording import listing
 from .recording import Recording
 from .rigid import rigid_fit, spans_a_plane

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..motion.arrays import Array, norm, unit
-from ..motion.limits import HUGE, MAX_DEPTH, check_size
-from ..solvers.hinged import HingeTree
+from ..motion.input_limits import HUGE, MAX_DEPTH, check_size
+from ..solvers.hinges.tree import HingeTree
 from .recording import plain
 
 ROOT = "Body"

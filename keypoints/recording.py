@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..motion.arrays import Array
-from ..motion.limits import check_size, without_nonsense
+from ..motion.input_limits import check_size, without_nonsense
 
 LEAST_SCORE = 0.3
 _SIDED = ("eye_inner", "eye", "eye_outer")

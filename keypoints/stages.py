@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion.arrays import Array, cross, norm
-from ..solvers.hinged import HingeTree
-from ..solvers.point_fit import PointFit
-from ..solvers.sequential import aim_hinges
+from ..solvers.hinges.point_fit import PointFit
+from ..solvers.hinges.sequential import aim_hinges
+from ..solvers.hinges.tree import HingeTree
 from .model import Model
 
 

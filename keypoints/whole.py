@@ -9,8 +9,8 @@ import numpy as np
 
 from ..motion.arrays import Array
 from ..motion.series import moving_mean
-from ..solvers.hinged import HingeTree
-from ..solvers.point_fit import PointFit
+from ..solvers.hinges.point_fit import PointFit
+from ..solvers.hinges.tree import HingeTree
 from ..solvers.tolerance import LURCH
 from .model import Model
 from .stages import segment_length, solve_sequential

@@ -14,8 +14,8 @@ from .series import ranked
 from .take import Pose, Skeleton
 
 _BRANCH = 0.3  # of the body's size: a shorter offshoot, such as a finger, does not end a limb
-_SHORTEST_BONE = 0.15
-_ALIKE = 0.15  # how much twins may differ in length
+_SHORTEST_BONE = 0.12
+_ALIKE = 0.25  # how much twins may differ in length
 
 
 @dataclass(frozen=True)

@@ -67,3 +67,8 @@ def spline_weights(knots: Array, at: Array) -> Array:
 
     system = np.vstack([basis(x), np.pad(basis(x)[:, -2:].T, ((0, 0), (0, 2)))])
     return np.linalg.solve(system, basis(wanted).T).T[:, :-2]
+
+
+def smoothstep(share: Array) -> Array:
+    share = np.clip(share, 0, 1)
+    return share * share * (3 - 2 * share)

@@ -195,3 +195,7 @@ class Patch:
     def shifted(self, offset: int) -> Patch:
         """The same patch for a take that has `offset` more rows before it."""
         return replace(self, rows=slice(self.rows.start + offset, self.rows.stop + offset))
+
+
+def rows_changed(patches: Iterable[Patch]) -> int:
+    return len({row for patch in patches for row in range(patch.rows.start, patch.rows.stop)})

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import BonesetterError
-from ..scene.animation import Animation, driven_bones
+from ..scene.fcurves.animation import Animation, driven_bones
 from ..scene.repairing import cautions
 from ..scene.selection import armature_of, selected_bones
 from ..steps import finish
@@ -62,7 +62,7 @@ class Verb:
         raise NotImplementedError
 
     def fill_defaults(self, context: Any) -> None:
-        for name in ("solver", "child", "sensitivity", "cutoff", "only_selection"):
+        for name in ("solver", "child", "sensitivity", "cutoff", "only_selection", "hold", "use_library"):
             if hasattr(self.properties, name) and not self.properties.is_property_set(name):
                 setattr(self, name, getattr(context.scene.bonesetter, name))
 

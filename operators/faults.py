@@ -8,10 +8,12 @@ from bpy.props import IntProperty
 
 from ..errors import BonesetterError
 from ..scene import review
+from ..scene.actions import unplayed
+from ..scene.fcurves.animation import Animation
 from ..scene.selection import armature_of, selected_bones
 from ..wording import count
 from .base import FRESH, OnBones, Stepwise, Verb, animated_armature
-from .settings import child_property, sensitivity_property, solver_property
+from .settings import child_property, library_property, sensitivity_property, solver_property
 
 
 class BONESETTER_OT_find_faults(Stepwise, bpy.types.Operator):
@@ -23,8 +25,13 @@ class BONESETTER_OT_find_faults(Stepwise, bpy.types.Operator):
     sensitivity: sensitivity_property(options=FRESH)
 
     def steps(self, context: Any) -> Generator[float, None, str]:
-        found = yield from review.searching(armature_of(context), self.sensitivity)
-        return f"Found {count(len(found), 'fault')}"
+        found = yield from review.searching(armature := armature_of(context), self.sensitivity)
+        for warning in unplayed(armature):
+            self.report({"WARNING"}, warning)
+        doubtful = sum(row.status == "SUGGESTED" for row in review.rows(armature).values())
+        noun = "suggestion"
+        where = f" in {action.name!r}" if (action := Animation(armature).action) else ""
+        return f"Found {count(len(found), 'fault')}{f' and {count(doubtful, noun)}' * bool(doubtful)}{where}"
 
 
 class Repairing(Stepwise):
@@ -32,24 +39,25 @@ class Repairing(Stepwise):
 
     solver: solver_property(options=FRESH)
     child: child_property(options=FRESH)
+    use_library: library_property(options=FRESH)
 
     def repair(self, context: Any, indices: list[int] | None) -> Generator[float, None, str]:
         armature, sensitivity = armature_of(context), context.scene.bonesetter.sensitivity
-        outcome = yield from review.repairing(armature, indices, self.solver, self.child, sensitivity)
+        outcome = yield from review.repairing(armature, indices, self.solver, self.child, sensitivity, self.use_library)
         self.warn_about(armature)
         if indices is not None:
             return outcome.repairs[0].summary()
         doubtful = sum(bool(repair.review) for repair in outcome.repairs)
         parts = [f"Repaired {count(len(outcome.repairs) - doubtful, 'fault')}"]
         if doubtful:
-            parts.append(f"filled {doubtful} more that you should review")
+            parts.append(f"{doubtful} more for you to review")
         if outcome.skipped:
             parts.append(f"left {len(outcome.skipped)} for review, as the keys changed after the search")
         return "; ".join(parts)
 
 
 class BONESETTER_OT_repair_faults(Repairing, bpy.types.Operator):
-    """Repair every listed fault that is not ignored. Each can be reverted afterwards"""
+    """Repair every listed fault that is not ignored or only suggested. Each can be reverted afterwards"""
 
     bl_idname = "bonesetter.repair_faults"
     bl_label = "Repair All"
@@ -85,6 +93,33 @@ class BONESETTER_OT_repair_fault(Repairing, OnRow, bpy.types.Operator):
 
     def steps(self, context: Any) -> Generator[float, None, str]:
         return (yield from self.repair(context, [self.row(context)[1]]))
+
+
+class Again(OnRow):
+    def again(self, context: Any, guess: int | None) -> str:
+        (armature, index), settings = self.row(context), context.scene.bonesetter
+        options = {"solver": settings.solver, "child": settings.child, "examples": settings.use_library}
+        return review.repair_again(armature, index, guess=guess, **options).summary()
+
+
+class BONESETTER_OT_repair_again(Again, bpy.types.Operator):
+    """Repair this fault afresh from its original keys, through the poses that you have kept since"""
+
+    bl_idname = "bonesetter.repair_again"
+    bl_label = "Repair Again"
+
+    def run(self, context: Any) -> str:
+        return self.again(context, 0)
+
+
+class BONESETTER_OT_another_guess(Again, bpy.types.Operator):
+    """Show the next most likely fill for this gap. After the last, the first comes round again"""
+
+    bl_idname = "bonesetter.another_guess"
+    bl_label = "Another Guess"
+
+    def run(self, context: Any) -> str:
+        return self.again(context, None)
 
 
 class BONESETTER_OT_ignore_fault(OnRow, bpy.types.Operator):

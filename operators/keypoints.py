@@ -11,7 +11,7 @@ from ..errors import BonesetterError
 from ..keypoints.recording import plain
 from ..scene import keypoints
 from ..scene.markers import marker_names
-from ..scene.records import VERSION, record_of
+from ..scene.stored.records import VERSION, record_of
 from ..wording import count, rough
 from .base import Verb
 

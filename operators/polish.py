@@ -7,9 +7,9 @@ import bpy
 from bpy.props import BoolProperty, FloatProperty
 
 from .. import scene
-from ..polish.contacts import Contact
-from ..scene import contact_list
+from ..analysis.contacts import Contact
 from ..scene.selection import active_bone, armature_of, selected_bones
+from ..scene.stored import contact_list
 from ..wording import count
 from .base import FRESH, OverRange, Verb
 from .settings import cutoff_property, panel_range
@@ -55,7 +55,7 @@ class BONESETTER_OT_add_contact(OnActiveBone, bpy.types.Operator):
 
     def run(self, context: Any) -> str:
         armature = armature_of(context)
-        contact_list.add(armature, [Contact(active_bone(armature), self.frame_start, self.frame_end)])
+        contact_list.add(armature, [Contact(active_bone(armature), self.frame_start, self.frame_end)], edited=True)
         return ""
 
 
@@ -95,6 +95,18 @@ class BONESETTER_OT_smooth(OnSomeBones, Polishing, bpy.types.Operator):
         span = self.frame_start, self.frame_end
         frames = scene.smooth(armature_of(context), self.bones(context), *span, cutoff=self.cutoff or None)
         return self.conclude(context, "Smoothed", frames)
+
+
+class BONESETTER_OT_close_loop(Verb, bpy.types.Operator):
+    """Blend the two ends of a take that nearly loops, so that its last frame is its first again, at the same speed"""
+
+    bl_idname = "bonesetter.close_loop"
+    bl_label = "Close Loop"
+
+    def run(self, context: Any) -> str:
+        frames = scene.close_loop(armature := armature_of(context))
+        self.warn_about(armature)
+        return f"Closed the loop: {count(frames, 'frame')} changed" if frames else "The take loops already"
 
 
 class BONESETTER_OT_learn_limits(OnSomeBones, Verb, bpy.types.Operator):

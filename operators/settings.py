@@ -6,8 +6,8 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 
 from ..errors import BonesetterError
+from ..finding.search import SENSITIVITIES
 from ..motion.take import check_range
-from ..repair.finding import SENSITIVITIES
 from ..scene.selection import armature_of, selected_key_range
 from ..scene.versions import property_callback
 
@@ -49,9 +49,21 @@ def child_property(**extra: Any) -> Any:
     return EnumProperty(name="Child", description=description, items=_CHILD_MODES, **extra)
 
 
+def library_property(**extra: Any) -> Any:
+    description = "Predict gaps from the other actions that fit this armature too, and from their mirror images"
+    return BoolProperty(name="Learn from Other Actions", description=description, **extra)
+
+
+def hold_property(**extra: Any) -> Any:
+    description = (
+        "During the repair, keep the active hand or foot on the target, or still in the world if there is none"
+    )
+    return BoolProperty(name="Hold Active Bone", description=description, **extra)
+
+
 def sensitivity_property(**extra: Any) -> Any:
     low, high = SENSITIVITIES
-    description = "Higher finds fainter faults, and sooner takes real motion for one"
+    description = "Higher repairs less certain finds, and sooner takes real motion for a fault"
     return FloatProperty(name="Sensitivity", description=description, default=1.0, min=low, max=high, step=10, **extra)
 
 
@@ -75,9 +87,11 @@ class BonesetterSettings(bpy.types.PropertyGroup):
     frame_end: frame_property(end=True)
     solver: solver_property()
     child: child_property()
+    hold: hold_property()
+    use_library: library_property()
     sensitivity: sensitivity_property()
     target: PointerProperty(
-        name="Target", description="What to reach for, aim at or be pinned to", type=bpy.types.Object
+        name="Target", description="What to reach for, aim at, be pinned to or be held on", type=bpy.types.Object
     )
     subtarget: StringProperty(name="Bone", description="A bone of the target")
     only_selection: BoolProperty(

@@ -33,9 +33,7 @@ class WithChain:
     )
 
 
-class WithTarget(OnActiveBone):
-    target: StringProperty(name="Target", description="The object to go by", options=FRESH)
-    subtarget: StringProperty(name="Bone", description="A bone of the target, if that is an armature", options=FRESH)
+class WithBlend:
     blend: FloatProperty(
         name="Blend Time",
         description="Seconds outside the range over which the change fades",
@@ -44,6 +42,11 @@ class WithTarget(OnActiveBone):
         max=10,
         options=FRESH,
     )
+
+
+class NamesTarget(Verb):
+    target: StringProperty(name="Target", description="The object to go by", options=FRESH)
+    subtarget: StringProperty(name="Bone", description="A bone of the target, if that is an armature", options=FRESH)
 
     def fill_defaults(self, context: Any) -> None:
         super().fill_defaults(context)
@@ -61,6 +64,8 @@ class WithTarget(OnActiveBone):
             raise BonesetterError(f"{name!r} has no bone named {bone!r}.")
         return found.pose.bones[bone]
 
+
+class WithTarget(WithBlend, NamesTarget, OnActiveBone):
     def goal(self, context: Any) -> Any:
         return self.find(self.target, self.subtarget) or context.scene.cursor
 
@@ -148,7 +153,7 @@ class BONESETTER_OT_add_target(OnActiveBone, bpy.types.Operator):
         return f"Added {empty.name!r}: move it in Object Mode"
 
 
-class BONESETTER_OT_edit_ik(WithChain, OnActiveBone, bpy.types.Operator):
+class BONESETTER_OT_edit_ik(WithBlend, WithChain, OnActiveBone, bpy.types.Operator):
     """Put live IK controls on the limb that ends in the active bone, matching the capture over the range"""
 
     bl_idname = "bonesetter.edit_ik"
@@ -156,7 +161,7 @@ class BONESETTER_OT_edit_ik(WithChain, OnActiveBone, bpy.types.Operator):
 
     def run(self, context: Any) -> str:
         target = scene.ik_edit.begin(
-            *self.subject(context), self.frame_start, self.frame_end, chain_length=self.chain_length
+            *self.subject(context), self.frame_start, self.frame_end, chain_length=self.chain_length, blend=self.blend
         )
         return f"Move or key {target.name!r} in Object Mode, then press Apply"
 

@@ -6,31 +6,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.trust import Plan
 from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import Patch
+from ..posing.easing import changes, check_whole
+from ..posing.fit import Fit
 from ..repair import Fault
-from ..repair.fit import Fit
-from ..repair.study import Study
-from ..repair.trust import Plan
 from ..solvers.joints import Joints, to_angles
-from .easing import changes, check_whole
 
 
-def learn_limits(study: Study, faults: Sequence[Fault], margin: float) -> dict[int, tuple[Array, Array]]:
+def learn_limits(analysis: TakeAnalysis, faults: Sequence[Fault], margin: float) -> dict[int, tuple[Array, Array]]:
     """Lower and upper angles (3,) that hold every good frame, for each animated bone but those that carry a body.
 
     As in Blender, the range always holds the rest pose, and the two swings bound an ellipse.
     """
-    bad = study.no_rotation.copy()
+    bad = analysis.no_rotation.copy()
     for fault in faults:
-        bones = study.skeleton.indices(fault.bones)
+        bones = analysis.skeleton.indices(fault.bones)
         # A child that kept its orientation under a bad parent has bad angles of its own.
-        bad[study.take.rows(fault.first, fault.last)] |= study.skeleton.lineage[bones].any(0)
-    carrying = study.skeleton.lineage[:, study.anatomy.hubs].any(1)
+        bad[analysis.take.rows(fault.first, fault.last)] |= analysis.skeleton.lineage[bones].any(0)
+    carrying = analysis.skeleton.lineage[:, analysis.anatomy.hubs].any(1)
     limits = {}
-    for bone in np.flatnonzero(study.anatomy.turns & ~carrying & ~bad.all(0)).tolist():
-        rotations = quat.relative(study.skeleton.rest.rotations[bone], study.local.rotations[~bad[:, bone], bone])
+    for bone in np.flatnonzero(analysis.anatomy.turns & ~carrying & ~bad.all(0)).tolist():
+        rotations = quat.relative(analysis.skeleton.rest.rotations[bone], analysis.local.rotations[~bad[:, bone], bone])
         angles = to_angles(rotations)
         swings = quat.exp(angles * [1, 0, 1])[:, 1::2]
         radii = np.maximum([-swings.min(0), swings.max(0)], 1e-3)
@@ -52,9 +52,15 @@ def learn_limits(study: Study, faults: Sequence[Fault], margin: float) -> dict[i
     return limits
 
 
-def enforce_limits(study: Study, bones: Sequence[int], rows: slice) -> list[Patch]:
+def enforce_limits(analysis: TakeAnalysis, bones: Sequence[int], rows: slice) -> list[Patch]:
     """Bring each bone to the nearest pose within the skeleton's limits. Frames that are within them are left alone."""
-    check_whole(study, rows, np.array(bones))
-    fit = Fit(study.skeleton, Plan(turned=list(bones)), study.local.at(rows).copy(), study.world.at(rows), study.size)
-    fit.limit()
-    return changes(study, fit.local, rows)
+    check_whole(analysis, rows, np.array(bones))
+    fit = Fit(
+        analysis.skeleton,
+        Plan(turned=list(bones)),
+        analysis.local.at(rows).copy(),
+        analysis.world.at(rows),
+        analysis.size,
+    )
+    fit.solve()
+    return changes(analysis, fit.local, rows)

@@ -10,20 +10,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import BonesetterError
+from ..analysis.contacts import Contact, contact_masks, speeds
+from ..analysis.floor import sole
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.trust import Plan
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, dot, norm, reject
-from ..motion.ground import sole
 from ..motion.limbs import Limb
-from ..motion.series import moving_mean, runs
+from ..motion.series import moving_mean, runs, smoothstep
 from ..motion.take import Patch
-from ..repair.fit import Fit
-from ..repair.study import Study
-from ..repair.trust import Plan
-from .contacts import Contact, speeds
-from .easing import changes, check_whole, faded, smoothstep
-from .reach import place
+from ..posing.easing import check_whole, faded
+from ..posing.fit import Fit
+from ..posing.loops import round_the_seam
 
 _EASE = 0.25  # seconds
 _AT_REST = 0.12  # body sizes a second
@@ -31,33 +30,33 @@ _SLACK = 0.2  # the share of a leg's remaining reach that may be used before the
 _DEEPEST = 0.15  # body sizes that the hips may come down
 
 
-def plant_feet(study: Study, contacts: Sequence[Contact], rows: slice | None = None) -> list[Patch]:
+def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice | None = None) -> list[Patch]:
     """Only `rows` change, if given."""
-    rows = rows or slice(0, len(study))
-    check_whole(study, rows)
-    goal, held = study.world.copy(), contact_masks(study, contacts)
-    for limb, mask in held.items():
-        goal.rotations[:, limb.end], goal.positions[:, limb.end] = _planted(study, limb, mask)
-    return changes(study, stand(study, study.local, study.world, goal, list(held), rows), rows) if held else []
+    rows = rows or slice(0, len(analysis))
+    check_whole(analysis, rows)
+    held = contact_masks(analysis, contacts)
 
+    def plant(analysis: TakeAnalysis, sources: Array, rows: slice) -> Pose:
+        goal = analysis.world.copy()
+        for limb, mask in held.items():
+            goal.rotations[:, limb.end], goal.positions[:, limb.end] = _planted(analysis, limb, mask[sources])
+        return stand(analysis, analysis.local, analysis.world, goal, list(held), rows)
 
-def contact_masks(study: Study, contacts: Sequence[Contact]) -> dict[Limb, Array]:
-    held: dict[Limb, Array] = {}
-    for contact in contacts:
-        (bone,) = study.skeleton.indices([contact.bone])
-        limb = next((limb for limb in study.limbs if study.skeleton.lineage[limb.end, bone]), None)
-        if limb is None:
-            raise BonesetterError(f"{contact.bone!r} is not the foot or hand of a limb that bends in this take.")
-        held.setdefault(limb, np.zeros(len(study), bool))[study.take.rows(contact.first, contact.last)] = True
-    return held
+    return round_the_seam(analysis, rows, plant) if held else []
 
 
 def stand(
-    study: Study, local: Pose, world: Pose, goal: Pose, limbs: list[Limb], rows: slice, lower_hips: bool = True
+    analysis: TakeAnalysis,
+    local: Pose,
+    world: Pose,
+    goal: Pose,
+    limbs: list[Limb],
+    rows: slice,
+    lower_hips: bool = True,
 ) -> Pose:
     """The pose (rows, bones) that has these limbs' ends at `goal`. All three poses given cover the whole take."""
     ends = [limb.end for limb in limbs]
-    weight = within(study, rows)[:, None]
+    weight = within(analysis, rows)[:, None]
     local, world, goal = local.at(rows).copy(), world.at(rows), goal.at(rows).copy()
     goal.positions[:, ends] += (world.positions[:, ends] - goal.positions[:, ends]) * (1 - weight[..., None])
     goal.rotations[:, ends] = quat.slerp(world.rotations[:, ends], goal.rotations[:, ends], weight)
@@ -66,26 +65,26 @@ def stand(
         facing=sorted(ends),
         placed=sorted(ends),
     )
-    fit = Fit(study.skeleton, plan, local, goal, study.size)
-    hub = int(study.anatomy.hubs[ends[0]])
-    if lower_hips and study.skeleton.can_move[hub]:
-        drop = _drop(study, world, goal, limbs) * weight[:, 0]
-        local.positions[:, hub] -= quat.unrotate(fit.parent_world(hub).rotations, np.outer(drop, study.ground.up))
-    place(study, fit)
+    fit = Fit(analysis.skeleton, plan, local, goal, analysis.size, analysis.hinges)
+    hub = int(analysis.anatomy.hubs[ends[0]])
+    if lower_hips and analysis.skeleton.can_move[hub]:
+        drop = _drop(analysis, world, goal, limbs) * weight[:, 0]
+        local.positions[:, hub] -= quat.unrotate(fit.parent_world(hub).rotations, np.outer(drop, analysis.ground.up))
+    fit.solve(continuous=True)
     return local
 
 
-def within(study: Study, rows: slice) -> Array:
+def within(analysis: TakeAnalysis, rows: slice) -> Array:
     """(rows,): 1, fading to 0 at each end of the rows that is not an end of the take."""
-    numbers, ease = np.arange(rows.start, rows.stop), min(_EASE * study.rate / 2, (rows.stop - rows.start) / 3) + 1
+    numbers, ease = np.arange(rows.start, rows.stop), min(_EASE * analysis.rate / 2, (rows.stop - rows.start) / 3) + 1
     start = smoothstep((numbers - rows.start + 1) / ease) if rows.start else np.ones(len(numbers))
-    return start * (smoothstep((rows.stop - numbers) / ease) if rows.stop < len(study) else 1)
+    return start * (smoothstep((rows.stop - numbers) / ease) if rows.stop < len(analysis) else 1)
 
 
-def _planted(study: Study, limb: Limb, held: Array) -> Pose:
+def _planted(analysis: TakeAnalysis, limb: Limb, held: Array) -> Pose:
     """(frames,): the foot's pose in the world."""
-    points, up, ease = sole(study.skeleton, limb, study.world), study.ground.up, round(_EASE * study.rate)
-    stillness = 1 / (speeds(points, study) + 0.02) ** 4
+    points, up, ease = sole(analysis.skeleton, limb, analysis.world), analysis.ground.up, round(_EASE * analysis.rate)
+    stillness = 1 / (speeds(points, analysis) + 0.02) ** 4
     pivot = stillness[1:] + stillness[:-1]
     drift = (np.diff(points, axis=0) * (pivot / pivot.sum(1, keepdims=True))[..., None]).sum(1)
     shift = -np.vstack([np.zeros(3), np.cumsum(drift, 0)])
@@ -93,7 +92,7 @@ def _planted(study: Study, limb: Limb, held: Array) -> Pose:
         shift[start:stop] -= shift[start:stop].mean(0)
     moved = points + faded(shift, held, ease)[:, None]
 
-    resting = (speeds(moved, study) < _AT_REST) & held[:, None]
+    resting = (speeds(moved, analysis) < _AT_REST) & held[:, None]
     pinned = np.zeros_like(moved)
     for point in (0, 1):
         for start, stop in runs(resting[:, point]):
@@ -106,38 +105,41 @@ def _planted(study: Study, limb: Limb, held: Array) -> Pose:
     ankle = ankle + slip * moving_mean(stillness[:, 1] / stillness.sum(1), max(ease // 6, 1))[:, None]
 
     lowest = np.minimum(ankle @ up, (ankle + quat.rotate(turn, points[:, 1] - points[:, 0])) @ up)
-    depth = np.maximum(_floor(study, lowest, held) - lowest, 0)
+    depth = np.maximum(_floor(analysis, lowest, held) - lowest, 0)
     return Pose(
-        quat.multiply(turn, study.world.rotations[:, limb.end]), ankle + np.outer(_over(depth, max(ease // 6, 1)), up)
+        quat.multiply(turn, analysis.world.rotations[:, limb.end]),
+        ankle + np.outer(_over(depth, max(ease // 6, 1)), up),
     )
 
 
-def _floor(study: Study, lowest: Array, held: Array) -> Array:
+def _floor(analysis: TakeAnalysis, lowest: Array, held: Array) -> Array:
     """(frames,): how low the foot may go. Between contacts, that is the lower of the two."""
     spans = runs(held)
     levels = np.array([np.percentile(lowest[start:stop], 10) for start, stop in spans])
     # Contacts at about the usual height are on the floor itself, and none of those may sink into it.
     usual = np.median(levels)
-    if np.mean(np.abs(levels - usual) < 0.03 * study.size) > 0.6:
-        levels = np.where(levels > usual - 0.1 * study.size, np.maximum(levels, usual - 0.01 * study.size), levels)
+    if np.mean(np.abs(levels - usual) < 0.03 * analysis.size) > 0.6:
+        levels = np.where(
+            levels > usual - 0.1 * analysis.size, np.maximum(levels, usual - 0.01 * analysis.size), levels
+        )
     rows = np.arange(len(held))
     before = np.clip(np.searchsorted([start for start, _ in spans], rows, "right") - 1, 0, len(spans) - 1)
     after = np.clip(np.searchsorted([stop for _, stop in spans], rows, "right"), 0, len(spans) - 1)
     outside = (rows < spans[0][0]) | (rows >= spans[-1][1])
-    return np.where(outside, -np.inf, np.minimum(levels[before], levels[after]) - 0.004 * study.size)
+    return np.where(outside, -np.inf, np.minimum(levels[before], levels[after]) - 0.004 * analysis.size)
 
 
-def _drop(study: Study, world: Pose, goal: Pose, limbs: list[Limb]) -> Array:
+def _drop(analysis: TakeAnalysis, world: Pose, goal: Pose, limbs: list[Limb]) -> Array:
     """(frames,): how far the hips must come down. A leg is never asked for its last reach, where the knee snaps."""
-    drops, up = [], study.ground.up
+    drops, up = [], analysis.ground.up
     for limb in limbs:
         hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
         present = norm(ankle - hip)
         allowed = present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
         span = hip - goal.positions[:, limb.end]
         height = np.sqrt(np.maximum(allowed**2 - dot(reject(span, up), reject(span, up)), 0))
-        drops.append(np.clip(span @ up - height - 1e-6 * study.size, 0, _DEEPEST * study.size))
-    return _over(np.max(drops, 0), max(round(0.05 * study.rate), 1))
+        drops.append(np.clip(span @ up - height - 1e-6 * analysis.size, 0, _DEEPEST * analysis.size))
+    return _over(np.max(drops, 0), max(round(0.05 * analysis.rate), 1))
 
 
 def _over(values: Array, radius: int) -> Array:

@@ -12,42 +12,44 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..analysis.contacts import contact_masks, find_contacts
+from ..analysis.take_analysis import TakeAnalysis
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, unit
 from ..motion.series import moving_mean, runs
 from ..motion.take import Patch, forward
-from ..repair.study import Study
-from .contacts import find_contacts
-from .easing import changes, check_whole, faded
-from .planting import contact_masks, stand, within
+from ..posing.easing import check_whole, faded
+from ..posing.loops import round_the_seam
+from .planting import stand, within
 
 _IMPACT = 4.0  # times the usual power of what is removed
 _CUTOFFS = np.geomspace(0.004, 1.0, 28)  # cycles per frame
 
 
 def smooth(
-    study: Study, bones: Sequence[int] | None = None, rows: slice | None = None, cutoff: float | None = None
+    analysis: TakeAnalysis, bones: Sequence[int] | None = None, rows: slice | None = None, cutoff: float | None = None
 ) -> list[Patch]:
     """`cutoff` is in Hz; by default it is chosen from the take."""
-    rows, skeleton = rows or slice(0, len(study)), study.skeleton
+    rows, skeleton = rows or slice(0, len(analysis)), analysis.skeleton
     if cutoff is not None and not cutoff > 0:
         raise BonesetterError(f"The cutoff must be above 0 Hz, not {cutoff:g}.")
-    check_whole(study, rows)
-    chosen = [bone for bone in (range(len(skeleton)) if bones is None else bones) if study.anatomy.turns[bone]]
-    if len(study) < 8 or not chosen:
+    check_whole(analysis, rows)
+    chosen = [bone for bone in (range(len(skeleton)) if bones is None else bones) if analysis.anatomy.turns[bone]]
+    if len(analysis) < 8 or not chosen:
         return []
-    per_frame = None if cutoff is None else cutoff / study.take.rate
-    local = study.local.copy()
-    for bone in chosen:
-        local.rotations[:, bone] = _rotations(local.rotations[:, bone], per_frame)
-    weight = np.zeros(len(study))
-    weight[rows] = within(study, rows)
-    local.rotations[:, chosen] = quat.slerp(
-        study.local.rotations[:, chosen], local.rotations[:, chosen], weight[:, None]
-    )
-    return changes(study, _with_feet_kept(study, local, chosen, rows, per_frame), rows)
+    per_frame = None if cutoff is None else cutoff / analysis.take.rate
+
+    def smoothed(analysis: TakeAnalysis, _: Array, rows: slice) -> Pose:
+        local, weight = analysis.local.copy(), np.zeros((len(analysis), 1))
+        weight[rows, 0] = within(analysis, rows)
+        for bone in chosen:
+            local.rotations[:, bone] = _rotations(local.rotations[:, bone], per_frame)
+        local.rotations[:, chosen] = quat.slerp(analysis.local.rotations[:, chosen], local.rotations[:, chosen], weight)
+        return _with_feet_kept(analysis, local, chosen, rows, per_frame)
+
+    return round_the_seam(analysis, rows, smoothed)
 
 
 def filtered(curves: Array, cutoff: float | None) -> Array:
@@ -72,18 +74,18 @@ def _rotations(track: Array, cutoff: float | None) -> Array:
     return unit(filtered(quat.continuous(track), cutoff))
 
 
-def _with_feet_kept(study: Study, local: Pose, chosen: list[int], rows: slice, cutoff: float | None) -> Pose:
+def _with_feet_kept(analysis: TakeAnalysis, local: Pose, chosen: list[int], rows: slice, cutoff: float | None) -> Pose:
     """Smoothing each joint on its own lets a standing foot wander. It gets its own path back, or that smoothed."""
-    world = forward(study.skeleton.parents, local)
-    goal, ease = world.copy(), max(round(0.1 * study.rate), 1)
-    smoothed = Study(replace(study.take, local=local))
+    world = forward(analysis.skeleton.parents, local)
+    goal, ease = world.copy(), max(round(0.1 * analysis.rate), 1)
+    smoothed = TakeAnalysis(replace(analysis.take, local=local))
     held = contact_masks(smoothed, find_contacts(smoothed))
     held = {limb: mask for limb, mask in held.items() if {limb.upper, limb.lower} <= set(chosen)}
     for limb, mask in held.items():
-        path = study.world.positions[:, limb.end]
+        path = analysis.world.positions[:, limb.end]
         steadied = filtered(path, cutoff)
         for start, stop in runs(mask):
             paths = (path[start:stop], steadied[start:stop], world.positions[start:stop, limb.end])
             steadied[start:stop] = min(paths, key=lambda one: norm(np.diff(one, axis=0)).sum())
         goal.positions[:, limb.end] += faded(steadied - world.positions[:, limb.end], mask, ease)
-    return stand(study, local, world, goal, list(held), rows, lower_hips=False) if held else local.at(rows)
+    return stand(analysis, local, world, goal, list(held), rows, lower_hips=False) if held else local.at(rows)

@@ -1,8 +1,8 @@
 """Find faults in a take and work out their repairs. Needs numpy only."""
 
-from .clean import repair_faults
-from .fault import Fault
-from .finding import find_faults
-from .mend import Repair
+from ..finding.fault import Fault
+from ..finding.search import find_faults
+from .one_fault import Repair
+from .pipeline import repair_faults
 
 __all__ = ["Fault", "Repair", "find_faults", "repair_faults"]

@@ -1,12 +1,13 @@
 """Bonesetter for scripts that run in Blender. Every operator calls one of these functions."""
 
 from . import ik_edit, keypoints, review
-from .animation import NeedsBaking
-from .baking import bake
+from .armature.baking import bake
 from .bvh import export_bvh, import_bvh
-from .polishing import enforce_limits, find_contacts, learn_limits, plant_feet, smooth
+from .fcurves.animation import NeedsBaking
+from .polishing import close_loop, enforce_limits, find_contacts, learn_limits, plant_feet, smooth
 from .repairing import find_faults, repair_faults, repair_range
 from .solving import SolvedBone, solve_bone, solve_chain
+from .stored.kept_poses import forget_poses, keep_pose
 from .targets import add_target, aim, pin, reach
 
 __all__ = [
@@ -15,12 +16,15 @@ __all__ = [
     "add_target",
     "aim",
     "bake",
+    "close_loop",
     "enforce_limits",
     "export_bvh",
     "find_contacts",
     "find_faults",
+    "forget_poses",
     "ik_edit",
     "import_bvh",
+    "keep_pose",
     "keypoints",
     "learn_limits",
     "pin",

@@ -14,10 +14,10 @@ from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.take import Patch, forward
 from . import versions
-from .animation import check_local, rate_of
-from .building import fit_scene
-from .rig import Rig
-from .writing import write_patches
+from .armature.building import fit_scene
+from .armature.reading import Rig
+from .armature.writing import write_patches
+from .fcurves.animation import check_local, rate_of
 
 TAIL = " tail"  # after the name of a bone with no child, for the point at its end
 

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BonesetterError
+from ..finding.search import find_missing
 from ..formats.bvh import Bvh
-from ..formats.bvh_export import from_take
+from ..formats.bvh.export import from_take
 from ..formats.files import check_suffix
 from ..motion import quaternions as quat
-from ..motion.limits import HUGE
+from ..motion.input_limits import HUGE
 from ..motion.take import Y_UP_TO_Z_UP
-from ..repair.finding import find_missing
-from .animation import Animation
-from .building import build_armature
-from .records import add_row
-from .rig import Rig
+from .armature.building import build_armature
+from .armature.reading import Rig
+from .fcurves.animation import Animation
+from .stored.records import add_row
 
 
 def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tuple[Any, list[str]]:

@@ -10,8 +10,8 @@ from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from . import versions
-from .animation import Animation, scene_of
-from .edits import Edit
+from .fcurves.animation import Animation, scene_of
+from .fcurves.edits import Edit
 
 
 def animated_empty(beside: Any, name: str, frames: Array, pose: Pose, size: float, shape: Any = "CUBE") -> Any:

@@ -11,11 +11,13 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..formats.files import check_readable, replacing
-from ..motion.limits import MAX_FILE_BYTES
-from . import sampling, versions
-from .animation import Animation, driven_bones
+from ..motion.input_limits import MAX_FILE_BYTES
+from . import versions
+from .actions import actions_of, slot_for
 from .bvh import export_bvh, import_bvh
-from .keys import read_field
+from .fcurves import sampling
+from .fcurves.animation import Animation, driven_bones
+from .fcurves.keys import read_field
 
 
 def clear() -> None:
@@ -86,19 +88,43 @@ def choose_armature(name: str | None) -> Any:
     return _choose(armatures, name, "armature")
 
 
-def choose_action(armature: Any, name: str | None) -> Callable[[], None]:
-    """Make the named action the active one, and return a function that puts the former one back."""
-    animation = Animation(armature)
-    if name is None and (animation.action is not None or driven_bones(animation)):
-        return lambda: None
-    action = _choose({action.name: action for action in bpy.data.actions}, name, "action")
-    if action == animation.action:
+def choose_takes(armature: str | None, action: str | None, single: bool) -> list[tuple[Any, Any]]:
+    """Each armature with each of its actions, or with None for what constraints or the NLA show. The active one is first.
+
+    With `single`, only one may be meant.
+    """
+    armatures = [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene]
+    if single or armature is not None or len(armatures) < 2:
+        armatures = [choose_armature(armature)]
+    named = None if action is None else _choose({each.name: each for each in bpy.data.actions}, action, "action")
+    takes, seen = [], set()
+    for owner in armatures:
+        animation = Animation(owner)
+        playing = [animation.action] if animation.bone_curves() or driven_bones(animation) else []
+        own = list(dict.fromkeys([*playing, *actions_of(owner)]))
+        if named is not None:
+            own = [named] if named in own or len(armatures) == 1 else []
+        elif single and len(own) > 1:
+            own = playing or [_choose({each.name: each for each in own}, None, "action")]
+        for each in own:
+            slot = animation.slot if each == animation.action else slot_for(owner, each)[1]
+            if each is None or (each, slot) not in seen:
+                seen.add((each, slot))
+                takes.append((owner, each))
+    if not takes:
+        raise BonesetterError("The file has no action that animates an armature.")
+    return takes
+
+
+def choose_action(armature: Any, action: Any) -> Callable[[], None]:
+    """Make an action the active one, and return a function that puts the former one back."""
+    if action == Animation(armature).action:
         return lambda: None
     data = armature.animation_data or armature.animation_data_create()
     if data.use_tweak_mode:
         raise BonesetterError("The armature is in NLA tweak mode on another action.")
     former, slot, use_nla = data.action, versions.slot_of(data), data.use_nla
-    versions.assign_action(armature, action)
+    versions.assign_action(armature, action, slot_for(armature, action)[1])
     data.use_nla = False
 
     def put_back() -> None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
-from .records import MENDED, to_fault, unpack
-from .rig import Rig
+from .armature.reading import Rig
+from .stored.originals import unpack
+from .stored.records import MENDED, to_fault
 
 _MOST_FRAMES = 400
 

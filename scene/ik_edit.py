@@ -16,17 +16,17 @@ from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, reject, transform, unit
 from ..motion.take import Patch
-from ..polish.easing import check_whole
-from .animation import Animation, NeedsBaking
-from .edits import Edit
+from ..posing.easing import check_whole
+from ..posing.loops import still_looping
+from . import targets
+from .armature.evaluation import evaluate
+from .armature.reading import Rig
+from .armature.rest import decompose
+from .armature.writing import write_patches
 from .empties import animated_empty, remove_empty
-from .evaluation import evaluate
-from .keys import CONSTANT, read_keys, write_keys
-from .records import VERSION, record_of
-from .rest import decompose
-from .rig import Rig
-from .targets import Stretch
-from .writing import write_patches
+from .fcurves.animation import Animation, NeedsBaking
+from .fcurves.edits import Edit
+from .stored.records import VERSION, record_of
 
 __all__ = ["apply", "begin", "cancel"]
 
@@ -35,24 +35,41 @@ _CONSTRAINT = "Bonesetter IK"
 _MATCH = np.radians(0.5)
 
 
-def begin(armature: Any, bone: str, frame_start: float, frame_end: float, *, chain_length: int = 2) -> Any:
-    """Rig the bones above a hand or foot, and return the target control. The take's own keys are not touched."""
+def begin(
+    armature: Any,
+    bone: str,
+    frame_start: float,
+    frame_end: float,
+    *,
+    chain_length: int = 2,
+    blend: float = targets.BLEND,
+) -> Any:
+    """Rig the bones above a hand or foot, and return the target control. The take's own keys are not touched.
+
+    The edit fades over `blend` seconds outside the range.
+    """
     state = record_of(armature).ik
     if state.bone:
         raise BonesetterError(f"{state.bone!r} is being edited with IK: apply or cancel that first.")
-    stretch = Stretch(armature, bone, frame_start, frame_end)
-    check_whole(stretch.study, stretch.rows)
+    stretch = targets.Stretch(armature, bone, frame_start, frame_end)
+    if not blend >= 0:
+        raise BonesetterError("The blend time cannot be negative.")
+    margin = stretch.margin(blend)
+    rows = slice(max(stretch.rows.start - margin, 0), stretch.rows.stop + margin)
+    frames = stretch.rig.frames[rows]
+    check_whole(stretch.analysis, rows)
     names = [stretch.skeleton.names[index] for index in (*stretch.chain(chain_length), stretch.bone)]
     if driven := next(
         (name for name in names if name in stretch.rig.driven and not stretch.rig.animation.layered), None
     ):
         raise NeedsBaking(f"{driven!r} is posed by {stretch.rig.driven[driven]}")
-    captured = _matrices(armature, names, stretch.frames)
+    captured = _matrices(armature, names, frames)
     record_of(armature).version = VERSION
     state.first, state.last, state.bone = math.floor(frame_start), math.ceil(frame_end), bone
+    state.margin = margin * stretch.rig.step
     try:
-        _build(armature, names, stretch.frames, captured, stretch.study.size)
-        shown = _matrices(armature, names, stretch.frames)
+        _build(armature, names, frames, captured, stretch.analysis.size)
+        shown = _matrices(armature, names, frames)
         if (off := quat.angle(decompose(shown)[0].rotations, decompose(captured)[0].rotations).max()) > _MATCH:
             raise BonesetterError(
                 f"Blender's IK would be {np.degrees(off):.1f}° off the capture: check the bones' IK limits and scales."
@@ -64,10 +81,10 @@ def begin(armature: Any, bone: str, frame_start: float, frame_end: float, *, cha
 
 
 def apply(armature: Any) -> None:
-    """Key the limb as it now shows over the range, and remove the rig."""
+    """Key the limb as it now shows over the range and its blend, and remove the rig."""
     state = _state(armature)
     edited, constraints = Rig(armature, span=(state.first, state.last)), _constraints(armature)
-    rows, skeleton = edited.take.rows(state.first, state.last), edited.take.skeleton
+    rows, skeleton = edited.take.rows(state.first - state.margin, state.last + state.margin), edited.take.skeleton
     chains = (
         [bone, *bone.parent_recursive][: getattr(constraint, "chain_count", 1)] for bone, constraint in constraints
     )
@@ -75,7 +92,8 @@ def apply(armature: Any) -> None:
     try:
         for _, constraint in constraints:
             constraint.mute = True
-        write_patches(Rig(armature, frames=edited.frames), [Patch(rows, edited.take.local.at(rows), bones, [])])
+        rig = Rig(armature, frames=edited.frames)
+        write_patches(rig, still_looping(rig.take, [Patch(rows, edited.take.local.at(rows), bones, [])]))
     finally:
         for _, constraint in constraints:
             constraint.mute = False
@@ -134,7 +152,7 @@ def _build(armature: Any, names: list[str], frames: Array, matrices: Array, size
     facing = end.constraints.new("COPY_ROTATION")
     facing.name, facing.target = _CONSTRAINT, state.target
 
-    _key_blend(state.target, frames)
+    _key_blend(state.target, state.first, state.last, state.margin)
     for constraint in (ik, facing):
         driver = constraint.driver_add("influence").driver
         driver.type = "AVERAGE"  # needs no Python, so it also runs where scripts are off
@@ -155,13 +173,14 @@ def _pole(matrices: Array, tail: Array) -> tuple[float, Array]:
     return float(angles[best, 0, 0]), (root + tail) / 2 + unit(sides[best]) * 0.8 * length
 
 
-def _key_blend(target: Any, frames: Array) -> None:
+def _key_blend(target: Any, first: float, last: float, margin: float) -> None:
+    """Keys that are flat at both ends ease from one to the next, as the other tools' blend does."""
     target[BLEND] = 1.0
     target.id_properties_ui(BLEND).update(min=0.0, max=1.0, description="1 follows the IK controls, and 0 the capture")
-    for frame, value in ((frames[0] - 1, 0.0), (frames[0], 1.0), (frames[-1], 1.0), (frames[-1] + 1, 0.0)):
+    for frame, value in ((first - margin - 1, 0.0), (first, 1.0), (last, 1.0), (last + margin + 1, 0.0)):
         target[BLEND] = value
         target.keyframe_insert(f'["{BLEND}"]', frame=frame)
     with Edit(animation := Animation(target)):
-        keys = read_keys(curve := animation.curves[f'["{BLEND}"]', 0])
-        keys["interpolation"][[0, -2]] = CONSTANT
-        write_keys(curve, keys)
+        for key in (curve := animation.curves[f'["{BLEND}"]', 0]).keyframe_points:
+            key.interpolation, key.handle_left_type, key.handle_right_type = "BEZIER", "AUTO_CLAMPED", "AUTO_CLAMPED"
+        curve.update()

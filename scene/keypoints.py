@@ -18,10 +18,10 @@ from ..keypoints.posing import METRES, to_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
 from . import versions
-from .animation import Animation, rate_of
+from .armature.building import build_armature, fit_scene
 from .armature_model import key_armature, model_of
-from .building import build_armature, fit_scene
-from .edits import Edit
+from .fcurves.animation import Animation, rate_of
+from .fcurves.edits import Edit
 from .markers import KEYPOINT, marker_tracks
 
 __all__ = ["fit", "import_points", "read_markers"]

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..motion.arrays import Array
-from ..motion.limits import check_size
+from ..motion.input_limits import check_size
 from ..motion.take import FRAME_TOLERANCE
-from .animation import Animation, bone_path, scene_of
-from .evaluation import at_frames
-from .sampling import key_times
+from .armature.evaluation import at_frames
+from .fcurves.animation import Animation, bone_path, scene_of
+from .fcurves.sampling import key_times
 
 KEYPOINT = "bonesetter_keypoint"  # a custom property: the name that the empty's point has in its file
 

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import bpy
+
 from ..errors import BonesetterError
+from ..finding import search
 from ..motion.take import check_range
-from ..repair import Fault, Repair, finding
-from ..repair.clean import clean
-from .animation import Animation
-from .rig import Rig
-from .writing import write_patches
+from ..prediction.library import Example
+from ..repair import Fault, Repair
+from ..repair.guides import Guides, Hold
+from ..repair.one_fault import Options
+from ..repair.pipeline import as_example, clean
+from .actions import actions_of, slot_for
+from .armature.reading import Rig
+from .armature.writing import patch_refusal, write_patches
+from .fcurves.animation import Animation
+from .stored import contact_list, kept_poses
+from .targets import follow
 
 
 def repair_range(
@@ -23,19 +34,34 @@ def repair_range(
     solver: str = "AUTO",
     child: str = "AUTO",
     rate: float | None = None,
+    keep: Iterable[float] = (),
+    hold: Mapping[str, Any] | None = None,
+    examples: Iterable[Any] | bool = (),
 ) -> Repair:
-    """Repair the named bones from one scene frame to another, both included."""
+    """Repair the named bones from one scene frame to another, both included.
+
+    On the frames in `keep` they are right. `hold` maps a hand or foot to what it stays on, or to None for the world.
+    `examples` are actions to learn from, or True for all others that fit the armature.
+    """
     names = (bones,) if isinstance(bones, str) else tuple(bones)
     if not names:
         raise BonesetterError("No bones are selected.")
     check_range(frame_start, frame_end)
-    fault = Fault(names, frame_start, frame_end)
-    return repair_faults(armature, [fault], solver=solver, child=child, rate=rate)[0]
+    faults = [Fault(names, frame_start, frame_end, keep=tuple(keep))]
+    rig = rig_for(armature, faults, rate)
+    rows = rig.take.rows(frame_start - 1.5 * rig.step, frame_end + 1.5 * rig.step)
+    holds = [
+        Hold(bone, rig.frames[rows], follow(rig, (0, 0, 0) if to is None else to, rows))
+        for bone, to in (hold or {}).items()
+    ]
+    return _repair(rig, faults, options_for(rig, solver, child, examples, holds), 1.0)[0]
 
 
-def find_faults(armature: Any, *, sensitivity: float = 1.0, rate: float | None = None) -> list[Fault]:
-    """Search the whole action. Nothing is changed."""
-    return finding.find_faults(Rig(armature, rate=rate).take, sensitivity)
+def find_faults(
+    armature: Any, *, sensitivity: float = 1.0, rate: float | None = None, suggestions: bool = False
+) -> list[Fault]:
+    """Search the whole action. With `suggestions`, doubtful finds are listed too. Nothing is changed."""
+    return search.find_faults(Rig(armature, rate=rate).take, sensitivity, suggestions=suggestions)
 
 
 def repair_faults(
@@ -46,12 +72,40 @@ def repair_faults(
     child: str = "AUTO",
     sensitivity: float = 1.0,
     rate: float | None = None,
+    examples: Iterable[Any] | bool = (),
 ) -> list[Repair]:
-    """Repair the given faults, or all that a search finds. If one cannot be repaired, none is."""
+    """Repair the given faults, or all that a search finds. One that cannot be repaired is left, and says why in its `review`."""
     rig = rig_for(armature, faults or [], rate)
-    _, repairs = clean(rig.take, faults, solver, child, sensitivity)
+    return _repair(rig, faults, options_for(rig, solver, child, examples), sensitivity)
+
+
+def _repair(rig: Rig, faults: Sequence[Fault] | None, options: Options, sensitivity: float) -> list[Repair]:
+    _, repairs = clean(rig.take, faults, options, sensitivity)
     write_patches(rig, [repair.patch for _, repair in repairs])
     return [repair for _, repair in repairs]
+
+
+def options_for(
+    rig: Rig, solver: str, child: str, examples: Iterable[Any] | bool = (), holds: Sequence[Hold] = ()
+) -> Options:
+    """With the kept poses and the edited contacts that are saved on the armature, if the add-on is enabled."""
+    armature, guides = rig.armature, Guides(holds=holds)
+    if hasattr(armature, "bonesetter"):
+        guides = Guides(kept_poses.listed(armature), holds, contact_list.listed(armature, only_edited=True))
+    if isinstance(examples, bool):
+        examples = actions_of(armature) if examples else []
+    others = [_example(rig, action) for action in examples if action != rig.animation.action]
+    return Options(solver, child, guides, others, refusal=partial(patch_refusal, rig))
+
+
+def _example(rig: Rig, action: Any) -> Example:
+    if not isinstance(action, bpy.types.Action):
+        raise BonesetterError(f"An example is an action, not {action!r}.")
+    fit, slot = slot_for(rig.armature, action)
+    if not fit:
+        raise BonesetterError(f"The action {action.name!r} animates no bone of {rig.armature.name!r}.")
+    other = Rig(rig.armature, action=(action, slot))
+    return as_example(replace(other.take, rate=rig.rate * rig.step / other.step))
 
 
 def rig_for(armature: Any, faults: Sequence[Fault], rate: float | None) -> Rig:

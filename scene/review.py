@@ -7,20 +7,26 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import BonesetterError
-from ..repair import Fault, Repair
-from ..repair.clean import clean_steps
-from ..repair.finding import search_steps
-from ..repair.mend import overall
-from ..steps import finish
-from .animation import Animation, check_armature, check_local
-from .edits import Edit
-from .records import MENDED, add_row, fingerprint, of_action, pack, record_of, to_fault, unpack
-from .repairing import rig_for
-from .rig import Rig
-from .writing import write_patches
+import numpy as np
 
-__all__ = ["Outcome", "add", "changed", "ignore", "remove", "repair", "revert", "rows", "search"]
+from ..errors import BonesetterError
+from ..finding.search import search_steps
+from ..posing.easing import difference, displaced
+from ..repair import Fault, Repair
+from ..repair.pipeline import clean_steps
+from ..steps import finish
+from .armature.reading import Rig
+from .armature.writing import write_patches
+from .fcurves.animation import Animation, check_armature, check_local
+from .fcurves.edits import Edit
+from .repairing import options_for, rig_for
+from .stored import kept_poses, originals
+from .stored.records import MENDED, VERSION, add_row, fingerprint, of_action, record_of, set_extent, to_fault
+
+__all__ = ["Outcome", "add", "changed", "ignore", "remove", "repair", "repair_again", "revert", "rows", "search"]
+
+GUESSES = 4  # that Another Guess goes round
+_WAITING = ("OPEN", "SUGGESTED")
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,10 @@ def rows(armature: Any) -> dict[int, Any]:
 
 
 def search(armature: Any, *, sensitivity: float = 1.0) -> list[Fault]:
-    """Search the whole action and list what is found. Rows that were repaired, ignored or added by hand stay."""
+    """Search the whole action and list its faults and suggestions. Rows that were repaired, ignored or added by hand stay.
+
+    Returns the new faults.
+    """
     return finish(searching(armature, sensitivity))
 
 
@@ -45,14 +54,26 @@ def searching(armature: Any, sensitivity: float) -> Generator[float, None, list[
     rig = Rig(armature)
     found = yield from search_steps(rig.take, sensitivity)
     for index, row in reversed(rows(armature).items()):
-        if row.status == "OPEN" and row.kind != "manual":
+        if row.status in _WAITING and row.kind != "manual":
             record.faults.remove(index)
-    settled = [to_fault(row) for row in rows(armature).values() if row.status in ("IGNORED", "OPEN")]
+    edited, listed = changed(armature), rows(armature)
+    settled = [to_fault(row) for row in listed.values() if row.status in ("IGNORED", "OPEN")]
+    # What a repair could not mend is on its row already. Repairing that again would never end.
+    tried = [
+        (to_fault(row), row.status)
+        for index, row in listed.items()
+        if row.status in MENDED and index not in edited and row.kind != "manual"
+    ]
     found = [fault for fault in found if not any(_overlap(fault, other) for other in settled)]
+    found = [
+        fault
+        for fault in found
+        if not any(_overlap(fault, other, 0) for other, status in tried if status == "REVIEW" or fault.suggested)
+    ]
     for fault in found:
         add_row(rig.animation, fault)
     record.active = -1
-    return found
+    return [fault for fault in found if not fault.suggested]
 
 
 def repair(
@@ -62,13 +83,19 @@ def repair(
     solver: str = "AUTO",
     child: str = "AUTO",
     sensitivity: float = 1.0,
+    examples: Iterable[Any] | bool = (),
 ) -> Outcome:
     """Repair the given rows, or every open row whose keys are as the search saw them."""
-    return finish(repairing(armature, indices, solver, child, sensitivity))
+    return finish(repairing(armature, indices, solver, child, sensitivity, examples))
 
 
 def repairing(
-    armature: Any, indices: Iterable[int] | None, solver: str, child: str, sensitivity: float
+    armature: Any,
+    indices: Iterable[int] | None,
+    solver: str,
+    child: str,
+    sensitivity: float,
+    examples: Iterable[Any] | bool = (),
 ) -> Generator[float, None, Outcome]:
     """Nothing changes until the last step."""
     _editable(armature)
@@ -81,24 +108,62 @@ def repairing(
     chosen = {index: listed.get(index) or _row(armature, index) for index in indices}
     if any(row.status in MENDED for row in chosen.values()):
         raise BonesetterError("This fault is already repaired: revert it first.")
-    faults = [to_fault(row) for row in chosen.values()]
-    spared = [to_fault(row) for index, row in listed.items() if index not in chosen and row.status not in MENDED]
+    faults = [replace(to_fault(row), suggested=False) for row in chosen.values()]
     rig = rig_for(armature, faults, None)
-    done = yield from clean_steps(rig.take, faults, solver, child, sensitivity, spared)
+    options = options_for(rig, solver, child, examples)
+    done = yield from clean_steps(rig.take, faults, options, sensitivity, _spared(listed, chosen))
+    _store(rig, list(chosen.values()), faults, done, 0)
+    return Outcome([repair for _, repair in sorted(done, key=lambda pair: pair[0])], skipped)
 
-    with _keeping_fingerprints(rig.animation, faults):
-        originals = write_patches(rig, [repair.patch for _, repair in done])
-    results, latest = [], max((row.order for row in listed.values()), default=0)
-    served: list[list[int]] = [[] for _ in chosen]
-    for step, (owner, _) in enumerate(done):
-        served[owner].append(step)
-    for row, own in zip(chosen.values(), served):
-        results.append(result := overall([done[step][1] for step in own]))
-        row.status = "REVIEW" if result.review else "REPAIRED"
-        row.method, row.estimate, row.review = result.method, result.estimate, result.review
-        row.originals = pack([replace(o, order=latest + 1 + step) for step in own for o in originals[step]])
-        row.order, row.fingerprint = latest + 1 + own[-1], fingerprint(rig.animation, row)
-    return Outcome(results, skipped)
+
+def repair_again(
+    armature: Any,
+    index: int,
+    *,
+    guess: int | None = None,
+    solver: str = "AUTO",
+    child: str = "AUTO",
+    examples: Iterable[Any] | bool = (),
+) -> Repair:
+    """Repair a repaired row afresh from its original keys, through any poses kept since.
+
+    `guess` is 0 for the likeliest fill, 1 for the next and so on; by default, the one after the row's present one.
+    """
+    _editable(armature)
+    if (row := _row(armature, index)).status not in MENDED:
+        raise BonesetterError("This fault has not been repaired.")
+    if guess is None and row.guess < 0:
+        raise BonesetterError("The frames around this fault settle it, so there is no other guess.")
+    if (guess := (row.guess + 1) % GUESSES if guess is None else guess) < 0:
+        raise BonesetterError("Guesses count from 0.")
+    found = _as_found(row)
+    present = rig_for(armature, [found], None)
+    originals.check_unmoved(present.animation, row.originals)
+    earliest_last = sorted(originals.unpack(row.originals), key=lambda original: -original.order)
+    take = Rig(armature, rate=present.rate, frames=present.frames, originals=earliest_last).take
+    # The keys alone do not show what constraints and a moving object add, so only the row's own are taken from them.
+    fault, local, unkeyed = (
+        replace(found, first=row.first, last=row.last),
+        present.take.local.copy(),
+        present.unkeyed.copy(),
+    )
+    options = replace(options_for(present, solver, child, examples), guess=guess)
+    span = take.rows(row.first, row.last)
+    own = np.isin(take.skeleton.names, row.bones.keys()) & ~options.guides.marked(take, fault, span)
+    as_keyed = Rig(armature, rate=present.rate, frames=present.frames[span], originals=[]).take.local
+    before = displaced(local.at(span), difference(as_keyed, take.local.at(span)))
+    for values, old in zip(local, before):
+        values[span] = np.where(own[..., None], old, values[span])
+    unkeyed[span] |= take.unkeyed[span] & own
+    work = clean_steps(
+        replace(present.take, local=local, unkeyed=unkeyed),
+        [fault],
+        options,
+        None,
+        _spared(rows(armature), {index: row}),
+    )
+    _store(present, [row], [found], done := finish(work), guess)
+    return done[0][1]
 
 
 def revert(armature: Any, index: int) -> list[int]:
@@ -110,7 +175,7 @@ def revert(armature: Any, index: int) -> list[int]:
     if _row(armature, index).status not in MENDED:
         raise BonesetterError("This fault has not been repaired.")
     listed = rows(armature)
-    stored = {number: unpack(row.originals) for number, row in listed.items() if row.status in MENDED}
+    stored = {number: originals.unpack(row.originals) for number, row in listed.items() if row.status in MENDED}
     undone = [index]
     for number in undone:
         undone += [
@@ -119,13 +184,50 @@ def revert(armature: Any, index: int) -> list[int]:
             if other not in undone and any(b.builds_on(a) for a in stored[number] for b in later)
         ]
     animation = Animation(armature)
+    for number in undone:
+        originals.check_unmoved(animation, listed[number].originals)
     with _keeping_fingerprints(animation, [to_fault(listed[number]) for number in undone]), Edit(animation) as edit:
         for original in sorted((o for number in undone for o in stored[number]), key=lambda o: o.order)[::-1]:
             edit.restore(original)
-    for row in (listed[number] for number in undone):
-        row.status, row.originals, row.method, row.review, row.estimate = "OPEN", "", "", "", 0.0
-        row.fingerprint = fingerprint(edit.animation, row)
+    for number in undone:
+        row, first = listed[number], min((original.order for original in stored[number]), default=np.inf)
+        # A pose that was kept after the repair has gone with it.
+        marks = kept_poses.rows(armature).items()
+        kept_poses.remove(
+            armature,
+            [
+                i
+                for i, m in marks
+                if m.order >= first and row.first <= m.frame <= row.last and {*m.bones.keys()} & {*row.bones.keys()}
+            ],
+        )
+        set_extent(animation, row, _as_found(row))
+        row.status, row.originals, row.method, row.review, row.estimate, row.guess = "OPEN", "", "", "", 0.0, -1
     return undone
+
+
+def _store(rig: Rig, listed: list[Any], found: list[Fault], done: list[tuple[int, Repair]], guess: int) -> None:
+    """Key the repairs, and note each on its row, with the bones and frames that it really changed."""
+    with _keeping_fingerprints(rig.animation, [repair.fault for _, repair in done]):
+        replaced = write_patches(rig, [repair.patch for _, repair in done])
+    latest = max((row.order for row in rows(rig.armature).values()), default=0)
+    for order, ((index, repair), keys) in enumerate(zip(done, replaced), latest + 1):
+        row = listed[index]
+        bones = tuple(dict.fromkeys([*repair.fault.bones, *row.bones.keys()]))
+        keys = originals.unpack(row.originals) + [replace(original, order=order) for original in keys]
+        row.status, row.guess = "REVIEW" if repair.review else "REPAIRED", guess if repair.unsettled else -1
+        row.method, row.estimate, row.review = repair.method, repair.estimate, repair.review
+        row.originals, row.order = originals.pack(rig.animation, keys, found[index]), order
+        set_extent(rig.animation, row, replace(repair.fault, bones=bones))
+    record_of(rig.armature).version = VERSION
+
+
+def _as_found(row: Any) -> Fault:
+    return replace(to_fault(row), **originals.found_extent(row.originals))
+
+
+def _spared(listed: dict[int, Any], chosen: dict[int, Any]) -> list[Fault]:
+    return [to_fault(row) for index, row in listed.items() if index not in chosen and row.status not in MENDED]
 
 
 def ignore(armature: Any, index: int, ignored: bool = True) -> None:
@@ -173,9 +275,9 @@ def _row(armature: Any, index: int) -> Any:
     return row
 
 
-def _overlap(a: Fault, b: Fault) -> bool:
+def _overlap(a: Fault, b: Fault, share: float = 0.5) -> bool:
     shared = min(a.last, b.last) - max(a.first, b.first) + 1
-    return shared > 0.5 * (a.last - a.first + 1) and len(set(a.bones) & set(b.bones)) >= 0.5 * len(a.bones)
+    return shared > share * (a.last - a.first + 1) and len(set(a.bones) & set(b.bones)) >= max(share * len(a.bones), 1)
 
 
 @contextmanager

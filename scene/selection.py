@@ -9,8 +9,8 @@ import numpy as np
 
 from ..errors import BonesetterError
 from . import versions
-from .animation import Animation, bone_path, check_armature
-from .keys import read_field
+from .fcurves.animation import Animation, bone_path, check_armature
+from .fcurves.keys import read_field
 
 
 def armature_of(context: Any) -> Any:

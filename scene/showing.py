@@ -7,9 +7,9 @@ from typing import Any
 
 import bpy
 
-from ..repair.fault import Fault
+from ..finding.fault import Fault
 from . import versions
-from .animation import scene_of
+from .fcurves.animation import scene_of
 
 
 def show(armature: Any, fault: Fault) -> None:

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 from mathutils import Matrix, Vector
 
-from ..errors import BonesetterError
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.trust import Plan
+from ..errors import BonesetterError, check_choice
 from ..motion import quaternions as quat
-from ..motion.limits import HUGE
+from ..motion.input_limits import HUGE
 from ..motion.series import runs
 from ..motion.take import forward
-from ..repair.mend import SOLVERS, carry_out, check_choice
-from ..repair.study import Study
-from ..repair.trust import Plan
-from .animation import check_armature, scene_of
-from .rig import Rig
+from ..repair.job import Job
+from ..repair.one_fault import SOLVERS, carry_out
+from .armature.reading import Rig
+from .fcurves.animation import check_armature, scene_of
+from .fcurves.sampling import key_times
 
 _REACHED = 1e-3  # of the chain's length
 
@@ -62,16 +64,15 @@ def solve_chain(
     plan = Plan(turned=bones, moved=moved, facing=children, placed=children)
 
     for bone in moved:
-        if skeleton.parents[bone] >= 0 and not rig.animation.playing(rig.path(bone, "location"), 0):
-            # A location that was set and not keyed shows on every frame, but says nothing about the others.
-            rig.take.local.positions[np.arange(len(rig.frames)) != row, bone] = skeleton.rest.positions[bone]
-    study = Study(rig.take)
+        if skeleton.parents[bone] >= 0:
+            _forget_spread_location(rig, bone, row)
+    analysis = TakeAnalysis(rig.take)
 
     # If the neighbouring frames are bad too, the roll has to come from beyond them.
-    doubtful = study.suspect[:, bones].any(1)
+    doubtful = analysis.suspect[:, bones].any(1)
     doubtful[row] = True
     gap = next(slice(start, stop) for start, stop in runs(doubtful) if start <= row < stop)
-    filled = carry_out(study, plan, gap, solver)
+    _, filled = carry_out(Job(analysis, plan, gap, solver))
     world = forward(skeleton.parents, filled.local.at([row - gap.start])).at(0)
     miss = float(filled.miss[row - gap.start])
     reached = bool(miss <= _REACHED * np.linalg.norm(skeleton.tips[bones], axis=1).sum())
@@ -86,3 +87,14 @@ def solve_chain(
         return SolvedBone(skeleton.names[bone], placed.translation.copy(), tail, placed, reached, miss)
 
     return [solved(skeleton.names.index(name)) for name in names]
+
+
+def _forget_spread_location(rig: Rig, bone: int, row: int) -> None:
+    """A location that is set, or keyed on a few frames in a row, shows on every frame but says nothing of the others."""
+    path, times = rig.path(bone, "location"), rig.times
+    curves = [index for index in range(3) if rig.animation.playing(path, index)]
+    keys = np.unique(
+        np.concatenate([times[[row]], *(key_times(rig.animation.curves[path, index]) for index in curves)])
+    )
+    if (np.diff(keys) < 1.5 * rig.step / rig.animation.scale).all() and len(keys) <= max(len(times) / 2, 1):
+        rig.take.local.positions[np.arange(len(times)) != row, bone] = rig.take.skeleton.rest.positions[bone]

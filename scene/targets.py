@@ -11,19 +11,20 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..analysis.take_analysis import TakeAnalysis
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
 from ..polish import reach as reaching
 from ..polish.reach import Reached
-from ..repair.study import Study
-from .animation import is_moving
+from ..posing.loops import still_looping
+from .armature.evaluation import scrubbing
+from .armature.reading import Rig
+from .armature.rest import decompose
+from .armature.writing import write_patches
 from .empties import animated_empty
-from .evaluation import scrubbing
-from .rest import decompose
-from .rig import Rig
-from .writing import write_patches
+from .fcurves.animation import is_moving
 
 BLEND = 0.15  # seconds
 
@@ -33,7 +34,7 @@ class Stretch:
 
     def __init__(self, armature: Any, bones: str | Iterable[str], first: float, last: float) -> None:
         self.rig = Rig(armature, span=(first, last))
-        self.study, self.skeleton = Study(self.rig.take), self.rig.take.skeleton
+        self.analysis, self.skeleton = TakeAnalysis(self.rig.take), self.rig.take.skeleton
         self.bones, self.rows = self.skeleton.indices(bones), self.rig.take.rows(first, last)
         if not self.bones:
             raise BonesetterError("No bones are named.")
@@ -59,22 +60,13 @@ class Stretch:
         return sorted(turning)
 
     def follow(self, target: Any) -> Pose:
-        """(rows,): a target's pose, in the take's space."""
-        if isinstance(target, bpy.types.PoseBone) or (isinstance(target, bpy.types.Object) and is_moving(target)):
-            with scrubbing(self.rig.armature) as go:
-                matrices = np.array([go(frame) or _matrix(target) for frame in self.frames.tolist()])
-        else:
-            matrices = _matrix(target)[None]
-        pose, _ = decompose(np.linalg.inv(self.rig.true_world(self.rows)) @ matrices)
-        if not np.isfinite(pose.positions).all():
-            raise BonesetterError("The target has no position on some of these frames.")
-        return Pose(*(np.broadcast_to(part, (len(self.frames), part.shape[1])) for part in pose))
+        return follow(self.rig, target, self.rows)
 
     def margin(self, seconds: float) -> int:
         return round(seconds * self.rig.rate)
 
     def key(self, result: Reached) -> Reached:
-        write_patches(self.rig, [result.patch])
+        write_patches(self.rig, still_looping(self.rig.take, [result.patch]))
         return result
 
 
@@ -103,7 +95,9 @@ def reach(
         "blend": stretch.margin(blend),
     }
     poles = None if pole is None else stretch.follow(pole).positions
-    return stretch.key(reaching.reach(stretch.study, [stretch.bone], chain, stretch.rows, goal, pole=poles, **options))
+    return stretch.key(
+        reaching.reach(stretch.analysis, [stretch.bone], chain, stretch.rows, goal, pole=poles, **options)
+    )
 
 
 def aim(
@@ -120,7 +114,7 @@ def aim(
     stretch = Stretch(armature, bone, frame_start, frame_end)
     points = stretch.follow(target).positions
     options: dict[str, Any] = {"influence": influence, "blend": stretch.margin(blend)}
-    return stretch.key(reaching.aim_at(stretch.study, stretch.bone, np.eye(3)[1], stretch.rows, points, **options))
+    return stretch.key(reaching.aim_at(stretch.analysis, stretch.bone, np.eye(3)[1], stretch.rows, points, **options))
 
 
 def pin(
@@ -136,11 +130,11 @@ def pin(
     """Hold a hand or foot, or several, as on the first frame: still in the world, or on the object or bone `to`."""
     stretch = Stretch(armature, bone, frame_start, frame_end)
     carrier = stretch.follow((0, 0, 0) if to is None else to).at(slice(None), None)
-    start, (turn, place) = stretch.study.world.at(stretch.rows.start, stretch.bones), carrier.at(0)
+    start, (turn, place) = stretch.analysis.world.at(stretch.rows.start, stretch.bones), carrier.at(0)
     goal = carrier.carry(Pose(quat.relative(turn, start.rotations), quat.unrotate(turn, start.positions - place)))
     chain = stretch.chain(chain_length)
     options: dict[str, Any] = {"match_rotation": True, "blend": stretch.margin(blend)}
-    return stretch.key(reaching.reach(stretch.study, stretch.bones, chain, stretch.rows, goal, **options))
+    return stretch.key(reaching.reach(stretch.analysis, stretch.bones, chain, stretch.rows, goal, **options))
 
 
 def add_target(armature: Any, bone: str, frame_start: float, frame_end: float) -> Any:
@@ -148,12 +142,25 @@ def add_target(armature: Any, bone: str, frame_start: float, frame_end: float) -
     stretch = Stretch(armature, bone, frame_start, frame_end)
     rig, rows = stretch.rig, stretch.rows
     matrices = np.tile(np.eye(4), (len(stretch.frames), 1, 1))
-    pose = stretch.study.world.at(rows, stretch.bone)
+    pose = stretch.analysis.world.at(rows, stretch.bone)
     matrices[:, :3, :3], matrices[:, :3, 3] = quat.to_matrix(pose.rotations), pose.positions
-    size = max(0.08 * stretch.study.size, 0.5 * float(norm(stretch.skeleton.tips[stretch.bone])))
+    size = max(0.08 * stretch.analysis.size, 0.5 * float(norm(stretch.skeleton.tips[stretch.bone])))
     return animated_empty(
         armature, f"{bone} Target", stretch.frames, decompose(rig.true_world(rows) @ matrices)[0], size
     )
+
+
+def follow(rig: Rig, target: Any, rows: slice) -> Pose:
+    """(rows,): a target's pose, in the take's space."""
+    if isinstance(target, bpy.types.PoseBone) or (isinstance(target, bpy.types.Object) and is_moving(target)):
+        with scrubbing(rig.armature) as go:
+            matrices = np.array([go(frame) or _matrix(target) for frame in rig.frames[rows].tolist()])
+    else:
+        matrices = _matrix(target)[None]
+    pose, _ = decompose(np.linalg.inv(rig.true_world(rows)) @ matrices)
+    if not np.isfinite(pose.positions).all():
+        raise BonesetterError("The target has no position on some of these frames.")
+    return Pose(*(np.broadcast_to(part, (len(rig.frames[rows]), part.shape[1])) for part in pose))
 
 
 def _matrix(target: Any) -> Array:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-
-import numpy as np
 
 from ..motion.arrays import Array
+from .terms import Bends, Facings, Places
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,35 +25,11 @@ class Goal:
     local: bool = False  # whether the rotation is in the parent's space instead
 
 
-@dataclass(frozen=True, eq=False)
-class Targets:
-    """Goals of one sort, stacked so that they are evaluated together."""
-
-    joints: Array  # (goals,)
-    values: Array  # (frames, goals, 3 or 4)
-    weights: Array  # (frames, goals, 3, 3)
-
-    @classmethod
-    def stack(cls, entries: list[tuple[int, Array, Array | float]], frames: int, width: int) -> Targets:
-        values, weights = np.empty((frames, len(entries), width)), np.empty((frames, len(entries), 3, 3))
-        for column, (_, value, weight) in enumerate(entries):
-            values[:, column] = value
-            weights[:, column] = weight if np.ndim(weight) == 3 else np.multiply.outer(weight, np.eye(3))
-        # A goal that is NaN on some frames has no say there.
-        absent = ~np.isfinite(values).all(-1)
-        values[absent], weights[absent] = np.eye(width)[0], 0
-        return cls(np.array([joint for joint, _, _ in entries], int), values, weights)
-
-    @cached_property
-    def active(self) -> Array:
-        return self.weights.any((-1, -2))
-
-
-def stack_goals(goals: list[Goal], frames: int, joints: int) -> tuple[Targets, Targets, Targets]:
-    """The positions, the world rotations and the local rotations."""
-    places = [(goal.joint % joints, goal.position, goal.position_weight) for goal in goals if goal.position is not None]
+def stack_goals(goals: Sequence[Goal], frames: int) -> tuple[Places, Facings, Bends]:
+    """The positions, the world rotations and the local rotations, each as one term."""
+    places = [(goal.joint, goal.position, goal.position_weight) for goal in goals if goal.position is not None]
     world, local = (
-        [(g.joint % joints, g.rotation, g.rotation_weight) for g in goals if g.rotation is not None and g.local == flag]
+        [(g.joint, g.rotation, g.rotation_weight) for g in goals if g.rotation is not None and g.local == flag]
         for flag in (False, True)
     )
-    return Targets.stack(places, frames, 3), Targets.stack(world, frames, 4), Targets.stack(local, frames, 4)
+    return Places.stack(places, frames), Facings.stack(world, frames), Bends.stack(local, frames)

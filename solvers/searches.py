@@ -7,8 +7,8 @@ import numpy as np
 from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import forward
-from .hinged import HingeTree
-from .point_fit import PointFit
+from .hinges.point_fit import PointFit
+from .hinges.tree import HingeTree
 from .problem import Problem
 from .tolerance import REACH, is_reached
 
@@ -26,8 +26,7 @@ class Search:
         return state
 
     def reached(self, state: Array, rows: Array) -> Array:
-        local = self.problem.local(state, rows)
-        return is_reached(*self.problem.misses(local, forward(self.problem.joints.parents, local), rows))
+        return is_reached(*self.problem.misses(state, rows))
 
 
 class HingeSearch(Search):
@@ -46,8 +45,8 @@ class HingeSearch(Search):
         tree = HingeTree(joints.parents, rest, owners, axes, joints.lower[owners, slots], joints.upper[owners, slots])
         frames = len(problem.start)
         points, weights = np.zeros((frames, len(rest), 3)), np.zeros((frames, len(rest)))
-        points[:, places.joints] = (places.values - origin) / problem.length
-        weights[:, places.joints] = places.active
+        points[:, places.bones] = (places.values - origin) / problem.length
+        weights[:, places.bones] = places.active
         self.fit = PointFit(tree, points, weights, 1 / problem.effort)
         self.fit.solved, self.fit.patience = (REACH / 3) ** 2, 1e-4
         self.descend, self.solved = self.fit.descend, self.fit.solved
@@ -78,10 +77,10 @@ def search_for(problem: Problem) -> Search:
         and np.abs(problem.start[0, swings, :3:2] * ~free[swings, :3:2]).max(initial=0) < 1e-7
     )
     points = (
-        len(problem.facings.joints) + len(problem.bends.joints) == 0
-        and 0 < len(places.joints) == len(set(places.joints.tolist()))
+        len(problem.facings.bones) + len(problem.bends.bones) == 0
+        and 0 < len(places.bones) == len(set(problem.numbers[places.bones].tolist()))
         # Single precision would lose a light goal beside a heavy one.
         and (places.weights[places.active] == places.weights.max(initial=0) * np.eye(3)).all()
-        and problem.affected[::3][places.active.any(0)].any()
+        and problem.moves[places.bones[places.active.any(0)]].any()
     )
     return HingeSearch(problem) if hinges and points else Search(problem)

@@ -5,9 +5,9 @@ import numpy as np
 
 from bonesetter.motion.take import Y_UP_TO_Z_UP
 from bonesetter.scene import versions
-from bonesetter.scene.animation import Animation
-from bonesetter.scene.building import build_armature
-from bonesetter.scene.keys import read_keys
+from bonesetter.scene.armature.building import build_armature
+from bonesetter.scene.fcurves.animation import Animation
+from bonesetter.scene.fcurves.keys import read_keys
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX"]
 

@@ -7,7 +7,7 @@ from takes import error, walk
 
 from bonesetter import BonesetterError
 from bonesetter.formats.bvh import Bvh
-from bonesetter.formats.bvh_export import from_take
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.fault_list import dump_faults, parse_faults
 from bonesetter.repair import Fault, repair_faults
 

@@ -13,7 +13,7 @@ from takes import cut, damage, walk
 
 from bonesetter.cli.workers import Worker
 from bonesetter.formats.bvh import Bvh
-from bonesetter.formats.bvh_export import from_take
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.scene import files, versions
 
 FAULT = [{"bones": ["UpperArm.R", "Forearm.R"], "first": 41, "last": 52}]

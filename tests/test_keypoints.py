@@ -16,14 +16,14 @@ from takes import matrices, walk
 from bonesetter import BonesetterError, scene
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.models import parse_model, read_model
-from bonesetter.formats.point_tables import dump_csv, parse_csv
 from bonesetter.formats.points import read_points, write_points
+from bonesetter.formats.points.tables import dump_csv, parse_csv
 from bonesetter.formats.sdf import parse_sdf
 from bonesetter.keypoints import BUILT_IN, Recording, fit, mend_points
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
-from bonesetter.solvers.paths import cheapest_path
-from bonesetter.solvers.point_fit import PointFit
+from bonesetter.solvers.hinges.paths import cheapest_path
+from bonesetter.solvers.hinges.point_fit import PointFit
 
 ARM = Path(__file__).parents[1] / "examples" / "arm.json"
 TABLE = "a_x,a_y,a_z,a_score,b_x,b_y,b_z\n1.5,2,3,0.9,0,0,0\n1.5,2,4,0.1,4,5,6\n,nan,,1,4,5,7.25\n"

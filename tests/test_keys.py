@@ -10,13 +10,14 @@ from bonesetter import BonesetterError, scene
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.take import Patch, forward
 from bonesetter.repair import Fault
-from bonesetter.scene import draft, versions
-from bonesetter.scene.animation import Animation
-from bonesetter.scene.edits import Edit
-from bonesetter.scene.keys import GENERATED, read_keys
-from bonesetter.scene.rest import decompose
-from bonesetter.scene.rig import Rig
-from bonesetter.scene.writing import write_patches
+from bonesetter.scene import versions
+from bonesetter.scene.armature.reading import Rig
+from bonesetter.scene.armature.rest import decompose
+from bonesetter.scene.armature.writing import write_patches
+from bonesetter.scene.fcurves import draft
+from bonesetter.scene.fcurves.animation import Animation
+from bonesetter.scene.fcurves.edits import Edit
+from bonesetter.scene.fcurves.keys import GENERATED, read_keys
 
 pytestmark = pytest.mark.usefixtures("blender")
 FRAMES = np.arange(41, 53)

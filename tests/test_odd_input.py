@@ -9,14 +9,14 @@ import pytest
 from takes import cut, walk
 
 from bonesetter import BonesetterError
+from bonesetter.analysis.contacts import find_contacts
+from bonesetter.analysis.take_analysis import TakeAnalysis
 from bonesetter.keypoints import BUILT_IN, Recording, fit
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import unit
-from bonesetter.polish.contacts import find_contacts
 from bonesetter.polish.planting import plant_feet
 from bonesetter.polish.smoothing import smooth
 from bonesetter.repair import Fault, repair_faults
-from bonesetter.repair.study import Study
 
 SEEDS = range(25)
 
@@ -49,7 +49,7 @@ def test_takes(seed):
             assert all(np.isfinite(repair.estimate) for repair in repairs)
             patches += [repair.patch for repair in repairs]
     with contextlib.suppress(BonesetterError):
-        patches += smooth(study := Study(take)) + plant_feet(study, find_contacts(study))
+        patches += smooth(analysis := TakeAnalysis(take)) + plant_feet(analysis, find_contacts(analysis))
     assert all(np.isfinite(part).all() for patch in patches for part in patch.local)
 
 

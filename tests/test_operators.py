@@ -5,7 +5,7 @@ import pytest
 from rigs import build, curves, keys, select, shown
 from takes import ARM, damage, walk
 
-from bonesetter.formats.bvh_export import from_take
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.scene import review
 from bonesetter.scene.ghost import ghost_of
 from bonesetter.steps import finish

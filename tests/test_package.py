@@ -11,10 +11,12 @@ import bpy
 from surface import own_properties, structs, surface
 
 ROOT = Path(__file__).resolve().parents[1]
-LAYERS = ["motion", "solvers", "repair", "polish", "keypoints", "formats", "scene", "operators", "ui", "cli"]
+LAYERS = ["motion", "solvers", "analysis", "posing", "prediction", "finding", "repair", "polish"]
+LAYERS += ["keypoints", "formats", "scene", "operators", "ui", "cli"]
 
+WEIGHTS = {"finding/classifier.npz": 1e6, "prediction/prior.npz": 4e6}  # with the most bytes for each
 NEVER_DRAWN = {
-    "Object.bonesetter": {"version", "ik"},
+    "Object.bonesetter": {"version", "bone_names", "ik"},
     "Object.bonesetter.faults": {
         "action",
         "kind",
@@ -25,9 +27,11 @@ NEVER_DRAWN = {
         "fingerprint",
         "originals",
         "order",
+        "guess",
     },
+    "Object.bonesetter.kept": {"action", "frame", "order"},
     "Object.bonesetter.contacts": {"action", "bone"},
-    "Object.bonesetter.ik": {"bone", "first", "last", "target", "pole", "tail"},
+    "Object.bonesetter.ik": {"bone", "first", "last", "margin", "target", "pole", "tail"},
 }
 
 
@@ -42,7 +46,8 @@ def test_imports_point_up_the_layers_and_bpy_stays_in_its_own():
 
 def test_the_zip_and_the_wheel_hold_what_runs(archive):
     names = zipfile.ZipFile(archive).namelist()
-    assert {name for name in names if not name.endswith((".py", "/"))} == {"LICENSE", "blender_manifest.toml"}
+    assert {name for name in names if not name.endswith((".py", "/"))} == {"LICENSE", "blender_manifest.toml", *WEIGHTS}
+    assert all(zipfile.ZipFile(archive).getinfo(name).file_size < most for name, most in WEIGHTS.items())
     folders = {".".join(("bonesetter", *Path(name).parent.parts)) for name in names if name.endswith(".py")}
     project, manifest = (
         tomllib.loads((ROOT / name).read_text()) for name in ("pyproject.toml", "blender_manifest.toml")

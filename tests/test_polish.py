@@ -8,15 +8,15 @@ from rigs import build, keys, shown
 from takes import ARM, LEG, cut, damage, error, walk
 
 from bonesetter import BonesetterError, scene
+from bonesetter.analysis.contacts import find_contacts
+from bonesetter.analysis.take_analysis import TakeAnalysis
 from bonesetter.formats.bvh import Bvh
-from bonesetter.formats.bvh_export import from_take
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
-from bonesetter.polish.contacts import find_contacts
 from bonesetter.polish.planting import plant_feet
 from bonesetter.polish.reach import reach
 from bonesetter.polish.smoothing import filtered, smooth
-from bonesetter.repair.study import Study
 
 ops = bpy.ops.bonesetter
 PHASE = np.arange(300) / 30 / make_take.STRIDE_TIME % 1  # of the left foot
@@ -51,14 +51,18 @@ def climbing(rise=0.12):
         goal = feet.at(slice(None), end).copy()
         goal.positions[:, 1] += 2 * rise * (whole + delay + make_take.ease((share - 0.6) / 0.4))
         take = take.patched(
-            [reach(Study(take), [end], leg, slice(0, 300), goal.at(slice(None), None), match_rotation=True).patch]
+            [
+                reach(
+                    TakeAnalysis(take), [end], leg, slice(0, 300), goal.at(slice(None), None), match_rotation=True
+                ).patch
+            ]
         )
     return take
 
 
 def planted(take):
-    study = Study(take)
-    return take.patched(plant_feet(study, find_contacts(study)))
+    analysis = TakeAnalysis(take)
+    return take.patched(plant_feet(analysis, find_contacts(analysis)))
 
 
 def noisy(take, size=0.017):
@@ -70,7 +74,7 @@ def noisy(take, size=0.017):
 def test_contacts_are_found_without_names_or_an_up_axis(scenery):
     take = climbing() if scenery == "stairs" else walk()
     take = take.transformed(quat.exp(np.array([0, 0, np.pi / 2])), 100) if scenery == "on its side" else take
-    contacts, down = find_contacts(Study(take)), np.zeros(300, bool)
+    contacts, down = find_contacts(TakeAnalysis(take)), np.zeros(300, bool)
     assert {contact.bone for contact in contacts} == {"Foot.L", "Foot.R"}
     for contact in contacts:
         down[take.rows(contact.first, contact.last)] |= contact.bone == "Foot.L"
@@ -112,8 +116,8 @@ def test_a_sunken_step_is_lifted_to_the_floor():
 def test_smoothing_nears_the_truth_and_keeps_feet_down():
     truth = walk(rate=120)
     take = noisy(truth)
-    assert error(take.patched(smooth(Study(take))), truth) < 0.35 * error(take, truth)
-    result = walk().patched(smooth(Study(walk()), cutoff=2.0))
+    assert error(take.patched(smooth(TakeAnalysis(take))), truth) < 0.35 * error(take, truth)
+    result = walk().patched(smooth(TakeAnalysis(walk()), cutoff=2.0))
     assert slide(foot(result)[0], FLAT) < slide(foot(walk())[0], FLAT) + 0.02
 
 
@@ -127,7 +131,7 @@ def test_the_filter_has_no_lag_and_keeps_impacts():
 
 def test_gaps_are_refused():
     with pytest.raises(BonesetterError, match="Frame 11 has missing values"):
-        smooth(Study(damage(walk(), "dropout", slice(10, 14))[0]))
+        smooth(TakeAnalysis(damage(walk(), "dropout", slice(10, 14))[0]))
 
 
 def test_edited_contacts_are_what_gets_planted(blender):

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from takes import copy, damage, error, patched, walk
 
-from bonesetter.formats import bvh
-from bonesetter.formats.bvh_export import from_take
-from bonesetter.repair import find_faults, repair_faults, sections
+from bonesetter.analysis import sections
+from bonesetter.formats.bvh import file as bvh
+from bonesetter.formats.bvh.export import from_take
+from bonesetter.repair import find_faults, repair_faults
 
 FAULTS = {"pop": slice(100, 118), "freeze": slice(392, 410), "teleport": slice(640, 652), "flip": slice(795, 800)}
 

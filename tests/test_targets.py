@@ -8,7 +8,7 @@ from takes import ARM, LEG, cut, walk
 from bonesetter import scene
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
-from bonesetter.scene.rest import decompose
+from bonesetter.scene.armature.rest import decompose
 from bonesetter.solvers.joints import to_angles
 
 ops, SPAN, FRAMES = bpy.ops.bonesetter, {"frame_start": 30, "frame_end": 40}, np.arange(30, 41)

@@ -9,6 +9,7 @@ import bpy
 
 from ..errors import BonesetterError
 from ..operators.base import redraw
+from ..scene.stored.renames import follow_renames
 
 _values: dict[Hashable, Any] = {}
 _wanted: dict[Hashable, Callable[[], Any]] = {}
@@ -37,6 +38,9 @@ def on_reload(*_: Any) -> None:
 
 @bpy.app.handlers.persistent
 def on_update(scene: Any, depsgraph: Any) -> None:
+    for update in depsgraph.updates:
+        if isinstance(update.id, bpy.types.Object) and update.id.type == "ARMATURE" and update.is_updated_geometry:
+            follow_renames(update.id.original)
     if _values and any(isinstance(u.id, bpy.types.Action) or u.is_updated_transform for u in depsgraph.updates):
         _values.clear()
 

@@ -17,6 +17,7 @@ from ..scene.selection import armature_of
 COLOURS = {
     "OPEN": (1.0, 0.25, 0.15),
     "IGNORED": (0.55, 0.55, 0.55),
+    "SUGGESTED": (0.45, 0.6, 0.95),
     "REPAIRED": (0.2, 0.85, 0.45),
     "REVIEW": (1.0, 0.72, 0.1),
 }

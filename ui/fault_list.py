@@ -6,9 +6,12 @@ from typing import Any
 import bpy
 from bpy.props import EnumProperty
 
+from ..repair.one_fault import NOT_REPAIRED
 from ..scene import review
-from ..scene.animation import Animation
-from ..scene.records import MENDED, STATUSES, fingerprint, to_fault
+from ..scene.fcurves.animation import Animation
+from ..scene.stored import kept_poses
+from ..scene.stored.records import MENDED, STATUSES, fingerprint, to_fault
+from ..wording import percent
 from . import cache
 from .text import paragraph, width
 
@@ -37,7 +40,7 @@ class BONESETTER_UL_faults(bpy.types.UIList):
         fault, edited = to_fault(item), is_edited(data.id_data, item)
         needed = 44 + 14 * len(str(context.scene.frame_end))  # pixels for the icon and two frame numbers
         split = layout.split(factor=min(needed / max(width(context) - 85, 1), 0.6))
-        split.active = item.status != "IGNORED"
+        split.active = item.status not in ("IGNORED", "SUGGESTED")
         split.label(text=fault.frames().replace(" to ", "-"), icon="GREASEPENCIL" if edited else _ICONS[item.status])
         more = f" +{len(fault.bones) - 1}" if len(fault.bones) > 1 else ""
         split.label(text=f"{fault.kind.title()}: {fault.bones[0]}{more}", translate=False)
@@ -81,7 +84,10 @@ def _is_edited(name: str, index: int) -> bool:
 
 def draw_details(context: Any, layout: Any, armature: Any, row: Any) -> None:
     box, mended = layout.box(), row.status in MENDED
-    paragraph(context, box, f"{to_fault(row).subject()}: {row.reason} Severity {row.severity:.2f}.")
+    sure = "" if row.kind == "manual" else f" Severity {row.severity:.2f}, {percent(row.confidence)} sure."
+    paragraph(context, box, f"{to_fault(row).subject()}: {row.reason}{sure}")
+    if row.status == "SUGGESTED":
+        paragraph(context, box, "Only a suggestion: Repair All leaves it alone.", "INFO")
     if is_edited(armature, row):
         paragraph(context, box, f"The keys were edited after the {'repair' if mended else 'search'}.", "GREASEPENCIL")
     frames = box.row(align=True)
@@ -94,8 +100,19 @@ def draw_details(context: Any, layout: Any, armature: Any, row: Any) -> None:
         buttons.operator("bonesetter.ignore_fault", icon="HIDE_ON", depress=row.status == "IGNORED")
         return
     buttons.operator("bonesetter.revert_fault", icon="LOOP_BACK")
+    if any(
+        row.first <= mark.frame <= row.last and mark.order >= row.order for mark in kept_poses.rows(armature).values()
+    ):
+        buttons.operator("bonesetter.repair_again", icon="CON_KINEMATIC")
+    if row.guess >= 0:
+        box.operator(
+            "bonesetter.another_guess", text=f"Another Guess ({row.guess + 1} of {review.GUESSES})", icon="FILE_REFRESH"
+        )
     units = context.scene.unit_settings
     within = bpy.utils.units.to_string(units.system, "LENGTH", row.estimate * units.scale_length, precision=2)
-    paragraph(context, box, f"{row.method[:1].upper()}{row.method[1:]}. Likely within {within.strip()}.", "CHECKMARK")
+    if row.method != NOT_REPAIRED:
+        paragraph(
+            context, box, f"{row.method[:1].upper()}{row.method[1:]}. Likely within {within.strip()}.", "CHECKMARK"
+        )
     if row.review:
         paragraph(context, box, f"Needs review: {row.review}.", "QUESTION")

@@ -12,12 +12,18 @@ from ..operators.base import Stepwise, Verb
 from ..operators.repair_range import BONESETTER_OT_repair_range
 from ..operators.settings import panel_range
 from ..scene import review
-from ..scene.animation import Animation, driven_bones
+from ..scene.fcurves.animation import Animation, driven_bones
 from ..scene.selection import armature_of
 from .fault_list import draw_details
 from .text import paragraph
 
-_TALLIED = {"OPEN": "open", "REPAIRED": "repaired", "REVIEW": "to review", "IGNORED": "ignored"}
+_TALLIED = {
+    "OPEN": "open",
+    "REPAIRED": "repaired",
+    "REVIEW": "to review",
+    "SUGGESTED": "suggested",
+    "IGNORED": "ignored",
+}
 
 
 class InTab:
@@ -89,12 +95,26 @@ class BONESETTER_PT_range(WithTake, bpy.types.Panel):
             first, last = panel_range(context)
         except BonesetterError as error:
             obstacle = obstacle or str(error)
+        row = layout.row(align=True)
+        row.operator("bonesetter.keep_pose", icon="KEYTYPE_KEYFRAME_VEC")
+        row.operator("bonesetter.forget_pose", text="", icon="X")
+        layout.prop(settings, "hold")
+        if settings.hold:
+            draw_target(layout, settings, "Target (or the world)")
         row = layout.row()
         row.scale_y, row.enabled = 1.4, not obstacle
         text = "Repair Range" if obstacle else f"Repair Frame {first}" if first == last else f"Repair {first} to {last}"
         row.operator("bonesetter.repair_range", text=text, icon="CON_KINEMATIC")
         if obstacle:
             paragraph(context, layout, obstacle, "INFO")
+
+
+def draw_target(layout: Any, settings: Any, placeholder: str) -> None:
+    row = layout.row(align=True)
+    row.prop(settings, "target", text="", placeholder=placeholder)
+    row.operator("bonesetter.add_target", text="", icon="ADD")
+    if settings.target is not None and settings.target.type == "ARMATURE":
+        layout.prop_search(settings, "subtarget", settings.target.data, "bones", text="")
 
 
 class BONESETTER_PT_options(InTab, bpy.types.Panel):
@@ -110,6 +130,7 @@ class BONESETTER_PT_options(InTab, bpy.types.Panel):
             layout.prop(armature_of(context).bonesetter, "rate")
         layout.prop(settings, "solver")
         layout.prop(settings, "child")
+        layout.column(heading="Learn From").prop(settings, "use_library", text="Other Actions")
         column = layout.column(heading="Show")
         for name in ("show_bones", "show_ghost", "show_spans"):
             column.prop(settings, name)

@@ -1,4 +1,4 @@
-"""Faults and foot contacts as coloured spans in the timeline, the dope sheet and the graph editor."""
+"""Faults, kept poses and foot contacts as coloured marks in the timeline, the dope sheet and the graph editor."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import bpy
 import numpy as np
 
 from ..motion.arrays import Array
-from ..scene import contact_list
+from ..scene.stored import contact_list, kept_poses
 from .drawing import COLOURS, bars, listed
 
 _RULER = 24  # pixels that the frame numbers take
+_KEPT = (0.85, 0.45, 1.0, 0.9)
 _CONTACT = (0.3, 0.65, 1.0, 0.9)
 
 
@@ -30,6 +31,10 @@ def draw() -> None:
     armature, faults = listed(context)
     for status, rows in _grouped(faults, "status").items():
         bars(*pixels(rows), 0, region.height, (*COLOURS[status], 0.2))
+    if armature is not None and len(armature.bonesetter.kept) and (marks := kept_poses.rows(armature)):
+        middles = (np.array([mark.frame for mark in marks.values()]) - start) / (end - start) * region.width
+        bars(middles - scale, middles + scale, 0, region.height, _KEPT)
+        bars(middles - 4 * scale, middles + 4 * scale, region.height - (_RULER + 10) * scale, region.height, _KEPT)
     contacts = contact_list.rows(armature) if armature is not None and len(armature.bonesetter.contacts) else {}
     for lane, (_, rows) in enumerate(sorted(_grouped(contacts, "bone").items())):
         top = region.height - (_RULER + 5 * lane) * scale

@@ -7,10 +7,10 @@ from typing import Any
 import bpy
 
 from ..operators.targets import DuringEdit, OnActiveBone
-from ..scene import contact_list
 from ..scene.ik_edit import BLEND
 from ..scene.selection import armature_of
-from .panels import InTab, WithTake
+from ..scene.stored import contact_list
+from .panels import InTab, WithTake, draw_target
 from .text import paragraph
 
 
@@ -24,13 +24,7 @@ class BONESETTER_PT_targets(InTab, bpy.types.Panel):
         if not DuringEdit.obstacle(context):
             self.draw_edit(context, armature_of(context).bonesetter.ik)
             return
-        settings = context.scene.bonesetter
-        target = settings.target
-        row = layout.row(align=True)
-        row.prop(settings, "target", text="", placeholder="Target (or the 3D cursor)")
-        row.operator("bonesetter.add_target", text="", icon="ADD")
-        if target is not None and target.type == "ARMATURE":
-            layout.prop_search(settings, "subtarget", target.data, "bones", text="")
+        draw_target(layout, context.scene.bonesetter, "Target (or the 3D cursor)")
         row = layout.row(align=True)
         for name in ("reach", "aim", "pin"):
             row.operator(f"bonesetter.{name}")
@@ -51,11 +45,12 @@ class BONESETTER_PT_targets(InTab, bpy.types.Panel):
 
 class BONESETTER_UL_contacts(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
-        split = layout.split(factor=0.48)
+        split = layout.split(factor=0.36)
         split.label(text=item.bone, translate=False)
         row = split.row(align=True)
         row.prop(item, "first", text="")
         row.prop(item, "last", text="")
+        row.prop(item, "edited", text="", icon="PINNED" if item.edited else "UNPINNED", emboss=False)
 
     def filter_items(self, context: Any, data: Any, property: Any) -> Any:
         rows, search = contact_list.rows(data.id_data), self.filter_name.lower()
@@ -86,3 +81,4 @@ class BONESETTER_PT_polish(WithTake, bpy.types.Panel):
         row = layout.row(align=True)
         row.operator("bonesetter.learn_limits")
         row.operator("bonesetter.enforce_limits")
+        layout.operator("bonesetter.close_loop", icon="FILE_REFRESH")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from bonesetter.analysis.take_analysis import TakeAnalysis
 from bonesetter.formats.bvh import Bvh
-from bonesetter.formats.bvh_export import from_take
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.motion import Pose, Skeleton, Take
 from bonesetter.motion import quaternions as quat
-from bonesetter.repair.study import Study
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "examples"))
@@ -30,11 +30,11 @@ def clean(bones: int = 43) -> Take:
 
 def with_fingers(take: Take, count: int) -> Take:
     """More bones, in chains of three on the hands, that curl and tremble."""
-    study, random = Study(take), np.random.default_rng(0)
-    hands = [limb.end for limb in study.limbs if limb not in study.ground.legs]
+    analysis, random = TakeAnalysis(take), np.random.default_rng(0)
+    hands = [limb.end for limb in analysis.limbs if limb not in analysis.ground.legs]
     skeleton, bones = take.skeleton, len(take.skeleton)
     parents = [hands[index // 3 % 2] if index % 3 == 0 else bones + index - 1 for index in range(count)]
-    offsets = np.tile([0.03 * study.size, 0, 0], (count, 1))
+    offsets = np.tile([0.03 * analysis.size, 0, 0], (count, 1))
     curl = 0.4 * np.sin(np.outer(take.frames / RATE, random.uniform(1, 5, count)))
     turns = quat.exp(curl[..., None] * [0, 0, 1] + random.normal(0, 3e-4, (len(take), count, 3)))
     rest = Pose(*map(np.vstack, zip(skeleton.rest, (quat.identity(count), offsets))))
@@ -52,15 +52,15 @@ def with_fingers(take: Take, count: int) -> Take:
 
 def limbs(take: Take) -> list[list[str]]:
     """The upper bone, lower bone and end of each limb, arms first."""
-    study = Study(take)
-    ordered = sorted(study.limbs, key=lambda limb: limb in study.ground.legs)
+    analysis = TakeAnalysis(take)
+    ordered = sorted(analysis.limbs, key=lambda limb: limb in analysis.ground.legs)
     return [[take.skeleton.names[bone] for bone in limb.joints] for limb in ordered]
 
 
 def damaged(source: Take, seed: int = 0) -> Take:
     """Seven faults of 60 frames, each of another kind. The first is in an arm, from frame 201."""
     take, random = replace(source, local=source.local.copy()), np.random.default_rng(seed)
-    study, (arm, other_arm, leg, other_leg) = Study(source), limbs(source)
+    analysis, (arm, other_arm, leg, other_leg) = TakeAnalysis(source), limbs(source)
     starts = 200 + np.arange(7) * 330 + np.r_[0, random.integers(0, 100, 6)]
     pop, flip, stray, freeze, lost, teleport, dropout = (slice(start, start + 60) for start in starts)
     rotations, positions = take.local
@@ -69,7 +69,7 @@ def damaged(source: Take, seed: int = 0) -> Take:
     turned_in_world(take, stray, other_arm[:1], other_arm[1], np.array([[0.6, 0.7, 0.6]]))
     rotations[freeze, take.skeleton.indices(other_leg)] = rotations[freeze.start - 1, take.skeleton.indices(other_leg)]
     rotations[lost, take.skeleton.indices(arm)] = quat.IDENTITY
-    positions[teleport, study.anatomy.hubs[0]] += 0.5 * study.size
+    positions[teleport, analysis.anatomy.hubs[0]] += 0.5 * analysis.size
     rotations[dropout], positions[dropout] = rotations[dropout.start - 1], positions[dropout.start - 1]
     return take
 

@@ -150,10 +150,10 @@ def call(name: str, **options: Any) -> Steps:
 def tools() -> Steps:
     """Each tool's operator, with its panel open."""
     package, settings, rig = addon(), bpy.context.scene.bonesetter, armature()
-    study = package.repair.study.Study(package.scene.rig.Rig(rig).take)
-    arm = min(study.limbs, key=lambda limb: limb in study.ground.legs)
+    analysis = package.repair.analysis.TakeAnalysis(package.scene.rig.Rig(rig).take)
+    arm = min(analysis.limbs, key=lambda limb: limb in analysis.ground.legs)
     settings.frame_start, settings.frame_end = 60, 80
-    package.scene.showing.show(rig, package.repair.Fault((study.skeleton.names[arm.end],), 70, 70))
+    package.scene.showing.show(rig, package.repair.Fault((analysis.skeleton.names[arm.end],), 70, 70))
     look_at(70)
     yield from click(0.25, HEADER_ROW)  # fold the first panel away
     yield 0.5
@@ -164,7 +164,7 @@ def tools() -> Steps:
     for row in reversed(TOOL_HEADERS):
         yield from click(0.3, row)
     yield from call("add_target")
-    settings.target.location.z += 0.15 * study.size
+    settings.target.location.z += 0.15 * analysis.size
     for name in ("reach", "aim", "pin", "find_contacts", "smooth", "plant_feet"):
         before = keys()
         yield from call(name)
@@ -173,7 +173,7 @@ def tools() -> Steps:
             yield from shoot(name)
     for ending in ("cancel_ik", "apply_ik"):
         yield from call("edit_ik")
-        rig.bonesetter.ik.target.location.z += 0.1 * study.size
+        rig.bonesetter.ik.target.location.z += 0.1 * analysis.size
         yield from shoot("edit_ik")
         yield from call(ending)
     yield from call("learn_limits")

@@ -1,0 +1,88 @@
+"""How each bone's values change from frame to frame: where they jump, and where they were not measured at all.
+
+Measured motion always trembles. Its third difference, which a hold, a line and a spline all but lack, is the test.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..motion.arrays import Array, norm
+from ..motion.series import ranked, runs
+from .acceleration import steps
+
+_ROUNDING = 1e-6  # radians or body sizes: what storing a value can change
+_QUIET = 0.03  # of the bone's usual tremble
+_BREAK = 8.0  # times the jolts nearby
+_NEARBY = 48  # frames
+_LEAST_BREAK = 0.08  # radians or body sizes
+_LONGEST_UNSEEN = 1.5  # seconds: two breaks this close are taken to have a fault between them
+
+
+@dataclass(frozen=True, eq=False)
+class Discontinuities:
+    """Of the rotations or of the positions, before any repair. Masks are (frames, bones)."""
+
+    steps: Array  # (frames - 1, bones, 3)
+    speed: Array  # (frames - 1, bones): the size of each step
+    held: Array  # an animated bone repeats the frame before
+    drawn: Array  # it is far smoother than it ever is when measured
+    dead: Array  # not measured, for either cause or because it was lost
+    breaks: Array  # a jump since the frame before
+
+    @classmethod
+    def of(cls, track: Array, unit: float, animated: Array, lost: Array) -> Discontinuities:
+        """`track` is (frames, bones, 3 or 4), and `unit` the length that counts as one."""
+        frames, bones = lost.shape
+        change = np.zeros((bones, frames - 1, 3), np.float32).swapaxes(0, 1)
+        speed = np.zeros((frames - 1, bones), np.float32, order="F")
+        held, drawn, breaks = (np.zeros((frames, bones), bool, order="F") for _ in range(3))
+        varying = np.flatnonzero([(track[1:, bone] != track[:-1, bone]).any() for bone in range(bones)])
+        change[:, varying] = own = steps(track[:, varying]) / np.float32(unit)
+        speed[:, varying] = pace = norm(own)
+        bends = np.diff(own, axis=0)
+        held[1:] = (speed < _ROUNDING) & animated
+        drawn[:, varying] = _drawn(bends, pace) & animated[varying]
+        breaks[1:, varying] = _breaks(bends, pace)
+        # A joint that often rests against a stop, or a take that repeats frames, holds values as a matter of course.
+        return cls(change, speed, held, drawn, (held & (held.mean(0) < 0.4)) | drawn | lost, breaks)
+
+
+def between_breaks(breaks: Array, rate: float) -> Array:
+    """The breaks (frames, bones), and the frames between two that are close."""
+    mask = breaks.copy("K")
+    for bone in np.flatnonzero(mask.any(0)):
+        for start, stop in runs(~mask[:, bone]):
+            if start > 0 and stop < len(mask) and stop - start < _LONGEST_UNSEEN * rate:
+                mask[start:stop, bone] = True
+    return mask
+
+
+def _drawn(bends: Array, speed: Array) -> Array:
+    mask = np.zeros((len(speed) + 1, speed.shape[1]), bool, order="F")
+    if len(speed) < 8:
+        return mask
+    tremble, pace = norm(np.diff(bends, axis=0)), speed[1:-1]
+    usual = ranked(tremble[:: max(1, len(tremble) // 512)], 0.4)
+    # A line through Euler angles bends a little, by about the cube of its speed.
+    quiet = (tremble < _QUIET * usual + np.minimum(pace * pace * pace, 0.2 * usual)) & (usual > 10 * _ROUNDING)
+    quiet = quiet[1:] & quiet[:-1]
+    for shift in (1, 2, 3):
+        mask[shift : shift + len(quiet)] |= quiet
+    return mask
+
+
+def _breaks(bends: Array, speed: Array) -> Array:
+    breaks = np.zeros_like(speed, bool)
+    if len(speed) >= 4:
+        jolt = norm(bends)
+        # A jump is one step unlike both of its neighbours; a blow changes the speed only once.
+        jump = np.minimum(np.concatenate([jolt[:1], jolt]), np.concatenate([jolt, jolt[-1:]]))
+        rows, bones = np.nonzero(jump > _LEAST_BREAK)
+        nearby = np.clip(rows - _NEARBY // 2, 0, max(len(jump) - _NEARBY, 0))[:, None] + np.arange(
+            min(_NEARBY, len(jump))
+        )
+        breaks[rows, bones] = jump[rows, bones] > _BREAK * ranked(jump[nearby, bones[:, None]], 0.7, 1)
+    return breaks

@@ -1,0 +1,38 @@
+"""A long take is worked through in overlapping sections, so that time grows with its length and memory does not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..motion import Take
+
+MARGIN = 4000  # frames on each side that a section is searched with and learns from
+_POSES = 1_000_000  # frames times bones in a section, margins aside
+
+
+def cores(take: Take) -> list[slice]:
+    """Equal runs of rows that cover the take; just one, unless that is well over a section long."""
+    count = max(round(len(take) / max(_POSES // len(take.skeleton), 2 * MARGIN)), 1)
+    cuts = np.linspace(0, len(take), count + 1).astype(int).tolist()
+    return list(map(slice, cuts, cuts[1:]))
+
+
+def around(take: Take, start: int, stop: int) -> slice:
+    return slice(max(start - MARGIN, 0), min(stop + MARGIN, len(take)))
+
+
+def groups(take: Take, ranges: Sequence[slice]) -> list[list[int]]:
+    """The ranges' indices, by the core that they start in. Ranges that overlap or touch stay together."""
+    ends = [core.stop for core in cores(take)]
+    grouped: list[list[int]] = []
+    limit = reach = -1
+    for index in sorted(range(len(ranges)), key=lambda index: ranges[index].start):
+        start = ranges[index].start
+        if start >= limit and start > reach:
+            grouped.append([])
+            limit = next(end for end in ends if end > start)
+        grouped[-1].append(index)
+        reach = max(reach, ranges[index].stop)
+    return [sorted(group) for group in grouped]

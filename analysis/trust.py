@@ -1,0 +1,234 @@
+"""Decide what is still right around the chosen bones.
+
+A bad bone's child may be right in the world, right only in orientation, or carried along. Whatever is wrong jolts at
+the moments that the chosen bones do, and whatever is right runs smoothly through them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..motion.arrays import Array, norm
+from ..motion.series import moving_mean, ranked
+from .acceleration import jolts, lags
+from .take_analysis import TakeAnalysis
+
+_WRONG = 2.5  # a jolt this many times the usual, at the moments of the fault
+_CLEAR = 6.0  # a jolt this many times the usual, at any moment
+_QUIET = 2e-3  # radians or body sizes: jolts under this mean nothing, however smooth the take
+_CONTEXT = 2.0  # seconds on each side that show what is usual
+
+
+@dataclass
+class Plan:
+    """Bones in none of these lists keep their own channels and follow their parents."""
+
+    turned: list[int] = field(default_factory=list)  # the rotation is unknown
+    moved: list[int] = field(default_factory=list)  # the position in the parent's space is unknown
+    facing: list[int] = field(default_factory=list)  # the orientation in the world is right
+    placed: list[int] = field(default_factory=list)  # the head's place in the world is right
+
+    @property
+    def changed(self) -> list[int]:
+        """The bones whose channels the repair rewrites, parents first."""
+        return sorted({*self.turned, *self.moved, *self.facing})
+
+    def unknown(self, parents: Array) -> tuple[Array, Array]:
+        """(bones,) each: whose head, and whose orientation, is not known in the world."""
+        adrift, askew = np.zeros((2, len(parents)), bool)
+        for bone, parent in enumerate(parents):
+            carried = parent >= 0 and (adrift[parent] or askew[parent])
+            adrift[bone] = (carried or bone in self.moved) and bone not in self.placed
+            askew[bone] = (bone in self.turned or (parent >= 0 and askew[parent])) and bone not in self.facing
+        return adrift, askew
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Per bone: how one of its tracks behaves over the range."""
+
+    shared: Array  # its jolt at the moments of the fault, over its usual jolt
+    peak: Array  # its greatest jolt, over its usual jolt
+    size: Array  # its jolt at the moments of the fault, in radians or body sizes
+
+    @property
+    def wrong(self) -> Array:
+        return (self.shared > _WRONG) | (self.peak > _CLEAR)
+
+
+@dataclass(frozen=True)
+class Signs:
+    """Per bone: what its tracks show over the range."""
+
+    bend: Evidence  # of the rotation in the parent's space
+    shift: Evidence  # of the position there
+    facing: Evidence  # of the rotation in the world
+    place: Evidence  # of the position there
+    dead_turn: Array  # the rotation was not measured
+    dead_move: Array
+    lost: Array  # the rotation has no value somewhere
+    strongest: float  # the greatest jolt of the chosen bones, over their usual
+
+
+@dataclass
+class Inherited:
+    """What the bones above hand down to one."""
+
+    swing: float = 0.0  # how far the parent's orientation may be off
+    stray: float = 0.0  # how far the bone's own head may be off
+    guessed: bool = False  # whether dead values have a part in that
+    direct: bool = False  # whether the bone is chosen, or hangs right below one that is
+
+
+def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, posed: Sequence[int] = ()) -> Plan:
+    """`child` is AUTO, KEEP or FOLLOW. On the `posed` rows the animator has set the bones, so jolts there say nothing."""
+    skeleton = analysis.skeleton
+    chosen, below = np.isin(np.arange(len(skeleton)), bones), skeleton.lineage[bones].any(0)
+    signs = _read_signs(analysis, chosen, below, rows, posed)
+    bad_turn, bad_move = _blame_channels(signs, chosen, analysis.anatomy.moves)
+    plan, handed = Plan(), {}
+    for bone in np.flatnonzero(below).tolist():
+        handed[bone] = state = _inherit(analysis, handed, chosen, bone)
+        if (verdict := _judge_in_world(signs, state, bone, bool(chosen[bone]), child, skeleton.can_turn[bone])) is None:
+            continue
+        faces_right, placed = verdict
+        if skeleton.can_move[bone] and bad_move[bone] and (chosen[bone] or placed or faces_right):
+            plan.moved.append(bone)
+            state.stray += max(signs.shift.size[bone], _QUIET)
+            state.guessed |= signs.dead_move[bone]
+        if placed:
+            plan.placed.append(bone)
+            state.stray = 0
+        if faces_right:
+            plan.facing.append(bone)
+            state.swing, state.guessed = 0, state.guessed and not placed
+        elif chosen[bone] and bad_turn[bone] and skeleton.can_turn[bone]:
+            plan.turned.append(bone)
+            state.swing += max(signs.bend.size[bone], _QUIET)
+            state.guessed |= signs.dead_turn[bone]
+    return plan
+
+
+def _read_signs(analysis: TakeAnalysis, chosen: Array, below: Array, rows: slice, posed: Sequence[int]) -> Signs:
+    bend, shift, facing, place = weigh(analysis, chosen, below, rows, posed)
+    lost = analysis.no_rotation[rows].any(0)
+    dead_turn = (analysis.turning.dead[rows].mean(0) > 0.3) | lost
+    dead_move = (analysis.moving.dead[rows].mean(0) > 0.3) | analysis.no_position[rows].any(0)
+    strongest = max(bend.peak[chosen].max(), shift.peak[chosen].max())
+    return Signs(bend, shift, facing, place, dead_turn, dead_move, lost, strongest)
+
+
+def _blame_channels(signs: Signs, chosen: Array, moves: Array) -> tuple[Array, Array]:
+    """(bones,) each: whose rotation is at fault, and whose position."""
+    bad_turn, bad_move = signs.bend.wrong | signs.dead_turn, signs.shift.wrong | signs.dead_move
+    if signs.strongest >= _CLEAR or (signs.dead_turn | signs.dead_move)[chosen].any():
+        return bad_turn, bad_move
+    # With no plain sign of which channels are at fault, the user's word stands for all of them.
+    shifted = signs.shift.shared[chosen].max() > max(_WRONG, signs.bend.shared[chosen].max())
+    return bad_turn | (chosen & ~shifted), bad_move | (chosen & moves)
+
+
+def _inherit(analysis: TakeAnalysis, handed: dict[int, Inherited], chosen: Array, bone: int) -> Inherited:
+    parent, anatomy = int(analysis.skeleton.parents[bone]), analysis.anatomy
+    if (above := handed.get(parent)) is None:
+        return Inherited(direct=chosen[bone])
+    stray = above.stray + above.swing * norm(anatomy.usual.positions[bone]) / analysis.size
+    direct = chosen[bone] or chosen[parent] or (above.direct and not anatomy.turns[parent] and above.swing > 0)
+    return Inherited(above.swing, stray, above.guessed, direct)
+
+
+def _judge_in_world(
+    signs: Signs, state: Inherited, bone: int, chosen: bool, child: str, can_turn: bool
+) -> tuple[bool, bool] | None:
+    """Whether a bone's orientation, and its head's place, are right in the world. None if it is told to follow."""
+    bend, facing = signs.bend, signs.facing
+    if child != "AUTO" and not chosen:
+        if child == "KEEP" and state.direct and not signs.lost[bone]:
+            return bool(state.swing > 0 and can_turn), state.stray > 0
+        return None
+    # Right below the chosen bones, a child is believed unless it jolts. Anywhere else it has to prove itself.
+    believable = state.direct and not state.guessed
+    if believable and not chosen:
+        faces_right = _stays_facing(bend, facing, bone, signs.strongest, state.swing)
+    else:
+        faces_right = bend.shared[bone] > max(_WRONG, 3 * facing.shared[bone]) and not facing.wrong[bone]
+    faces_right = bool(faces_right and not (believable and signs.dead_turn[bone]) and state.swing > 0 and can_turn)
+    eligible = state.stray > 0 and (faces_right or (believable and not chosen))
+    return faces_right, bool(eligible and _stays_put(signs.shift, signs.place, bone, signs.strongest, state.stray))
+
+
+def _stays_put(shift: Evidence, place: Evidence, bone: int, strongest: float, stray: float) -> bool:
+    """Whether a head runs smoothly in the world, and moves far less than its parents' fault would have carried it."""
+    smooth = (place.shared[bone] < _WRONG and place.peak[bone] < 2 * _CLEAR) or place.size[bone] < 0.04 * stray
+    unmoved = strongest < _WRONG or place.size[bone] < 0.2 * stray or place.shared[bone] < 0.7
+    moved_to_stay = shift.shared[bone] > _CLEAR and shift.size[bone] > 3 * place.size[bone]
+    return bool((smooth and unmoved) or moved_to_stay)
+
+
+def _stays_facing(bend: Evidence, facing: Evidence, bone: int, strongest: float, swing: float) -> bool:
+    if strongest < _WRONG and facing.peak[bone] < _WRONG:  # no fault shows: staying put does the least harm
+        return bool(bend.peak[bone] > 0.05)
+    return bool(facing.shared[bone] < bend.shared[bone] and facing.size[bone] < bend.size[bone] > 0.3 * swing)
+
+
+def weigh(
+    analysis: TakeAnalysis, chosen: Array, below: Array, rows: slice, posed: Sequence[int] = ()
+) -> list[Evidence]:
+    """Evidence on the local rotation, local position, world rotation and world position of the bones `below`."""
+    margin = max(round(_CONTEXT * analysis.rate), 48)
+    start = max(rows.start - margin, 0)
+    context = slice(start, min(rows.stop + margin, len(analysis)))
+    local, world = analysis.local.at(context, below), analysis.world.at(context, below)
+    turns = np.concatenate([local.rotations, world.rotations], 1, dtype=np.float32)
+    moves = np.concatenate([local.positions, world.positions], 1) / analysis.size
+    numbers = np.arange(context.start, context.stop)
+    inside = (numbers >= rows.start - 1) & (numbers <= rows.stop)
+
+    sizes, ratios = [], []
+    for lag in lags(analysis.rate):
+        clear = (numbers < rows.start - lag) | (numbers >= rows.stop + lag)
+        # (tracks, frames, bones), in the order of the result
+        found = (
+            np.stack([jolts(turns, lag).T, jolts(moves, lag).T])
+            .reshape(4, -1, len(numbers))[[0, 2, 1, 3]]
+            .swapaxes(1, 2)
+        )
+        usual = ranked(found[:, clear], 0.85, 1)[:, None] if clear.sum() > 2 * lag + 4 else 0
+        found[:, np.isin(numbers, np.add.outer(np.array(posed, int), [-lag, 0, lag]))] = 0
+        sizes.append(found[:, inside])
+        ratios.append(found[:, inside] / (usual + _QUIET))
+    # The fault shows best at one lag: a single frame if it starts at once, more if it eases in.
+    own = np.array([ratio[:2][..., chosen[below]].max((0, 2)) for ratio in ratios])
+    best = int(own.max(1).argmax())
+    moments = own[best] ** 3 + 1e-30
+    moments /= moments.sum()
+
+    def per_bone(values: Array) -> Array:
+        full = np.zeros(len(below))
+        full[below] = values
+        return full
+
+    peaks = np.max(ratios, (0, 2))
+    return [
+        Evidence(
+            per_bone(moments @ ratios[best][track]), per_bone(peaks[track]), per_bone(moments @ sizes[best][track])
+        )
+        for track in range(4)
+    ]
+
+
+def steady_course(values: Array, radius: int, wild: float) -> Array:
+    """Values (frames, tracks, n), each trusted as far as it agrees with the `radius` frames on both sides.
+
+    One that is `wild` from their course is half trusted. Where trust is low, the trusted values nearby stand in.
+    """
+    padded = np.pad(values, ((radius, radius), (0, 0), (0, 0)), "reflect")
+    course = ranked(np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, 0), 0.5, -1)
+    for near in (radius // 2, max(radius // 3, 1)):
+        trust = (1 / (1 + (norm(values - course) / wild) ** 6) + 1e-6)[..., None]
+        sums, shares = (moving_mean(moving_mean(part, near), near) for part in (values * trust, trust))
+        course = (sums + 0.02 * course) / (shares + 0.02)
+    return course + trust * (values - course)

@@ -1,0 +1,1 @@
+"""Find the faults in a take. Needs numpy only."""

@@ -1,0 +1,94 @@
+"""A span's ends to the frame. The classifier sees thirty samples a second, and may be one or two out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..analysis.flicker import jumps
+from ..analysis.take_analysis import TakeAnalysis
+from ..motion.arrays import Array
+from ..motion.series import ranked, runs
+from .spans import Scores, Span
+
+_LEEWAY = 2  # samples
+_CLEAR = 4.0  # times the jumps around it
+_FADING = -3.0  # log odds down to which a fault with no sharp edge is followed outwards
+_BRIDGE = 0.1  # seconds on each side of a lone step
+
+
+def in_rows(analysis: TakeAnalysis, scores: Scores, span: Span) -> Span:
+    """The span, from samples to rows of the take."""
+    stride, count, bones = scores.stride, len(analysis), sorted(span.bones)
+    if span.lone_step:
+        rows = np.arange(span.start * stride + 1, min((span.stop - 1) * stride + 1, count))
+        step, room = int(rows[jumps(analysis, bones, rows).argmax()]), max(round(_BRIDGE * analysis.rate), 1)
+        return replace(span, start=max(step - room, 0), stop=min(step + room, count))
+    if (unmeasured := _unmeasured(analysis, bones, scores, span)) is not None:
+        return replace(span, start=unmeasured[0], stop=unmeasured[1])
+
+    (first, entering), (last, leaving) = (_candidates(analysis, scores, span, end) for end in (False, True))
+    pairs = np.where(first[:, None] < last, entering[:, None] + leaving, -np.inf)
+    start, stop = np.unravel_index(pairs.argmax(), pairs.shape)
+    return replace(span, start=int(first[start]), stop=int(last[stop]))
+
+
+def jump_at(analysis: TakeAnalysis, bones: list[int], row: int) -> float:
+    """The largest jump that any of the bones makes from the row before, in radians or body sizes."""
+    return float(jumps(analysis, bones, np.array([row]))[0]) if 0 < row < len(analysis) else 0.0
+
+
+def _candidates(analysis: TakeAnalysis, scores: Scores, span: Span, end: bool) -> tuple[Array, Array]:
+    """Rows at which the span may start or stop, and the merit of each. A clear jump beats where the scores fade."""
+    stride, count, bones = scores.stride, len(analysis), sorted(span.bones)
+    sample, outward = (span.stop, 1) if end else (span.start, -1)
+    wrong = scores.channels[:, bones][..., span.channels].max((1, 2))
+    if sample in (0, len(wrong)):
+        return np.array([count * end]), np.zeros(1)
+    beyond = wrong[sample:] if end else wrong[:sample][::-1]
+    fading = int(np.argmin(np.r_[beyond[: 3 * _LEEWAY] > _FADING, False]))
+    faded = np.clip((sample + outward * (fading + 1)) * stride - stride // 2, 0, count)
+
+    rows = np.arange(max((sample - _LEEWAY - 1) * stride + 1, 1), min((sample + _LEEWAY) * stride + 1, count))
+    around = np.arange(max(rows[0] - 4 * stride, 1), min(rows[-1] + 4 * stride, count))
+    sizes = jumps(analysis, bones, rows)
+    clear = sizes > _CLEAR * ranked(jumps(analysis, bones, around), 0.6) + 0.01
+    # A ramp of a few frames looks like a jump too, but the classifier does not take it for a false step.
+    nearest = np.minimum(-(-rows // stride), len(wrong) - 1)
+    false = np.maximum.reduce(
+        [
+            scores.false_step[np.clip(nearest + shift, 0, len(wrong) - 1)][:, bones].max(1)
+            for shift in ((0,) if stride == 1 else (-1, 0, 1))
+        ]
+    )
+    merit = sizes / (1 + np.abs(rows / stride - sample + 0.5) / 4)
+    usable = clear & (false > _FADING)
+    return np.r_[rows[usable], faded], np.r_[merit[usable], 0]
+
+
+def _unmeasured(analysis: TakeAnalysis, bones: list[int], scores: Scores, span: Span) -> tuple[int, int] | None:
+    """The rows of the hold or the drawn line that fills most of a span, which has exact ends."""
+    rough = slice(span.start * scores.stride, min((span.stop - 1) * scores.stride + 1, len(analysis)))
+    margin = max(rough.stop - rough.start, 4 * scores.stride)
+    near, turning = slice(max(rough.start - margin, 0), rough.stop + margin), analysis.turning
+    live = [bone for bone in bones if analysis.anatomy.turns[bone]] or bones
+    for mask in (turning.held, analysis.moving.held, turning.drawn):
+        # A bone that mostly holds still is at fault where it jumps, not where it holds.
+        share = (mask[near][:, live] & (mask[:: len(mask) // 2000 + 1, live].mean(0) < 0.6)).mean(1)
+        for start, stop in runs(share > (0.6 if mask is not turning.drawn else 0.4)):
+            start, stop = start + near.start, stop + near.start
+            inside = min(stop, rough.stop) - max(start, rough.start)
+            if (
+                inside >= 0.7 * (rough.stop - rough.start) - scores.stride
+                and inside > 0.5 * (stop - start)
+                and stop - start > 1
+            ):
+                # The first frame of a hold repeats nothing: it is the last good one, unless the pose jumped to it.
+                jumped = start == 1 or jump_at(analysis, bones, start - 1) > 0.05 + _speed(analysis, bones, start - 2)
+                return start - (jumped and mask is not turning.drawn), stop
+    return None
+
+
+def _speed(analysis: TakeAnalysis, bones: list[int], row: int) -> float:
+    return float(max(part.speed[max(row - 1, 0), bones].max() for part in (analysis.turning, analysis.moving)))

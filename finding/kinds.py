@@ -1,0 +1,119 @@
+"""What to call a fault, and why, in words. The name is for people: no repair depends on it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.trust import Plan, decide
+from ..analysis.unsteadiness import is_unsteady
+from ..motion import quaternions as quat
+from ..motion.arrays import norm
+from .edges import jump_at
+from .fault import Fault
+from .spans import Span
+
+_WHOLE_BODY = 0.7  # of the animated bones
+_SPIKE = 0.1  # seconds
+_BACKWARDS = 0.4  # radians: further than any knee or elbow overextends
+
+
+def to_fault(analysis: TakeAnalysis, span: Span, swapped: bool = False) -> Fault:
+    bones = sorted(span.bones)
+    size = _size(analysis, span, bones)
+    kind, reason = (
+        ("swap", "Each limb jumps onto the other's path, and back.")
+        if swapped
+        else _unmeasured(analysis, span, bones) or _displaced(analysis, span, bones, size)
+    )
+    animated = analysis.anatomy.turns | analysis.anatomy.moves
+    if kind in ("lost", "freeze") and animated[bones].sum() > max(_WHOLE_BODY * animated.sum(), 3):
+        kind = "dropout"
+    lever = max(analysis.anatomy.reach[bones].max() / analysis.size, 0.1) if kind != "flip" else 0.2
+    first, last = (_whole(frame) for frame in analysis.take.frames[[span.start, span.stop - 1]])
+    names = tuple(analysis.skeleton.names[bone] for bone in bones)
+    severity, confidence = (
+        round(min(max(size * float(lever), 0.001), 1.0), 3),
+        round(float(1 / (1 + np.exp(-span.odds))), 4),
+    )
+    return Fault(names, first, last, kind, severity, reason, confidence=confidence)
+
+
+def _whole(frame: float) -> float:
+    return round(frame) if abs(frame - round(frame)) < 1e-3 else round(float(frame), 4)
+
+
+def _size(analysis: TakeAnalysis, span: Span, bones: list[int]) -> float:
+    """In radians or body sizes: the jump at its edges or, if it eases in, how far it gets from the poses there."""
+    if (analysis.no_rotation[span.rows, bones] | analysis.no_position[span.rows, bones]).any():
+        return np.pi
+    rows = [(span.start + span.stop) // 2] if span.lone_step else [span.start, span.stop]
+    inside, edges = (
+        analysis.local.at(at, bones)
+        for at in (span.rows, [[max(span.start - 1, 0)], [min(span.stop, len(analysis) - 1)]])
+    )
+    away = (
+        quat.angle(inside.rotations[:, None], edges.rotations)
+        + norm(inside.positions[:, None] - edges.positions) / analysis.size
+    )
+    jump, furthest = max(jump_at(analysis, bones, row) for row in rows), float(away.min(1).max())
+    return jump if jump > 0.15 * furthest else furthest
+
+
+def _unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) -> tuple[str, str] | None:
+    rows, turning, unkeyed = span.rows, analysis.turning, analysis.take.unkeyed
+    if (analysis.no_rotation[rows, bones] | analysis.no_position[rows, bones]).any():
+        return "lost", "The values are not numbers, or are infinite or huge."
+    if unkeyed is not None and unkeyed[rows, bones].all():
+        return "lost", "Keys are missing from curves that are keyed on every other sample."
+    at_rest = (quat.angle(analysis.local.rotations[rows, bones], analysis.skeleton.rest.rotations[bones]) < 0.02).mean()
+    later = slice(span.start + 1, span.stop)
+    held = len(span) > 1 and (turning.held[later, bones] | ~analysis.anatomy.turns[bones]).mean() > 0.7
+    held = held and (analysis.moving.held[later, bones] | ~analysis.anatomy.moves[bones]).mean() > 0.7
+    held = held and bool((analysis.anatomy.turns | analysis.anatomy.moves)[bones].any())
+    if span.start == 0 and len(bones) > 0.4 * analysis.anatomy.turns.sum() and (at_rest > 0.5 or len(span) < 3):
+        return "rest", "The take opens on a rest pose, then jumps into the motion."
+    if at_rest > 0.7 and (held or len(span) == 1) and analysis.anatomy.turns[bones].any():
+        return "lost", "The values drop to zero."
+    if held and jump_at(analysis, bones, span.start) <= 0.7 * jump_at(analysis, bones, span.stop) + 0.05:
+        return "freeze", "The values stop changing, then jump to catch up."
+    if len(span) > 2 and turning.drawn[rows, bones].mean() > 0.6:
+        return "line", "The motion runs in a dead straight line, as when software fills a gap."
+    return None
+
+
+def _displaced(analysis: TakeAnalysis, span: Span, bones: list[int], size: float) -> tuple[str, str]:
+    if is_unsteady(analysis, bones, span.rows):
+        return "shaky", "The bones make turns that no body could, with no steady frames to go by."
+    if span.lone_step:
+        return "step", f"The pose jumps by {np.degrees(size):.0f}° and does not jump back."
+    plan = decide(analysis, bones, span.rows, "AUTO")
+    for hinge in (hinge for hinge in analysis.hinges if hinge.limb.lower in bones and not plan.placed):
+        bend = hinge.bend(*(analysis.world.at(span.rows, bone) for bone in hinge.limb.joints))
+        if bend.min() < -_BACKWARDS and jump_at(analysis, bones, span.start) < -bend.min() / 2 and not plan.facing:
+            return "reversed", f"The joint bends {np.degrees(-bend.min()):.0f}° backwards."
+    return _by_what_stays(analysis, span, plan, bones[0], size)
+
+
+def _by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, size: float) -> tuple[str, str]:
+    skeleton, degrees = analysis.skeleton, f"{np.degrees(size):.0f}°"
+    if top in plan.moved and skeleton.lineage[top, analysis.anatomy.hubs[top]] and not plan.placed and not plan.turned:
+        return "teleport", f"The body jumps by {size * analysis.size:.3g} and comes back."
+    if top in plan.moved and not skeleton.lineage[top, analysis.anatomy.hubs[top]]:
+        return "jump", "The bone leaves its place on its parent."
+    if plan.placed:
+        joint = plan.placed[0]
+        between = skeleton.lineage[top] & skeleton.lineage[:, joint] & analysis.anatomy.turns
+        between &= norm(analysis.anatomy.usual.positions) > 0
+        between[[top, joint]] = False
+        if between.any():
+            return "pop", f"The joint swings out by {degrees} while {skeleton.names[joint]} stays in place."
+        return "flip", f"The bone twists by {degrees} while {skeleton.names[joint]} stays in place."
+    if plan.facing:
+        return (
+            "stray",
+            f"The bone turns away by {degrees} while {skeleton.names[plan.facing[0]]} keeps its orientation.",
+        )
+    if len(span) <= max(_SPIKE * analysis.rate, 2):
+        return "spike", f"The joint jerks by {degrees} and comes straight back."
+    return "stray", f"The bone turns away by {degrees}, and takes all below it along."

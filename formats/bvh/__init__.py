@@ -1,0 +1,5 @@
+"""BVH files."""
+
+from .file import Bvh
+
+__all__ = ["Bvh"]

@@ -1,0 +1,1 @@
+"""What a run did, as JSON, as a page and as plots."""

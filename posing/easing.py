@@ -1,0 +1,58 @@
+"""Fading a correction in and out, and keeping only the frames that it changes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..analysis.take_analysis import TakeAnalysis
+from ..errors import BonesetterError
+from ..motion import Pose
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm
+from ..motion.series import runs, smoothstep, widen
+from ..motion.take import Patch
+
+
+def difference(start: Pose, end: Pose) -> Array:
+    """(..., 6): the turn about the bone's own axes, and then the move, that take one pose to another."""
+    return np.concatenate(
+        [quat.log(quat.relative(start.rotations, end.rotations)), end.positions - start.positions], -1
+    )
+
+
+def displaced(pose: Pose, change: Array) -> Pose:
+    """The reverse of `difference`."""
+    return Pose(quat.multiply(pose.rotations, quat.exp(change[..., :3])), pose.positions + change[..., 3:])
+
+
+def faded(offsets: Array, held: Array, frames: int) -> Array:
+    """Offsets (frames, 3), kept where `held` and carried smoothly to zero, or to the next held stretch, elsewhere."""
+    result = offsets * held[:, None]
+    for start, stop in runs(~held):
+        reach = min(stop - start + 1, frames + 1)
+        for edge, inward in ((start - 1, 1), (stop, -1)):
+            if 0 <= edge < len(held):
+                distance = (np.abs(np.arange(start, stop) - edge) / reach)[:, None]
+                behind = edge - inward if 0 <= edge - inward < len(held) and held[edge - inward] else edge
+                speed = (offsets[edge] - offsets[behind]) * reach
+                result[start:stop] += offsets[edge] * (1 - smoothstep(distance))
+                result[start:stop] += speed * distance * np.clip(1 - distance, 0, 1) ** 4
+    return result
+
+
+def check_whole(analysis: TakeAnalysis, rows: slice, bones: Array | slice = slice(None)) -> None:
+    missing = (analysis.no_rotation[rows] | analysis.no_position[rows])[:, bones].any(1)
+    if missing.any():
+        raise BonesetterError(f"Frame {analysis.take.frames[rows][missing][0]:g} has missing values: repair it first.")
+
+
+def changes(analysis: TakeAnalysis, local: Pose, rows: slice) -> list[Patch]:
+    """A patch for each stretch in which a pose (rows, bones) differs from the take, with the bones that differ."""
+    before = analysis.local.at(rows)
+    turned = norm(quat.relative(before.rotations, local.rotations)[..., 1:]) > 1e-6
+    moved = norm(local.positions - before.positions) > 1e-6 * analysis.size
+    patches = []
+    for start, stop in runs(~widen(~widen((turned | moved).any(1), 2), 2)):
+        bones = (np.flatnonzero(mask[start:stop].any(0)).tolist() for mask in (turned, moved))
+        patches.append(Patch(slice(rows.start + start, rows.start + stop), local.at(slice(start, stop)), *bones))
+    return patches

@@ -1,0 +1,179 @@
+"""Takes that loop: telling one, keeping its seam closed, and closing one that nearly does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.trust import Plan
+from ..errors import BonesetterError
+from ..motion import Pose, Take
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm, reject
+from ..motion.take import Patch, forward
+from .easing import changes, check_whole, difference, displaced, faded
+from .fit import Fit
+
+_CLOSED = 1e-3  # radians or body sizes
+_NEARLY = 1.0  # likewise: no blend hides a wider seam
+_IN_PLACE = 0.15  # likewise: a body that ends nearer than this to where it began was not meant to travel or turn
+_BLEND = 0.4  # seconds on each side of the seam
+_UNROLLED = 3.0  # seconds that a tool sees beyond each end
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    analysis: TakeAnalysis
+    period: int  # rows: one fewer than the take has, if its last frame repeats its first
+    carrier: int  # the bone that takes the body along
+    travel: Pose  # what one round does to that bone, in the world
+
+    @classmethod
+    def of(cls, analysis: TakeAnalysis, ignored: Sequence[int] = ()) -> Loop | None:
+        """None unless the take loops in all but the `ignored` bones."""
+        judged = np.ones(len(analysis.skeleton), bool)
+        judged[list(ignored)] = False
+        if len(analysis) < 6 or not (judged & (analysis.anatomy.turns | analysis.anatomy.moves)).any():
+            return None
+        repeating = cls.fitted(analysis, len(analysis) - 1)
+        if repeating.seam(analysis.local)[judged].max() < _CLOSED:
+            return repeating
+        # With no repeated frame, the step over the seam has to be as regular as those beside it.
+        loop = cls.fitted(analysis, len(analysis))
+        poses = loop.beyond(analysis.local, np.arange(len(analysis) - 5, len(analysis) + 5))
+        steps = loop.sizes(np.diff(difference(poses.at(slice(-1)), poses.at(slice(1, None))), axis=0))[:, judged]
+        moving = loop.sizes(difference(poses.at(3), poses.at(6)))[judged].max() > 6 * steps[3:5].max()
+        return loop if moving and (steps[3:5].max(0) < 2 * steps[[0, 1, 2, 5, 6, 7]].max(0) + _CLOSED).all() else None
+
+    @classmethod
+    def fitted(cls, analysis: TakeAnalysis, period: int, least: float = 0.0) -> Loop:
+        """With the travel that the ends show: a turn about up and a move along the floor, each if over `least`."""
+        anatomy, ground = analysis.anatomy, analysis.ground
+        hub = anatomy.hubs[np.argmax(anatomy.reach[anatomy.hubs])]
+        carriers = np.flatnonzero(analysis.skeleton.lineage[:, hub] & (anatomy.turns | anatomy.moves))
+        carrier = int(carriers[0] if len(carriers) else hub)
+        first, last = analysis.world.at(0, carrier), analysis.world.at(-1, carrier)
+        if period == len(analysis):
+            speeds = difference(analysis.world.at([-2, 0], carrier), analysis.world.at([-1, 1], carrier))
+            last = displaced(last, speeds[0] * 0.5 + speeds[1] * 0.5)
+        angle = float(quat.twist_angle(quat.multiply(last.rotations, quat.inverse(first.rotations)), ground.up))
+        turn = quat.exp(ground.up * angle * (abs(angle) > 2 * least) * bool(ground.legs))
+        move = last.positions - first.positions
+        along = reject(move, ground.up) if ground.legs and abs(move @ ground.up) < _IN_PLACE * analysis.size else move
+        arrival = first.positions + along * (norm(along) > least * analysis.size)
+        return cls(analysis, period, carrier, Pose(turn, arrival - quat.rotate(turn, first.positions)))
+
+    def sizes(self, change: Array) -> Array:
+        """Of a `difference` (..., 6), in radians or body sizes."""
+        return np.maximum(norm(change[..., :3]), norm(change[..., 3:]) / self.analysis.size)
+
+    def seam(self, local: Pose) -> Array:
+        """(bones,): how far the last frame is from the first one, a round later."""
+        return self.sizes(difference(local.at(-1), self.beyond(local, np.array([self.period])).at(0)))
+
+    def beyond(self, local: Pose, rows: Array) -> Pose:
+        """The take's `local` poses at rows that may lie a round before it or after it."""
+        rounds, own = np.divmod(rows, self.period)
+        poses, parents = local.at(own), self.analysis.skeleton.parents
+        world, (turn, move) = forward(parents, poses), self.travel
+        carried = world.at(slice(None), self.carrier)
+        for count, travel in ((1, self.travel), (-1, Pose(quat.inverse(turn), -quat.unrotate(turn, move)))):
+            carried.rotations[rounds == count], carried.positions[rounds == count] = travel.carry(
+                carried.at(rounds == count)
+            )
+        if (parent := parents[self.carrier]) >= 0:
+            above = world.at(slice(None), parent)
+            carried = Pose(
+                quat.relative(above.rotations, carried.rotations),
+                quat.unrotate(above.rotations, carried.positions - above.positions),
+            )
+        poses.rotations[:, self.carrier], poses.positions[:, self.carrier] = carried
+        return poses
+
+
+def round_the_seam(
+    analysis: TakeAnalysis, rows: slice, tool: Callable[[TakeAnalysis, Array, slice], Pose]
+) -> list[Patch]:
+    """Run a tool on some rows. If they are the whole of a take that loops, it sees the motion go on past both ends.
+
+    The tool is given a take, the row of this one that each of its rows stands for, and its rows to work on.
+    """
+    count = len(analysis)
+    if rows.stop - rows.start < count or (loop := Loop.of(analysis)) is None:
+        return changes(analysis, tool(analysis, np.arange(count), rows), rows)
+    margin = min(round(_UNROLLED * analysis.rate), loop.period - 1)
+    wide = np.arange(-margin, count + margin)
+    unrolled = replace(analysis.take, local=loop.beyond(analysis.local, wide), frames=wide * 1.0, unkeyed=None)
+    local = tool(TakeAnalysis(unrolled), wide % loop.period, slice(0, len(wide)))
+    return changes(analysis, local.at(slice(margin, margin + count)), rows)
+
+
+def still_looping(take: Take, patches: list[Patch]) -> list[Patch]:
+    """The patches, and any more that it takes for a loop to stay one: a change at one end carries on at the other."""
+    if not any(patch.rows.start < 2 or patch.rows.stop > len(take) - 2 for patch in patches):
+        return patches
+    if (loop := Loop.of(analysis := TakeAnalysis(take))) is None:
+        return patches
+    after, rows = TakeAnalysis(take.patched(patches)), np.array([-2, -1, 0, 1])
+    at_start, at_end = (
+        difference(
+            *(
+                loop.beyond(one.local, rows[2:] + loop.period) if start else one.local.at(rows[:2])
+                for one in (analysis, after)
+            )
+        )
+        for start in (True, False)
+    )
+    start_change, end_change = (np.square(loop.sizes(part)).sum() for part in (at_start, at_end))
+    slopes = at_start[1] - at_start[0], at_end[1] - at_end[0]
+    gap = at_start[0] - at_end[1] - slopes[1] * (loop.period == len(take))
+    share = start_change / (start_change + end_change + 1e-30)
+    return patches + _blended(replace(loop, analysis=after), gap, slopes[0] - slopes[1], share)
+
+
+def close_loop(analysis: TakeAnalysis) -> list[Patch]:
+    """Make the last frame the first one again, at the same speed. Nothing changes if the take loops already."""
+    count = len(analysis)
+    check_whole(analysis, slice(0, count))
+    if count < 8:
+        raise BonesetterError("The take is too short to loop.")
+    loop, closed = Loop.fitted(analysis, count - 1, _IN_PLACE), Loop.of(analysis)
+    seam = loop.seam(analysis.local)
+    if seam.max() < _CLOSED or (closed is not None and closed.period == count):
+        return []
+    if (seam := seam * ~analysis.extremities).max() > _NEARLY:
+        name = analysis.skeleton.names[int(seam.argmax())]
+        raise BonesetterError(f"{name!r} ends too far from how it starts: trim the take to two poses that are alike.")
+    start, end = loop.beyond(analysis.local, loop.period + np.arange(3)), analysis.local.at(slice(-3, None))
+    steps = [difference(part.at(slice(-1)), part.at(slice(1, None))) for part in (start, end)]
+    slope = (1.5 * steps[0][0] - 0.5 * steps[0][1]) - (1.5 * steps[1][1] - 0.5 * steps[1][0])
+    return _blended(loop, difference(end.at(-1), start.at(0)), slope, 0.5)
+
+
+def _blended(loop: Loop, gap: Array, slope: Array, share: float) -> list[Patch]:
+    """Close a seam at which the start is `gap` (bones, 6) ahead of the end, and `slope` faster. The end moves by `share` of both."""
+    analysis, count = loop.analysis, len(loop.analysis)
+    if max(loop.sizes(gap).max(), loop.sizes(slope).max()) < 1e-6:
+        return []
+    gap, slope = (
+        np.where(np.repeat(np.c_[analysis.skeleton.can_turn, analysis.skeleton.can_move], 3, 1), part, 0)
+        for part in (gap, slope)
+    )
+    frames = max(min(round(_BLEND * analysis.rate), count // 2 - 1), 2)
+    held, change = np.arange(frames + 2) < 2, np.zeros((count, *gap.shape))
+    for rows, value, inward in (
+        (np.arange(frames), -gap * (1 - share), -slope * (1 - share)),
+        (-1 - np.arange(frames), gap * share, -slope * share),
+    ):
+        ends = np.zeros((frames + 2, gap.size))
+        ends[:2] = (value - inward).ravel(), value.ravel()
+        change[rows] += faded(ends, held, frames - 1)[1:-1].reshape(frames, *gap.shape)
+    back = quat.unrotate(loop.travel.rotations, change[:frames, loop.carrier, 3:])
+    change[:frames, loop.carrier, 3:] = back
+    local, turned = displaced(analysis.local, change), np.flatnonzero(change[..., :3].any((0, 2))).tolist()
+    for rows in (slice(frames), slice(count - frames, count)):
+        Fit(analysis.skeleton, Plan(turned=turned), local.at(rows), analysis.world.at(rows), analysis.size).solve()
+    return changes(analysis, local, slice(0, count))

@@ -1,0 +1,101 @@
+"""Terms that reach across frames, and inequalities. An inequality's error is zero wherever it is met."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, cross, dot, norm, unit
+from ..motion.hinges import Hinge
+from ..solvers.linkage import Posture
+from ..solvers.terms import Linear, Term
+
+FIRM = 300.0  # the weight of an inequality, against predictions that are weighted by standard deviations
+
+
+def over_time(part: Linear, times: Array, order: int, weights: Array | float) -> Linear:
+    """The speed (order 1) or acceleration (2) of an error, on the first frames of a problem, which lie at `times`."""
+    count, spans = len(times), np.diff(times)
+    factors = np.zeros((order + 1, count))
+    if order == 1:
+        factors[:, 1:] = 1 / spans, -1 / spans
+    else:
+        factors[:, 2:] = np.array([1 / spans[1:], -1 / spans[1:] - 1 / spans[:-1], 1 / spans[:-1]]) * 2
+        factors[:, 2:] /= spans[1:] + spans[:-1]
+    error, jacobians = np.zeros_like(part.error[:count]), []
+    for lag, factor in enumerate(factors):
+        earlier, scale = np.maximum(np.arange(count) - lag, 0), factor[:, None] * weights
+        error += part.error[earlier] * scale
+        jacobians.append(part.jacobians[0][earlier] * scale[..., None])
+    return Linear(error, jacobians)
+
+
+class Smoothly(Term):
+    """Terms whose errors should be small, and should change slowly: bending one over `seconds` costs as much as the error."""
+
+    def __init__(self, terms: Sequence[Term], times: Array, seconds: float) -> None:
+        self.terms, self.times, self.seconds = terms, times, seconds
+        self.bones = np.concatenate([term.bones for term in terms])
+
+    def linearise(self, posture: Posture) -> Linear:
+        parts = [term.linearise(posture) for term in self.terms]
+        return Linear(np.hstack([part.error for part in parts]), [np.hstack([part.jacobians[0] for part in parts])])
+
+    def parts(self, posture: Posture) -> list[Linear]:
+        return [own := self.linearise(posture), over_time(own, self.times, 2, self.seconds**2)]
+
+
+class Standing(Term):
+    """Points that stay where they were on the frame before, as firmly as `firmness` says."""
+
+    def __init__(self, bones: Array, offsets: Array, times: Array, firmness: Callable[[Array], Array]) -> None:
+        """`firmness` takes the points (times, bones, 3) in chain lengths, and weighs their speeds (times - 1, bones)."""
+        self.bones, self.offsets, self.times, self.firmness = bones, offsets, times, firmness
+        self.weights = np.zeros((len(times), len(bones)))
+
+    def reweigh(self, posture: Posture) -> None:
+        self.weights[1:] = self.firmness(posture.points(self.bones, self.offsets)[: len(self.times)])
+
+    def linearise(self, posture: Posture) -> Linear:
+        points = posture.points(self.bones, self.offsets)
+        rates = posture.point_rates(np.broadcast_to(np.eye(3), (*points.shape, 3)), self.bones, points)
+        return over_time(Linear.of(points, rates), self.times, 1, np.repeat(self.weights, 3, 1))
+
+
+class AboveFloor(Term):
+    """Points that go no lower along `up` than their `levels` (bones,) or (frames, bones), in chain lengths."""
+
+    def __init__(self, bones: Array, offsets: Array, up: Array, levels: Array, weight: float = FIRM) -> None:
+        self.bones, self.offsets, self.up, self.levels, self.weight = bones, offsets, up, levels, weight
+
+    def linearise(self, posture: Posture) -> Linear:
+        points = posture.points(self.bones, self.offsets)
+        height = points @ self.up - self.levels
+        weights = self.weight * (height < 0)
+        return Linear.of(weights * height, posture.point_rates(weights[..., None, None] * self.up, self.bones, points))
+
+
+class HingeStops(Term):
+    """Knees and elbows that bend no further backwards than the take ever shows."""
+
+    def __init__(self, hinges: Sequence[Hinge], tips: Array) -> None:
+        """`tips` (bones, 3) says where each bone of the skeleton points."""
+        self.joints = np.array([hinge.limb.joints for hinge in hinges]).T
+        self.bones, axes = self.joints.ravel(), np.array([hinge.axis for hinge in hinges])
+        stops = quat.exp(axes * np.array([hinge.straightest for hinge in hinges])[:, None])
+        # In the upper bone's space: the lower bone's direction at its stop, and the side that it may swing to.
+        self.straight = quat.rotate(stops, unit(tips[self.joints[0]]))
+        self.inward = unit(cross(axes, self.straight))
+
+    def linearise(self, posture: Posture) -> Linear:
+        upper, lower, end = self.joints
+        facing, middle, tip = posture.world(upper).rotations, posture.points(lower), posture.points(end)
+        inward, span = quat.rotate(facing, self.inward), tip - middle
+        side, length = dot(span, inward), norm(span) + 1e-9
+        folded = dot(span, quat.rotate(facing, self.straight)) < -0.85 * length  # a little past flat is no fault
+        weights = FIRM * ((side < 0) & ~folded) / length
+        along = (weights[..., None] * inward)[:, :, None]
+        rates = posture.point_rates(along, end, tip) - posture.point_rates(along, lower, middle)
+        return Linear.of(weights * side, rates + posture.turn_rates(cross(along, span[:, :, None]), upper))

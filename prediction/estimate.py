@@ -1,0 +1,55 @@
+"""How far a repair is likely to be from the truth, from the same repair tried on good parts of the take."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.trust import Plan
+from ..motion import Pose
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm
+from ..motion.take import forward
+from .views import Forecast
+from .windows import Windows
+
+_LEVER = 0.1  # of the body's size: a turn counts as far as it moves a point this far out, so that twist shows
+_CONFIDENCE = 0.9
+_FEWEST_TRIALS = 3  # that do not overlap
+
+
+def distance(a: Pose, b: Pose, analysis: TakeAnalysis) -> Array:
+    """(frames,): how far apart two world poses (frames, bones) are, at the joint or bone end where they differ most."""
+    tips = analysis.skeleton.tips
+    heads = a.positions - b.positions
+    ends = heads + quat.rotate(a.rotations, tips) - quat.rotate(b.rotations, tips)
+    turns = 2 * norm(quat.relative(a.rotations, b.rotations)[..., 1:]) * _LEVER * analysis.size
+    return np.max([norm(heads), norm(ends), turns], (0, 2))
+
+
+def estimate_error(analysis: TakeAnalysis, plan: Plan, expected: Forecast) -> float:
+    """A `distance`, averaged over the gap, that nine repairs in ten like this one stay under."""
+    windows, samples, local = expected.windows, expected.samples, expected.local
+    parents, count = analysis.skeleton.parents, len(samples.trials)
+    independent = len(np.unique(windows.starts[samples.trials] // windows.length))
+    if independent < _FEWEST_TRIALS:
+        return _spread(analysis, plan, windows, local.at(slice(windows.length)))
+    tried = slice(windows.length, None)
+    errors = distance(forward(parents, local.at(tried)), expected.source.world.at(samples.rows[tried]), analysis)
+    hardness = np.exp(np.log(expected.difficulty).mean(1))
+    relative = errors.reshape(count, -1).mean(1) / hardness[samples.trials]
+    # Few independent trials understate the worst case.
+    return float(np.quantile(relative, _CONFIDENCE) * min(hardness[0], 2 * hardness[1:].max()) * (1 + 1 / independent))
+
+
+def _spread(analysis: TakeAnalysis, plan: Plan, windows: Windows, local: Pose) -> float:
+    """With no room for trials: how far the bones get from a pose in as many frames, anywhere outside the gap."""
+    start, length = int(windows.starts[0]), windows.length
+    outside = np.r_[max(start - length, 0) : start, start + length : min(start + 2 * length, len(analysis))]
+    outside = outside[np.unique(np.linspace(0, len(outside) - 1, 64).astype(int))]
+    here = local.at(np.full(len(outside), length // 2))
+    elsewhere, bones = here.copy(), plan.changed
+    elsewhere.rotations[:, bones] = analysis.local.rotations[outside][:, bones]
+    elsewhere.positions[:, plan.moved] = analysis.local.positions[outside][:, plan.moved]
+    apart = distance(forward(analysis.skeleton.parents, here), forward(analysis.skeleton.parents, elsewhere), analysis)
+    return float(apart.mean())

@@ -1,0 +1,103 @@
+"""The last solve of every repair, whatever its method: through the kept poses, onto what is known, within the limits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analysis.trust import Plan
+from ..errors import BonesetterError
+from ..motion import Pose
+from ..motion import quaternions as quat
+from ..motion.arrays import Array
+from ..motion.series import spline_weights
+from ..posing.easing import difference, displaced
+from ..posing.fit import Fit
+from ..solvers.joints import to_angles, to_rotations
+from .job import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    local: Pose  # (gap frames, bones)
+    solvers: set[str]
+    miss: Array  # (gap frames,): how far a joint that should stay in place ends up from it
+
+
+def finish(job: Job, draft: Pose) -> Finished:
+    analysis, (plan, seen), local = job.analysis, known(job), draft.copy()
+    _bridge_locks(job, local)
+    if len(job.kept):
+        wanted = analysis.local.at(job.gap.start + job.kept)
+        bones = job.plan.changed
+        change = np.tensordot(bumps(job), difference(local.at(job.kept), wanted)[:, bones], 1)
+        local.rotations[:, bones], local.positions[:, bones] = displaced(local.at(slice(None), bones), change)
+    fit = Fit(analysis.skeleton, plan, local, seen, analysis.size, analysis.hinges)
+    sliding = [bone for bone in plan.moved if analysis.skeleton.lineage[bone, analysis.anatomy.hubs[bone]]]
+    moves = analysis.anatomy.moves
+    solvers = fit.solve(job.solver, [bone for bone in sliding if moves[bone]], np.flatnonzero(moves).tolist())
+    if len(job.kept):  # the animator's word counts for more than a limit
+        local.rotations[job.kept], local.positions[job.kept] = wanted
+    return Finished(local, solvers, fit.miss())
+
+
+def known(job: Job) -> tuple[Plan, Pose]:
+    """The plan with the held joints in it, and the poses (gap frames, bones) in the world that it trusts."""
+    analysis, plan = job.analysis, job.plan
+    seen = analysis.world.at(job.gap).copy()
+    if len(job.kept) and plan.facing + plan.placed:
+        # A trusted child that the animator moved on one frame goes there gradually.
+        bones = sorted({*plan.facing, *plan.placed})
+        path, wanted = seen.at(slice(None), bones), analysis.world.at(job.gap.start + job.kept).at(slice(None), bones)
+        path.rotations[job.kept], path.positions[job.kept] = bridged = passing(job, analysis.world).at(
+            slice(None), bones
+        )
+        change = np.tensordot(bumps(job), difference(bridged, wanted), 1)
+        seen.rotations[:, bones], seen.positions[:, bones] = displaced(path, change)
+    for hold in job.holds:
+        (bone,) = analysis.skeleton.indices(hold.bone)
+        if not any(analysis.skeleton.lineage[above, bone] and above != bone for above in plan.turned + plan.moved):
+            raise BonesetterError(f"{hold.bone!r} cannot be held, since no bone above it is being repaired.")
+        seen.rotations[:, bone], seen.positions[:, bone] = hold.path(analysis, job.gap)
+        turned = [other for other in plan.turned if other != bone]
+        facing = sorted({*plan.facing, *({bone} & {*plan.turned})})
+        plan = replace(plan, turned=turned, facing=facing, placed=sorted({*plan.placed, bone}))
+    return plan, seen
+
+
+def passing(job: Job, poses: Pose) -> Pose:
+    """(kept, bones): the take's `poses` on the kept frames as the frames beside them would have them."""
+    rows = job.gap.start + job.kept
+    others = np.setdiff1d(np.arange(max(job.gap.start - 1, 0), min(job.gap.stop + 1, len(job.analysis))), rows)
+    after = np.searchsorted(others, rows)
+    low, high = others[np.maximum(after - 1, 0)], others[np.minimum(after, len(others) - 1)]
+    share = (rows - low) / np.maximum(high - low, 1) * (high > low)
+    return displaced(poses.at(low), difference(poses.at(low), poses.at(high)) * share[:, None, None])
+
+
+def bumps(job: Job) -> Array:
+    """(gap frames, kept): smooth weights that are 1 on one kept frame, 0 on the others, and flat at the gap's edges."""
+    before, after = (
+        ([-2, -1] if job.gap.start else []),
+        ([job.length, job.length + 1] if job.gap.stop < len(job.analysis) else []),
+    )
+    weights = spline_weights(np.r_[before, job.kept, after], np.arange(job.length))
+    return weights[:, len(before) : len(before) + len(job.kept)]
+
+
+def _bridge_locks(job: Job, local: Pose) -> None:
+    """A locked angle is not the repair's to choose: it goes straight from one edge of the gap to the other."""
+    skeleton, edges = (
+        job.analysis.skeleton,
+        [row for row in (job.gap.start - 1, job.gap.stop) if 0 <= row < len(job.analysis)],
+    )
+    if skeleton.limits is None or not edges:
+        return
+    locks = skeleton.limits.locked | (skeleton.limits.stiffness >= 1)
+    if bones := [bone for bone in job.plan.turned + job.plan.facing if locks[bone].any()]:
+        rest = skeleton.rest.rotations[bones]
+        ends = np.unwrap(to_angles(quat.relative(rest, job.analysis.local.rotations[edges][:, bones])), axis=0)
+        line = np.linspace(ends[0], ends[-1], job.length + 2)[1:-1]
+        angles = np.where(locks[bones], line, to_angles(quat.relative(rest, local.rotations[:, bones])))
+        local.rotations[:, bones] = quat.multiply(rest, to_rotations(angles))

@@ -1,0 +1,149 @@
+"""Fill a gap: predict what is unknown in several views, and solve for the poses that best agree with them all."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ...analysis.contacts import Footing
+from ...motion.arrays import Array
+from ...motion.series import spline_weights
+from ...posing.easing import difference, displaced
+from ...posing.fit import KNOWN, Fit
+from ...posing.terms import AboveFloor, Smoothly, Standing
+from ...prediction.estimate import estimate_error
+from ...prediction.prior import Opinion, can_consult, consult
+from ...prediction.views import Forecast, forecast
+from ...solvers import Goal
+from ...solvers.goals import stack_goals
+from ...solvers.terms import Bends, Places, Targets, Term
+from ..finishing import known
+from ..job import Draft, Job
+from .undo_offset import undo_offset
+
+UNDONE = "offset taken out"
+_SETTLED = 0.03  # body sizes: with a smaller estimate, another guess would look the same
+_LESS_LIKELY = 1.4  # two independent guesses are this much further apart than either is from their mean
+_SOLVE_RATE, _MOST_SOLVED = 30, 120  # samples a second, and in all, where the solve only adds a smooth correction
+_ERRORS_LAST = 0.1  # of the gap: a prediction's error changes this slowly
+_FEET_SAY = {True: 18.0, False: 3.0}  # against the predictions, by whether the legs' own motion is known
+_AS_FITTED = 0.5  # the weight that the take's own rotations keep, once the prior has moved their points
+
+
+def inbetween(job: Job) -> Draft:
+    """The gap must have a known frame on at least one side."""
+    analysis = job.analysis
+    expected = forecast(analysis, job.plan, job.gap, job.kept, job.library, job.guess)
+    method, estimate = "predicted from the take" + " and its library" * (job.library is not None), None
+    if (undone := undo_offset(job, expected)) is not None:
+        method, (expected, estimate) = UNDONE, undone
+    filling = _Filling(job, expected)
+    if expected.turning or expected.sliding:
+        filling.fit.solve("TWO_BONE")  # a start that already meets what is known
+        views = list(stack_goals(expected.goals, len(expected.samples.rows)))
+        if not (undone or job.guess or job.plan.placed or job.plan.facing) and can_consult(expected):
+            filling.weigh(views, False)
+            if (opinion := consult(job.plan, expected)) is not None:
+                views, method = _with_prior(filling, views[2], opinion), f"{method}, with the prior"
+        filling.weigh(views, True)
+    if estimate is None:
+        tried = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
+        Fit(analysis.skeleton, job.plan, *tried, analysis.size).solve("TWO_BONE")
+        estimate = estimate_error(analysis, job.plan, expected) * (_LESS_LIKELY if job.guess else 1)
+    unsettled = bool(job.guess) or (not undone and estimate > _SETTLED * analysis.size)
+    return Draft(expected.local.at(slice(job.length)), method, estimate, unsettled=unsettled)
+
+
+def _with_prior(filling: _Filling, bends: Targets, opinion: Opinion) -> list[Targets]:
+    """The blended points, with the rotations as the take's own views had them for all that points do not settle."""
+    expected, count = filling.expected, len(opinion.own)
+    weights = np.broadcast_to(np.eye(3) / (opinion.deviations[:, None, None] + 2e-3), (count, len(opinion.bones), 3, 3))
+    views = [
+        Places(opinion.bones, opinion.blend(), _PRIOR * weights, opinion.offsets),
+        Bends(bends.bones, expected.local.rotations[:, bends.bones], bends.weights * _AS_FITTED),
+    ]
+    return views
+
+
+_PRIOR = 2.0
+
+
+class _Filling:
+    """The samples that are solved: the gap, with two good frames on each side, and then the trials."""
+
+    def __init__(self, job: Job, expected: Forecast) -> None:
+        analysis, self.job, self.expected = job.analysis, job, expected
+        plan, in_gap = known(job)
+        self.held = [bone for bone in plan.placed if bone not in job.plan.placed]
+        self.seen = expected.source.world.at(expected.samples.rows)
+        self.seen.rotations[: job.length], self.seen.positions[: job.length] = in_gap
+        self.fit = Fit(analysis.skeleton, job.plan, expected.local, self.seen, analysis.size, analysis.hinges)
+        self.anchored = bool(job.plan.placed or job.plan.facing)  # what is known then says more than smoothness could
+        stride = 1 if self.anchored else max(round(analysis.rate / _SOLVE_RATE), job.length // _MOST_SOLVED, 1)
+        self.offsets = _solved_offsets(job, stride)
+        self.inside, self.rows = (self.offsets >= 0) & (self.offsets < job.length), job.gap.start + self.offsets
+        self.picks = np.r_[np.where(self.inside, self.offsets, -1), job.length : len(expected.samples.rows)]
+        self.seconds = (job.length + 1) / (len(job.kept) + 1) / analysis.rate  # from one known frame to the next
+
+    def weigh(self, views: list[Targets], over_time: bool) -> None:
+        """Move the forecast's poses to those that best meet the views and, `over_time`, all that reaches across frames."""
+        job, expected, picks, offsets = self.job, self.expected, self.picks, self.offsets
+        analysis, outside = job.analysis, np.flatnonzero(picks < 0)
+        local, world = expected.local.at(picks), self.seen.at(picks)
+        for own, whole in ((local, analysis.local), (world, analysis.world)):
+            own.rotations[outside], own.positions[outside] = whole.at(self.rows[outside])
+        pinned = np.zeros(local.rotations.shape[:2], bool)
+        pinned[: len(offsets)] = (~self.inside | np.isin(offsets, job.kept))[:, None]
+
+        counts = (picks >= 0)[:, None, None, None]
+        terms: list[Term] = [
+            replace(v, values=v.values[picks], weights=v.weights[picks] * counts) for v in views if len(v.bones)
+        ]
+        if over_time and len(offsets) > 2:
+            terms = (
+                terms if self.anchored else [Smoothly(terms, self.rows / analysis.rate, _ERRORS_LAST * self.seconds)]
+            )
+            terms += self._feet()
+        in_gap = KNOWN * (np.arange(len(picks)) < len(offsets))
+        terms += stack_goals(
+            [Goal(bone, world.positions[:, bone], position_weight=in_gap) for bone in self.held], len(picks)
+        )
+
+        bones, guess = job.plan.changed, local.at(slice(None), job.plan.changed)
+        iterations = 5 if self.anchored or not expected.turning else 3 if over_time else 2
+        fit = Fit(analysis.skeleton, job.plan, local, world, analysis.size, analysis.hinges)
+        fit.weigh(terms, expected.turning, expected.sliding, iterations, pinned)
+        in_gap, tried = np.split(difference(guess, local.at(slice(None), bones)), [len(offsets)])
+        dense = self.inside.sum() == job.length
+        in_gap = (
+            in_gap[self.inside] if dense else np.tensordot(spline_weights(offsets, np.arange(job.length)), in_gap, 1)
+        )
+        solved = displaced(expected.local.at(slice(None), bones), np.concatenate([in_gap, tried]))
+        expected.local.rotations[:, bones], expected.local.positions[:, bones] = solved
+
+    def _feet(self) -> list[Term]:
+        """Feet that are down stand still, and none goes through the floor."""
+        job, legs = self.job, [leg.end for leg in self.job.analysis.ground.legs]
+        adrift, _ = job.plan.unknown(job.analysis.skeleton.parents)
+        if not (job.contacts or adrift[legs].any()):
+            return []
+        if (footing := Footing.around(job.analysis, job.gap, self.rows, job.contacts)) is None:
+            return []
+        # A prediction is one opinion for the whole gap, while a foot gives a new one every few frames.
+        say = _FEET_SAY[not self.expected.turning] * np.sqrt(self.seconds)
+        levels = np.full((len(self.picks), len(footing.bones)), -1e9)
+        levels[: len(self.rows), np.isin(footing.bones, legs)] = 0
+        return [
+            Standing(footing.bones, footing.offsets, footing.times, lambda points: say * footing.firmness(points)),
+            AboveFloor(footing.bones, footing.offsets, footing.up, levels + footing.lowest - 0.005),
+        ]
+
+
+def _solved_offsets(job: Job, stride: int) -> Array:
+    """About every `stride`th frame from before the gap to after it, with its edges and the kept frames among them."""
+    marks = np.unique([-1 if job.gap.start else 0, *job.kept, job.length - (job.gap.stop == len(job.analysis))])
+    parts = [np.linspace(a, b, max(round((b - a) / stride), 4) + 1) for a, b in pairwise(marks)]
+    offsets = np.unique(np.round(np.concatenate([marks, *parts, [-1 - stride, job.length + stride]])).astype(int))
+    return offsets[(offsets >= -job.gap.start) & (offsets < len(job.analysis) - job.gap.start)]

@@ -1,0 +1,1 @@
+"""An armature to a `Take` (`reading`), and a `Patch` back to its keys (`writing`)."""

@@ -1,0 +1,85 @@
+"""Poses as Blender itself evaluates them: exact, and some fifty times slower than reading keys."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...motion.arrays import Array
+from ..fcurves.animation import scene_of
+
+_POSE_CHANNELS = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluated:
+    placement: Array  # (frames, 4, 4): the object in the world
+    poses: Array  # (frames, pose bones, 4, 4), in the armature's space and Blender's order
+    bases: Array  # (frames, asked bones, 4, 4): the channels that would give the same pose with keys alone
+
+
+@contextmanager
+def at_frames(scene: Any) -> Iterator[Any]:
+    """Yield a function that goes to a frame, and come back afterwards."""
+    frame, subframe = scene.frame_current, scene.frame_subframe
+
+    def go(time: float) -> None:
+        whole = math.floor(time + 1e-4)
+        scene.frame_set(whole, subframe=max(time - whole, 0.0))
+
+    try:
+        yield go
+    finally:
+        scene.frame_set(frame, subframe=subframe)
+
+
+@contextmanager
+def scrubbing(armature: Any) -> Iterator[Any]:
+    """As `at_frames`, with the armature posed and evaluated even if hidden. Any unkeyed pose is put back."""
+    bones, hidden, position = armature.pose.bones, armature.hide_viewport, armature.data.pose_position
+    saved = {name: np.empty(len(bones) * width, np.float32) for name, width in _POSE_CHANNELS.items()}
+    for name, values in saved.items():
+        bones.foreach_get(name, values)
+    try:
+        if hidden or position != "POSE":
+            armature.hide_viewport, armature.data.pose_position = False, "POSE"
+        with at_frames(scene_of(armature)) as go:
+            yield go
+    finally:
+        if hidden or position != "POSE":
+            armature.hide_viewport, armature.data.pose_position = hidden, position
+        for name, values in saved.items():
+            bones.foreach_set(name, values)
+        armature.update_tag(refresh={"DATA"})
+        bpy.context.view_layer.update()
+
+
+def evaluate(armature: Any, frames: Array, names: list[str]) -> Evaluated:
+    with scrubbing(armature) as go:
+        shots = []
+        for frame in frames.tolist():
+            go(frame)
+            shots.append(snapshot(armature, names))
+    return Evaluated(
+        *(np.concatenate([getattr(shot, part) for shot in shots]) for part in ("placement", "poses", "bases"))
+    )
+
+
+def snapshot(armature: Any, names: list[str]) -> Evaluated:
+    """The pose as it stands, as one frame."""
+    bones = armature.pose.bones
+    poses = np.empty((len(bones), 4, 4), np.float32)
+    bones.foreach_get("matrix", poses.reshape(-1))
+    bases = [
+        armature.convert_space(pose_bone=bones[name], matrix=bones[name].matrix, from_space="POSE", to_space="LOCAL")
+        for name in names
+    ]
+    return Evaluated(
+        np.array(armature.matrix_world)[None], np.swapaxes(poses, 1, 2)[None], np.array(bases).reshape(1, -1, 4, 4)
+    )

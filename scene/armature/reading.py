@@ -1,0 +1,235 @@
+"""An armature and its action as a `Take`, in world space."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...errors import BonesetterError
+from ...motion import Pose, Skeleton, Take
+from ...motion import quaternions as quat
+from ...motion.arrays import Array, scaled, transform
+from ...motion.input_limits import check_size, without_nonsense
+from ...motion.take import FRAME_TOLERANCE, Limits, check_range, forward
+from ..fcurves import channels, sampling
+from ..fcurves.animation import Animation, bone_path, check_armature, driven_bones, is_moving, rate_of, scene_of
+from ..fcurves.edits import Original
+from ..fcurves.keys import window
+from .evaluation import Evaluated, evaluate, snapshot
+from .rest import Rest, decompose
+
+_EVEN = 2e-4  # how far a bone's three scales may differ and still count as one
+
+
+class Rig:
+    """Reads keys directly, and asks Blender only for what constraints, drivers, the NLA or uneven scales decide."""
+
+    def __init__(
+        self,
+        armature: Any,
+        *,
+        rate: float | None = None,
+        span: tuple[float, float] | None = None,
+        frames: Array | None = None,
+        live: float | None = None,
+        originals: Sequence[Original] | None = None,
+        action: tuple[Any, Any] | None = None,
+    ) -> None:
+        """`rate` is samples a second, if not the panel's or the scene's. `span` is to be rewritten frame by frame.
+
+        `frames` overrides the sampling. `live` is one frame of interest: if it is the current one, it shows the pose
+        as it stands, keyed or not. With `originals`, only keys are read, and these stand in for the present ones.
+        Likewise with `action`, which is another action and its slot.
+        """
+        check_armature(armature)
+        check_range(*span or (0, 0))
+        bpy.context.view_layer.update()
+        self.armature, self.scene = armature, scene_of(armature)
+        self.animation, self.rest = Animation(armature, action), Rest(armature)
+        self.originals = originals = [] if action else originals
+        self.driven = driven_bones(self.animation) if originals is None else {}
+        self.bones = [armature.pose.bones[name] for name in self.rest.names]
+        self.frames = self._frames(span, live) if frames is None else frames
+        self.times = self.animation.to_action(self.frames)
+        self.step = float(self.frames[1] - self.frames[0]) if len(self.frames) > 1 else 1.0
+        stated = getattr(getattr(armature, "bonesetter", None), "rate", 0)
+        self.rate = rate or stated or rate_of(self.scene) / self.step
+        if not 0 < self.rate < 1e6:
+            raise BonesetterError(f"A capture rate of {self.rate:g} frames a second is not possible.")
+        self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool, order="F")
+        self.take = self._read(live is not None and abs(live - self.scene.frame_current_final) < FRAME_TOLERANCE)
+
+    def _channel(self, bone: int, name: str) -> Array:
+        """A property's values (frames, 3 or 4), from its curves or as it stands. One row if it never changes."""
+        path = self.path(bone, name)
+        values = np.array([getattr(self.bones[bone], name)[:]], np.float32)
+        for index in range(values.shape[1]):
+            if curve := self.animation.playing(path, index):
+                column, lost = sampling.sample(curve, self.animation.points_of(path, index), self.times)
+                if len(values) == 1 and (len(column) > 1 or self.originals):
+                    values = np.repeat(values.T, len(self.times), 1).T
+                values[:, index] = column
+                if lost is not None and name != "scale":
+                    self.unkeyed[:, bone] |= lost
+        for original in self.originals or ():
+            if original.path == path and len(values) == len(self.times):
+                inside = slice(*window(self.times, original.first, original.last))
+                if not len(original.keys):
+                    self.unkeyed[inside, bone] |= original.rest is None
+                    continue
+                values[inside, original.index] = without_nonsense(np.interp(self.times[inside], *original.keys["co"].T))
+        return values
+
+    def path(self, bone: int, name: str) -> str:
+        return f"{bone_path(self.rest.names[bone])}.{name}"
+
+    def to_channels(self, local: Pose, rows: slice, bone: int) -> Pose:
+        """One bone of a pose (rows, bones) as the values of its rotation and location channels."""
+        placement, parent = self.placement.at(rows), self.rest.parents[bone]
+        offsets = local.positions[:, bone]
+        if parent < 0:
+            offsets = quat.unrotate(placement.rotations, offsets - placement.positions)
+        elif self.stretch.ndim == 4:
+            offsets = transform(np.linalg.pinv(np.nan_to_num(self.stretch[rows, parent])), offsets)
+        else:
+            offsets = offsets / self.stretch[rows, parent, None]
+        return Pose(
+            self.rest.channel_rotation(local.rotations, bone, placement.rotations),
+            self.rest.channel_location(offsets / self.scale[rows, None], bone),
+        )
+
+    def true_world(self, rows: slice | Array) -> Array:
+        """(rows or 1, 4, 4): from the take's space to Blender's world, which differ for an unevenly scaled object."""
+        rows = rows if len(self.matrices) > 1 else slice(1)
+        even = self.matrices[rows].copy()
+        even[:, :3, :3] = quat.to_matrix(self.placement.rotations[rows]) * self.scale[rows, None, None]
+        return self.matrices[rows] @ np.linalg.inv(even)
+
+    def _frames(self, span: tuple[float, float] | None, live: float | None) -> Array:
+        if curves := self.animation.bone_curves():
+            frames = self.animation.to_scene(sampling.grid(curves, len(self.bones), span is None and live is None))
+        if live is not None:
+            on_a_sample = curves and np.abs(frames - live).min() < FRAME_TOLERANCE
+            return frames if on_a_sample else np.array([float(live)])
+        if not curves and not self.driven:
+            raise BonesetterError(f"{self.armature.name!r} has no action that animates its bones.")
+        if self.driven and (not curves or len(frames) < 3):
+            check_size(self.scene.frame_end - self.scene.frame_start, len(self.bones))
+            frames = np.arange(self.scene.frame_start, self.scene.frame_end + 1.0)
+        if span is not None:  # a range that adjoins the keys is a stretch of the take that lost its keys
+            step = frames[1] - frames[0] if len(frames) > 1 else 1.0
+            before = (frames[0] - span[0]) / step if 0 < frames[0] - span[1] <= 1 else 0
+            after = (span[1] - frames[-1]) / step if 0 < span[0] - frames[-1] <= 1 else 0
+            check_size(int(len(frames) + before + after), len(self.bones))
+            frames = frames[0] + step * np.arange(-round(before), len(frames) + round(after))
+        return frames
+
+    def _read(self, live: bool) -> Take:
+        rest, count = self.rest, len(self.frames)
+        rotations, locations, scales = (list(part) for part in zip(*map(self._basis, range(len(self.bones)))))
+        matrices = np.array(self.armature.matrix_world)[None]
+
+        def adopt(seen: Evaluated, rows: Array, bones: list[int]) -> Array:
+            """Blender's word replaces the keys', except where a NaN further up has spread to it."""
+            pose, sizes = decompose(seen.bases)
+            for column, bone in enumerate(bones):
+                for values in (rotations, locations, scales):
+                    values[bone] = np.array(_over(count, values[bone]), float)
+                finite = np.isfinite(seen.bases[:, column]).all((1, 2)) & np.isfinite(rotations[bone][rows, 0])
+                for values, new in ((rotations, pose.rotations), (locations, pose.positions), (scales, sizes)):
+                    values[bone][rows[finite]] = new[finite, column]
+            placed = _over(count, matrices).copy()
+            placed[rows] = seen.placement
+            return placed
+
+        driven = [index for index, name in enumerate(rest.names) if name in self.driven]
+        now = np.flatnonzero(np.abs(self.frames - self.scene.frame_current_final) < FRAME_TOLERANCE)
+        standing = snapshot(self.armature, list(rest.names)) if live and len(now) else None
+        heads = None
+        if self.originals is None and (driven or _is_uneven(_side_by_side(scales)) or is_moving(self.armature)):
+            seen = evaluate(self.armature, self.frames, [rest.names[index] for index in driven])
+            matrices, heads = adopt(seen, np.arange(count), driven), seen.poses
+        if standing is not None:
+            matrices = adopt(standing, now, list(range(len(self.bones))))
+            if heads is not None:
+                heads[now] = standing.poses
+
+        placement, object_scales = decompose(matrices)
+        scale = np.cbrt(object_scales.prod(-1))
+        if not (np.abs(scale) > 1e-12).all():
+            raise BonesetterError(f"{self.armature.name!r} is scaled to nothing.")
+        turns = rest.rotations(rotations, _over(count, placement.rotations))
+        stretch = self._stretch(turns, placement.rotations, _side_by_side(scales), heads)
+        offsets = [rest.offset(location, bone) for bone, location in enumerate(locations)]
+        for bone, parent in enumerate(rest.parents):
+            if parent < 0:
+                offsets[bone] = placement.positions + quat.rotate(placement.rotations, scaled(offsets[bone], scale))
+            elif stretch.ndim == 4:
+                offsets[bone] = scaled(transform(stretch[:, parent], offsets[bone]), scale)
+            else:
+                offsets[bone] = scaled(offsets[bone], stretch[:, parent] * scale)
+
+        self.placement = Pose(_over(count, placement.rotations), _over(count, placement.positions))
+        self.matrices, self.scale, self.stretch = matrices, _over(count, scale), _over(count, stretch)
+        local = Pose(turns, _side_by_side(offsets, count))
+        return Take(self._skeleton(), local, self.frames, self.rate, self.unkeyed)
+
+    def _basis(self, bone: int) -> tuple[Array, Array, Array]:
+        """One bone's rotation, location and scale, each on every frame or in one row for all."""
+        owner, scale = self.bones[bone], self._channel(bone, "scale")
+        rotation = channels.to_quaternions(owner.rotation_mode, self._channel(bone, channels.rotation_property(owner)))
+        return rotation, self._channel(bone, "location"), np.where(np.isfinite(scale), scale, 1.0)
+
+    def _stretch(self, turns: Array, placement: Array, scales: Array, poses: Array | None) -> Array:
+        """How each bone scales its children's offsets: (frames or 1, bones), or (frames, bones, 3, 3) if unevenly."""
+        even = self.rest.sizes(np.cbrt(scales.prod(-1)))
+        if poses is None or not _is_uneven(scales):
+            return np.where(np.abs(even) > 1e-9, even, 1e-9)
+        world = forward(self.rest.parents, Pose(turns, np.zeros_like(turns[..., 1:]))).rotations
+        stretch = quat.to_matrix(quat.relative(world, placement[:, None])) @ poses[:, self.rest.pose_order, :3, :3]
+        return np.where(np.isfinite(stretch), stretch, even[..., None, None] * np.eye(3))
+
+    def _limits(self) -> Limits:
+        def gather(pattern: str) -> Array:
+            return np.array([[getattr(bone, pattern.format(axis)) for axis in "xyz"] for bone in self.bones])
+
+        limited = gather("use_ik_limit_{}")
+        lower, upper = np.where(limited, gather("ik_min_{}"), -np.inf), np.where(limited, gather("ik_max_{}"), np.inf)
+        return Limits(lower, upper, gather("lock_ik_{}"), gather("ik_stiffness_{}"))
+
+    def _skeleton(self) -> Skeleton:
+        rest, middle = self.rest, len(self.frames) // 2
+        sizes = (
+            self.stretch[middle] if self.stretch.ndim == 2 else np.linalg.norm(self.stretch[middle, :, :, 1], axis=-1)
+        )
+        roots = rest.parents < 0
+        offsets = rest.in_parent.positions * (self.scale[middle] * np.where(roots, 1, sizes[rest.parents]))[:, None]
+        pose = Pose(rest.in_parent.rotations.copy(), offsets)
+        pose.rotations[roots], pose.positions[roots] = self.placement.at(middle).carry(pose.at(roots))
+        # An imported bone's tail is often invented, so a bone with children ends at their heads.
+        tips = np.outer(rest.lengths * sizes * self.scale[middle], [0, 1, 0])
+        for bone in np.unique(rest.parents[~roots]):
+            tips[bone] = offsets[rest.parents == bone].mean(0)
+        return Skeleton(
+            rest.names, rest.parents, pose, tips, np.ones(len(roots), bool), ~rest.connected, self._limits()
+        )
+
+
+def _over(count: int, values: Array) -> Array:
+    """A view with `count` rows of values that have that many, or one."""
+    return np.broadcast_to(values, (count, *values.shape[1:]))
+
+
+def _side_by_side(tracks: list[Array], count: int = 1) -> Array:
+    """(frames, bones, n) from each bone's values, with at least `count` frames."""
+    together = np.empty((len(tracks), max(count, *map(len, tracks)), tracks[0].shape[1]))
+    for bone, track in enumerate(tracks):
+        together[bone] = np.repeat(track, together.shape[1], 0) if len(track) == 1 else track
+    return together.swapaxes(0, 1)
+
+
+def _is_uneven(scales: Array) -> bool:
+    return bool((np.ptp(scales, axis=-1) > _EVEN * np.abs(scales[..., 0])).any() or (scales < 0).any())

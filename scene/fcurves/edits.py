@@ -1,0 +1,166 @@
+"""Changes to an action's curves that happen whole or not at all, and can be taken back later."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from ...errors import BonesetterError
+from ...motion.arrays import Array
+from ...motion.input_limits import without_nonsense
+from .. import versions
+from .animation import Animation, NeedsBaking, is_muted
+from .draft import Draft
+from .keys import KEY, KEYFRAME, make_keys
+from .splicing import Steps, splice
+
+Channel = tuple[str, int]  # a data path and an index
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """What one curve held between two times of its action, before a change."""
+
+    path: str
+    index: int
+    first: float
+    last: float
+    keys: Array
+    rest: float | None  # the property's value, if the change had to create the curve
+    order: int = 0  # among the changes to the action
+
+    def builds_on(self, other: Original) -> bool:
+        same_curve = (self.path, self.index) == (other.path, other.index)
+        return same_curve and self.order > other.order and self.first <= other.last and self.last >= other.first
+
+
+class Edit:
+    """A context manager: if its block raises, every curve is put back."""
+
+    def __init__(self, animation: Animation) -> None:
+        action = animation.action
+        if action is None:
+            raise NeedsBaking(f"{animation.owner.name!r} has no action of its own")
+        if action.library is not None or action.override_library is not None:
+            raise BonesetterError(f"The action {action.name!r} is linked from another file: make it local first.")
+        self.animation = animation
+        self.drafts: dict[Channel, Draft] = {}
+        self.created: dict[Channel, float] = {}  # with the property's value before
+        self.sampled: dict[Channel, tuple[int, int]] = {}  # with the range of the samples that became keys
+        self.emptied: dict[Channel, float] = {}  # to be removed at the end, with the value to leave
+
+    def __enter__(self) -> Edit:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        animation = self.animation
+        if kind is not None:
+            for key, draft in self.drafts.items():
+                draft.undo()
+                if key in self.sampled:
+                    draft.curve.convert_to_samples(*self.sampled[key])
+        for key, rest in (self.emptied if kind is None else self.created).items():
+            self.drafts.pop(key, None)
+            animation.points.pop(key, None)
+            animation.collection().remove(animation.curves.pop(key))
+            animation.owner.path_resolve(key[0])[key[1]] = rest
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Make the changes so far show."""
+        for key, draft in self.drafts.items():
+            draft.store()
+            self.animation.points[key] = draft.points
+        self.animation.action.update_tag()
+        self.animation.owner.update_tag(refresh={"TIME"})
+
+    def write(
+        self, path: str, index: int, group: str, times: Array, values: Array, steps: Steps, cut: bool
+    ) -> Original:
+        """Key one channel at the given action times."""
+        key = (path, index)
+        rest = float(self.animation.owner.path_resolve(path)[index])
+        created = key not in self.animation.curves
+        draft = self._open(key, group)
+        start, stop = draft.window(times[0] - steps[0], times[-1] + steps[1])
+        start, stop = (max(start - 1, 0), stop + 1) if draft.sound else (0, len(draft))
+        old = draft.read(start, stop)
+        draft.replace(start, old, new := splice(draft, old, times, values, steps, rest, cut))
+        draft.sound = True
+        if len(draft.curve.modifiers):
+            # A modifier that adds to the keys, such as noise, can be allowed for; one that replaces them cannot.
+            added = np.array([draft.evaluate(time) for time in times.tolist()]) - values
+            if np.abs(added).max() > 1e-6:
+                draft.replace(start, new, new := splice(draft, new, times, values - added, steps, rest, cut))
+            if not np.allclose([draft.evaluate(time) for time in times.tolist()], values, atol=1e-4):
+                raise NeedsBaking(f"A modifier overrides the keys of {group!r}")
+        return _difference(key, old, new, rest if created else None)
+
+    def read(self, path: str, group: str, time: float) -> Array:
+        """A property that is about to be keyed, with the changes so far. NaN for nonsense."""
+        values = np.array(self.animation.owner.path_resolve(path), float)
+        for index in range(len(values)):
+            if (path, index) in self.drafts or self.animation.playing(path, index):
+                values[index] = self._open((path, index), group).evaluate(time)
+        return without_nonsense(values)
+
+    def write_all(self, path: str, group: str, times: Array, values: Array) -> None:
+        """Give a property that has no curves yet ordinary keys, from values (times, channels)."""
+        for index, column in enumerate(values.T):
+            keys = make_keys(times, column)
+            keys["type"] = KEYFRAME
+            self._open((path, index), group).replace(0, keys[:0], keys)
+
+    def restore(self, original: Original) -> None:
+        key = (original.path, original.index)
+        if key not in self.animation.curves:
+            raise BonesetterError(f"The curve {key[0]} is gone, so it cannot be reverted.")
+        draft = self._open(key, key[0].partition('["')[2].rpartition('"]')[0])
+        start, stop = draft.window(original.first, original.last)
+        draft.replace(start, draft.read(start, max(start, stop)), original.keys)
+        if not len(draft) and original.rest is not None:
+            self.emptied[key] = original.rest
+
+    def _open(self, key: Channel, group: str) -> Draft:
+        animation = self.animation
+        if key in self.drafts:
+            return self.drafts[key]
+        if key not in animation.curves:
+            self.created[key] = float(animation.owner.path_resolve(key[0])[key[1]])
+            animation.curves[key] = versions.new_curve(animation.action, animation.slot, *key, group)
+        curve = animation.curves[key]
+        if cause := refusal(curve, group):
+            raise BonesetterError(f"{cause[:1].upper()}{cause[1:]}.")
+        if len(curve.sampled_points):
+            self.sampled[key] = round(curve.range()[0]), round(curve.range()[1]) + 1
+            curve.convert_to_keyframes(*self.sampled[key])
+            animation.points.pop(key, None)
+        self.drafts[key] = Draft(curve, animation.points_of(*key))
+        return self.drafts[key]
+
+
+def refusal(curve: Any, bone: str) -> str:
+    """Why a curve may not be keyed; empty if it may."""
+    if not (curve.lock or (curve.group is not None and curve.group.lock) or is_muted(curve)):
+        return ""
+    state, cure = ("muted", "unmute") if is_muted(curve) else ("locked", "unlock")
+    return f"the {curve.data_path.rpartition('.')[2]} curves of {bone!r} are {state}: {cure} them first"
+
+
+def _difference(key: Channel, old: Array, new: Array, rest: float | None) -> Original:
+    shared = min(len(old), len(new))
+    head = _alike(old[:shared], new[:shared])
+    tail = _alike(old[len(old) - shared + head :], new[len(new) - shared + head :], backwards=True)
+    times = np.r_[old["co"][head : len(old) - tail, 0], new["co"][head : len(new) - tail, 0]]
+    first, last = (float(times.min()), float(times.max())) if len(times) else (1.0, 0.0)
+    return Original(*key, first, last, old[head : len(old) - tail], rest)
+
+
+def _alike(a: Array, b: Array, backwards: bool = False) -> int:
+    """How many keys at one end of two runs are the same, bit for bit."""
+    differ = (a.view(np.uint8) != b.view(np.uint8)).tobytes()
+    byte = len(differ) - 1 - differ.rfind(1) if backwards else differ.find(1)
+    return byte // KEY.itemsize if 1 in differ else len(a)

@@ -1,0 +1,78 @@
+"""Curves as evenly spaced samples, taken from the keys themselves wherever they allow it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...motion.arrays import Array
+from ...motion.input_limits import check_size, without_nonsense
+from ...motion.series import runs
+from ...motion.take import FRAME_TOLERANCE
+from .keys import read_field
+
+_COARSEST_CAPTURE = 8.0  # frames between keys; wider than this is hand animation
+_FEWEST_CAPTURED = 24  # keys
+
+
+def key_times(curve: Any) -> Array:
+    if not len(curve.sampled_points):
+        return read_field(curve, "co")[:, 0].astype(float)
+    points = np.empty((len(curve.sampled_points), 2), np.float32)
+    curve.sampled_points.foreach_get("co", points.reshape(-1))
+    return points[:, 0].astype(float)
+
+
+def grid(curves: list[Any], bones: int, coarse: bool) -> Array:
+    """The times at which the capture was sampled, or whole frames. Without `coarse`, never over a frame apart."""
+    ranges = np.array([curve.range() for curve in curves])
+    first, last = ranges[:, 0].min(), ranges[:, 1].max()
+    times = key_times(max(curves, key=lambda curve: len(curve.keyframe_points) + len(curve.sampled_points)))
+    origin, step = 0.0, 1.0
+    gaps = np.diff(times)
+    if len(times) >= 3 and (usual := np.median(gaps)) > 2 * FRAME_TOLERANCE:
+        regular = np.abs(gaps / usual - 1) < 0.02 + 1e-6 * np.abs(times[1:]) / usual
+        captured = usual < 1.01 or (coarse and usual <= _COARSEST_CAPTURE and len(times) >= _FEWEST_CAPTURED)
+        if captured and regular.mean() > 0.7:
+            origin, step = times[np.argmax(regular)], gaps[regular].mean()
+    low, high = np.floor((first - origin + FRAME_TOLERANCE) / step), np.ceil((last - origin - FRAME_TOLERANCE) / step)
+    check_size(int(min(high - low + 1, 1e15)), bones)
+    return origin + step * np.arange(low, max(high, low) + 1)
+
+
+def sample(curve: Any, points: Array, times: Array) -> tuple[Array, Array | None]:
+    """The curve's values, or one value for all times, with NaN for nonsense.
+
+    Also where a curve that is keyed on every sample has lost its keys, if anywhere.
+    """
+    if not len(points) or len(curve.modifiers):
+        values, keyed = np.zeros(len(times)), np.zeros(len(times), bool)
+    else:
+        at, given = points.T.copy()
+        if len(at) == len(times) and np.abs(at - times).max() < FRAME_TOLERANCE:
+            return without_nonsense(given[:1] if given[0] == given[-1] and (given == given[0]).all() else given), None
+        if _is_flat(curve, points):
+            return without_nonsense(given[:1]), None
+        nearest = np.minimum(np.searchsorted(at, times - FRAME_TOLERANCE), len(at) - 1)
+        keyed = np.abs(at[nearest] - times) < FRAME_TOLERANCE
+        values = given[nearest].astype(float)
+    values[~keyed] = [curve.evaluate(time) for time in times[~keyed].tolist()]
+    return without_nonsense(values), _lost_keys(keyed, values)
+
+
+def _is_flat(curve: Any, points: Array) -> bool:
+    level = points[0, 1]
+    return bool((points[:, 1] == level).all()) and all(
+        (read_field(curve, name)[:, 1] == level).all() for name in ("handle_left", "handle_right")
+    )
+
+
+def _lost_keys(keyed: Array, values: Array) -> Array:
+    """An exporter that thins out keys leaves many holes, mostly where nothing moves. A loss leaves a few."""
+    holes, lost = runs(~keyed), np.zeros(len(keyed), bool)
+    if keyed.mean() > 0.5 and len(holes) <= 2 + keyed.sum() / 100:
+        speed = np.nanmedian(np.abs(np.diff(values[keyed]))) if np.isfinite(values[keyed]).sum() > 2 else 0
+        for start, stop in holes:
+            lost[start:stop] = speed > 1e-6
+    return lost

@@ -1,0 +1,1 @@
+"""What Bonesetter keeps in a .blend file."""

@@ -1,0 +1,35 @@
+"""The foot contacts that are saved with the .blend file, for the user to edit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ...analysis.contacts import Contact
+from ..fcurves.animation import Animation
+from .records import VERSION, of_action, record_of
+from .renames import follow_renames
+
+
+def rows(armature: Any) -> dict[int, Any]:
+    return of_action(armature, record_of(armature).contacts)
+
+
+def listed(armature: Any, only_edited: bool = False) -> list[Contact]:
+    """A row that was only found says nothing new about a gap: a frozen foot looks as if it were down."""
+    return [Contact(row.bone, row.first, row.last) for row in rows(armature).values() if row.edited or not only_edited]
+
+
+def add(armature: Any, contacts: Iterable[Contact], edited: bool = False) -> None:
+    record, action = record_of(armature), Animation(armature).action
+    record.version = VERSION
+    for contact in contacts:
+        row = record.contacts.add()
+        row.action, row.bone, row.first, row.last = action, contact.bone, contact.first, contact.last
+        row.edited = edited
+    follow_renames(armature)
+
+
+def remove(armature: Any, indices: Iterable[int]) -> None:
+    for index in sorted(set(indices) & set(rows(armature)), reverse=True):
+        armature.bonesetter.contacts.remove(index)

@@ -1,0 +1,132 @@
+"""Every goal is a term: an error, its Jacobian, and a weight for each frame. These three look at one frame each."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, joined, norm, scaled, transform
+from .linkage import Posture, cross_matrix
+
+
+class Linear(NamedTuple):
+    """A weighted error (frames, errors), and its Jacobians (frames, errors, unknowns).
+
+    The first Jacobian is for the frame's own unknowns, the next for those of the frame before, and so on. A term may
+    cover only the first frames of a problem.
+    """
+
+    error: Array
+    jacobians: list[Array]
+
+    @classmethod
+    def of(cls, error: Array, rates: Array) -> Linear:
+        """From an error (frames, ...) that depends on its own frame alone, and its rates (frames, ..., unknowns)."""
+        count = int(np.prod(error.shape[1:]))
+        return cls(error.reshape(len(error), count), [rates.reshape(len(error), count, rates.shape[-1])])
+
+
+class Term(ABC):
+    bones: Array  # those that the error looks at
+
+    @abstractmethod
+    def linearise(self, posture: Posture) -> Linear: ...
+
+    def parts(self, posture: Posture) -> list[Linear]:
+        """All that the term adds to a solve over time."""
+        return [self.linearise(posture)]
+
+    def reweigh(self, posture: Posture) -> None:  # noqa: B027
+        """Called before each step of a solve over time, for a term whose weights depend on the motion."""
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(Term):
+    """Goals of one sort, stacked so that they are evaluated together."""
+
+    WIDTH: ClassVar[int] = 4
+    bones: Array  # (goals,)
+    values: Array  # (frames, goals, WIDTH)
+    weights: Array  # (frames, goals, 3, 3)
+
+    @classmethod
+    def stack(cls, entries: Sequence[tuple[int, Array, Array | float]], frames: int) -> Self:
+        """From each goal's bone, values and weights, as a `Goal` has them."""
+        values, weights = np.empty((frames, len(entries), cls.WIDTH)), np.empty((frames, len(entries), 3, 3))
+        for column, (_, value, weight) in enumerate(entries):
+            values[:, column] = value
+            weights[:, column] = weight if np.ndim(weight) == 3 else np.multiply.outer(weight, np.eye(3))
+        # A goal that is NaN on some frames has no say there.
+        absent = ~np.isfinite(values).all(-1)
+        values[absent], weights[absent] = np.eye(cls.WIDTH)[0], 0
+        return cls(np.array([bone for bone, _, _ in entries], int), values, weights)
+
+    @cached_property
+    def active(self) -> Array:
+        return self.weights.any((-1, -2))
+
+    @abstractmethod
+    def errors(self, posture: Posture) -> Array:
+        """(frames, goals, 3), unweighted."""
+
+    @abstractmethod
+    def rates(self, posture: Posture, weights: Array, errors: Array) -> Array: ...
+
+    def linearise(self, posture: Posture) -> Linear:
+        errors, weights = self.errors(posture), self.weights.take(posture.rows, 0)
+        return Linear.of(transform(weights, errors), self.rates(posture, weights, errors))
+
+    def miss(self, posture: Posture) -> Array:
+        """(frames,): the greatest error."""
+        return (norm(self.errors(posture)) * self.active[posture.rows]).max(1, initial=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Places(Targets):
+    """Points in the world: heads, or else those at `offsets` (goals, 3) in each bone's own space."""
+
+    WIDTH = 3
+    offsets: Array | None = None
+
+    def errors(self, posture: Posture) -> Array:
+        return posture.points(self.bones, self.offsets) - self.values[posture.rows] / posture.linkage.length
+
+    def rates(self, posture: Posture, weights: Array, errors: Array) -> Array:
+        return posture.point_rates(weights, self.bones, errors + self.values[posture.rows] / posture.linkage.length)
+
+
+class Facings(Targets):
+    """Rotations in the world."""
+
+    def errors(self, posture: Posture) -> Array:
+        return quat.log(quat.relative(self.values[posture.rows], posture.world(self.bones).rotations))
+
+    def rates(self, posture: Posture, weights: Array, errors: Array) -> Array:
+        into_bone = quat.to_matrix(quat.inverse(posture.world(self.bones).rotations))
+        return posture.turn_rates(weights @ _log_rate(errors) @ into_bone, self.bones)
+
+
+class Bends(Targets):
+    """Rotations in the parent's space."""
+
+    def errors(self, posture: Posture) -> Array:
+        return quat.log(quat.relative(self.values[posture.rows], posture.local(self.bones).rotations))
+
+    def rates(self, posture: Posture, weights: Array, errors: Array) -> Array:
+        return posture.bend_rates(weights @ _log_rate(errors), self.bones)
+
+
+def _log_rate(errors: Array) -> Array:
+    """(..., 3, 3): how a rotation vector changes as the bone turns about its own axes."""
+    half = np.maximum(norm(errors), 1e-4) / 2
+    level = half / np.tan(half)
+    along = scaled(errors, (1 - level) / (2 * half) ** 2)
+    outer = joined(*(along[..., row] * errors[..., column] for row in range(3) for column in range(3)))
+    outer[..., ::4] += level[..., None]
+    return outer.reshape(*errors.shape, 3) + cross_matrix(errors / 2)
