@@ -80,7 +80,10 @@ def _breaks(bends: Array, speed: Array) -> Array:
         jolt = norm(bends)
         # A jump is one step unlike both of its neighbours; a blow changes the speed only once.
         jump = np.minimum(np.concatenate([jolt[:1], jolt]), np.concatenate([jolt, jolt[-1:]]))
-        rows, bones = np.nonzero(jump > _LEAST_BREAK)
+        # Beside a far greater jump, a step is always unlike one neighbour. Beside a hold, any motion is unusual.
+        beside = np.maximum(np.roll(jump, 1, 0), np.roll(jump, -1, 0))
+        usual = ranked(jump[:: max(len(jump) // 512, 1)], 0.7)
+        rows, bones = np.nonzero((jump > np.maximum(_LEAST_BREAK, _BREAK * usual / 2)) & (jump > beside / 3))
         nearby = np.clip(rows - _NEARBY // 2, 0, max(len(jump) - _NEARBY, 0))[:, None] + np.arange(
             min(_NEARBY, len(jump))
         )

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..motion.arrays import Array, norm
+from ..motion.arrays import Array, dot, norm, unit
+from ..motion.series import ranked
 from .take_analysis import TakeAnalysis
 
 _LEAST = 0.15  # radians or body sizes
+_MOST = 12  # times that a fault may come back
 
 
 def jumps(analysis: TakeAnalysis, bones: list[int], rows: Array) -> Array:
@@ -30,10 +32,19 @@ def lulls(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:
     ):
         return none
     rows = np.arange(gap.start, gap.stop + 1)
-    # A step is compared with the calmest near it, since the one beside it may be a jump too.
-    speed = np.maximum(analysis.turning.speed[rows - 1][:, bones], analysis.moving.speed[rows - 1][:, bones]).max(1)
-    edges = jumps(analysis, bones, rows[[0, -1]])
-    big = speed > 0.5 * edges.min() + np.median(speed)
-    if edges.min() < _LEAST or edges.max() > 3 * edges.min() or not (big[0] and big[-1]) or big.sum() % 2:
+    moves = np.concatenate([part.steps[rows - 1][:, bones] for part in (analysis.turning, analysis.moving)], 1)
+    edges, speed = jumps(analysis, bones, rows[[0, -1]]), norm(moves).max(1)
+    # Speed is the test, since a jump beside another is not unlike its neighbours.
+    big = speed > 0.5 * edges.min() + ranked(speed, 0.3)
+    if (
+        edges.min() < _LEAST
+        or edges.max() > 3 * edges.min()
+        or not (big[0] and big[-1])
+        or big.sum() % 2
+        or big.sum() > 2 * _MOST
+    ):
         return none
-    return ~np.logical_xor.accumulate(big)[:-1]
+    # Each jump has to go the other way from the one before it. A half turn goes both ways.
+    own = moves[big, norm(moves[big]).sum(0).argmax()]
+    undoing = (dot(unit(own[1:]), unit(own[:-1])) < -0.3) | (norm(own[1:]) + norm(own[:-1]) > 1.5 * np.pi)
+    return ~np.logical_xor.accumulate(big)[:-1] if undoing.mean() > 0.75 else none

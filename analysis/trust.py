@@ -19,6 +19,7 @@ from .take_analysis import TakeAnalysis
 _WRONG = 2.5  # a jolt this many times the usual, at the moments of the fault
 _CLEAR = 6.0  # a jolt this many times the usual, at any moment
 _QUIET = 2e-3  # radians or body sizes: jolts under this mean nothing, however smooth the take
+_LEVER = 0.25  # body sizes
 _CONTEXT = 2.0  # seconds on each side that show what is usual
 
 
@@ -79,6 +80,7 @@ class Inherited:
 
     swing: float = 0.0  # how far the parent's orientation may be off
     stray: float = 0.0  # how far the bone's own head may be off
+    lever: float = 0.0  # its distance from the first bone that may be turned wrong, in body sizes
     guessed: bool = False  # whether dead values have a part in that
     direct: bool = False  # whether the bone is chosen, or hangs right below one that is
 
@@ -95,6 +97,8 @@ def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, po
         if (verdict := _judge_in_world(signs, state, bone, bool(chosen[bone]), child, skeleton.can_turn[bone])) is None:
             continue
         faces_right, placed = verdict
+        # Close below the fault, a head stays put whenever the turn is about the line to it.
+        placed &= faces_right or child == "KEEP" or state.lever > _LEVER or bool(plan.moved)
         if skeleton.can_move[bone] and bad_move[bone] and (chosen[bone] or placed or faces_right):
             plan.moved.append(bone)
             state.stray += max(signs.shift.size[bone], _QUIET)
@@ -135,9 +139,15 @@ def _inherit(analysis: TakeAnalysis, handed: dict[int, Inherited], chosen: Array
     parent, anatomy = int(analysis.skeleton.parents[bone]), analysis.anatomy
     if (above := handed.get(parent)) is None:
         return Inherited(direct=chosen[bone])
-    stray = above.stray + above.swing * norm(anatomy.usual.positions[bone]) / analysis.size
+    length = norm(anatomy.usual.positions[bone]) / analysis.size
     direct = chosen[bone] or chosen[parent] or (above.direct and not anatomy.turns[parent] and above.swing > 0)
-    return Inherited(above.swing, stray, above.guessed, direct)
+    return Inherited(
+        above.swing,
+        above.stray + above.swing * length,
+        (above.lever + length) * (above.swing > 0),
+        above.guessed,
+        direct,
+    )
 
 
 def _judge_in_world(
@@ -155,7 +165,7 @@ def _judge_in_world(
         faces_right = _stays_facing(bend, facing, bone, signs.strongest, state.swing)
     else:
         faces_right = bend.shared[bone] > max(_WRONG, 3 * facing.shared[bone]) and not facing.wrong[bone]
-    faces_right = bool(faces_right and not (believable and signs.dead_turn[bone]) and state.swing > 0 and can_turn)
+    faces_right = bool(faces_right and not signs.dead_turn[bone] and state.swing > 0 and can_turn)
     eligible = state.stray > 0 and (faces_right or (believable and not chosen))
     return faces_right, bool(eligible and _stays_put(signs.shift, signs.place, bone, signs.strongest, state.stray))
 

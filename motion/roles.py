@@ -15,6 +15,7 @@ from .take import Pose, Skeleton
 # The order of `Biped.points`: a left and a right of each, then the head.
 HIPS, KNEES, ANKLES, TOES, SHOULDERS, ELBOWS, WRISTS = (slice(start, start + 2) for start in range(0, 14, 2))
 HEAD, POINTS = 14, 15
+OTHER_SIDE = np.r_[np.arange(HEAD) ^ 1, HEAD]
 _ARM_LENGTHS = (0.4, 1.25)  # in legs: a longer limb is a wing
 _UPRIGHT = 0.3  # the least usual cosine between the trunk and up
 

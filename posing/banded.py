@@ -15,7 +15,7 @@ class Normal:
 
     def __init__(self, parts: list[Linear], frames: int, unknowns: int) -> None:
         self.linked = max((len(part.error) for part in parts if len(part.jacobians) > 1), default=0)
-        lags = min(max(len(part.jacobians) for part in parts), max(self.linked, 1))
+        lags = min(max((len(part.jacobians) for part in parts), default=1), max(self.linked, 1))
         self.bands = [np.zeros((self.linked if lag else frames, unknowns, unknowns)) for lag in range(lags)]
         self.downhill = np.zeros((frames, unknowns))
         for error, jacobians in parts:

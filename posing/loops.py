@@ -45,8 +45,9 @@ class Loop:
         loop = cls.fitted(analysis, len(analysis))
         poses = loop.beyond(analysis.local, np.arange(len(analysis) - 5, len(analysis) + 5))
         steps = loop.sizes(np.diff(difference(poses.at(slice(-1)), poses.at(slice(1, None))), axis=0))[:, judged]
-        moving = loop.sizes(difference(poses.at(3), poses.at(6)))[judged].max() > 6 * steps[3:5].max()
-        return loop if moving and (steps[3:5].max(0) < 2 * steps[[0, 1, 2, 5, 6, 7]].max(0) + _CLOSED).all() else None
+        across, beside = steps[3:5].max(0), steps[[0, 1, 2, 5, 6, 7]].max(0)
+        moving = loop.sizes(difference(poses.at(3), poses.at(6)))[judged].max()
+        return loop if across.max() < moving * 0.6 and (across < 2 * beside + 0.1 * moving).all() else None
 
     @classmethod
     def fitted(cls, analysis: TakeAnalysis, period: int, least: float = 0.0) -> Loop:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -64,20 +65,50 @@ class Standing(Term):
         return over_time(Linear.of(points, rates), self.times, 1, np.repeat(self.weights, 3, 1))
 
 
-class AboveFloor(Term):
+class Inequality(Term):
+    """Values that may not fall below zero. Only those that do count, and those that did one step before.
+
+    Without that memory, a step that slightly overshoots would let go, and the next would cross the line again.
+    """
+
+    weight = FIRM
+    _below: Array | bool = False
+    _counted: Array
+
+    @abstractmethod
+    def values(self, posture: Posture) -> Array:
+        """(frames, n)"""
+
+    @abstractmethod
+    def rates(self, posture: Posture, weights: Array) -> Array: ...
+
+    def reweigh(self, posture: Posture) -> None:
+        below = self.values(posture) < 0
+        self._below, self._counted = below, below | self._below
+
+    def linearise(self, posture: Posture) -> Linear:
+        weights = self.weight * self._counted
+        return Linear.of(weights * self.values(posture), self.rates(posture, weights))
+
+    def parts(self, posture: Posture) -> list[Linear]:
+        return [self.linearise(posture)] if self._counted.any() else []
+
+
+class AboveFloor(Inequality):
     """Points that go no lower along `up` than their `levels` (bones,) or (frames, bones), in chain lengths."""
 
     def __init__(self, bones: Array, offsets: Array, up: Array, levels: Array, weight: float = FIRM) -> None:
         self.bones, self.offsets, self.up, self.levels, self.weight = bones, offsets, up, levels, weight
 
-    def linearise(self, posture: Posture) -> Linear:
+    def values(self, posture: Posture) -> Array:
+        return posture.points(self.bones, self.offsets) @ self.up - self.levels
+
+    def rates(self, posture: Posture, weights: Array) -> Array:
         points = posture.points(self.bones, self.offsets)
-        height = points @ self.up - self.levels
-        weights = self.weight * (height < 0)
-        return Linear.of(weights * height, posture.point_rates(weights[..., None, None] * self.up, self.bones, points))
+        return posture.point_rates(weights[..., None, None] * self.up, self.bones, points)
 
 
-class HingeStops(Term):
+class HingeStops(Inequality):
     """Knees and elbows that bend no further backwards than the take ever shows."""
 
     def __init__(self, hinges: Sequence[Hinge], tips: Array) -> None:
@@ -89,13 +120,21 @@ class HingeStops(Term):
         self.straight = quat.rotate(stops, unit(tips[self.joints[0]]))
         self.inward = unit(cross(axes, self.straight))
 
-    def linearise(self, posture: Posture) -> Linear:
+    def values(self, posture: Posture) -> Array:
+        facing, span = (
+            posture.world(self.joints[0]).rotations,
+            unit(posture.points(self.joints[2]) - posture.points(self.joints[1])),
+        )
+        folded = dot(span, quat.rotate(facing, self.straight)) < -0.85  # a little past flat is no fault
+        return np.where(folded, 0, dot(span, quat.rotate(facing, self.inward)))
+
+    def rates(self, posture: Posture, weights: Array) -> Array:
         upper, lower, end = self.joints
-        facing, middle, tip = posture.world(upper).rotations, posture.points(lower), posture.points(end)
-        inward, span = quat.rotate(facing, self.inward), tip - middle
-        side, length = dot(span, inward), norm(span) + 1e-9
-        folded = dot(span, quat.rotate(facing, self.straight)) < -0.85 * length  # a little past flat is no fault
-        weights = FIRM * ((side < 0) & ~folded) / length
-        along = (weights[..., None] * inward)[:, :, None]
+        middle, tip = posture.points(lower), posture.points(end)
+        inward = quat.rotate(posture.world(upper).rotations, self.inward)
+        along, span = (
+            (inward * (weights / (norm(tip - middle) + 1e-9))[..., None])[:, :, None],
+            (tip - middle)[:, :, None],
+        )
         rates = posture.point_rates(along, end, tip) - posture.point_rates(along, lower, middle)
-        return Linear.of(weights * side, rates + posture.turn_rates(cross(along, span[:, :, None]), upper))
+        return rates + posture.turn_rates(cross(along, span), upper)

@@ -50,6 +50,7 @@ class Library:
         for local, bad in [*parts, (analysis.local, analysis.suspect | analysis.pending)]:
             if (image := mirrored(skeleton, analysis.anatomy, twins, local, analysis.ground.up)) is not None:
                 parts.append((image, bad[:, twins]))
+        parts = parts or [(analysis.local.at(slice(1)), analysis.pending[:1].copy())]
         for _, bad in parts:
             bad[0] = True  # so that no window lies across two takes
         self.bad = np.concatenate([bad for _, bad in parts])

@@ -39,7 +39,8 @@ def can_consult(expected: Forecast) -> bool:
     fitting = (
         len(windows.before) > 1 < len(windows.after) and _SHORTEST < (windows.length + 1) / analysis.rate < LONGEST
     )
-    return bool(fitting and expected.turning and analysis.biped is not None)
+    biped = analysis.biped if fitting and expected.turning else None
+    return biped is not None and bool(expected.sound[biped.bones[np.r_[roles.HIPS, roles.SHOULDERS]]].all())
 
 
 def consult(plan: Plan, expected: Forecast) -> Opinion | None:
@@ -87,10 +88,16 @@ def _ask(
     into = quat.to_matrix(quat.between(analysis.ground.up, np.eye(3)[2]))
     origin = points[:, :1, :1]
     seen = ((points - origin) @ into.T / biped.leg).astype(np.float32)
-    question = Question.of(
-        seen[:, :split].reshape(len(starts), 2, len(TAPS), -1, 3), seen[:, split:], known, np.full(len(starts), seconds)
+    # The mirror image of a gap is a second opinion on it.
+    flip = np.float32([-1, 1, 1])
+    seen, both = (
+        np.concatenate([seen, seen[:, :, roles.OTHER_SIDE] * flip]),
+        np.concatenate([known, known[..., roles.OTHER_SIDE]]),
     )
-    answered = np.where(known[..., None], inside, answer(question) @ into * biped.leg + origin)
+    outside = seen[:, :split].reshape(len(seen), 2, len(TAPS), -1, 3)
+    own, image = np.split(answer(Question.of(outside, seen[:, split:], both, np.full(len(seen), seconds))), 2)
+    answered = (own + image[:, :, roles.OTHER_SIDE] * flip) / 2
+    answered = np.where(known[..., None], inside, answered @ into * biped.leg + origin)
 
     # The answer is joined to the frames on both sides, and made to pass through the kept ones.
     step = max(round(rate / 60), 1)

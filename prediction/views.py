@@ -22,6 +22,7 @@ from .signals import position_signals, rotation_signals
 from .windows import Windows, lay_windows
 
 _MAJOR = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
+_MINOR = 0.2  # of the longest bad bone's reach
 _EXAMPLES, _EXAMPLES_IF_HELD = 400, 200  # a child that is right leaves less to learn
 
 
@@ -84,7 +85,10 @@ def _windows(
     """Only these bones and their parents must be good in an example: many are worth more than flawless ones."""
     line, margin = analysis.skeleton.lineage[:, plan.changed].any(1), max(MARGIN, 40 * (gap.stop - gap.start))
     near = slice(max(gap.start - margin, 0), gap.stop + margin)
-    broken = _trouble(analysis, near)[:, plan.changed].any(1)
+    # A finger's slip must not cost the whole body its speed at the gap's edge.
+    reach = analysis.anatomy.reach[plan.changed]
+    broken = _trouble(analysis, near)[:, np.array(plan.changed)[reach >= _MINOR * reach.max()]].any(1)
+    broken |= (analysis.no_rotation[near] | analysis.no_position[near] | analysis.pending[near])[:, plan.changed].any(1)
     unfit = (analysis.suspect[near] | analysis.pending[near])[:, line].any(1)
     most = _EXAMPLES_IF_HELD if plan.placed or plan.facing else _EXAMPLES
     # Of a run of kept frames, the ends say all that matters.

@@ -46,7 +46,7 @@ def known(job: Job) -> tuple[Plan, Pose]:
     """The plan with the held joints in it, and the poses (gap frames, bones) in the world that it trusts."""
     analysis, plan = job.analysis, job.plan
     seen = analysis.world.at(job.gap).copy()
-    if len(job.kept) and plan.facing + plan.placed:
+    if len(job.posed) and plan.facing + plan.placed:
         # A trusted child that the animator moved on one frame goes there gradually.
         bones = sorted({*plan.facing, *plan.placed})
         path, wanted = seen.at(slice(None), bones), analysis.world.at(job.gap.start + job.kept).at(slice(None), bones)
@@ -67,11 +67,14 @@ def known(job: Job) -> tuple[Plan, Pose]:
 
 
 def passing(job: Job, poses: Pose) -> Pose:
-    """(kept, bones): the take's `poses` on the kept frames as the frames beside them would have them."""
+    """(kept, bones): the take's `poses` on the kept frames as they would be had the animator not posed them."""
     rows = job.gap.start + job.kept
-    others = np.setdiff1d(np.arange(max(job.gap.start - 1, 0), min(job.gap.stop + 1, len(job.analysis))), rows)
+    others = np.setdiff1d(
+        np.arange(max(job.gap.start - 1, 0), min(job.gap.stop + 1, len(job.analysis))), job.gap.start + job.posed
+    )
     after = np.searchsorted(others, rows)
     low, high = others[np.maximum(after - 1, 0)], others[np.minimum(after, len(others) - 1)]
+    low = np.where(high == rows, rows, low)
     share = (rows - low) / np.maximum(high - low, 1) * (high > low)
     return displaced(poses.at(low), difference(poses.at(low), poses.at(high)) * share[:, None, None])
 

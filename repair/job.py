@@ -22,6 +22,7 @@ class Job:
     gap: slice  # rows of the take
     solver: str = "AUTO"
     kept: Array = field(default_factory=NONE_KEPT.copy)  # offsets in the gap at which the take is right
+    posed: Array = field(default_factory=NONE_KEPT.copy)  # those of them on which the animator has set the pose
     holds: Sequence[Hold] = ()
     contacts: Sequence[Contact] = ()
     library: Library | None = None

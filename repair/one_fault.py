@@ -15,11 +15,10 @@ from ..analysis.unsteadiness import is_unsteady
 from ..errors import BonesetterError, check_choice
 from ..finding.fault import Fault
 from ..motion.arrays import Array
-from ..motion.series import runs, widen
-from ..motion.take import Patch, forward
+from ..motion.series import runs
+from ..motion.take import Patch
 from ..posing.fit import Fit
 from ..posing.loops import Loop
-from ..prediction.estimate import distance
 from ..prediction.library import Example, Library
 from ..wording import count, rough
 from .finishing import Finished, finish, passing
@@ -35,7 +34,6 @@ CHILD_MODES = ("AUTO", "KEEP", "FOLLOW")
 NOT_REPAIRED = "not repaired"  # the method of a repair that changes nothing; its review says why
 _BELIEVABLE_ERROR = 0.5  # of the body's size
 _LONGEST_GUESS = 2.0  # seconds for which motion that nothing holds in place can be predicted
-_MOST_LULLS = 12
 _REACHED = 0.01  # of the body's size
 
 
@@ -115,7 +113,7 @@ def carry_out(job: Job, method: Callable[[Job], Draft] | None = None) -> tuple[D
         hole |= (analysis.no_position[:, plan.moved] | analysis.pending[:, plan.moved]).any(1)
         hole[rows] = True
         gap = next(slice(start, stop) for start, stop in runs(hole) if start <= rows.start < stop)
-        job = replace(job, gap=gap, kept=job.kept + rows.start - gap.start)
+        job = replace(job, gap=gap, kept=job.kept + rows.start - gap.start, posed=job.posed + rows.start - gap.start)
         method = from_neighbours if job.length == len(analysis) else inbetween
     draft = method(job)
     finished, wanted = finish(job, draft.local), slice(rows.start - job.gap.start, rows.stop - job.gap.start)
@@ -134,9 +132,10 @@ def _repair(
         return _unchanged(analysis, fault, rows, NOT_REPAIRED, cause)
     guides = options.guides
     job = Job(analysis, plan, rows, options.solver, holds=guides.holds, contacts=guides.contacts_in(analysis, rows))
-    job = replace(job, library=library, guess=options.guess)
-    marks = int(kept.any(1).sum())
-    job = _with_kept_poses(job, kept | _good_frames(job, method)[:, None], method)
+    job = replace(job, library=library, guess=options.guess, posed=np.flatnonzero(kept[:, plan.changed].any(1)))
+    if method is None:
+        kept[lulls(analysis, plan.turned + plan.moved, rows) & ~kept.any(1)] = True
+    job = _with_kept_poses(job, kept, method)
     if len(job.kept) == job.length:
         return Repair(fault, Patch(rows, analysis.local.at(rows).copy(), plan.changed, []), "every pose kept", 0, 0, "")
     draft, finished = carry_out(job, method)
@@ -144,7 +143,7 @@ def _repair(
     chosen = [bone for bone in bones if plan.turned and analysis.anatomy.turns[bone]]
     patch = Patch(rows, finished.local.copy(), sorted({*plan.turned, *plan.facing, *chosen}), plan.moved, plan.placed)
     words, doubt = (
-        _words(job, draft, finished, marks),
+        _words(job, draft, finished),
         draft.doubt or _doubt(job, draft, finished, method is None and draft.method != UNDONE),
     )
     return Repair(fault, patch, words, draft.estimate, float(finished.miss.max()), doubt, draft.unsettled)
@@ -152,17 +151,6 @@ def _repair(
 
 def _unchanged(analysis: TakeAnalysis, fault: Fault, rows: slice, method: str, review: str = "") -> Repair:
     return Repair(fault, Patch(rows, analysis.local.at(rows).copy(), [], []), method, 0.0, 0.0, review)
-
-
-def _good_frames(job: Job, method: Callable[[Job], Draft] | None) -> Array:
-    """(gap frames,): the lulls of a fault that flickers, if a fill bears out that they are the right side of it."""
-    analysis, bones = job.analysis, job.plan.turned + job.plan.moved
-    good = lulls(analysis, bones, job.gap) & (method is None)
-    if not good.any() or len(runs(good)) > _MOST_LULLS:
-        return good & False
-    filled = forward(analysis.skeleton.parents, carry_out(job)[1].local)
-    off = distance(filled, analysis.world.at(job.gap), analysis)
-    return good & (off[good].mean() < 0.7 * off[widen(good, 1) & ~good].mean())
 
 
 def _choose(
@@ -198,7 +186,7 @@ def _with_kept_poses(job: Job, kept: Array, method: Callable[[Job], Draft] | Non
     poses, marked = local.at(guided.kept), kept[guided.kept]
     # A bone that was not marked is where a fill without the marks has it, or where its trusted orientation puts it.
     if not marked[:, plan.turned + plan.moved].all():
-        for own, filled in zip(poses, carry_out(job, method)[1].local.at(guided.kept)):
+        for own, filled in zip(poses, carry_out(replace(job, posed=job.kept), method)[1].local.at(guided.kept)):
             own[~marked] = filled[~marked]
     if plan.facing and len(guided.kept) < job.length:
         fit, seen = Fit(skeleton, Plan(), poses, poses, analysis.size), passing(guided, analysis.world)
@@ -209,14 +197,14 @@ def _with_kept_poses(job: Job, kept: Array, method: Callable[[Job], Draft] | Non
     return guided
 
 
-def _words(job: Job, draft: Draft, finished: Finished, marks: int) -> str:
+def _words(job: Job, draft: Draft, finished: Finished) -> str:
     plan, names, words = job.plan, job.analysis.skeleton.names, draft.method
     if plan.placed:
         solvers = " and ".join(sorted(finished.solvers))
         words = f"{solvers + ' IK, ' if solvers else ''}{names[plan.placed[-1]]} kept in place"
     elif plan.facing:
         words = f"predicted, {names[plan.facing[0]]} kept its orientation"
-    through = [f"through {count(marks, 'kept pose')}"] * bool(marks)
+    through = [f"through {count(len(job.posed), 'kept pose')}"] * bool(len(job.posed))
     return ", ".join([words, *through, *(f"{hold.bone} held" for hold in job.holds)])
 
 

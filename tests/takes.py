@@ -6,9 +6,15 @@ from functools import cache
 import make_take
 import numpy as np
 
+from bonesetter.analysis.take_analysis import TakeAnalysis
+from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
+from bonesetter.motion.arrays import norm
+from bonesetter.polish.reach import reach
 
 ARM, LEG = ["UpperArm.R", "Forearm.R", "Hand.R"], ["Thigh.L", "Shin.L", "Foot.L"]
+PHASE = np.arange(300) / 30 / make_take.STRIDE_TIME % 1  # of the left foot
+FLAT, ROLLING = (PHASE > 0.05) & (PHASE < 0.38), (PHASE > 0.45) & (PHASE < 0.58)
 _walk = cache(make_take.walk)
 
 
@@ -106,3 +112,56 @@ def damage(truth, kind, rows, eased=False):
         return interpolated(truth, rows, LEG), LEG
     rotations[rows, leg] = {"freeze": rotations[rows.start - 1, leg], "lost": quat.IDENTITY}[kind]
     return take, LEG
+
+
+def foot(take):
+    """The left ankle's and toe's paths."""
+    bone = take.skeleton.names.index("Foot.L")
+    turn, ankle = take.world().at(slice(None), bone)
+    return ankle, ankle + quat.rotate(turn, take.skeleton.tips[bone])
+
+
+def slide(path, during):
+    return norm(np.diff(path, axis=0))[during[1:] & during[:-1]].sum()
+
+
+def wandering(lurch=None):
+    """A walk whose upper body never repeats itself. In the rows `lurch`, the hips sway over the standing feet."""
+    take, random = walk(), np.random.default_rng(4)
+    time = np.arange(len(take))[:, None, None] / take.rate
+    for bone in take.skeleton.indices(["Spine", "UpperArm.L", "UpperArm.R", "Thigh.L"][: 3 + (lurch is None)]):
+        sway = 0.06 * np.sin(time * random.uniform(0.7, 3, (6, 3)) + random.uniform(0, 7, (6, 3))).sum(1)
+        take.local.rotations[:, bone] = quat.multiply(take.local.rotations[:, bone], quat.exp(sway))
+    if lurch is None:
+        return take
+    feet, ends = take.world(), take.skeleton.indices(["Foot.L", "Foot.R"])
+    take.local.positions[lurch, 0] += np.outer(
+        np.sin(np.linspace(0, np.pi, lurch.stop - lurch.start)) ** 2, [0.06, -0.08, 0.04]
+    )
+    legs = take.skeleton.indices(f"{name}.{side}" for name in ("Thigh", "Shin") for side in "LR")
+    return take.patched([reach(TakeAnalysis(take), ends, legs, lurch, feet.at(lurch, ends), match_rotation=True).patch])
+
+
+def thrashing(take, angle, every):
+    """The left thigh twists away and back, again and again, on frames 101 to 190."""
+    take = copy(take)
+    for start in range(100, 190, every):
+        make_take.swivel(take, slice(start, start + every // 2), LEG[:1], LEG[1], angle)
+    return take
+
+
+def cycle(stretch=1.0):
+    """Two strides in a straight line that loop, with the first frame again at the end."""
+    take, rows = walk(), np.arange(67)
+    world = take.world().at(rows, 0)
+    heading = make_take.on_path(rows / 30)
+    local = take.local.at(rows)
+    local.rotations[:, 0] = quat.relative(heading.rotations, world.rotations)
+    local.positions[:, 0] = quat.unrotate(heading.rotations, world.positions - heading.positions)
+    share = (rows / 66)[:, None, None]
+    closed = quat.multiply(
+        local.rotations, quat.exp(share * quat.log(quat.relative(local.rotations[-1], local.rotations[0])))
+    )
+    positions = local.positions + share * (local.positions[0] - local.positions[-1])
+    positions[:, 0, 2] += stretch * make_take.SPEED * rows / 30
+    return replace(take, local=Pose(closed, positions), frames=rows + 1.0)

@@ -184,7 +184,7 @@ def test_choosing_the_armature_and_action(run):
     spare.name, spare.use_fake_user = "Spare", True
     before = keys(second)
     bpy.ops.wm.save_as_mainfile(filepath=str(Path("two.blend").absolute()))
-    assert "choose one with --armature" in run("find", "two.blend")[2]
+    assert "choose one with --armature" in run("repair", "two.blend", "-o", "out.bvh")[2]
     assert run("repair", "two.blend", "-o", "out.blend", "--armature", "Two", "--action", "Spare")[0] == 0
     assert run("find", "out.blend", "--armature", "Two", "--action", "Spare")[0] == 0
     assert run("find", "out.blend", "--armature", "Two")[0] == 1

@@ -3,8 +3,9 @@ from dataclasses import replace
 import make_take
 import numpy as np
 import pytest
-from takes import ARM, LEG, copy, cut, damage, error, patched, walk
+from takes import ARM, LEG, copy, cut, damage, error, patched, thrashing, walk
 
+from bonesetter.analysis.take_analysis import TakeAnalysis
 from bonesetter.formats.bvh import Bvh
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import find_faults, repair_faults
@@ -33,8 +34,39 @@ def test_faults_that_ease_in_are_repaired(kind):
 
 
 def test_a_wrong_rate_does_not_hide_a_fault():
-    take, _ = damage(walk(rate=120), "stray", slice(400, 510))
-    assert [(f.first, f.last) for f in find_faults(replace(take, rate=24))] == [(401, 510)]
+    """At 24 frames a second, this fault would take a second to ease in."""
+    truth, rows = walk(rate=240), slice(800, 960)
+    take = replace(damage(truth, "pop", rows, eased=True)[0], rate=24)
+    assert TakeAnalysis(take).rate > 120
+    (repair,) = repair_faults(take)
+    assert not repair.review
+    assert error(patched(take, [repair]), truth, rows) < 0.15 * error(take, truth, rows)
+
+
+@pytest.mark.parametrize("seconds", [3, 6, 12])
+@pytest.mark.parametrize("kind", ["flip", "teleport"])
+def test_a_long_fault_is_found_whole_and_mended(kind, seconds):
+    truth, rows = walk(30.0), slice(200, 200 + 30 * seconds)
+    take, _ = damage(truth, kind, rows)
+    (repair,) = repair_faults(take)
+    assert (repair.fault.kind, repair.patch.rows) == (kind, rows)
+    assert error(patched(take, [repair]), truth, rows) < 0.1 * error(take, truth, rows)
+
+
+def test_every_spike_is_removed_however_many_there_are():
+    take = truth = walk()
+    for start in range(5, 295, 10):
+        take = damage(take, "spike", slice(start, start + 1))[0]
+    assert quat.angle(patched(take, repair_faults(take)).local.rotations, truth.local.rotations).max() < 0.05
+
+
+def test_a_freeze_of_the_whole_body_is_found_in_a_shaky_take():
+    take, random = walk(), np.random.default_rng(0)
+    take.local.rotations[:] = quat.multiply(take.local.rotations, quat.exp(random.normal(0, 0.06, (300, 16, 3))))
+    holds = [(40, 46), (90, 112), (150, 185), (230, 240)]
+    for start, stop in holds:
+        take.local.rotations[start:stop], take.local.positions[start:stop] = take.local.at(start - 1)
+    assert [(f.first - 1, f.last) for f in find_faults(take) if f.kind == "dropout"] == holds
 
 
 def test_overlapping_faults():
@@ -54,9 +86,7 @@ def test_an_opening_rest_pose(count):
 
 
 def test_thrashing_is_calmed_and_marked_not_replaced():
-    take = walk()
-    for start in range(100, 190, 5):
-        make_take.swivel(take, slice(start, start + 2), LEG[:1], LEG[1], 2.5)
+    take = thrashing(walk(), 2.5, 5)
     repairs = repair_faults(take)
     result = patched(take, repairs)
     assert (repairs[0].fault.kind, bool(repairs[0].review)) == ("shaky", True)
@@ -93,10 +123,40 @@ def real_motion(name):
         )
     elif name == "repeated frames":
         take = replace(take, local=take.local.at(np.arange(600) // 2 * 2))
+    elif name == "stepped on fours":
+        take = replace(cut(walk(), slice(120)), local=walk().local.at(np.arange(120) // 4 * 4))
+    elif name == "snappy keys":
+        poses, share = walk().local.at(np.arange(8) * 37), make_take.ease(np.arange(98) % 14 / 3)[:, None]
+        first, second = (poses.rotations[np.arange(98) // 14 + shift] for shift in (0, 1))
+        take = cut(walk(), slice(98))
+        take.local.rotations[:, 1:], take.local.positions[:] = (
+            quat.slerp(first, second, share)[:, 1:],
+            poses.positions[0],
+        )
+    elif name == "bounces":
+        take.local.positions[:, 0, 1] += 0.4 * np.abs(np.sin(time * 7))
+    elif name == "held hand":
+        hand = take.skeleton.indices(ARM[2:])
+        rotations[:, hand] = rotations[
+            np.interp(np.arange(600), [0, 150, 300, 420, 480, 600], [0, 150, 150, 270, 270, 390]).astype(int)
+        ][:, hand]
     return take
 
 
-@pytest.mark.parametrize("name", ["walk", "kick", "spin", "held pose", "still bone", "noise", "repeated frames"])
+GOOD = [
+    "walk",
+    "kick",
+    "spin",
+    "held pose",
+    "still bone",
+    "noise",
+    "repeated frames",
+    "stepped on fours",
+    "snappy keys",
+]
+
+
+@pytest.mark.parametrize("name", [*GOOD, "bounces", "held hand"])
 def test_real_motion_is_no_fault(name):
     assert find_faults(real_motion(name)) == []
 
@@ -108,8 +168,11 @@ def test_tiny_takes_have_no_faults(length):
 
 def test_sensitivity_moves_the_threshold():
     take = walk()
-    make_take.swivel(take, slice(100, 110), ARM[:2], ARM[2], 0.1)
-    assert [any(f.first == 101 for f in find_faults(take, level)) for level in (0.5, 4)] == [False, True]
+    for start, angle in zip(range(20, 280, 30), np.geomspace(0.03, 0.3, 9)):
+        make_take.swivel(take, slice(start, start + 8), ARM[:2], ARM[2], angle)
+    few, many = (find_faults(take, level) for level in (0.25, 4))
+    assert len(few) < len(many)
+    assert min(fault.confidence for fault in many) < min(fault.confidence for fault in few)
 
 
 def test_a_second_run_finds_nothing():
@@ -132,3 +195,8 @@ def test_a_body_that_shakes_while_it_is_away_is_one_fault():
     take.local.positions[100:126, 0] += [0.5, 0.3, 0]
     take.local.positions[111:113, 0] -= [0.45, 0.3, 0.1]
     assert [(fault.kind, fault.first, fault.last) for fault in find_faults(take)] == [("teleport", 101, 126)]
+
+
+@pytest.mark.parametrize("name", ["keyed-hop-chop", "stepped-on-fours", "bouncing-ball", "euler-pole"])
+def test_good_animation_in_the_shared_cases_is_left_alone(shared, name):
+    assert find_faults(Bvh.read(shared / "cases" / "takes" / f"{name}.bvh").take()) == []

@@ -1,4 +1,4 @@
-"""Whatever the numbers, the outcome is a finite result or a sentence, never a traceback."""
+"""Whatever the numbers, the outcome is a finite result, or a sentence where there can be none."""
 
 import contextlib
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import make_take
 import numpy as np
 import pytest
-from takes import cut, walk
+from takes import cut, patched, walk
 
 from bonesetter import BonesetterError
 from bonesetter.analysis.contacts import find_contacts
@@ -42,26 +42,35 @@ def test_takes(seed):
     random = np.random.default_rng(seed)
     take = mangled(random)
     rows, bones = stretch(random, len(take)), random.choice(take.skeleton.names, random.integers(1, 5))
-    patches = []
-    for faults in (None, [Fault(tuple(bones), rows.start + 1, rows.stop)]):
-        with contextlib.suppress(BonesetterError):
-            repairs = repair_faults(take, faults)
-            assert all(np.isfinite(repair.estimate) for repair in repairs)
-            patches += [repair.patch for repair in repairs]
-    with contextlib.suppress(BonesetterError):
+    repairs, whole = (
+        repair_faults(take),
+        np.isfinite(take.local.rotations).all() and np.isfinite(take.local.positions).all(),
+    )
+    if rows.stop - rows.start < len(take):
+        repairs += repair_faults(take, [Fault(tuple(bones), rows.start + 1, rows.stop)])
+    patches = [repair.patch for repair in repairs]
+    with contextlib.nullcontext() if whole else pytest.raises(BonesetterError, match="missing values"):
         patches += smooth(analysis := TakeAnalysis(take)) + plant_feet(analysis, find_contacts(analysis))
+    assert all(np.isfinite(repair.estimate) for repair in repairs)
     assert all(np.isfinite(part).all() for patch in patches for part in patch.local)
+    mended = patched(take, repair_faults(take)).local.rotations
+    assert np.isfinite(mended[:, np.isfinite(take.local.rotations).all(2).any(0)]).all()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_keypoints(seed):
-    random, recording = np.random.default_rng(seed), make_take.tracked(walk(3.0))
-    points = recording.points[: random.choice([1, 2, 5, 15, 60])].copy()
-    for _ in range(random.integers(6)):
-        chosen = random.random(points.shape[1]) < random.choice([0.1, 0.5, 1])
-        points[stretch(random, len(points)), chosen] = random.choice([np.nan, 0, 1, 1e8])
-    with contextlib.suppress(BonesetterError):
-        result = fit(
-            Recording.of(recording.names, points), BUILT_IN["human"](), method=random.choice(["whole", "sequential"])
-        )
-        assert np.isfinite(result.fitted).all()
+def test_keypoints():
+    refusals = []
+    for seed in SEEDS:
+        random, recording = np.random.default_rng(seed), make_take.tracked(walk(3.0))
+        points = recording.points[: random.choice([1, 2, 5, 15, 60])].copy()
+        for _ in range(spoiled := random.integers(6)):
+            chosen = random.random(points.shape[1]) < random.choice([0.1, 0.5, 1])
+            points[stretch(random, len(points)), chosen] = random.choice([np.nan, 0, 1, 1e8])
+        method = random.choice(["whole", "sequential"])
+        try:
+            assert np.isfinite(
+                fit(Recording.of(recording.names, points), BUILT_IN["human"](), method=method).fitted
+            ).all()
+        except BonesetterError:
+            refusals.append(spoiled)
+    assert len(refusals) < len(SEEDS) / 4
+    assert all(refusals)

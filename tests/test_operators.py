@@ -108,8 +108,10 @@ def test_added_and_resized_rows_revert_in_order(armature):
     before = keys(armature)
     ops.add_fault(frame_start=10, frame_end=15)
     armature.bonesetter.faults[0].last = 20
+    untouched, resized = keys(armature, (10, 20)), keys(armature, (10, 15))
     ops.repair_fault()
-    assert keys(armature, (10, 15)) != {key: value for key, value in keys(build(walk(), "Other"), (10, 15)).items()}
+    assert keys(armature, (10, 20)) == untouched
+    assert keys(armature, (10, 15)) != resized
     select(armature, ARM)
     ops.add_fault(frame_start=18, frame_end=25)
     ops.repair_fault()
@@ -130,7 +132,7 @@ def test_edited_keys_are_noticed_and_left_alone(armature):
 def test_cancelled_work_changes_nothing(armature):
     review.search(armature)
     before, work = keys(armature), review.repairing(armature, None, "AUTO", "AUTO", 1.0)
-    progress = [next(work) for _ in range(6)]
+    progress = [next(work) for _ in range(5)]
     assert progress == sorted(progress)
     assert (keys(armature), statuses(armature)) == (before, ["OPEN"] * 5)
     assert len(finish(work).repairs) == 5

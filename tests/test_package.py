@@ -86,3 +86,11 @@ def test_enabling_disabling_and_reloading_leave_nothing_behind(archive, tmp_path
 
 def test_a_script_that_registers_exits_cleanly():
     subprocess.run([sys.executable, "-c", "import bpy, bonesetter; bonesetter.register()"], check=True, timeout=60)
+
+
+def test_import_paths_that_the_examples_have_used_still_work():
+    from bonesetter.formats.bvh_export import from_take
+    from bonesetter.formats.points import write_points
+    from bonesetter.polish.contacts import Contact
+
+    assert all(map(callable, (from_take, write_points, Contact)))

@@ -5,7 +5,7 @@ import make_take
 import numpy as np
 import pytest
 from rigs import build, keys, shown
-from takes import ARM, LEG, cut, damage, error, walk
+from takes import ARM, FLAT, LEG, PHASE, ROLLING, cut, damage, error, foot, slide, walk
 
 from bonesetter import BonesetterError, scene
 from bonesetter.analysis.contacts import find_contacts
@@ -19,19 +19,6 @@ from bonesetter.polish.reach import reach
 from bonesetter.polish.smoothing import filtered, smooth
 
 ops = bpy.ops.bonesetter
-PHASE = np.arange(300) / 30 / make_take.STRIDE_TIME % 1  # of the left foot
-FLAT, ROLLING = (PHASE > 0.05) & (PHASE < 0.38), (PHASE > 0.45) & (PHASE < 0.58)
-
-
-def foot(take):
-    """The left ankle's and toe's paths."""
-    bone = take.skeleton.names.index("Foot.L")
-    turn, ankle = take.world().at(slice(None), bone)
-    return ankle, ankle + quat.rotate(turn, take.skeleton.tips[bone])
-
-
-def slide(path, during):
-    return norm(np.diff(path, axis=0))[during[1:] & during[:-1]].sum()
 
 
 def sliding(stretch=1.15):

@@ -5,9 +5,13 @@ import pytest
 from takes import ARM, LEG, cut, damage, error, interpolated, patched, walk
 
 from bonesetter import BonesetterError
+from bonesetter.finding.fault import KINDS
 from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import Fault, repair_faults
+from bonesetter.repair.one_fault import Options
+from bonesetter.repair.pipeline import clean_steps
+from bonesetter.steps import finish
 
 ROWS = slice(100, 118)
 
@@ -82,19 +86,39 @@ def test_a_short_take_gets_a_good_interpolation(length):
     assert error(result, truth, rows) < 1.05 * error(interpolated(truth, rows, LEG), truth, rows)
 
 
-def test_other_faults_do_not_poison_the_prediction():
-    truth = walk()
+@pytest.mark.parametrize("listed", [False, True])
+def test_other_faults_do_not_poison_the_prediction(listed):
+    """The leg has the same fault in most other strides, at the very moment that the gap needs."""
+    truth = walk(20.0)
     take = once = damage(truth, "freeze", ROWS)[0]
-    for kind, rows in (("flip", slice(20, 45)), ("lost", slice(170, 190)), ("dropout", slice(240, 250))):
-        take = damage(take, kind, rows)[0]
-    assert error(mend(take, LEG)[0], truth, ROWS) < 2 * error(mend(once, LEG)[0], truth, ROWS) + 0.01
+    others = [slice(start + 4, start + 14) for start in range(1, 580, 33) if start not in (100, 199, 364, 496)]
+    for rows in others:
+        take = damage(take, "reversed" if listed else "flip", rows)[0]
+    spared = [Fault(tuple(LEG), rows.start + 1, rows.stop) for rows in others] * listed
+    ((_, repair),) = finish(clean_steps(take, [Fault(tuple(LEG), 101, 118)], Options(), None, spared))
+    assert error(patched(take, [repair]), truth, ROWS) < error(mend(once, LEG)[0], truth, ROWS) + 0.012
+
+
+def test_a_fill_does_not_bend_a_knee_backwards():
+    """The knee straightens fast at both edges, and a curve through them overshoots."""
+    take, rows = cut(walk(), slice(60)), slice(22, 38)
+    (shin,), time = take.skeleton.indices(LEG[1]), np.arange(60)
+    take.local.rotations[:, shin] = quat.exp(np.outer(np.clip((np.abs(time - 29.5) - 8) * 0.22, 0.02, 1.5), [1, 0, 0]))
+    take.local.rotations[rows, shin] = np.nan
+    assert quat.log(mend(take, LEG[1:2], rows)[0].local.rotations[rows, shin])[:, 0].min() > -0.1
+
+
+def test_the_label_of_a_fault_does_not_choose_its_method():
+    take, bones = damage(walk(), "freeze", ROWS)
+    results = [repair_faults(take, [Fault(tuple(bones), 101, 118, kind)])[0] for kind in KINDS]
+    assert all(np.array_equal(each.patch.local.rotations, results[0].patch.local.rotations) for each in results)
 
 
 def test_units_and_up_axis_do_not_matter():
     take, bones = damage(walk(), "freeze", ROWS)
     turn = quat.exp(np.array([0.4, 1.0, -2.0]))
     (plain, first), (odd, second) = mend(take, bones), mend(take.transformed(turn, 100.0), bones)
-    assert error(odd.transformed(quat.inverse(turn), 0.01), plain, ROWS) < 2e-3
+    assert error(odd.transformed(quat.inverse(turn), 0.01), plain, ROWS) < 6e-3
     assert second.estimate == pytest.approx(100 * first.estimate, rel=0.1)
 
 

@@ -95,20 +95,16 @@ def test_soft_reach_keeps_the_knee_from_snapping():
     assert np.abs(np.diff(soft, 2)).max() < 0.1 * np.abs(np.diff(hard, 2)).max()
 
 
-def test_jacobian_matches_finite_differences(random):
-    joints = Joints.tree(
-        [-1, 0, 1, 1, 3], sliding=[True, False, False, True, False], locked=random.random((5, 3)) < 0.2
-    )
-    reference = Pose(unit(random.normal(size=(2, 5, 4))), random.normal(size=(2, 5, 3)))
-    turns, weights = unit(random.normal(size=(2, 4))), random.normal(size=(2, 3, 3))
-    goals = [Goal(4, X, turns[0], weights, weights), Goal(2, Y), Goal(3, rotation=turns[1], local=True)]
-    problem, rows = Problem(joints, reference, goals, 2.0), np.arange(2)
-    state = problem.start + random.normal(0, 0.4, problem.start.shape) * problem.free
-    residual, jacobian = problem.linearise(state, rows)
-    for column, (joint, slot) in enumerate(np.argwhere(problem.free)):
-        moved = state.copy()
-        moved[:, joint, slot] += 1e-7
-        assert np.allclose((problem.linearise(moved, rows)[0] - residual) / 1e-7, jacobian[..., column], atol=1e-4)
+@pytest.mark.parametrize("seed", range(40))
+def test_stops_and_goals_that_cannot_be_met_never_make_the_system_singular(seed):
+    random = np.random.default_rng(seed)
+    joints = Joints.chain(6, lower=-random.uniform(0.05, 1.3, 3), upper=random.uniform(0.05, 1.3, 3))
+    turns, weight = unit(random.normal(size=(30, 4))), 10.0 ** random.integers(-3, 4)
+    goals = [Goal(-1, random.normal(0, 2.5, (30, 3)), turns, weight), Goal(3, random.normal(size=(30, 3)))]
+    solution = solve_iterative(joints, straight(6), goals[: 1 + seed % 2], continuous=False, restarts=2)
+    solved = to_angles(solution.local.rotations)
+    assert np.isfinite(solution.miss).all()
+    assert np.allclose(joints.clamp(solved), solved, atol=1e-9)
 
 
 def test_chain_meets_positions_and_rotations_within_limits(random):

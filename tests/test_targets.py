@@ -145,14 +145,14 @@ def test_edit_with_ik_matches_then_applies_without_a_trace(armature, limb, askew
     ops.cancel_ik()
     assert keys(armature) == before
 
-    outside = keys(armature, (30, 40))
+    outside = keys(armature, (26, 44))
     ops.edit_ik(**SPAN)
     armature.bonesetter.ik.target.location.z += 0.1
     edited = shown(armature, wide, limb)
     assert np.allclose(edited[5:16, 2, 2, 3] - captured[5:16, 2, 2, 3], 0.1, atol=5e-3)
     ops.apply_ik()
     assert np.allclose(shown(armature, wide, limb), edited, atol=1e-3)
-    assert keys(armature, (30, 40)) == outside
+    assert keys(armature, (26, 44)) == outside
     assert (len(bpy.data.objects), len(bpy.data.actions)) == things
     assert not armature.animation_data.drivers
     assert not any(bone.constraints for bone in armature.pose.bones)
@@ -174,3 +174,16 @@ def test_an_export_is_what_an_import_reads(armature, tmp_path):
     again, warnings = scene.import_bvh(tmp_path / "take.bvh", scale=0.01)
     assert not warnings and again.select_get() and not armature.select_get()
     assert np.allclose(shown(again, FRAMES, ARM + LEG)[..., :3, 3], expected, atol=1e-4)
+
+
+def test_an_ik_edit_blends_in_and_out(blender):
+    armature = build(walk())
+    before, outside = shown(armature, range(85, 136), ["Hand.R"])[:, 0, :3, 3], keys(armature, (95, 125))
+    scene.ik_edit.begin(armature, "Hand.R", 100, 120).location.z += 0.12
+    live = shown(armature, range(85, 136), ["Hand.R"])[:, 0, :3, 3]
+    scene.ik_edit.apply(armature)
+    moved = shown(armature, range(85, 136), ["Hand.R"])[:, 0, :3, 3] - before
+    assert np.allclose(moved + before, live, atol=1e-3)
+    assert np.allclose(moved[15:36], [0, 0, 0.12], atol=2e-3)
+    assert np.linalg.norm(np.diff(moved, axis=0), axis=1).max() < 0.055
+    assert keys(armature, (95, 125)) == outside

@@ -15,7 +15,6 @@ from bonesetter.motion.series import runs, widen
 from bonesetter.prediction.prior_network import BLOCKS, LONGEST, SHARES, TAPS, Question
 
 WIDTH, HIDDEN, BATCH = 384, 320, 384
-MIRRORED = np.r_[np.arange(roles.HEAD) ^ 1, roles.HEAD]
 _BACKWARDS = 0.3  # of the examples. The network is told which, and is never asked that way afterwards
 _LEG, _ARM = [2, 4, 6], [10, 12]  # the left side's
 # What a gap may hide, and how often.
@@ -148,7 +147,10 @@ class Gaps:
         known |= ((random.random((count, len(SHARES))) < 0.15) & (random.random((count, 1)) < 0.15))[..., None]
         known[:, 0, 0] &= ~known.all((1, 2))
         flip = random.random(count) < 0.5
-        points[flip], known[flip] = points[flip][:, :, MIRRORED] * np.float32([-1, 1, 1]), known[flip][..., MIRRORED]
+        points[flip], known[flip] = (
+            points[flip][:, :, roles.OTHER_SIDE] * np.float32([-1, 1, 1]),
+            known[flip][..., roles.OTHER_SIDE],
+        )
 
         noise = np.where(random.random(count) < 0.3, random.uniform(0, 0.008, count), 0).astype(np.float32)
         seen = points.copy()

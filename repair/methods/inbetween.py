@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...analysis.contacts import Footing
-from ...motion.arrays import Array
+from ...motion.arrays import Array, norm
 from ...motion.series import spline_weights
 from ...posing.easing import difference, displaced
 from ...posing.fit import KNOWN, Fit
@@ -28,7 +28,8 @@ _SETTLED = 0.03  # body sizes: with a smaller estimate, another guess would look
 _LESS_LIKELY = 1.4  # two independent guesses are this much further apart than either is from their mean
 _SOLVE_RATE, _MOST_SOLVED = 30, 120  # samples a second, and in all, where the solve only adds a smooth correction
 _ERRORS_LAST = 0.1  # of the gap: a prediction's error changes this slowly
-_FEET_SAY = {True: 18.0, False: 3.0}  # against the predictions, by whether the legs' own motion is known
+_FEET_SAY = {True: 18.0, False: 9.0}  # against the predictions, by whether the legs' own motion is known
+_POINTS_FIRST = 6.0
 _AS_FITTED = 0.5  # the weight that the take's own rotations keep, once the prior has moved their points
 
 
@@ -46,7 +47,7 @@ def inbetween(job: Job) -> Draft:
         if not (undone or job.guess or job.plan.placed or job.plan.facing) and can_consult(expected):
             filling.weigh(views, False)
             if (opinion := consult(job.plan, expected)) is not None:
-                views, method = _with_prior(filling, views[2], opinion), f"{method}, with the prior"
+                views, method = _with_prior(expected, views[2], opinion), f"{method}, with the prior"
         filling.weigh(views, True)
     if estimate is None:
         tried = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
@@ -56,18 +57,15 @@ def inbetween(job: Job) -> Draft:
     return Draft(expected.local.at(slice(job.length)), method, estimate, unsettled=unsettled)
 
 
-def _with_prior(filling: _Filling, bends: Targets, opinion: Opinion) -> list[Targets]:
+def _with_prior(expected: Forecast, bends: Targets, opinion: Opinion) -> list[Targets]:
     """The blended points, with the rotations as the take's own views had them for all that points do not settle."""
-    expected, count = filling.expected, len(opinion.own)
-    weights = np.broadcast_to(np.eye(3) / (opinion.deviations[:, None, None] + 2e-3), (count, len(opinion.bones), 3, 3))
-    views = [
-        Places(opinion.bones, opinion.blend(), _PRIOR * weights, opinion.offsets),
+    # The blend already has the rotations' say in it, so they must not pull the points back.
+    loosest = np.median(norm(bends.weights).min(2), 1)[:, None]
+    weights = np.maximum(2 / (opinion.deviations + 2e-3), _POINTS_FIRST * loosest)[..., None, None] * np.eye(3)
+    return [
+        Places(opinion.bones, opinion.blend(), weights, opinion.offsets),
         Bends(bends.bones, expected.local.rotations[:, bends.bones], bends.weights * _AS_FITTED),
     ]
-    return views
-
-
-_PRIOR = 2.0
 
 
 class _Filling:
@@ -132,7 +130,9 @@ class _Filling:
         if (footing := Footing.around(job.analysis, job.gap, self.rows, job.contacts)) is None:
             return []
         # A prediction is one opinion for the whole gap, while a foot gives a new one every few frames.
-        say = _FEET_SAY[not self.expected.turning] * np.sqrt(self.seconds)
+        say = _FEET_SAY[not any(leg.lower in job.plan.turned for leg in job.analysis.ground.legs)] * np.sqrt(
+            self.seconds
+        )
         levels = np.full((len(self.picks), len(footing.bones)), -1e9)
         levels[: len(self.rows), np.isin(footing.bones, legs)] = 0
         return [

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...analysis.acceleration import steps
+from ...analysis.flicker import jumps
 from ...analysis.trust import Plan
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, dot, norm, reject, unit
@@ -23,6 +24,7 @@ from ..job import Job
 _DRIFT = 0.07  # of an offset: how far it usually strays from a straight run, given time
 _DRIFT_TIME = 1.0  # seconds
 _LEAST = 0.03  # radians or body sizes: a smaller offset is none
+_WORTH = 2.5  # times a refill's error: with less drift, the detail of the values is still worth keeping
 _ROUGHER = 3.0  # times the tremble outside the gap: such values hold no performance
 _LEVER = 0.1  # body sizes, as in `prediction.estimate`
 
@@ -35,7 +37,7 @@ class _Offset:
 
 
 def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
-    """The forecast with the performance in its gap, and the estimate of its error; None if a refill is surer."""
+    """The forecast with the performance in its gap, and the estimate of its error; None if a refill is far surer."""
     analysis, plan, gap = job.analysis, job.plan, job.gap
     if plan.placed or plan.facing or job.guess or job.length < 3:
         return None
@@ -49,11 +51,16 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
         or analysis.no_position[gap, plan.moved].any()
     ):
         return None
+    within = np.setdiff1d(np.arange(1, job.length), np.r_[job.kept, job.kept + 1]) + gap.start
+    edges = np.array([row for row in (gap.start, gap.stop) if 0 < row < len(analysis)])
+    sharpest, sudden = (jumps(analysis, plan.changed, rows) for rows in (within, edges))
+    if sharpest.max(initial=0) > max(0.6 * sudden.min(), _LEAST):  # more than one offset, or none that began here
+        return None
     local, seen, predicted = expected.local.copy(), analysis.local.at(gap), expected.local.at(slice(job.length))
     fit, goals, estimate = Fit(analysis.skeleton, Plan(), local.at(slice(job.length)), seen, analysis.size), [], 0.0
     for bone in plan.moved:
         apart = (seen.positions[:, bone] - predicted.positions[:, bone]) / analysis.size
-        offset = _straightened(job, apart, _refill_error(job, expected, 1, bone))
+        offset = _straightened(job, apart, *_refill_error(job, expected, 1, bone))
         if offset is None or _is_rough(job, analysis.moving.steps[:, bone], offset):
             return None
         local.positions[: job.length, bone] = seen.positions[:, bone] - offset.vectors * analysis.size
@@ -67,7 +74,7 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
         )
         # The offset may stay put on the parent, in the world or on the bone: each of these turns it into that space.
         spaces = [quat.identity(job.length), above, quat.inverse(own)]
-        tries = [_straightened(job, _unwound(quat.rotate(space, quat.log(turn))), error) for space in spaces]
+        tries = [_straightened(job, quat.exp(quat.rotate(space, quat.log(turn))), *error) for space in spaces]
         if not (usable := [pair for pair in zip(spaces, tries) if pair[1] is not None]):
             return None
         space, offset = min(usable, key=lambda pair: pair[1].drift)
@@ -79,36 +86,48 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
     return replace(expected, local=local, goals=goals), 1.6 * estimate * analysis.size
 
 
-def _straightened(job: Job, apart: Array, refill: float) -> _Offset | None:
-    """From how far the values are from their prediction (gap frames, 3), whose own error is about `refill`."""
+def _straightened(job: Job, apart: Array, refill: float, tried: bool) -> _Offset | None:
+    """From how far the values are from their prediction: moves (gap frames, 3), or turns (gap frames, 4).
+
+    `refill` is the prediction's own error, and `tried` whether that was measured.
+    """
     free, rate = ~np.isin(np.arange(job.length), job.kept), job.analysis.rate
-    vectors, drifts = np.zeros_like(apart), np.zeros(job.length)
+    vectors, drifts = np.zeros((job.length, 3)), np.zeros(job.length)
     for start, stop in runs(free):
-        own = apart[start:stop]
-        first, last = (
-            own[0 if job.gap.start + start else -1],
-            own[-1 if job.gap.start + stop < len(job.analysis) else 0],
-        )
-        size, line = float(norm(first + last)) / 2, np.linspace(first, last, stop - start)
+        count, own = stop - start, apart[start:stop]
+        ends = own[[0 if job.gap.start + start else -1, -1 if job.gap.start + stop < len(job.analysis) else 0]]
+        first, last = ends if own.shape[1] == 3 else quat.signed_log(quat.continuous(ends) * np.copysign(1, ends[0, 0]))
+        size, line = float(norm(first + last)) / 2, np.linspace(first, last, count)
         if size < _LEAST or dot(first, last) < 0:
             return None
-        change, time = last - first, min((stop - start) / rate / _DRIFT_TIME, 1.0)
+        off = own - line if own.shape[1] == 3 else quat.log(quat.multiply(own, quat.exp(-line)))
         # An offset that ends up elsewhere has wandered meanwhile, above all if it has changed direction.
+        change, time = last - first, min(count / rate / _DRIFT_TIME, 1.0)
         drift = np.hypot(
-            _DRIFT * size * time**2, (0.3 * norm(change) + norm(reject(change, unit(first + last)))) * 0.5 * time
+            _DRIFT * size * time**2, (0.3 * norm(change) + norm(reject(change, unit(first + last)))) * time / 2
         )
-        strayed = float(np.square(norm(own - line)).mean())
-        drift = np.sqrt(max(drift**2, (strayed - 4 * refill**2) / 2))
-        slow = moving_mean(np.pad(own - line, ((1, 1), (0, 0))), min(round(0.15 * rate), (stop - start) // 4))[1:-1]
-        taper = np.minimum(np.minimum(np.arange(stop - start), np.arange(stop - start)[::-1]) / (0.15 * rate), 1)
-        vectors[start:stop] = line + slow * taper[:, None] * drift**2 / (drift**2 + refill**2)
+        strayed = float(np.square(norm(off)).mean())
+        if tried or count < _DRIFT_TIME * rate:
+            drift = np.sqrt(max(drift**2, (strayed - 4 * refill**2) / 2))
+        else:
+            refill = max(refill, np.sqrt(max(strayed - drift**2, 0)), drift / 2)
+        slow = moving_mean(np.pad(off, ((1, 1), (0, 0))), min(round(0.15 * rate), count // 4))[1:-1]
+        taper = np.minimum(np.minimum(np.arange(count), np.arange(count)[::-1]) / (0.15 * rate), 1)
+        slow *= taper[:, None] * drift**2 / (drift**2 + refill**2)
+        vectors[start:stop] = (
+            line + slow if own.shape[1] == 3 else quat.log(quat.multiply(quat.exp(slow), quat.exp(line)))
+        )
         drifts[start:stop] = drift
     drift = float(drifts[free].mean()) + 0.1 * _LEAST
-    return _Offset(vectors, drift, drift * refill / np.hypot(drift, refill) + 0.1 * _LEAST) if drift < refill else None
+    return (
+        _Offset(vectors, drift, drift * refill / np.hypot(drift, refill) + 0.1 * _LEAST)
+        if drift < _WORTH * refill
+        else None
+    )
 
 
-def _refill_error(job: Job, expected: Forecast, channel: int, bone: int) -> float:
-    """Of a bone's own rotation (channel 0) or position (1), from the trials or else from how it moves in so long."""
+def _refill_error(job: Job, expected: Forecast, channel: int, bone: int) -> tuple[float, bool]:
+    """Of a bone's own rotation (channel 0) or position (1), and whether trials showed it."""
     track = expected.source.local[channel][:, bone]
     unit_length = job.analysis.size if channel else 1.0
 
@@ -117,11 +136,11 @@ def _refill_error(job: Job, expected: Forecast, channel: int, bone: int) -> floa
 
     tried = slice(job.length, None)
     if len(np.unique(expected.windows.starts[expected.samples.trials] // job.length)) > 2:
-        return apart(expected.local[channel][tried, bone], track[expected.samples.rows[tried]])
+        return apart(expected.local[channel][tried, bone], track[expected.samples.rows[tried]]), True
     # An offset hardly changes how far the values are from a straight line.
     own, lag = track[job.gap], max(min(job.length // (len(job.kept) + 1) // 2, job.length // 2 - 1), 1)
     moves = steps(own, lag)
-    return float(np.sqrt(ranked(np.square(norm(moves[lag:] - moves[:-lag])), 0.5))) / 2 / unit_length + 1e-4
+    return float(np.sqrt(ranked(np.square(norm(moves[lag:] - moves[:-lag])), 0.5))) / 2 / unit_length + 1e-4, False
 
 
 def _is_rough(job: Job, own_steps: Array, offset: _Offset) -> bool:
@@ -136,12 +155,6 @@ def _is_rough(job: Job, own_steps: Array, offset: _Offset) -> bool:
         bool(ranked(tremble[inside], 0.4) > _ROUGHER * ranked(tremble[~inside], 0.7) + offset.error / 2)
         and job.length > 8
     )
-
-
-def _unwound(vectors: Array) -> Array:
-    """Rotation vectors (frames, 3) that go on past a half turn instead of changing sign."""
-    turns = quat.continuous(quat.exp(vectors))
-    return quat.signed_log(turns * np.copysign(1, turns[0, 0]))
 
 
 def _over(local: tuple[Array, Array], values: Array) -> Array:
