@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
 from ..errors import BonesetterError
+from .numbers import within
+from .tools import add_tool_flags
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,12 +39,7 @@ def parser() -> argparse.ArgumentParser:
         "--learn-from", type=Path, nargs="+", action="extend", metavar="PATH", help="other takes of the rig, or folders"
     )
     repair.add_argument("--bake", action="store_true", help="first bake constraints, drivers and NLA strips to keys")
-    repair.add_argument("--plant-feet", action="store_true", help="then stop the feet from sliding")
-    repair.add_argument("--loop", action="store_true", help="then close the seam of a take that nearly loops")
-    repair.add_argument("--smooth", action="store_true", help="then remove jitter from the rotations")
-    repair.add_argument(
-        "--cutoff", type=within(0.01, 1e5), metavar="HZ", help="smooth at this cutoff, not the take's own"
-    )
+    add_tool_flags(repair)
 
     fit = command("fit", "Fit a body model to tracked keypoints, and write joint angles or an animated skeleton.")
     _fit_options(fit)
@@ -85,12 +81,3 @@ def _output_options(command: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="OUT", help="a file, whose ending sets the format, or a folder")
     add("--skip-existing", action="store_true", help="leave out files whose output exists, to resume a batch")
     add("--overwrite-input", action="store_true", help="allow an output to replace an input")
-
-
-def within(low: float, high: float, kind: type = float) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not low <= (value := kind(text)) <= high:
-            raise argparse.ArgumentTypeError(f"must be from {low:g} to {high:g}")
-        return float(value) if kind is float else value
-
-    return number

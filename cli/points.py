@@ -26,6 +26,7 @@ from ..keypoints.posing import DEFAULT_RATE, to_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
 from .documents import require_blender, silenced
+from .tools import tools_asked
 from .workers import blender_program
 
 FITS = (".csv", ".npz", ".bvh", ".blend")
@@ -34,10 +35,12 @@ _WORTH_PROCESSES = 4000  # frames
 
 def mend_file(source: Path, target: Path, options: Namespace) -> Entry:
     check_suffix(target, POINTS)
-    if options.faults or options.smooth or options.cutoff or options.plant_feet or options.loop or options.learn_from:
-        raise BonesetterError(
-            f"{source}: --faults, --learn-from, --loop, --smooth and --plant-feet are for skeletons, not for keypoints."
-        )
+    if (
+        asked := tools_asked(options)
+        + ["--faults"] * bool(options.faults)
+        + ["--learn-from"] * bool(options.learn_from)
+    ):
+        raise BonesetterError(f"{source}: {asked[0]} is for skeletons, not for keypoints.")
     recording = read_points(source)
     mended = mend_points(replace(recording, rate=options.rate or recording.rate))
     write_points(target, mended.recording)

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ..analysis.contacts import find_contacts
-from ..analysis.take_analysis import TakeAnalysis
 from ..finding.evidence import FEWEST_FRAMES
 from ..finding.search import find_faults
 from ..formats.fault_list import faults_for, read_faults
@@ -17,11 +14,7 @@ from ..formats.files import check_suffix
 from ..formats.points.file import POINTS
 from ..formats.reports.report import Entry, describe, merged
 from ..formats.text import naming
-from ..motion import Take
-from ..motion.take import Patch, rows_changed
-from ..polish.planting import plant_feet
-from ..polish.smoothing import smooth
-from ..posing.loops import close_loop, still_looping
+from ..motion.take import rows_changed
 from ..prediction.library import Example
 from ..repair import Fault
 from ..repair.one_fault import NOT_REPAIRED
@@ -29,6 +22,7 @@ from ..repair.pipeline import as_example, clean
 from .documents import BlenderDocument, BvhDocument, OpenTake, needs_blender
 from .paths import TAKES, gather
 from .points import mend_file
+from .tools import polish
 
 
 def process_take(source: Path, target: Path | None, options: Namespace) -> Entry:
@@ -83,9 +77,9 @@ def _process(
     faults, repairs = clean(take, listed, how, options.sensitivity)
     warnings += [f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED]
     patches = [repair.patch for _, repair in repairs]
-    polish = _polish(take, patches, options)
-    opened.apply(patches + polish)
-    message = f"polishing changed {rows_changed(polish)} frames" if polish else ""
+    polished = polish(take, patches, options)
+    opened.apply(patches + polished)
+    message = f"polishing changed {rows_changed(polished)} frames" if polished else ""
     return describe(source, take, faults, repairs, names) | {"warnings": warnings, "message": message}
 
 
@@ -107,19 +101,3 @@ def _examples(path: Path, _changed: int, rate: float | None, through_blender: bo
     document = (BlenderDocument if through_blender or needs_blender(path, None) else BvhDocument)(path, options)
     with naming(path):
         return [as_example(opened.take) for opened in document.takes(None, None)]
-
-
-def _polish(take: Take, repairs: list[Patch], options: Namespace) -> list[Patch]:
-    """Planting comes last, since the other tools would loosen planted feet a little."""
-    tools: list[tuple[bool, Callable[[TakeAnalysis], list[Patch]]]] = [
-        (options.loop, close_loop),
-        (options.smooth or options.cutoff, lambda analysis: smooth(analysis, cutoff=options.cutoff)),
-        (options.plant_feet, lambda analysis: plant_feet(analysis, find_contacts(analysis))),
-    ]
-    patches: list[Patch] = []
-    for wanted, tool in tools:
-        if wanted:
-            current = take.patched(repairs + patches)
-            new = tool(TakeAnalysis(current))
-            patches += new if tool is close_loop else still_looping(current, new)
-    return patches
