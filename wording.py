@@ -21,3 +21,8 @@ def listing(names: Sequence[str], most: int = 12) -> str:
 def percent(share: float) -> str:
     """Rounded down, so that 100% means certain."""
     return f"{int(share * 100 + 1e-4)}%"
+
+
+def share_of_body(share: float) -> str:
+    """A length in body sizes, which means the same in any unit."""
+    return f"{rough(100 * share)}% of the body's size"

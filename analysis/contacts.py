@@ -14,8 +14,9 @@ from ..errors import BonesetterError
 from ..motion.arrays import Array, norm
 from ..motion.limbs import Limb
 from ..motion.series import moving_mean, runs, widen
-from .floor import sole
 from .take_analysis import TakeAnalysis
+from .travel import belt
+from .upright import sole
 
 _STILL = 0.2  # body sizes a second
 _SLIDE = 0.3  # of the body's own speed: retargeting makes feet slide in proportion to it
@@ -52,9 +53,12 @@ def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
     if not ground.legs or len(analysis) < 3:
         return []
     points = np.stack([sole(analysis.skeleton, leg, analysis.world) for leg in ground.legs], 1)
-    heights = (points @ ground.up).min(2) / analysis.size
-    above = heights - heights.min(1, keepdims=True)
-    hub = analysis.world.positions[:, analysis.anatomy.hubs[ground.legs[0].end]]
+    heights, moving = (points @ ground.up).min(2) / analysis.size, belt(analysis)
+    # A body that sits, kneels or lies has its lowest point elsewhere than on a foot.
+    others = ~analysis.skeleton.lineage[[leg.end for leg in ground.legs]].any(0)[analysis.body.bones]
+    trunk = (analysis.body.points(analysis.world)[:, others] @ ground.up).min(1, initial=np.inf) / analysis.size
+    above = heights - np.minimum(heights.min(1), trunk)[:, None]
+    points, hub = points + moving[:, None, None], analysis.world.positions[:, analysis.body.hub] + moving
     allowed = (_STILL + _SLIDE * speeds(moving_mean(hub, round(0.1 * rate)), analysis))[:, None]
     # At the top of a jump the feet are slow too, but the body is falling.
     radius = max(round(0.06 * rate), 1)

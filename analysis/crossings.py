@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..motion import quaternions as quat
@@ -10,6 +12,8 @@ from ..motion.limbs import Limb
 from .take_analysis import TakeAnalysis
 
 _BETTER = 0.45  # swapping must leave no more than this share of the jump
+_CLEAR = 0.25  # radians of jump
+_BRIEF = 1.0  # seconds
 
 
 def twins(analysis: TakeAnalysis) -> list[tuple[Limb, Limb]]:
@@ -51,3 +55,13 @@ def crossed_pair(analysis: TakeAnalysis, bones: list[int], rows: slice) -> tuple
             if len(sizes) and ((sizes > 0.05).all() or sizes.max() > 0.5):
                 return pair
     return None
+
+
+def brief_swaps(analysis: TakeAnalysis, rows: slice) -> Iterator[tuple[tuple[Limb, Limb], slice]]:
+    """Twin limbs, and the rows between their clear jump onto each other's paths and their jump back."""
+    for pair in twins(analysis):
+        jumps = (rows.start + np.flatnonzero(crossings(analysis, pair, rows) > _CLEAR)).tolist()
+        while len(jumps) > 1:
+            start = jumps.pop(0)
+            if jumps[0] - start < _BRIEF * analysis.rate:
+                yield pair, slice(start, jumps.pop(0))

@@ -87,5 +87,8 @@ def _breaks(bends: Array, speed: Array) -> Array:
         nearby = np.clip(rows - _NEARBY // 2, 0, max(len(jump) - _NEARBY, 0))[:, None] + np.arange(
             min(_NEARBY, len(jump))
         )
-        breaks[rows, bones] = jump[rows, bones] > _BREAK * ranked(jump[nearby, bones[:, None]], 0.7, 1)
+        around = np.sort(jump[nearby, bones[:, None]], 1)
+        still = np.minimum((around < _ROUNDING).sum(1), around.shape[1] // 2)  # a hold says nothing of what is usual
+        rank = (still + 0.7 * (around.shape[1] - 1 - still)).round().astype(int)
+        breaks[rows, bones] = jump[rows, bones] > _BREAK * around[np.arange(len(rank)), rank]
     return breaks

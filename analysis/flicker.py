@@ -23,7 +23,7 @@ def jumps(analysis: TakeAnalysis, bones: list[int], rows: Array) -> Array:
 
 
 def lulls(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:
-    """(gap frames,): the frames that lie between a jump back and the next jump away, if the gap's edges are such jumps."""
+    """(gap frames,): the frames between a jump back and the next jump away, if the gap's edges are such jumps."""
     none = np.zeros(gap.stop - gap.start, bool)
     if (
         gap.start == 0

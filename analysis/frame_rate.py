@@ -36,8 +36,8 @@ def tempo(positions: Array, anatomy: Anatomy) -> float:
         if index >= len(spans) * 2 // 3 and ratios[index] > _TURNED:
             ratios = ratios[: index + 1]
             break
-    # Noise bends the shortest spans too, so the search starts from the straightest.
-    start = int(np.argmin(ratios[: max(len(spans) * 2 // 3, 1)]))
+    # Noise bends the shortest spans too, so the search starts from the first that is fairly straight.
+    start = int(np.argmax(ratios <= max(ratios[: max(len(spans) * 2 // 3, 1)].min(), _TURNED * 0.75)))
     turned = np.flatnonzero(ratios[start:] > _TURNED)
     if not len(turned) or turned[0] == 0:
         return 0.0

@@ -16,9 +16,10 @@ from ..motion.limbs import Limb, find_limbs
 from ..motion.roles import Biped
 from ..motion.series import nearest_valid
 from ..motion.take import Patch, forward
+from .body import Body
 from .discontinuities import Discontinuities, between_breaks
-from .floor import Ground
 from .frame_rate import believable_rate
+from .upright import Ground
 
 _SMALL = 0.25  # of the body's size
 
@@ -68,6 +69,10 @@ class TakeAnalysis:
     @cached_property
     def ground(self) -> Ground:
         return Ground.of(self.skeleton, self.anatomy, self.limbs, self.world)
+
+    @cached_property
+    def body(self) -> Body:
+        return Body.of(self.skeleton, self.anatomy, self.limbs)
 
     @cached_property
     def biped(self) -> Biped | None:

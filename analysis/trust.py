@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..motion.arrays import Array, norm
-from ..motion.series import moving_mean, ranked
+from ..motion.series import ranked
 from .acceleration import jolts, lags
 from .take_analysis import TakeAnalysis
 
@@ -86,7 +86,7 @@ class Inherited:
 
 
 def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, posed: Sequence[int] = ()) -> Plan:
-    """`child` is AUTO, KEEP or FOLLOW. On the `posed` rows the animator has set the bones, so jolts there say nothing."""
+    """`child` is AUTO, KEEP or FOLLOW. On the `posed` rows the animator has set the bones, so jolts say nothing."""
     skeleton = analysis.skeleton
     chosen, below = np.isin(np.arange(len(skeleton)), bones), skeleton.lineage[bones].any(0)
     signs = _read_signs(analysis, chosen, below, rows, posed)
@@ -228,17 +228,3 @@ def weigh(
         )
         for track in range(4)
     ]
-
-
-def steady_course(values: Array, radius: int, wild: float) -> Array:
-    """Values (frames, tracks, n), each trusted as far as it agrees with the `radius` frames on both sides.
-
-    One that is `wild` from their course is half trusted. Where trust is low, the trusted values nearby stand in.
-    """
-    padded = np.pad(values, ((radius, radius), (0, 0), (0, 0)), "reflect")
-    course = ranked(np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, 0), 0.5, -1)
-    for near in (radius // 2, max(radius // 3, 1)):
-        trust = (1 / (1 + (norm(values - course) / wild) ** 6) + 1e-6)[..., None]
-        sums, shares = (moving_mean(moving_mean(part, near), near) for part in (values * trust, trust))
-        course = (sums + 0.02 * course) / (shares + 0.02)
-    return course + trust * (values - course)

@@ -16,7 +16,7 @@ LAYERS = (1, KIN, 1, 2, KIN, 4, 8, 16, 32, KIN, 64, 3, 1, KIN)
 
 
 def classify(evidence: Evidence) -> Array:
-    """Log odds (samples, bones, 3) that a bone's rotation is wrong, that its position is, and that its last step is false."""
+    """Log odds (samples, bones, 3) that a bone's rotation is wrong, that its position is, and its last step."""
     weights = load_weights(__package__, "classifier.npz")
     bones, count, features = evidence.values.shape
     state = evidence.values.reshape(-1, features) @ weights["first.weight"] + weights["first.bias"]

@@ -72,3 +72,11 @@ def spline_weights(knots: Array, at: Array) -> Array:
 def smoothstep(share: Array) -> Array:
     share = np.clip(share, 0, 1)
     return share * share * (3 - 2 * share)
+
+
+def envelope(values: Array, radius: int) -> Array:
+    """Smooth curves that are nowhere below the values (frames, ...), nor below zero."""
+    padded = np.pad(values, ((2 * radius, 2 * radius), *[(0, 0)] * (values.ndim - 1)))
+    peaks = np.lib.stride_tricks.sliding_window_view(padded, 4 * radius + 1, 0).max(-1)
+    smooth = moving_mean(moving_mean(peaks, radius), radius)
+    return np.where(widen(values > 0, 4 * radius), np.maximum(smooth, 0), 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ from .arrays import Array
 Y_UP_TO_Z_UP = quat.exp(np.array([np.pi / 2, 0, 0]))
 _BATCH = 4000  # poses that are carried in one go: few calls, on arrays that stay in the cache
 FRAME_TOLERANCE = 0.01  # Blender treats keys closer than this as one
+# Points (..., 3), the way up and the body's size, to the heights (...) of the surface under them, or minus infinity.
+Surface = Callable[[Array, Array, float], Array]
 
 
 class Pose(NamedTuple):
@@ -130,6 +132,7 @@ class Take:
     frames: Array  # (frames,): the frame number that the user sees for each row, rising
     rate: float  # rows per second
     unkeyed: Array | None = None  # (frames, bones): samples whose keys were lost, so that they are interpolated
+    floor: Surface | None = None  # the floor, if the user has picked one
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -159,8 +162,7 @@ class Take:
         """A copy with the patches applied in order."""
         local = self.local.copy()
         for patch in patches:
-            local.rotations[patch.rows, patch.turned] = patch.local.rotations[:, patch.turned]
-            local.positions[patch.rows, patch.moved] = patch.local.positions[:, patch.moved]
+            patch.apply_to(local)
         return replace(self, local=local)
 
     def rows(self, first: float, last: float) -> slice:
@@ -191,6 +193,11 @@ class Patch:
     turned: list[int]  # the bones whose rotation is to be stored
     moved: list[int]  # the bones whose position is to be stored
     anchors: Sequence[int] = ()  # the bones whose heads must end up exactly where this pose has them
+
+    def apply_to(self, local: Pose) -> None:
+        """In place, to a whole take's poses."""
+        local.rotations[self.rows, self.turned] = self.local.rotations[:, self.turned]
+        local.positions[self.rows, self.moved] = self.local.positions[:, self.moved]
 
     def shifted(self, offset: int) -> Patch:
         """The same patch for a take that has `offset` more rows before it."""

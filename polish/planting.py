@@ -7,20 +7,24 @@ moment is taken for the pivot, and its drift is removed from the whole foot. A p
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from ..analysis.contacts import Contact, contact_masks, speeds
-from ..analysis.floor import sole
+from ..analysis.floor import Floor, floor_under
 from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.travel import belt
 from ..analysis.trust import Plan
+from ..analysis.upright import sole
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, dot, norm, reject
 from ..motion.limbs import Limb
-from ..motion.series import moving_mean, runs, smoothstep
-from ..motion.take import Patch
-from ..posing.easing import check_whole, faded
+from ..motion.series import envelope, moving_mean, runs, smoothstep
+from ..motion.take import Patch, forward
+from ..posing.clearing import EASE, keep_above
+from ..posing.easing import check_whole, faded, within
 from ..posing.fit import Fit
 from ..posing.loops import round_the_seam
 
@@ -28,6 +32,7 @@ _EASE = 0.25  # seconds
 _AT_REST = 0.12  # body sizes a second
 _SLACK = 0.2  # the share of a leg's remaining reach that may be used before the hips come down
 _DEEPEST = 0.15  # body sizes that the hips may come down
+_CLEAR = 0.1  # body sizes: a trunk or a knee this near to the floor rests on it
 
 
 def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice | None = None) -> list[Patch]:
@@ -37,12 +42,42 @@ def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice 
     held = contact_masks(analysis, contacts)
 
     def plant(analysis: TakeAnalysis, sources: Array, rows: slice) -> Pose:
-        goal = analysis.world.copy()
-        for limb, mask in held.items():
-            goal.rotations[:, limb.end], goal.positions[:, limb.end] = _planted(analysis, limb, mask[sources])
-        return stand(analysis, analysis.local, analysis.world, goal, list(held), rows)
+        return planted(analysis, {limb: mask[sources] for limb, mask in held.items()}, rows)
 
     return round_the_seam(analysis, rows, plant) if held else []
+
+
+def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice) -> Pose:
+    """(rows, bones): with each limb's end still wherever its mask (frames,) holds, and the body above the floor."""
+    if not analysis.ground.legs and not held:
+        return analysis.local.at(rows)
+    skeleton, goal, moving = analysis.skeleton, analysis.world.copy(), belt(analysis)
+    found = Floor.of(analysis) if analysis.take.floor is None and analysis.ground.legs and len(analysis) > 3 else None
+    floor, every = partial(floor_under, analysis, floor=found), slice(0, len(analysis))
+    for limb, mask in held.items():
+        turn, place = _planted(analysis, limb, mask, moving)
+        goal.rotations[:, limb.end], goal.positions[:, limb.end] = turn, place
+        own = np.flatnonzero(skeleton.lineage[limb.end, analysis.body.bones])
+        foot = analysis.body.points(analysis.world)[:, own] - analysis.world.positions[:, [limb.end]]
+        foot = place[:, None] + quat.rotate(
+            quat.multiply(turn, quat.inverse(analysis.world.rotations[:, limb.end]))[:, None], foot
+        )
+        depth = (floor(foot, every) - foot @ analysis.ground.up).max(1, initial=0)
+        goal.positions[:, limb.end] += np.outer(
+            envelope(depth, max(round(EASE * analysis.rate), 1)), analysis.ground.up
+        )
+    local = (
+        stand(analysis, analysis.local, analysis.world, goal, list(held), rows)
+        if held
+        else analysis.local.at(rows).copy()
+    )
+    # Whatever else is in the floor is lifted around the feet. One that is in the air may move with it.
+    ends, turns = sorted(limb.end for limb in held), analysis.anatomy.turns & ~analysis.extremities
+    turned = [bone for bone in np.flatnonzero(turns & skeleton.lineage[analysis.body.hub]).tolist() if bone not in ends]
+    plan = Plan(turned, [analysis.body.hub] * bool(skeleton.can_move[analysis.body.hub]), ends, ends)
+    fit = Fit(skeleton, plan, local, forward(skeleton.parents, local), analysis.size, analysis.hinges)
+    keep_above(analysis, fit, lambda points: floor(points, rows), within(analysis, rows))
+    return local
 
 
 def stand(
@@ -74,16 +109,10 @@ def stand(
     return local
 
 
-def within(analysis: TakeAnalysis, rows: slice) -> Array:
-    """(rows,): 1, fading to 0 at each end of the rows that is not an end of the take."""
-    numbers, ease = np.arange(rows.start, rows.stop), min(_EASE * analysis.rate / 2, (rows.stop - rows.start) / 3) + 1
-    start = smoothstep((numbers - rows.start + 1) / ease) if rows.start else np.ones(len(numbers))
-    return start * (smoothstep((rows.stop - numbers) / ease) if rows.stop < len(analysis) else 1)
-
-
-def _planted(analysis: TakeAnalysis, limb: Limb, held: Array) -> Pose:
-    """(frames,): the foot's pose in the world."""
+def _planted(analysis: TakeAnalysis, limb: Limb, held: Array, belt: Array) -> Pose:
+    """(frames,): the foot's pose in the world. It stands on a floor that has moved back by `belt` (frames, 3)."""
     points, up, ease = sole(analysis.skeleton, limb, analysis.world), analysis.ground.up, round(_EASE * analysis.rate)
+    points = points + belt[:, None]
     stillness = 1 / (speeds(points, analysis) + 0.02) ** 4
     pivot = stillness[1:] + stillness[:-1]
     drift = (np.diff(points, axis=0) * (pivot / pivot.sum(1, keepdims=True))[..., None]).sum(1)
@@ -108,7 +137,7 @@ def _planted(analysis: TakeAnalysis, limb: Limb, held: Array) -> Pose:
     depth = np.maximum(_floor(analysis, lowest, held) - lowest, 0)
     return Pose(
         quat.multiply(turn, analysis.world.rotations[:, limb.end]),
-        ankle + np.outer(_over(depth, max(ease // 6, 1)), up),
+        ankle - belt + np.outer(envelope(depth, max(ease // 6, 1)), up),
     )
 
 
@@ -138,11 +167,10 @@ def _drop(analysis: TakeAnalysis, world: Pose, goal: Pose, limbs: list[Limb]) ->
         allowed = present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
         span = hip - goal.positions[:, limb.end]
         height = np.sqrt(np.maximum(allowed**2 - dot(reject(span, up), reject(span, up)), 0))
-        drops.append(np.clip(span @ up - height - 1e-6 * analysis.size, 0, _DEEPEST * analysis.size))
-    return _over(np.max(drops, 0), max(round(0.05 * analysis.rate), 1))
-
-
-def _over(values: Array, radius: int) -> Array:
-    """A smooth curve that is nowhere below the values (frames,)."""
-    peaks = np.lib.stride_tricks.sliding_window_view(np.pad(values, 2 * radius), 4 * radius + 1).max(1)
-    return np.maximum(moving_mean(moving_mean(peaks, radius), radius), 0)
+        # Coming down does nothing for a limb that lies along the floor.
+        upright = smoothstep(4 * (span @ up) / (norm(span) + 1e-30) - 2)
+        drops.append(np.clip(span @ up - height - 1e-6 * analysis.size, 0, _DEEPEST * analysis.size) * upright)
+    heights = analysis.body.points(world) @ up
+    feet = analysis.skeleton.lineage[[limb.end for limb in limbs]].any(0)[analysis.body.bones]
+    room = np.maximum(heights[:, ~feet].min(1) - heights.min(1) - _CLEAR * analysis.size, 0) / 2
+    return envelope(np.minimum(np.max(drops, 0), room), max(round(0.05 * analysis.rate), 1))

@@ -1,4 +1,4 @@
-"""Remove jitter from rotations, with no lag.
+"""Remove jitter from rotations and positions, with no lag.
 
 Jitter fills the top of a curve's spectrum evenly, which gives its strength. Each bone's curves are taken along their
 principal axes, and each gets the cutoff with the least expected error (Stein's estimate), so a knee keeps its swing and
@@ -20,9 +20,9 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, unit
 from ..motion.series import moving_mean, runs
 from ..motion.take import Patch, forward
-from ..posing.easing import check_whole, faded
+from ..posing.easing import check_whole, faded, within
 from ..posing.loops import round_the_seam
-from .planting import stand, within
+from .planting import stand
 
 _IMPACT = 4.0  # times the usual power of what is removed
 _CUTOFFS = np.geomspace(0.004, 1.0, 28)  # cycles per frame
@@ -36,8 +36,10 @@ def smooth(
     if cutoff is not None and not cutoff > 0:
         raise BonesetterError(f"The cutoff must be above 0 Hz, not {cutoff:g}.")
     check_whole(analysis, rows)
-    chosen = [bone for bone in (range(len(skeleton)) if bones is None else bones) if analysis.anatomy.turns[bone]]
-    if len(analysis) < 8 or not chosen:
+    bones = range(len(skeleton)) if bones is None else bones
+    chosen = [bone for bone in bones if analysis.anatomy.turns[bone]]
+    moving = [bone for bone in bones if analysis.anatomy.moves[bone] and skeleton.can_move[bone]]
+    if len(analysis) < 8 or not chosen + moving:
         return []
     per_frame = None if cutoff is None else cutoff / analysis.take.rate
 
@@ -47,6 +49,11 @@ def smooth(
         for bone in chosen:
             local.rotations[:, bone] = _rotations(local.rotations[:, bone], per_frame)
         local.rotations[:, chosen] = quat.slerp(analysis.local.rotations[:, chosen], local.rotations[:, chosen], weight)
+        for bone in moving:
+            # A line through the ends is left out, or a path that travels would be bent at them.
+            path = local.positions[:, bone]
+            line = np.linspace(path[0], path[-1], len(path))
+            path += (filtered(path - line, per_frame) + line - path) * weight
         return _with_feet_kept(analysis, local, chosen, rows, per_frame)
 
     return round_the_seam(analysis, rows, smoothed)

@@ -12,6 +12,8 @@ from ..motion.arrays import Array, norm
 from ..motion.series import runs, smoothstep, widen
 from ..motion.take import Patch
 
+_EASE = 0.125  # seconds
+
 
 def difference(start: Pose, end: Pose) -> Array:
     """(..., 6): the turn about the bone's own axes, and then the move, that take one pose to another."""
@@ -37,6 +39,21 @@ def faded(offsets: Array, held: Array, frames: int) -> Array:
                 speed = (offsets[edge] - offsets[behind]) * reach
                 result[start:stop] += offsets[edge] * (1 - smoothstep(distance))
                 result[start:stop] += speed * distance * np.clip(1 - distance, 0, 1) ** 4
+    return result
+
+
+def within(analysis: TakeAnalysis, rows: slice) -> Array:
+    """(rows,): 1, fading to 0 at each end of the rows that is not an end of the take."""
+    numbers, ease = np.arange(rows.start, rows.stop), min(_EASE * analysis.rate, (rows.stop - rows.start) / 3) + 1
+    start = smoothstep((numbers - rows.start + 1) / ease) if rows.start else np.ones(len(numbers))
+    return start * (smoothstep((rows.stop - numbers) / ease) if rows.stop < len(analysis) else 1)
+
+
+def blended(start: Pose, end: Pose, weights: Array) -> Pose:
+    """Poses (frames, bones), a share `weights` (frames,) of the way. Where that is 1 they are `end` exactly."""
+    result, rows = end.copy(), np.flatnonzero(weights < 1)
+    change = difference(start.at(rows), end.at(rows)) * weights[rows, None, None]
+    result.rotations[rows], result.positions[rows] = displaced(start.at(rows), change)
     return result
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,7 @@ from .terms import HingeStops, Smoothly
 
 _ORIGIN = Pose(quat.IDENTITY, np.zeros(3))
 _STRAIGHT = 0.3  # radians of bend, below which a limb's plane is mostly noise
+_TOGETHER = 160  # frames whose Jacobians are held at once
 KNOWN = 1000.0  # the weight of what is known, against predictions weighted by standard deviations
 
 
@@ -96,6 +97,16 @@ class Fit:
         linkage = Linkage(joints, reference, self.size, numbers)
         state = solve(linkage, terms, iterations, None if pinned is None else pinned[:, bones])
         self._store(bones, joints, linkage.local(state, np.arange(count)))
+
+    def weigh_apart(
+        self, rows: Array, terms: Callable[[Array], list[Term]], turning: list[int], sliding: list[int], iterations: int
+    ) -> None:
+        """As `weigh` on some rows, for terms that look at one frame each. `terms` makes them for a few at a time."""
+        for start in range(0, len(rows), _TOGETHER):
+            some = rows[start : start + _TOGETHER]
+            part = Fit(self.skeleton, self.plan, self.local.at(some), self.seen.at(some), self.size, self.hinges)
+            part.weigh(terms(some), turning, sliding, iterations)
+            self.local.rotations[some], self.local.positions[some] = part.local
 
     def miss(self) -> Array:
         """(samples,): the furthest that a known joint is from its place."""

@@ -155,7 +155,7 @@ def close_loop(analysis: TakeAnalysis) -> list[Patch]:
 
 
 def _blended(loop: Loop, gap: Array, slope: Array, share: float) -> list[Patch]:
-    """Close a seam at which the start is `gap` (bones, 6) ahead of the end, and `slope` faster. The end moves by `share` of both."""
+    """Close a seam whose start is `gap` (bones, 6) ahead and `slope` faster. The end moves by `share` of both."""
     analysis, count = loop.analysis, len(loop.analysis)
     if max(loop.sizes(gap).max(), loop.sizes(slope).max()) < 1e-6:
         return []

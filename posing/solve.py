@@ -1,7 +1,7 @@
 """The poses that best meet some terms, over a stretch of frames.
 
 The steps are Gauss-Newton's, and none is refused: the terms differ greatly in weight, and a step along a stiff, curved
-constraint raises the cost for a moment, so a cautious descent would crawl. The start has to be near, as a closed form's is.
+constraint raises the cost for a moment, so a cautious descent would crawl. The start has to be near.
 """
 
 from __future__ import annotations

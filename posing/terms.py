@@ -34,7 +34,7 @@ def over_time(part: Linear, times: Array, order: int, weights: Array | float) ->
 
 
 class Smoothly(Term):
-    """Terms whose errors should be small, and should change slowly: bending one over `seconds` costs as much as the error."""
+    """Terms whose errors should be small and change slowly: bending one over `seconds` costs as much as the error."""
 
     def __init__(self, terms: Sequence[Term], times: Array, seconds: float) -> None:
         self.terms, self.times, self.seconds = terms, times, seconds
@@ -52,7 +52,7 @@ class Standing(Term):
     """Points that stay where they were on the frame before, as firmly as `firmness` says."""
 
     def __init__(self, bones: Array, offsets: Array, times: Array, firmness: Callable[[Array], Array]) -> None:
-        """`firmness` takes the points (times, bones, 3) in chain lengths, and weighs their speeds (times - 1, bones)."""
+        """`firmness` takes points (times, bones, 3) in chain lengths, and weighs their speeds (times - 1, bones)."""
         self.bones, self.offsets, self.times, self.firmness = bones, offsets, times, firmness
         self.weights = np.zeros((len(times), len(bones)))
 
@@ -106,6 +106,28 @@ class AboveFloor(Inequality):
     def rates(self, posture: Posture, weights: Array) -> Array:
         points = posture.points(self.bones, self.offsets)
         return posture.point_rates(weights[..., None, None] * self.up, self.bones, points)
+
+
+class Apart(Inequality):
+    """Pairs of points that stay at least `gaps` (frames, pairs) apart along `normals` (frames, pairs, 3).
+
+    `pairs` is (2, pairs) bones, and `offsets` (2, frames, pairs, 3) says where on them. Gaps are in chain lengths.
+    """
+
+    def __init__(self, pairs: Array, offsets: Array, normals: Array, gaps: Array) -> None:
+        self.pairs, self.offsets, self.normals, self.gaps, self.bones = pairs, offsets, normals, gaps, pairs.ravel()
+
+    def values(self, posture: Posture) -> Array:
+        own, other = map(posture.points, self.pairs, self.offsets)
+        return dot(own - other, self.normals) - self.gaps
+
+    def rates(self, posture: Posture, weights: Array) -> Array:
+        along = (self.normals * weights[..., None])[:, :, None]
+        own, other = (
+            posture.point_rates(along, bones, posture.points(bones, offsets))
+            for bones, offsets in zip(self.pairs, self.offsets)
+        )
+        return own - other
 
 
 class HingeStops(Inequality):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,29 +42,36 @@ class Example:
 
 
 class Library:
+    """The examples, their mirror images and the take's own. The poses are laid out when a fill first asks for them."""
+
     def __init__(self, analysis: TakeAnalysis, examples: Sequence[Example]) -> None:
-        self.analysis, skeleton = analysis, analysis.skeleton
-        parts = [_conformed(example, analysis) for example in examples]
-        if sum(bad.size for _, bad in parts) > MOST_POSES:
+        self.analysis, self._faults = analysis, analysis.pending.copy()
+        self.examples = [_conformed(example, analysis) for example in examples]
+        if sum(bad.size for _, bad in self.examples) > MOST_POSES:
             raise BonesetterError(f"The takes to learn from have over {MOST_POSES:,} bone poses (frames times bones).")
+
+    def joined(self, rows: slice) -> tuple[TakeAnalysis, Array]:
+        """The analysis with the library's poses after the take's, and the mask (frames, bones) of their bad ones.
+
+        Of the take's own poses, only `rows` are up to date.
+        """
+        rows, source = slice(*rows.indices(len(self.analysis))), copy.copy(self.analysis)
+        source.local, source.world, bad = self._laid_out
+        for whole, own in zip((*source.local, *source.world), (*self.analysis.local, *self.analysis.world)):
+            whole[rows] = own[rows]
+        return source, bad
+
+    @cached_property
+    def _laid_out(self) -> tuple[Pose, Pose, Array]:
+        analysis, skeleton, parts = self.analysis, self.analysis.skeleton, list(self.examples)
         twins = twin_bones(skeleton, analysis.anatomy, analysis.limbs)
-        for local, bad in [*parts, (analysis.local, analysis.suspect | analysis.pending)]:
+        for local, bad in [*self.examples, (analysis.local, analysis.suspect | self._faults)]:
             if (image := mirrored(skeleton, analysis.anatomy, twins, local, analysis.ground.up)) is not None:
                 parts.append((image, bad[:, twins]))
-        parts = parts or [(analysis.local.at(slice(1)), analysis.pending[:1].copy())]
         for _, bad in parts:
             bad[0] = True  # so that no window lies across two takes
-        self.bad = np.concatenate([bad for _, bad in parts])
         local = Pose(*(_joined([own, *(part[index] for part, _ in parts)]) for index, own in enumerate(analysis.local)))
-        self._local, self._world = local, forward(skeleton.parents, local)
-
-    def joined(self, rows: slice) -> TakeAnalysis:
-        """The analysis, with the library's poses after the take's. Of the take's, only `rows` are up to date."""
-        rows, source = slice(*rows.indices(len(self.analysis))), copy.copy(self.analysis)
-        for whole, own in zip((*self._local, *self._world), (*self.analysis.local, *self.analysis.world)):
-            whole[rows] = own[rows]
-        source.local, source.world = self._local, self._world
-        return source
+        return local, forward(skeleton.parents, local), np.concatenate([self._faults[:0], *(bad for _, bad in parts)])
 
 
 def _conformed(example: Example, analysis: TakeAnalysis) -> tuple[Pose, Array]:

@@ -91,16 +91,21 @@ def _windows(
     broken |= (analysis.no_rotation[near] | analysis.no_position[near] | analysis.pending[near])[:, plan.changed].any(1)
     unfit = (analysis.suspect[near] | analysis.pending[near])[:, line].any(1)
     most = _EXAMPLES_IF_HELD if plan.placed or plan.facing else _EXAMPLES
+    source, starts = analysis, np.zeros(0, int)
     # Of a run of kept frames, the ends say all that matters.
     kept = kept[(np.diff(kept, prepend=-2) > 1) | (np.diff(kept, append=np.inf) > 1)]
     own = slice(gap.start - near.start, gap.stop - near.start)
-    windows = lay_windows(own, broken, unfit, analysis.rate, most if library is None else most * 2 // 3, kept)
+    windows = lay_windows(own, broken, unfit, analysis.rate, most, kept)
     windows = replace(windows, starts=windows.starts + near.start)
-    if library is None:
+    if library is not None and (library.examples or not (plan.placed or plan.facing)):
+        source, bad = library.joined(near)
+        starts = windows.clear_of(bad[:, line].any(1)) + len(analysis)
+    if not len(starts):
         return analysis, windows
-    source, starts = library.joined(near), windows.clear_of(library.bad[:, line].any(1)) + len(analysis)
+    if len(windows.starts) > (room := most * 3 // 5):
+        windows = replace(windows, starts=windows.starts[np.linspace(0, len(windows.starts) - 1, room).astype(int)])
     starts = starts[:: max(windows.length // 12, round(analysis.rate / 30), 1)]
-    nearest = np.argsort(_unlikeness(source, plan, windows, starts))[: most * 3 // 2 - len(windows.starts)]
+    nearest = np.argsort(_unlikeness(source, plan, windows, starts))[: most * 9 // 8 - len(windows.starts)]
     return source, replace(windows, starts=np.r_[windows.starts, np.sort(starts[nearest])])
 
 

@@ -1,4 +1,4 @@
-"""The last solve of every repair, whatever its method: through the kept poses, onto what is known, within the limits."""
+"""The last solve of every repair: through the kept poses, onto what is known, within the limits."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..analysis.floor import floor_in_gap
 from ..analysis.trust import Plan
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.series import spline_weights
-from ..posing.easing import difference, displaced
+from ..posing.clearing import keep_above
+from ..posing.easing import difference, displaced, within
 from ..posing.fit import Fit
 from ..solvers.joints import to_angles, to_rotations
 from .job import Job
@@ -37,6 +39,7 @@ def finish(job: Job, draft: Pose) -> Finished:
     sliding = [bone for bone in plan.moved if analysis.skeleton.lineage[bone, analysis.anatomy.hubs[bone]]]
     moves = analysis.anatomy.moves
     solvers = fit.solve(job.solver, [bone for bone in sliding if moves[bone]], np.flatnonzero(moves).tolist())
+    _stay_above_the_floor(job, fit)
     if len(job.kept):  # the animator's word counts for more than a limit
         local.rotations[job.kept], local.positions[job.kept] = wanted
     return Finished(local, solvers, fit.miss())
@@ -87,6 +90,15 @@ def bumps(job: Job) -> Array:
     )
     weights = spline_weights(np.r_[before, job.kept, after], np.arange(job.length))
     return weights[:, len(before) : len(before) + len(job.kept)]
+
+
+def _stay_above_the_floor(job: Job, fit: Fit) -> None:
+    analysis, gap = job.analysis, job.gap
+    if not analysis.ground.legs and analysis.take.floor is None:
+        return
+    weights = within(analysis, gap) * (np.clip(1 - bumps(job).sum(1), 0, 1) if len(job.kept) else 1)
+    if keep_above(analysis, fit, lambda points: floor_in_gap(analysis, points, gap), weights) and fit.plan.placed:
+        fit.solve(job.solver)
 
 
 def _bridge_locks(job: Job, local: Pose) -> None:

@@ -88,7 +88,7 @@ def repair_steps(
     for bones, rows in places:
         waiting[rows, bones] += 1
     analysis.pending = waiting > 0
-    library = Library(analysis, options.examples) if options.examples else None
+    library = Library(analysis, options.examples)
     depth = analysis.skeleton.lineage.sum(0)
     for index in sorted(range(len(faults)), key=lambda i: (depth[places[i][0]].min(), places[i][1].start)):
         bones, rows = places[index]
@@ -121,7 +121,7 @@ def carry_out(job: Job, method: Callable[[Job], Draft] | None = None) -> tuple[D
 
 
 def _repair(
-    analysis: TakeAnalysis, fault: Fault, bones: list[int], rows: slice, options: Options, library: Library | None
+    analysis: TakeAnalysis, fault: Fault, bones: list[int], rows: slice, options: Options, library: Library
 ) -> Repair:
     kept = options.guides.marked(analysis.take, fault, rows)
     plan, method = _choose(analysis, bones, rows, options.child, rows.start + np.flatnonzero(kept.any(1)))

@@ -74,7 +74,7 @@ def repair_faults(
     rate: float | None = None,
     examples: Iterable[Any] | bool = (),
 ) -> list[Repair]:
-    """Repair the given faults, or all that a search finds. One that cannot be repaired is left, and says why in its `review`."""
+    """Repair the given faults, or all that a search finds. One that is left as it is says why in its `review`."""
     rig = rig_for(armature, faults or [], rate)
     return _repair(rig, faults, options_for(rig, solver, child, examples), sensitivity)
 

@@ -42,7 +42,7 @@ def rows(armature: Any) -> dict[int, Any]:
 
 
 def search(armature: Any, *, sensitivity: float = 1.0) -> list[Fault]:
-    """Search the whole action and list its faults and suggestions. Rows that were repaired, ignored or added by hand stay.
+    """Search the whole action and list its faults and suggestions. Repaired, ignored and added rows stay.
 
     Returns the new faults.
     """

@@ -90,7 +90,7 @@ def solve_chain(
 
 
 def _forget_spread_location(rig: Rig, bone: int, row: int) -> None:
-    """A location that is set, or keyed on a few frames in a row, shows on every frame but says nothing of the others."""
+    """A location that is set, or keyed on a few frames in a row, shows on every frame but says nothing of them."""
     path, times = rig.path(bone, "location"), rig.times
     curves = [index for index in range(3) if rig.animation.playing(path, index)]
     keys = np.unique(

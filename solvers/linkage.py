@@ -15,7 +15,7 @@ _CROSSING = cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 class Linkage:
-    """A state is (frames, joints, 6): three angles, then a slide in chain lengths. The unknowns are its free entries."""
+    """A state is (frames, joints, 6): three angles, then a slide in chain lengths. Its free entries are unknowns."""
 
     def __init__(self, joints: Joints, reference: Pose, length: float, numbers: Array | None = None) -> None:
         """`numbers` gives the joint for each bone that a term names, where the joints are only part of a skeleton."""

@@ -93,7 +93,7 @@ class Gaps:
         return np.searchsorted(self.odds, self.random.random(count) * self.odds[-1])
 
     def _with_other_arms(self, points: Array, offsets: Array) -> Array:
-        """Bodies that the corpus lacks, so that it cannot be learned by heart: arms from elsewhere, and all held otherwise."""
+        """Bodies that the corpus lacks, so it is not learned by heart: arms from elsewhere, and all held otherwise."""
         random, count = self.random, len(points)
         chosen = np.flatnonzero(random.random(count) < 0.35)
         middle = self._middles(len(chosen))[:, None]

@@ -208,7 +208,7 @@ def _keys(random: Generator, count: int, spacing: float) -> Array:
 
 
 def _pose_to_pose(track: Array, keys: Array, random: Generator, snap: float) -> Array:
-    """Through a track's values on the key rows: as a spline, or in moves of which a share `snap` are done early or late."""
+    """Through a track's values on the key rows: as a spline, or in moves of which a share `snap` are early or late."""
     rows, poses = np.arange(len(track)), track[keys]
     poses = quat.continuous(poses) if track.shape[-1] == 4 else poses
     index = np.clip(np.searchsorted(keys, rows, "right") - 1, 0, len(keys) - 2)

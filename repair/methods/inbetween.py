@@ -37,7 +37,7 @@ def inbetween(job: Job) -> Draft:
     """The gap must have a known frame on at least one side."""
     analysis = job.analysis
     expected = forecast(analysis, job.plan, job.gap, job.kept, job.library, job.guess)
-    method, estimate = "predicted from the take" + " and its library" * (job.library is not None), None
+    method, estimate = "predicted from the take" + " and its library" * bool(job.library and job.library.examples), None
     if (undone := undo_offset(job, expected)) is not None:
         method, (expected, estimate) = UNDONE, undone
     filling = _Filling(job, expected)
@@ -86,7 +86,7 @@ class _Filling:
         self.seconds = (job.length + 1) / (len(job.kept) + 1) / analysis.rate  # from one known frame to the next
 
     def weigh(self, views: list[Targets], over_time: bool) -> None:
-        """Move the forecast's poses to those that best meet the views and, `over_time`, all that reaches across frames."""
+        """Move the forecast's poses to those that best meet the views and, `over_time`, the terms across frames."""
         job, expected, picks, offsets = self.job, self.expected, self.picks, self.offsets
         analysis, outside = job.analysis, np.flatnonzero(picks < 0)
         local, world = expected.local.at(picks), self.seen.at(picks)

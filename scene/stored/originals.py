@@ -21,7 +21,7 @@ _SCALED = 0.2  # of a value: keys beside a repair that differ by more no longer 
 
 
 def pack(animation: Animation, originals: list[Original], found: Fault) -> str:
-    """JSON, with each curve's keys as little-endian `KEY` records, deflated, in base64. `found` is the row as it was."""
+    """JSON, with each curve's keys as little-endian `KEY` records, deflated, in base64. `found` is the old row."""
     curves = [vars(o) | {"keys": base64.b64encode(zlib.compress(o.keys.tobytes(), 1)).decode()} for o in originals]
     extent = {"bones": found.bones, "first": found.first, "last": found.last}
     landmarks = [_landmarks(animation, original) for original in originals]

@@ -1,4 +1,4 @@
-"""What is kept in a .blend file: `Object.bonesetter`, an armature's faults, kept poses, contacts, keypoint map and IK edit.
+"""What is kept in a .blend file: `Object.bonesetter`, with an armature's lists, keypoint map and IK edit.
 
 Property names and enum numbers are the stored format. A change to either needs a new VERSION and a migration.
 """

@@ -1,0 +1,65 @@
+"""Keep a body above the floor, with the least change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..analysis.take_analysis import TakeAnalysis
+from ..motion.arrays import Array
+from ..motion.series import envelope
+from ..motion.take import forward
+from ..solvers.terms import Bends, Places, Term
+from .fit import Fit
+from .terms import AboveFloor
+
+EASE = 0.035  # seconds: a quarter of the time in which a push comes and goes
+_SLIGHT = 1e-3  # body sizes
+_HEAVY = 12.0  # how much less readily the body moves, by its size, than a limb turns by a radian
+
+
+def keep_above(analysis: TakeAnalysis, fit: Fit, floor: Callable[[Array], Array], weights: Array) -> bool:
+    """Lift whatever the fit's plan can move, and say if anything was too low. Its samples are a run of frames.
+
+    `floor` takes points (frames, points, 3) to the least height of each, and `weights` (frames,) fades the lift. The
+    lifts are made smooth beforehand, so the frames can be solved apart.
+    """
+    body, up, size, plan = analysis.body, analysis.ground.up, analysis.size, fit.plan
+    adrift, askew = plan.unknown(analysis.skeleton.parents)
+    if not len(loose := np.flatnonzero(adrift[body.bones] | (askew[body.bones] & body.offsets.any(1)))):
+        return False
+    world = forward(analysis.skeleton.parents, fit.local)
+    points = body.points(world)[:, loose]
+    heights, levels = points @ up / size, floor(points) / size
+    depths = np.where(levels - heights > _SLIGHT, levels - heights, 0)
+    if not depths.any():
+        return False
+    lifts = envelope(depths, max(round(EASE * analysis.rate), 1)) * weights[:, None]
+    levels = np.where(lifts > 0, heights + lifts, np.clip(levels, heights - 9, heights))
+    above = analysis.skeleton.lineage[:, body.bones[loose][depths.any(0)]].any(1)
+    turning = [bone for bone in plan.turned if analysis.anatomy.turns[bone] and (above[bone] or plan.placed)]
+    sliding = [bone for bone in plan.moved if bone == body.hub]
+
+    def terms(rows: Array) -> list[Term]:
+        places = world.positions[rows][:, sliding]
+        return [
+            staying(analysis, fit, turning, rows),
+            Places(np.array(sliding, int), places, even(places, _HEAVY)),
+            AboveFloor(body.bones[loose], body.offsets[loose], up, levels[rows]),
+        ]
+
+    if turning or sliding:
+        fit.weigh_apart(np.flatnonzero(lifts.any(1)), terms, turning, sliding, 6)
+    return True
+
+
+def staying(analysis: TakeAnalysis, fit: Fit, bones: list[int], rows: Array) -> Bends:
+    """The bones' present rotations as goals. One that carries more is the less ready to turn."""
+    values, loads = fit.local.rotations[rows][:, bones], analysis.skeleton.lineage[bones] @ analysis.anatomy.reach
+    return Bends(np.array(bones, int), values, even(values, 1 + np.minimum(2 * loads / analysis.size, 8)))
+
+
+def even(goals: Array, weights: Array | float) -> Array:
+    """Weights (goals,), the same in every direction and on every frame of `goals` (frames, goals, n)."""
+    return np.broadcast_to(np.multiply.outer(weights, np.eye(3)), (*goals.shape[:2], 3, 3))
