@@ -47,7 +47,7 @@ class Discontinuities:
         drawn[:, varying] = _drawn(bends, pace) & animated[varying]
         breaks[1:, varying] = _breaks(bends, pace)
         # A joint that often rests against a stop, or a take that repeats frames, holds values as a matter of course.
-        return cls(change, speed, held, drawn, (held & (held.mean(0) < 0.4)) | drawn | lost, breaks)
+        return cls(change, speed, held, drawn, (held & (held.mean(0) < 0.5)) | drawn | lost, breaks)
 
 
 def between_breaks(breaks: Array, rate: float) -> Array:

@@ -15,6 +15,7 @@ _RATE = 8.0  # samples a second
 _STILL = 0.25  # body sizes a second: a point this fast is half believed to be down
 _SCATTERS = (0.06, 0.03, 0.02, 0.012, 0.012)  # body sizes above the floor at which one is, round by round
 _DRIFT_TIME, _TILT_TIME = 0.45, 1.2  # seconds in which the floor's height can change; slower while its tilt is sought
+_FIRST_DOUBT = 0.004  # body sizes by which standing feet differ in height, until the fit shows it
 _LEAN = np.radians(3.0)  # what a body may seem to lean by on a level floor
 _CLIMB, _STEEP = 0.6, np.radians(15)  # body sizes, and radians
 _NEARBY = 5.0  # seconds on each side of a gap that show where the floor is
@@ -47,7 +48,7 @@ class Floor:
             return smoothest(means[:, None], sums, (seconds * analysis.rate / step) ** 4 * sums.mean())
 
         trust = stillness / (1 + ((table[..., 2] - table[..., 2].min(1, keepdims=True)) / _SCATTERS[0]) ** 4)
-        doubt = _SCATTERS[0] / 4
+        doubt = _FIRST_DOUBT
         for scatter in _SCATTERS:
             # What the drift cannot explain of the heights is explained by what it cannot of the places.
             left = table - course(table, trust, _TILT_TIME)
@@ -58,7 +59,7 @@ class Floor:
             level = table[..., 2:] - table[..., :2] @ slope[:, None]
             above = (level - (drift := course(level, trust, _DRIFT_TIME)))[..., 0]
             trust = stillness / (1 + (np.where(above > 0, above, above / 4) / scatter) ** 4) + 1e-6
-            doubt = float(np.average(np.abs(above), weights=trust)) * 0.6 + 1e-4
+            doubt = min(float(np.average(np.abs(above), weights=trust)) * 0.5, 2 * _FIRST_DOUBT)
         flat = np.average(np.abs(above) < 3 * _SCATTERS[-1], weights=stillness**2) > 0.5
         levels = np.interp(np.arange(count), rows, drift[:, 0, 0]) * size
         return cls(
@@ -125,7 +126,7 @@ def _supports(analysis: TakeAnalysis, rows: Array) -> tuple[Array, Array, Array,
     # At the top of a jump the feet are slow too, but they are falling.
     falling = -(body.centre(after + before - 2 * points) @ up) * (analysis.rate / lag) ** 2 / size
     stillness = 1 / (1 + (speed / _STILL) ** 4) / (1 + (np.maximum(falling, 0)[:, None] / 4) ** 4) + 1e-6
-    standing = stillness / (1 + ((heights[chosen] - heights.min(1, keepdims=True)) / 0.05) ** 4)
+    standing = stillness / (1 + ((heights[chosen] - heights.min(1, keepdims=True)) / (0.12 * size)) ** 4)
     middles = np.stack([points[:, part].mean(1) for part in parts[:-1]] or [points[chosen][:, 0]], 1)
     weights = standing[:, : middles.shape[1]]
     span = np.einsum("fs,fsi->i", weights, body.centre(points)[:, None] - middles)

@@ -14,6 +14,7 @@ from ..motion.smoother import smoothest
 from .take_analysis import TakeAnalysis
 
 RATE = 30.0  # the constants hold at this rate, and a faster take is measured over as many more frames
+JITTERY = 0.0025  # body sizes: a take that trembles more is not studio capture
 _STIFFNESS, _FOLLOWING = 7.0, 1.2  # stiffness is (this * jitter / acceleration) to that power
 _STIFFEST = 2000.0
 _WILD = 6.0  # times the jitter: a value this far from the course is half believed

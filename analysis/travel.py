@@ -18,7 +18,7 @@ _FIXED = 0.3  # body sizes: hips that keep within this stay in place
 _NEAR_FLOOR = 0.012  # body sizes: a point this much above the lowest is a third as likely to be down
 _AGREEING = 0.25  # body sizes a second
 _STEADY = 0.04  # seconds in which the centre's speed can change
-_SHORTEST_FLIGHT = 0.12  # seconds
+_FLIGHTS = (0.12, 0.9)  # seconds: the shortest and the longest
 _WALKING = 0.12  # body sizes a second
 
 
@@ -87,7 +87,7 @@ def _with_flights(standing: Array, rate: float) -> Array:
     ahead, behind = _thrown(standing, fall, rate), _thrown(standing[::-1], fall, rate)[::-1]
     for start, stop in runs(ahead | behind):
         both = (ahead & behind)[start:stop].mean()
-        if start and stop < len(standing) and stop - start > _SHORTEST_FLIGHT * rate and both > 0.3:
+        if start and stop < len(standing) and _FLIGHTS[0] < (stop - start) / rate < _FLIGHTS[1] and both > 0.3:
             time, count = np.arange(1, stop - start + 1), stop - start + 1
             line = standing[start - 1] + (standing[stop] - standing[start - 1]) * time / count
             heights[start:stop] = np.maximum(line + fall / 2 * time * (count - time), standing[start:stop])

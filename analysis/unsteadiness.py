@@ -6,6 +6,7 @@ import numpy as np
 
 from ..motion.arrays import norm
 from ..motion.series import ranked
+from .jitter import JITTERY, jitter_of
 from .take_analysis import TakeAnalysis
 
 _FASTEST_TURN = 0.8  # radians in a frame, at 30 frames a second
@@ -16,6 +17,8 @@ _LONGEST_STEADY = 1.4  # seconds
 
 def is_unsteady(analysis: TakeAnalysis, bones: list[int], rows: slice) -> bool:
     """Whether a range has values that are full of impossible turns, or has such turns all around it."""
+    if rows.stop - rows.start == len(analysis) and set(np.flatnonzero(analysis.anatomy.turns)) <= set(bones):
+        return jitter_of(analysis) > JITTERY / 2
     if (analysis.no_rotation[rows, bones] | analysis.no_position[rows, bones]).any():
         return False
     if analysis.turning.dead[rows, bones].mean() > 0.5:

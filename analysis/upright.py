@@ -13,7 +13,7 @@ from ..motion.limbs import Limb
 from ..motion.take import Pose, Skeleton, forward
 
 _LOW = 0.15  # of the body's size: a foot comes this close to the lowest point now and then
-_ON_AN_AXIS = 0.25  # of a vote: up is usually an axis, even if the take is tilted
+_ON_AN_AXIS = 0.2  # of a vote: up is usually an axis, even if the take is tilted
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +32,8 @@ class Ground:
         speed = norm(world.positions[rows + 1][:, ends] - sample.positions[:, ends])
         bearing = np.exp(-speed / (np.median(speed.min(1)) + 1e-9))
         lift = sample.positions[:, [limb.upper for limb in limbs]] - sample.positions[:, ends]
-        up = _likeliest_up(
-            skeleton, anatomy, limbs, sample, unit((lift * (bearing * norm(lift))[..., None]).sum((0, 1)))
-        )
+        pushes = lift * (bearing * norm(lift))[..., None]
+        up = _likeliest_up(skeleton, anatomy, limbs, sample, pushes.sum((0, 1)) / (norm(pushes).sum() + 1e-30))
         heights = np.column_stack([(sole(skeleton, limb, sample) @ up).min(1) for limb in limbs])
         above = np.percentile(heights - heights.min(1, keepdims=True), 10, axis=0)
         return cls(up, [limb for limb, height in zip(limbs, above) if height < _LOW * anatomy.size])
@@ -47,7 +46,7 @@ def sole(skeleton: Skeleton, limb: Limb, world: Pose) -> Array:
 
 
 def _likeliest_up(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], sample: Pose, borne: Array) -> Array:
-    """`borne` is the way that the still limbs push, which misleads if the body lies down.
+    """`borne` is the way that the still limbs push, shorter if they disagree. It misleads if the body lies down.
 
     So the rest pose has a vote too, and so has an axis along which the body always just touches zero.
     """
@@ -57,5 +56,5 @@ def _likeliest_up(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], sampl
     axes = np.vstack([np.eye(3), -np.eye(3)])
     joints = sample.positions[:, skeleton.lineage[anatomy.hubs[limbs[0].end]]]
     touching = (np.abs((joints @ axes.T).min(1)) < _LOW * anatomy.size).mean(0) > 0.8
-    votes = np.r_[axes @ (borne + 0.5 * standing) + 0.7 * touching + _ON_AN_AXIS, 1 + 0.5 * standing @ borne]
-    return np.vstack([axes, borne])[votes.argmax()]
+    votes = np.r_[axes @ (borne + 0.5 * standing) + 0.7 * touching + _ON_AN_AXIS, norm(borne + 0.5 * standing)]
+    return np.vstack([axes, unit(borne + 0.5 * standing)])[votes.argmax()]

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..analysis.flicker import jumps
 from ..analysis.take_analysis import TakeAnalysis
-from ..motion.arrays import Array
+from ..motion.arrays import Array, norm
 from ..motion.series import ranked, runs
 from .spans import Scores, Span
 
 _LEEWAY = 2  # samples
 _CLEAR = 4.0  # times the jumps around it
 _FADING = -3.0  # log odds down to which a fault with no sharp edge is followed outwards
+_SETTLING = 0.1  # seconds
 _BRIDGE = 0.1  # seconds on each side of a lone step
 
 
@@ -31,7 +32,8 @@ def in_rows(analysis: TakeAnalysis, scores: Scores, span: Span) -> Span:
     (first, entering), (last, leaving) = (_candidates(analysis, scores, span, end) for end in (False, True))
     pairs = np.where(first[:, None] < last, entering[:, None] + leaving, -np.inf)
     start, stop = np.unravel_index(pairs.argmax(), pairs.shape)
-    return replace(span, start=int(first[start]), stop=int(last[stop]))
+    start, stop = _settled(analysis, bones, int(first[start]), -1), _settled(analysis, bones, int(last[stop]), 1)
+    return replace(span, start=start, stop=stop)
 
 
 def jump_at(analysis: TakeAnalysis, bones: list[int], row: int) -> float:
@@ -65,6 +67,19 @@ def _candidates(analysis: TakeAnalysis, scores: Scores, span: Span, end: bool) -
     merit = sizes / (1 + np.abs(rows / stride - sample + 0.5) / 4)
     usable = clear & (false > _FADING)
     return np.r_[rows[usable], faded], np.r_[merit[usable], 0]
+
+
+def _settled(analysis: TakeAnalysis, bones: list[int], edge: int, outward: int) -> int:
+    """The edge, moved out past the end of a ramp. However little of it is left, its speed would mislead a fill."""
+    reach = max(round(_SETTLING * analysis.rate), 2)
+    steps = np.arange(edge, edge + 5 * reach) if outward > 0 else np.arange(edge - 2, edge - 2 - 5 * reach, -1)
+    if len(steps := steps[(steps >= 0) & (steps < len(analysis) - 1)]) < 2 * reach + 2:
+        return edge
+    ramp = np.zeros(reach, bool)
+    for part in (analysis.turning, analysis.moving):
+        bends = norm(np.diff(part.steps[steps][:, bones], axis=0)).max(1)
+        ramp |= bends[:reach] > 2.5 * bends[reach:].max() + 0.02 * (30 / analysis.rate) ** 2
+    return edge + outward * int(np.flatnonzero(ramp)[-1] + 1 if ramp.any() else 0)
 
 
 def _unmeasured(analysis: TakeAnalysis, bones: list[int], scores: Scores, span: Span) -> tuple[int, int] | None:

@@ -66,14 +66,18 @@ def _unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) -> tuple[s
         return "lost", "The values are not numbers, or are infinite or huge."
     if unkeyed is not None and unkeyed[rows, bones].all():
         return "lost", "Keys are missing from curves that are keyed on every other sample."
-    at_rest = (quat.angle(analysis.local.rotations[rows, bones], analysis.skeleton.rest.rotations[bones]) < 0.02).mean()
+    at_rest = quat.angle(analysis.local.rotations[rows, bones], analysis.skeleton.rest.rotations[bones]) < 0.02
     later = slice(span.start + 1, span.stop)
     held = len(span) > 1 and (turning.held[later, bones] | ~analysis.anatomy.turns[bones]).mean() > 0.7
     held = held and (analysis.moving.held[later, bones] | ~analysis.anatomy.moves[bones]).mean() > 0.7
     held = held and bool((analysis.anatomy.turns | analysis.anatomy.moves)[bones].any())
-    if span.start == 0 and len(bones) > 0.4 * analysis.anatomy.turns.sum() and (at_rest > 0.5 or len(span) < 3):
+    if (
+        span.start == 0
+        and len(bones) > 0.4 * analysis.anatomy.turns.sum()
+        and (at_rest[0].mean() > 0.5 or len(span) < 3)
+    ):
         return "rest", "The take opens on a rest pose, then jumps into the motion."
-    if at_rest > 0.7 and (held or len(span) == 1) and analysis.anatomy.turns[bones].any():
+    if at_rest.mean() > 0.7 and (held or len(span) == 1) and analysis.anatomy.turns[bones].any():
         return "lost", "The values drop to zero."
     if held and jump_at(analysis, bones, span.start) <= 0.7 * jump_at(analysis, bones, span.stop) + 0.05:
         return "freeze", "The values stop changing, then jump to catch up."

@@ -9,7 +9,7 @@ import numpy as np
 from ..analysis import sections
 from ..analysis.contacts import contact_masks, find_contacts
 from ..analysis.floor import Floor, floor_under
-from ..analysis.jitter import jitter_of
+from ..analysis.jitter import JITTERY, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.travel import belt, lost_path, stays_in_place
 from ..analysis.upright import sole
@@ -18,7 +18,6 @@ from ..motion.arrays import norm, reject
 from ..motion.series import ranked, runs
 from ..wording import share_of_body
 
-JITTERY = 0.002  # body sizes
 _TILTED = np.radians(2.5)
 _DRIFTING, _SLIDING, _SUNK = 0.06, 0.025, 0.025  # body sizes; a slide is per contact
 _OFTEN = 0.03  # of the frames

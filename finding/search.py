@@ -9,21 +9,26 @@ import numpy as np
 
 from ..analysis import sections
 from ..analysis.crossings import crossed_pair
+from ..analysis.jitter import JITTERY, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
 from ..errors import BonesetterError
 from ..motion import Take
 from ..motion.arrays import total
+from ..motion.series import runs
 from ..steps import finish, scaled
 from .edges import in_rows
 from .fault import Fault, within
 from .kinds import to_fault
-from .spans import Scores, Span, grouped, spans_of
+from .spans import Scores, Span, grouped, spans_of, without_nested
+from .windups import windups
 
 SENSITIVITIES = (0.25, 4.0)
 _SURE = 2.5  # log odds from which a find is a fault, at a sensitivity of 1
 _PER_DOUBLING = 1.2  # log odds that twice the sensitivity takes off
 _SUGGESTED = 1.5  # log odds below that line down to which a find is a suggestion
 _CERTAIN = 20.0
+_BEYOND_DOUBT = 4.5  # log odds
+_THICKLY = 0.25  # doubtful finds a second
 
 
 def find_faults(take: Take, sensitivity: float = 1.0, *, suggestions: bool = False) -> list[Fault]:
@@ -64,17 +69,51 @@ def found_spans(analysis: TakeAnalysis, scores: Scores, least: float) -> list[Sp
         spans += [Span(*rows, bones, _CERTAIN) for rows, bones in grouped(unkeyed & ~absent).items()]
         absent = absent | unkeyed
     scored = [in_rows(analysis, scores, span) for span in spans_of(analysis, scores, absent, least)]
-    return spans + _with_twins(analysis, scored)
+    return spans + _with_twins(analysis, without_nested(analysis, scored, scores.stride))
 
 
 def _search(analysis: TakeAnalysis, line: float) -> Generator[float, None, list[Fault]]:
     yield 0.1
-    spans, faults = found_spans(analysis, Scores.of(analysis), line - _SUGGESTED), []
+    spans, faults = found_spans(analysis, Scores.of(analysis), min(line - _SUGGESTED, 0)), []
+    if line < _BEYOND_DOUBT and _is_unsteady(analysis, spans):
+        return _as_a_whole(analysis, spans)
+    spans = [span for span in spans if span.odds > line - _SUGGESTED]
+    sure = [replace(span, start=span.start - 2, stop=span.stop + 2) for span in spans if span.odds >= line]
+    spans = [s for s in spans if s.odds >= line or not any(s.bones & o.bones and s.overlap(o) for o in sure)]
     for index, span in enumerate(spans):
         yield 0.6 + 0.4 * index / len(spans)
         fault = to_fault(analysis, span, crossed_pair(analysis, sorted(span.bones), span.rows) is not None)
         faults.append(replace(fault, suggested=span.odds < line))
+    for start, stop, bones in windups(analysis):
+        if not any(span.bones & bones and span.overlap(Span(start, stop, bones, 0)) for span in spans):
+            fault, reason = (
+                to_fault(analysis, Span(start, stop, bones, 0)),
+                "The bones wind up as the body turns about.",
+            )
+            faults.append(replace(fault, kind="flip", reason=reason, suggested=True))
     return faults
+
+
+def _is_unsteady(analysis: TakeAnalysis, spans: list[Span]) -> bool:
+    """Whether the take trembles, and is in doubt all through."""
+    doubtful = sum(0 < span.odds < _BEYOND_DOUBT for span in spans)
+    return doubtful >= max(_THICKLY * len(analysis) / analysis.take.rate, 8) and jitter_of(analysis) > JITTERY
+
+
+def _as_a_whole(analysis: TakeAnalysis, spans: list[Span]) -> list[Fault]:
+    """One row for an unsteady take, and one for each gap in it. A tracker never repeats a pose that it has seen."""
+    animated, count = analysis.anatomy.turns | analysis.anatomy.moves, len(analysis)
+    bones, held = set(np.flatnonzero(animated).tolist()), analysis.turning.held[:, analysis.anatomy.turns].all(1)
+    gaps = [
+        span
+        for span in spans
+        if span.odds >= _CERTAIN and (analysis.no_rotation | analysis.no_position)[span.rows, list(span.bones)].any()
+    ]
+    stalls = [Span(start, stop, bones, _CERTAIN) for start, stop in runs(held) if stop - start > 1 and stop < count]
+    gaps += [stall for stall in stalls if not any(stall.overlap(gap) for gap in gaps)]
+    whole = to_fault(analysis, Span(0, count, bones, _BEYOND_DOUBT))
+    whole = replace(whole, kind="shaky", reason="The whole take is unsteady, so it is stabilized as one.")
+    return [whole, *(to_fault(analysis, gap) for gap in gaps)]
 
 
 def _with_twins(analysis: TakeAnalysis, spans: list[Span]) -> list[Span]:

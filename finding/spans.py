@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,9 +13,13 @@ from ..motion.arrays import Array
 from ..motion.series import ranked, runs, widen
 from .classifier import classify
 from .evidence import Evidence, stride_of
+from .steps import between_steps
 
 _POSSIBLE = -1.0  # log odds from which a sample belongs to a stretch
 _DIP = 2  # samples on each side: a shorter break does not end a stretch
+_BOUNDED = 2.5  # log odds from which a stretch accounts for the false steps at its ends
+_MINOR = 0.3  # body sizes: a bone that reaches no further snaps about even in good capture
+_DOUBT = 2.5  # log odds
 _NEAR = 2  # animated joints between the bones of one fault
 
 
@@ -68,10 +72,9 @@ def grouped(mask: Array) -> dict[tuple[int, int], set[int]]:
 def spans_of(analysis: TakeAnalysis, scores: Scores, absent: Array, least: float) -> list[Span]:
     """In samples, down to the log odds `least`. `absent` (frames, bones) marks what is known to be a fault already."""
     known = absent[np.minimum(np.arange(len(scores.channels)) * scores.stride, len(absent) - 1)]
-    own = [*_own_spans(scores, known, 0), *_own_spans(scores, known, 1)]
     near = _nearness(analysis)
-    spans = [span for span in _merged(own, near) if span.odds > least]
-
+    own = _with_long_faults(analysis, scores, [*_own_spans(scores, known, 0), *_own_spans(scores, known, 1)], known)
+    spans = [span for span in _with_priors(analysis, scores, _merged(own, near)) if span.odds > least]
     explained = known.copy()
     for span in spans:
         explained[span.rows, list(span.bones)] = True
@@ -81,7 +84,41 @@ def spans_of(analysis: TakeAnalysis, scores: Scores, absent: Array, least: float
         for (start, stop), bones in grouped(lone).items()
         if start
     ]
-    return spans + _merged(steps, near)
+    return spans + [span for span in _with_priors(analysis, scores, _merged(steps, near)) if span.odds > least]
+
+
+def _with_long_faults(analysis: TakeAnalysis, scores: Scores, spans: list[Span], known: Array) -> list[Span]:
+    """Each bone's own spans, with those that two false steps bound better in their place."""
+    loose = (scores.false_step > 0) & ~widen(known, _DIP)
+    for span in spans:
+        (bone,), ends = span.bones, [slice(max(end - 1, 0), end + 2) for end in (span.start, span.stop)]
+        if span.odds > _BOUNDED and all((scores.false_step[end, bone] > 0).any() for end in ends):
+            loose[ends[0].start : ends[1].stop, bone] = False
+    for bone in np.flatnonzero(loose.any(0)).tolist():
+        odds = np.column_stack([scores.channels[:, bone], scores.false_step[:, bone]])
+        for one in between_steps(analysis, bone, np.flatnonzero(loose[:, bone]), odds, scores.stride):
+            new = Span(one.start, one.stop, {bone}, float(one.odds), (one.channel,))
+            rivals = [span for span in spans if (span.bones, span.channels) == (new.bones, new.channels)]
+            rivals = [span for span in rivals if span.overlap(new)]
+            if all(span.odds < _BOUNDED or span.overlap(new) > 0.7 * len(span) for span in rivals):
+                new.odds = max([new.odds, *(span.odds for span in rivals)])
+                spans = [*(span for span in spans if not any(span is rival for rival in rivals)), new]
+    return spans
+
+
+def _with_priors(analysis: TakeAnalysis, scores: Scores, spans: list[Span]) -> list[Span]:
+    """It takes more to blame a long stretch, a toe or a tail, or the frames next to a surer fault of the same bones."""
+    minor = analysis.anatomy.reach < _MINOR * analysis.size
+    minor[[bone for limb in analysis.limbs for bone in limb.joints]] = False
+    ends = np.array([(span.start, span.stop, span.odds) for span in spans]).reshape(-1, 3)
+    weighed = []
+    for span in spans:
+        touching = (np.abs(ends[:, 0] - span.stop) <= _DIP) | (np.abs(ends[:, 1] - span.start) <= _DIP)
+        beside = any(spans[other].bones & span.bones for other in np.flatnonzero(touching & (ends[:, 2] > span.odds)))
+        long = np.log(max(len(span) * scores.stride / analysis.rate, 1)) / 2
+        slight = bool(analysis.limbs) and minor[list(span.bones)].all()
+        weighed.append(replace(span, odds=span.odds - float(long + _DOUBT * (int(slight) + beside))))
+    return weighed
 
 
 def _own_spans(scores: Scores, known: Array, channel: int) -> Iterator[Span]:
@@ -124,6 +161,23 @@ def _merged(spans: list[Span], near: Array) -> list[Span]:
             )
         live.append(span)
     return done + live
+
+
+def without_nested(analysis: TakeAnalysis, spans: list[Span], leeway: int) -> list[Span]:
+    """A span that lies in a longer one on nearby bones, and shares an end with it, is part of the same fault."""
+    near, done = _nearness(analysis), list[Span]()
+    for span in sorted(spans, key=lambda span: (-len(span), -len(span.bones))):
+        for outer in done:
+            ends = span.start - outer.start, outer.stop - span.stop
+            inside = (
+                min(ends) >= -leeway and (min(ends) <= leeway or len(outer.bones) > 8) and span.odds < outer.odds + 6
+            )
+            if inside and not outer.lone_step and near[np.ix_(list(span.bones), list(outer.bones))].any():
+                outer.bones = outer.bones | span.bones
+                break
+        else:
+            done.append(span)
+    return done
 
 
 def _same_fault(a: Span, b: Span, near: Array) -> bool:

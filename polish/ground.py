@@ -31,7 +31,14 @@ def ground(analysis: TakeAnalysis) -> list[Patch]:
         shift = np.outer(level - floor.levels - (hub.positions - floor.centre) @ floor.slope, up)
         return _carried(analysis, quat.IDENTITY, hub.positions + shift)
     turn, pivot = quat.between(up - floor.slope, up), floor.centre + (usual - floor.centre @ up) * up
-    return _carried(analysis, turn, pivot + quat.rotate(turn, hub.positions - drift - pivot) + (level - usual) * up)
+    lowest = (analysis.body.points(analysis.world) @ up).min(1)
+    if not (stays_in_place(analysis) and (hub.positions @ up).std() < 0.5 * lowest.std()):
+        return _carried(analysis, turn, pivot + quat.rotate(turn, hub.positions - drift - pivot) + (level - usual) * up)
+    # Under hips that are fixed in space, the floor seems to move as fast as the legs do.
+    turned = TakeAnalysis(analysis.take.patched(_carried(analysis, turn, hub.positions)))
+    rise = lost_path(turned) @ up
+    lowest = (turned.body.points(turned.world) @ up).min(1) + rise
+    return _carried(analysis, turn, hub.positions + np.outer(rise + level - ranked(lowest, 0.3), up))
 
 
 def restore_travel(analysis: TakeAnalysis) -> list[Patch]:

@@ -14,7 +14,7 @@ from ..motion import Pose
 from ..motion.arrays import Array, dot, norm, unit
 from ..motion.series import envelope, moving_mean, runs, widen
 from ..motion.take import Patch, forward
-from ..posing.clearing import EASE, even, staying
+from ..posing.clearing import EASE, even, nudge, staying
 from ..posing.easing import check_whole, within
 from ..posing.fit import Fit
 from ..posing.loops import round_the_seam
@@ -99,7 +99,7 @@ def _push(analysis: TakeAnalysis, fit: Fit, volumes: Volumes, ends: list[int], f
                 ),
             ]
 
-        fit.weigh_apart(stretch, terms, turning, [], 5)
+        nudge(analysis, fit, stretch, terms, turning, [])
     return True
 
 

@@ -32,6 +32,8 @@ _EASE = 0.25  # seconds
 _AT_REST = 0.12  # body sizes a second
 _SLACK = 0.2  # the share of a leg's remaining reach that may be used before the hips come down
 _DEEPEST = 0.15  # body sizes that the hips may come down
+_MOST_MOVE = 0.3  # of the distance from hip to ankle
+_MOST_TURN = 0.35  # radians: a foot that would have to turn further was not standing
 _CLEAR = 0.1  # body sizes: a trunk or a knee this near to the floor rests on it
 
 
@@ -93,7 +95,10 @@ def stand(
     ends = [limb.end for limb in limbs]
     weight = within(analysis, rows)[:, None]
     local, world, goal = local.at(rows).copy(), world.at(rows), goal.at(rows).copy()
-    goal.positions[:, ends] += (world.positions[:, ends] - goal.positions[:, ends]) * (1 - weight[..., None])
+    # A folded limb would swing right round for a small move of its end.
+    move = goal.positions[:, ends] - world.positions[:, ends]
+    most = _MOST_MOVE * norm(world.positions[:, ends] - world.positions[:, [limb.upper for limb in limbs]])
+    goal.positions[:, ends] -= move * (1 - weight * np.minimum(most / (norm(move) + 1e-30), 1))[..., None]
     goal.rotations[:, ends] = quat.slerp(world.rotations[:, ends], goal.rotations[:, ends], weight)
     plan = Plan(
         turned=sorted(bone for limb in limbs for bone in (limb.upper, limb.lower)),
@@ -128,7 +133,8 @@ def _planted(analysis: TakeAnalysis, limb: Limb, held: Array, belt: Array) -> Po
             pinned[start:stop, point] = moved[start:stop, point].mean(0) - moved[start:stop, point]
         pinned[:, point] = faded(pinned[:, point], resting[:, point], max(ease // 3, 1))
     ankle, ball = np.swapaxes(moved + pinned, 0, 1)
-    turn = quat.between(points[:, 1] - points[:, 0], ball - ankle)
+    turn = quat.log(quat.between(points[:, 1] - points[:, 0], ball - ankle))
+    turn = quat.exp(turn / np.maximum(norm(turn) / _MOST_TURN, 1)[:, None])
     # The foot cannot stretch, so the point that does not bear the weight gives way.
     slip = ball - ankle - quat.rotate(turn, points[:, 1] - points[:, 0])
     ankle = ankle + slip * moving_mean(stillness[:, 1] / stillness.sum(1), max(ease // 6, 1))[:, None]

@@ -7,15 +7,17 @@ from collections.abc import Callable
 import numpy as np
 
 from ..analysis.take_analysis import TakeAnalysis
-from ..motion.arrays import Array
-from ..motion.series import envelope
+from ..motion.arrays import Array, norm
+from ..motion.series import envelope, moving_mean
 from ..motion.take import forward
 from ..solvers.terms import Bends, Places, Term
+from .easing import difference, displaced
 from .fit import Fit
 from .terms import AboveFloor
 
 EASE = 0.035  # seconds: a quarter of the time in which a push comes and goes
 _SLIGHT = 1e-3  # body sizes
+_JUMPY = 0.1  # radians
 _HEAVY = 12.0  # how much less readily the body moves, by its size, than a limb turns by a radian
 
 
@@ -50,8 +52,35 @@ def keep_above(analysis: TakeAnalysis, fit: Fit, floor: Callable[[Array], Array]
         ]
 
     if turning or sliding:
-        fit.weigh_apart(np.flatnonzero(lifts.any(1)), terms, turning, sliding, 6)
+        nudge(analysis, fit, np.flatnonzero(lifts.any(1)), terms, turning, sliding)
     return True
+
+
+def nudge(
+    analysis: TakeAnalysis,
+    fit: Fit,
+    rows: Array,
+    terms: Callable[[Array], list[Term]],
+    turning: list[int],
+    sliding: list[int],
+) -> None:
+    """Solve some of the fit's rows apart. Where the terms cannot all be met, the answers jump, so those are smoothed."""
+    if not len(rows):
+        return
+    span, radius = slice(rows[0], rows[-1] + 1), max(round(EASE * analysis.rate), 1)
+    start, bones = fit.local.at(span).copy(), [*turning, *fit.plan.facing, *sliding]
+    fit.weigh_apart(rows, terms, turning, sliding, 5)
+    change = difference(start, fit.local.at(span))[:, bones]
+    smooth = moving_mean(moving_mean(change, radius), radius)
+    jumpy = envelope((norm((change - smooth)[..., :3]).max(1) > _JUMPY) * 1.0, radius)
+    if jumpy.any():
+        smooth = moving_mean(moving_mean(smooth, 2 * radius), 2 * radius)
+        change += (
+            (smooth - change) * jumpy[:, None, None] * np.isin(np.arange(span.start, span.stop), rows)[:, None, None]
+        )
+        fit.local.rotations[span, bones], fit.local.positions[span, bones] = displaced(
+            start.at(slice(None), bones), change
+        )
 
 
 def staying(analysis: TakeAnalysis, fit: Fit, bones: list[int], rows: Array) -> Bends:

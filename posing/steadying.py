@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..analysis.jitter import steady_course
+from ..analysis.acceleration import jolts
+from ..analysis.jitter import JITTERY, jitter_of, steady_course, stride_at
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, reject, unit
+from ..motion.series import envelope, moving_mean, smoothstep
 from ..motion.take import forward
 from ..solvers.between import aim
 from ..solvers.terms import Facings, Places, Term
@@ -21,6 +23,7 @@ from .clearing import even
 from .fit import Fit
 
 _PLACE, _FACING = 0.02, 0.25  # body sizes and radians: how well the two courses are known
+_SNAP = 0.6  # radians by which a turn differs from the one before it, at 30 frames a second
 _SHORT = 0.08  # body sizes: a bone that reaches no further is steadied on its parent
 _PATH = 0.4  # of the strength: the body's path has less slow error than a limb has
 
@@ -37,7 +40,7 @@ def steadied(analysis: TakeAnalysis, plan: Plan, local: Pose, strength: float) -
     if not large:
         return local
     fit, hub = Fit(skeleton, plan, local, seen, size, analysis.hinges), int(anatomy.hubs[large[0]])
-    bones, offsets = _markers(analysis, large)
+    (bones, offsets), tracked = _markers(analysis, large), strength * jitter_of(analysis) > JITTERY
     points = seen.positions[:, bones] + quat.rotate(seen.rotations[:, bones], offsets) - seen.positions[:, [hub]]
     points = steady_course(points / size, rate, strength) * size + fit.world(hub).positions[:, None]
     facings = _steady_rotations(seen.rotations[:, large], rate, strength)
@@ -46,6 +49,11 @@ def steadied(analysis: TakeAnalysis, plan: Plan, local: Pose, strength: float) -
             span = points[:, own[0]] - fit.world(bone).positions
             facings[:, column] = aim(facings[:, column], offsets[own[0]], span)
         fit.face(bone, facings[:, column])
+        if tracked and bone != hub and len(own) == 1:
+            local.rotations[:, bone] = _unwound(
+                local.rotations[:, bone], skeleton.rest.rotations[bone], offsets[own[0]]
+            )
+            facings[:, column] = fit.world(bone).rotations
 
     def terms(rows: Array) -> list[Term]:
         return [
@@ -54,7 +62,29 @@ def steadied(analysis: TakeAnalysis, plan: Plan, local: Pose, strength: float) -
         ]
 
     fit.weigh_apart(np.arange(len(points)), terms, large, [], 2)
+    for _ in range(3):
+        local.rotations[:, large] = _without_snaps(local.rotations[:, large], rate)
     return local
+
+
+def _unwound(rotations: Array, rest: Array, along: Array) -> Array:
+    """A tracker cannot see a twist. One of over a quarter turn is folded back, so that a half turn is none."""
+    turns, along = quat.relative(rest, rotations), unit(along)
+    twist = quat.twist_angle(turns, along)
+    twist = (twist + np.pi) % (2 * np.pi) - np.pi
+    excess = twist * smoothstep(np.abs(twist) / (np.pi / 2) - 1)
+    swing = norm(quat.rotate(turns, along) - along)  # near 2 the bone points backwards, and has no twist to speak of
+    return quat.multiply(rotations, quat.exp(np.outer(-excess * (swing < 1.9), along)))
+
+
+def _without_snaps(rotations: Array, rate: float) -> Array:
+    """Where a joint's course runs through its parent's, the bone between them snaps about. That is spread out."""
+    stride = stride_at(rate)
+    snaps = jolts(rotations, stride) > _SNAP
+    if not snaps.any():
+        return rotations
+    spread = unit(moving_mean(moving_mean(quat.continuous(rotations), 2 * stride), 2 * stride))
+    return quat.slerp(rotations, spread, envelope(snaps * 1.0, 2 * stride))
 
 
 def _markers(analysis: TakeAnalysis, turning: list[int]) -> tuple[Array, Array]:

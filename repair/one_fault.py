@@ -84,15 +84,16 @@ def repair_steps(
     if not all(fault.bones for fault in faults):
         raise BonesetterError("No bones are chosen for the repair.")
     places = [(analysis.skeleton.indices(f.bones), analysis.take.rows(f.first, f.last)) for f in (*faults, *others)]
-    waiting = np.zeros_like(analysis.pending, np.int16)
-    for bones, rows in places:
-        waiting[rows, bones] += 1
+    waiting, depth = np.zeros_like(analysis.pending, np.int16), analysis.skeleton.lineage.sum(0)
+    # Parents come first, but a repair of the whole take comes after the gaps in it are filled.
+    whole = [rows.stop - rows.start == len(analysis) and len(bones) > len(depth) / 3 for bones, rows in places]
+    for (bones, rows), later in zip(places, whole):
+        waiting[rows, bones] += not later
     analysis.pending = waiting > 0
     library = Library(analysis, options.examples)
-    depth = analysis.skeleton.lineage.sum(0)
-    for index in sorted(range(len(faults)), key=lambda i: (depth[places[i][0]].min(), places[i][1].start)):
+    for index in sorted(range(len(faults)), key=lambda i: (whole[i], depth[places[i][0]].min(), places[i][1].start)):
         bones, rows = places[index]
-        waiting[rows, bones] -= 1
+        waiting[rows, bones] -= not whole[index]
         analysis.pending[rows] = waiting[rows] > 0
         frames, fault = analysis.take.frames, faults[index]
         if fault.first < frames[0] - 1 or fault.last > frames[-1] + 1:
@@ -215,6 +216,8 @@ def _doubt(job: Job, draft: Draft, finished: Finished, filled: bool) -> str:
     longest = np.diff(np.r_[-1, job.kept, job.length]).max() - 1
     if filled and not job.plan.placed and longest > _LONGEST_GUESS * analysis.rate:
         return "the gap is too long to predict"
+    if draft.method == UNDONE and (job.gap.start == 0 or job.gap.stop == len(analysis)) and longest > analysis.rate:
+        return "only one edge shows the offset, and the other side of it may be the wrong one"
     if draft.estimate > _BELIEVABLE_ERROR * analysis.size:
         return f"it may be off by {rough(draft.estimate)}"
     return ""

@@ -152,9 +152,10 @@ class _Section:
     def _widened(self, analysis: TakeAnalysis, index: int, left: list[Span]) -> Fault | None:
         """The fault with what is left of it, unless that is no more than it was, or is not ours to take."""
         fault = self.repairs[index].fault
-        if self.sensitivity is None or fault.kind == "manual":
+        if self.sensitivity is None or fault.kind == "manual" or len(_span(analysis, fault)) == len(analysis):
             return None
-        own, kin = _span(analysis, fault), [_span(analysis, other) for other in self.others]
+        listed = [*self.others, *(repair.fault for other, repair in self.repairs.items() if other != index)]
+        own, kin = _span(analysis, fault), [_span(analysis, other) for other in listed]
         left = [span for span in left if not any(span.bones & other.bones and span.overlap(other) for other in kin)]
         bones, frames = own.bones.union(*(span.bones for span in left)), analysis.take.frames
         start, stop = min(span.start for span in (own, *left)), max(span.stop for span in (own, *left))
