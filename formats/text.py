@@ -1,10 +1,13 @@
-"""What the text formats share."""
+"""What the formats share."""
 
 from __future__ import annotations
 
 import json
 import math
 import re
+import struct
+import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,14 +25,25 @@ class LineError(BonesetterError):
 
 
 @contextmanager
-def naming(path: Path, other: Path | None = None) -> Iterator[None]:
-    """Errors in the block start with the file's name, unless they already name it or the other file."""
+def naming(path: Path) -> Iterator[None]:
+    """Errors in the block start with the file's name, unless they already do."""
     try:
         yield
     except BonesetterError as error:
-        if str(error).startswith((f"{path}:", f"{other}:")):
+        if str(error).startswith(f"{path}:"):
             raise
         raise BonesetterError(f"{path}: {error}") from error
+
+
+@contextmanager
+def well_formed(form: str) -> Iterator[None]:
+    """For reading a deep structure, any part of which may be absent or of the wrong kind."""
+    try:
+        yield
+    except BonesetterError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, struct.error, zlib.error) as error:
+        raise BonesetterError(f"cannot read it (it is not well-formed {form}: {error!s:.80}).") from error
 
 
 def to_number(word: str, line: int) -> float:
@@ -54,12 +68,24 @@ def parse_json(text: str) -> Any:
 
 def unique_names(names: list[str]) -> tuple[str, ...]:
     """A repeated name gets a number, as it would in Blender."""
-    taken, seen, result = set(names), set(), []
+    taken, seen, result, counts = set(names), set(), [], Counter[str]()
     for name in names:
-        unique, count = name, 0
-        while unique in seen or (count and unique in taken):
-            count += 1
-            unique = f"{name}.{count:03}"
+        unique = name
+        while unique in seen or (unique != name and unique in taken):
+            counts[name] += 1
+            unique = f"{name}.{counts[name]:03}"
         seen.add(unique)
         result.append(unique)
     return tuple(result)
+
+
+def choose(options: dict[str, Any], name: str | None, what: str) -> Any:
+    """The one that is named by the flag for `what`, or the only one."""
+    listing = ", ".join(map(repr, options))
+    if not options:
+        raise BonesetterError(f"The file has no {what}.")
+    if name is None and len(options) > 1:
+        raise BonesetterError(f"The file has several {what}s ({listing}): choose one with --{what}.")
+    if name is not None and name not in options:
+        raise BonesetterError(f"The file has no {what} named {name!r}, only {listing}.")
+    return next(iter(options.values())) if name is None else options[name]

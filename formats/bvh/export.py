@@ -22,6 +22,7 @@ def from_take(take: Take) -> Bvh:
     rotations = quat.multiply(quat.multiply(above, take.local.rotations), quat.inverse(rest))
     positions, offsets = quat.rotate(above, take.local.positions), quat.rotate(above, skeleton.rest.positions)
     moves = ~(np.abs(positions - offsets).max((0, 2)) <= 1e-6 * np.abs(offsets).max()) | (skeleton.parents < 0)
+    offsets[skeleton.parents < 0] = 0  # some readers add a root's offset to its position, and others do not
     lines = ["HIERARCHY"]
     columns: list[np.ndarray] = []
 

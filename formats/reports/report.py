@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import json
+import os
+import time
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...errors import BonesetterError
 from ...motion import Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
+from ...motion.input_limits import MAX_FILE_BYTES
 from ...motion.take import Patch
 from ...repair import Fault, Repair
-from ..files import write_text
+from ...wording import count
+from ..files import read_text, write_text
+from ..text import naming, parse_json, well_formed
 from .page import render
 
 FORMAT, VERSION = "bonesetter-report", 1
 SUFFIXES = (".json", ".html", ".htm")
 _PLOT_POINTS = 120
+_DATA_MARK = "<!--bonesetter-report "
+_WRITTEN = ("clean", "repaired", "review", "fitted")
+_SHARE_OF_TIME = 0.05  # that a batch may spend on keeping its report up to date
 Entry = dict[str, Any]
 
 
@@ -49,7 +61,6 @@ def describe(
     ]
     status = "review" if any(row.get("review") for row in rows) else "faulty" if repairs is None else "repaired"
     facts: Entry = {"first": float(take.frames[0]), "last": float(take.frames[-1]), "rate": take.rate, "faults": rows}
-    facts["searched"] = [names] if names["armature"] else []
     return take_entry(file, status if rows else "clean") | facts | {"suggestions": doubtful}
 
 
@@ -57,16 +68,63 @@ def merged(entries: list[Entry]) -> Entry:
     """The entries of a file's takes as one, with the worst status."""
     worst = max(entries, key=lambda entry: ("clean", "repaired", "faulty", "review").index(entry["status"]))
     lists = {
-        key: [item for entry in entries for item in entry[key]]
+        key: [item for entry in entries for item in entry.get(key, [])]
         for key in ("faults", "suggestions", "searched", "warnings")
     }
     extent = {"first": min(entry["first"] for entry in entries), "last": max(entry["last"] for entry in entries)}
     return worst | lists | extent | {"message": "; ".join(filter(None, (entry["message"] for entry in entries)))}
 
 
-def write_report(path: Path, takes: list[Entry]) -> None:
-    data = {"format": FORMAT, "version": VERSION, "takes": takes}
-    write_text(path, json.dumps(data, indent=1) if path.suffix.lower() == ".json" else render(takes))
+def write_report(path: Path, takes: list[Entry], unfinished: Sequence[Path] = ()) -> None:
+    data = {"format": FORMAT, "version": VERSION, "takes": takes, "unfinished": list(map(str, unfinished))}
+    if path.suffix.lower() == ".json":
+        write_text(path, json.dumps(data, indent=1))
+        return
+    note = f'<p class="review">The batch has not reached {count(len(unfinished), "file")}.</p>' * bool(unfinished)
+    # The page carries its data, for a batch that is resumed.
+    packed = zlib.compress(json.dumps(data).encode()).hex()
+    write_text(path, render(takes).replace("</h1>", f"</h1>{note}", 1) + f"{_DATA_MARK}{packed}-->\n")
+
+
+def read_report(path: Path) -> list[Entry]:
+    text = read_text(path, MAX_FILE_BYTES)
+    with naming(path), well_formed("report data"):
+        if path.suffix.lower() != ".json":
+            packed = bytes.fromhex(text.rpartition(_DATA_MARK)[2].partition("-->")[0])
+            text = zlib.decompressobj().decompress(packed, MAX_FILE_BYTES).decode()
+        if ((data := parse_json(text))["format"], data["version"]) != (FORMAT, VERSION):
+            raise ValueError("another format or version")
+        return [take_entry(Path(take["file"]), take["status"]) | take for take in data["takes"]]
+
+
+class RunningReport:
+    """A batch's entries. The file is kept nearly up to date, so that even a batch that is killed leaves one."""
+
+    def __init__(self, path: Path | None, files: list[Path]) -> None:
+        self.path, self.files, self._due = path, files, 0.0
+        self.entries: dict[Path, Entry] = {}
+
+    def resume(self, done: list[Path]) -> None:
+        """These files have their output. They keep what the report on disk says of them."""
+        earlier: dict[str, Entry] = {}
+        with suppress(BonesetterError, OSError):  # with no report to go by, they are only skipped
+            takes = read_report(self.path) if self.path else []
+            earlier = {os.path.realpath(take["file"]): take for take in takes if take["status"] in _WRITTEN}
+        for file in done:
+            entry = earlier.get(os.path.realpath(file)) or take_entry(file, "skipped", "The output exists.")
+            self.entries[file] = entry | {"file": str(file)}
+
+    def add(self, file: Path, entry: Entry) -> None:
+        self.entries[file] = entry
+        if len(self.entries) < len(self.files) and (start := time.monotonic()) >= self._due:
+            with suppress(BonesetterError):  # the last write will say why, when the work is done
+                self.write()
+            self._due = start + (time.monotonic() - start) / _SHARE_OF_TIME
+
+    def write(self) -> None:
+        if self.path is not None:
+            finished = [self.entries[file] for file in self.files if file in self.entries]
+            write_report(self.path, finished, [file for file in self.files if file not in self.entries])
 
 
 def _plot(take: Take, patches: list[Patch], extents: Array, fault: Fault) -> Entry:

@@ -1,0 +1,1 @@
+"""What FBX and glTF share: a tree of nodes, whose channels are keyed curves."""
