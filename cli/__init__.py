@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..errors import BonesetterError
-from .arguments import parser
-from .workers import SERVE, serve
+from . import interrupts
+from .failures import sentence
 
-BAD_INPUT, INTERRUPTED = 2, 130
+FAILED = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    try:
-        if list(sys.argv[1:] if argv is None else argv) == [SERVE]:
-            return serve(main, BAD_INPUT)
-        options = parser().parse_args(argv)
-        from . import commands  # after parsing, so that --help need not wait for numpy
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a bone's name may lie outside the console's code page
+            stream.reconfigure(errors="backslashreplace")
+    with interrupts.handled():
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        except SystemExit as stop:  # argparse's way out would close Blender's interpreter under it
+            return int(stop.code or 0)
+        except KeyboardInterrupt as stop:
+            print(f"bonesetter: interrupted{stop}.", file=sys.stderr)
+            return interrupts.status()
+        except Exception as error:  # noqa: BLE001, as Python would exit with 1, which means that faults were found
+            print(f"bonesetter: {sentence(error)}", file=sys.stderr)
+            return FAILED
 
-        return int(getattr(commands, options.command)(options))
-    except SystemExit as stop:  # argparse's way out would close Blender's interpreter under it
-        return int(stop.code or 0)
-    except (BonesetterError, OSError) as error:
-        print(f"bonesetter: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
+
+def _run(words: list[str]) -> int:
+    """The imports are here, so that a signal or a failure during them is handled too."""
+    from .workers import SERVE, serve
+
+    if words == [SERVE]:
+        return serve()
+    from .arguments import parser
+
+    options = parser().parse_args(words)
+    from . import commands
+
+    return int(getattr(commands, options.command)(options))
 
 
 def script() -> NoReturn:
     """The whole program, outside a Blender executable."""
     status = main()
-    if "bpy" in sys.modules:
+    if sys.modules.get("bpy"):
         from ..scene.versions import leave
 
         leave(status)

@@ -26,6 +26,8 @@ def parser() -> argparse.ArgumentParser:
     find = command("find", "List the faults. Exits with 1 if there are any, and 2 if a file cannot be read.")
     _take_options(find)
     find.add_argument("--json", action="store_true", help="print JSON that --faults accepts, instead of a table")
+    find.add_argument("-o", "--output", type=Path, metavar="FILE", help="write that JSON to a file")
+    _overwrite_option(find)
 
     repair = command("repair", "Repair a take's faults, or a keypoint file's gaps. Exits with 2 if any file fails.")
     _take_options(repair)
@@ -61,7 +63,7 @@ def _fit_options(command: argparse.ArgumentParser) -> None:
 
 def _take_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, .glb or .gltf files, or folders")
+    add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, .glb, .gltf or .vrma files, or folders")
     add("--sensitivity", type=within(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
     add("--armature", metavar="NAME", help="only this armature")
     add("--action", metavar="NAME", help="only this action")
@@ -80,4 +82,8 @@ def _output_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("-o", "--output", required=True, metavar="OUT", help="a file, whose ending sets the format, or a folder")
     add("--skip-existing", action="store_true", help="leave out files whose output exists, to resume a batch")
-    add("--overwrite-input", action="store_true", help="allow an output to replace an input")
+    _overwrite_option(command)
+
+
+def _overwrite_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--overwrite-input", action="store_true", help="allow an output to replace an input")

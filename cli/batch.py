@@ -2,54 +2,84 @@
 
 from __future__ import annotations
 
-import json
-import os
 import sys
-import tempfile
-import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from ..errors import BonesetterError
-from ..formats.fault_list import faults_for, read_faults
-from ..formats.reports.report import Entry, take_entry
+from ..formats.files import identity, remove_drafts
+from ..formats.reports.report import Entry, RunningReport, take_entry
 from ..wording import count
+from . import interrupts
 from .documents import needs_blender
-from .workers import Worker
+from .failures import sentence
+from .paths import outputs_of
+from .workers import Lost, spread
 
 Process = Callable[[Path, "Path | None", Namespace], Entry]
-_OWN_OPTIONS = {
-    "command",
-    "inputs",
-    "output",
-    "report",
-    "jobs",
-    "quiet",
-    "json",
-    "skip_existing",
-    "only_input",
-    "format",
-}
+Files = dict[Path, "Path | None"]
 
 
-def run_batch(files: dict[Path, Path | None], process: Process, options: Namespace) -> list[Entry]:
+def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]:
     """One entry per file, in the order given. Progress and errors go to standard error as they happen."""
     options.only_input = len(files) == 1
-    resume = getattr(options, "skip_existing", False)
-    entries = {
-        file: take_entry(file, "skipped", "The output exists.")
-        for file, to in files.items()
-        if resume and to and to.exists()
-    }
-    waiting = {file: target for file, target in files.items() if file not in entries}
-    apart = len(waiting) > 1 and (options.jobs > 1 or any(needs_blender(*pair) for pair in waiting.items()))
-    if entries and not options.quiet:
-        print(f"Skipping {len(entries)} of {len(files)}: their output exists.", file=sys.stderr)
-    for file, entry in _in_processes(waiting, options) if apart else _in_turn(waiting, process, options):
-        entries[file] = entry
-        _tell(entry, f"[{len(entries)}/{len(files)}] " if len(files) > 1 else "", options.quiet)
-    return [entries[file] for file in files]
+    report = RunningReport(options.report, list(files))
+    if getattr(options, "skip_existing", False):
+        report.resume([file for file, target in files.items() if target and identity(target)])
+        if report.entries and not options.quiet:
+            print(f"Skipping {len(report.entries)} of {len(files)}: their output exists.", file=sys.stderr)
+    waiting = {file: target for file, target in files.items() if file not in report.entries}
+
+    def record(file: Path, entry: Entry) -> None:
+        report.add(file, entry)
+        _tell(entry, f"[{len(report.entries)}/{len(files)}] " if len(files) > 1 else "", options.quiet)
+
+    try:
+        if len(waiting) > 1 and (options.jobs > 1 or any(needs_blender(*pair) for pair in waiting.items())):
+            _in_processes(waiting, process, options, record)
+        else:
+            for file, target in waiting.items():
+                record(file, _attempt(process, file, target, options))
+                interrupts.release()
+    except KeyboardInterrupt:
+        done = f" after {len(report.entries)} of {count(len(files), 'file')}"
+        resumable = hasattr(options, "skip_existing") and report.entries
+        raise KeyboardInterrupt(done + "; --skip-existing resumes" * bool(resumable)) from None
+    finally:
+        report.write()
+    return [report.entries[file] for file in files]
+
+
+def _attempt(process: Process, file: Path, target: Path | None, options: Namespace) -> Entry:
+    try:
+        return process(file, target, options)
+    except Exception as error:  # noqa: BLE001, as the other files have to go on
+        interrupts.release()
+        return _failed(file, sentence(error))
+
+
+def _failed(file: Path, cause: str) -> Entry:
+    return take_entry(file, "failed", cause if cause.startswith(f"{file}:") else f"{file}: {cause}")
+
+
+def _in_processes(files: Files, process: Process, options: Namespace, record: Callable[[Path, Entry], None]) -> None:
+    """The largest file goes first."""
+    queue = sorted(files, key=lambda file: file.stat().st_size if identity(file) else 0, reverse=True)
+    alone = Namespace(**vars(options) | {"jobs": 1, "inputs": []})
+
+    def finished(index: int, result: Entry | Lost) -> bool:
+        file = queue[index]
+        if isinstance(result, Lost):
+            for output in outputs_of(files[file], options):
+                remove_drafts(output)
+            if not result.interrupted:
+                record(file, _failed(file, result.cause))
+            return False
+        record(file, result)
+        # Only a process that has had no trouble, and no Blender file open, goes on to another.
+        return result["status"] != "failed" and not needs_blender(file, files[file])
+
+    spread(_attempt, [(process, file, files[file], alone) for file in queue], options.jobs, finished)
 
 
 def _tell(entry: Entry, place: str, quiet: bool) -> None:
@@ -61,7 +91,7 @@ def _tell(entry: Entry, place: str, quiet: bool) -> None:
         summary = count(faults, "fault")
         if entry["status"] in ("repaired", "review"):
             summary += f", {faults - doubtful} repaired" + (f", {doubtful} in need of review" if doubtful else "")
-        if searched := entry.get("searched"):
+        if len(searched := entry.get("searched", [])) > 1:
             summary += f" in {count(len(searched), 'take')}"
         if entry["suggestions"]:
             summary += f"; {count(len(entry['suggestions']), 'suggestion')} left alone"
@@ -69,61 +99,3 @@ def _tell(entry: Entry, place: str, quiet: bool) -> None:
             f"{place}{entry['file']}: {'; '.join(filter(None, [summary * ('rate' in entry), entry['message']]))}"
         )
     print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr, flush=True)
-
-
-def _in_turn(files: dict[Path, Path | None], process: Process, options: Namespace) -> Iterator[tuple[Path, Entry]]:
-    for file, target in files.items():
-        try:
-            yield file, process(file, target, options)
-        except (BonesetterError, OSError) as error:
-            yield file, take_entry(file, "failed", str(error))
-        except MemoryError:
-            yield file, take_entry(file, "failed", f"{file}: there is not enough memory for this take.")
-
-
-def _in_processes(files: dict[Path, Path | None], options: Namespace) -> Iterator[tuple[Path, Entry]]:
-    """Each file goes to this same command in another process, the largest first."""
-    queue = sorted(files, key=lambda file: file.stat().st_size if file.is_file() else 0)
-    idle: list[Worker] = []
-    busy: dict[Worker, tuple[Path, Path]] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            while queue or busy:
-                while queue and len(busy) < options.jobs:
-                    file, report = queue.pop(), Path(folder, f"{len(queue)}.json")
-                    try:
-                        words = _command(file, files[file], report, options)
-                    except BonesetterError as error:
-                        yield file, take_entry(file, "failed", str(error))
-                        continue
-                    busy[worker := idle.pop() if idle else Worker()] = file, report
-                    worker.send(words)
-                time.sleep(0.005)
-                for worker, (file, report) in list(busy.items()):
-                    if (status := worker.process.poll()) is None and not report.exists():
-                        continue
-                    stopped = take_entry(file, "failed", f"{file}: its process stopped with status {status}.")
-                    entry = json.loads(report.read_bytes())["takes"][0] if report.exists() else stopped
-                    del busy[worker]
-                    # Only a process that has had no trouble, and no Blender file open, goes on to another.
-                    if entry["status"] == "failed" or needs_blender(file, files[file]):
-                        worker.stop()
-                    else:
-                        idle.append(worker)
-                    yield file, entry | {"file": str(file)}
-        finally:
-            for worker in (*busy, *idle):
-                worker.stop(at_once=worker in busy)
-
-
-def _command(file: Path, target: Path | None, report: Path, options: Namespace) -> list[str]:
-    settings = {name: value for name, value in vars(options).items() if name not in _OWN_OPTIONS}
-    if settings.get("faults") is not None:  # alone, the process would take a one-file list for its own
-        faults_for(read_faults(settings["faults"]), file, False)
-    flags = [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
-        for name, values in (settings | {"output": target, "report": report}).items()
-        for value in (values if isinstance(values, list) else [values])
-        if value is not None and value is not False
-    ]
-    return [options.command, *flags, os.path.join(os.curdir, file)]  # noqa: PTH118, as Path drops the dot

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from ..errors import BonesetterError
 from ..formats.fault_list import dump_faults, read_faults
-from ..formats.files import check_suffix
+from ..formats.files import check_links, check_suffix, write_text
 from ..formats.models import read_model
 from ..formats.points.file import POINTS
 from ..formats.reports import report
 from ..formats.reports.plots import PLOTS
 from ..repair import Fault
 from ..wording import percent
-from .batch import Process, run_batch
-from .paths import TAKES, destinations, gather
+from .batch import Files, Process, run_batch
+from .paths import TAKES, destinations, gather, guard, outputs_of
 from .points import FITS, fit_file
 from .takes import process_take
 
@@ -23,10 +23,14 @@ FAULTS_FOUND, FAILED = 1, 2
 
 
 def find(options: Namespace) -> int:
-    entries = _run(dict.fromkeys(gather(options.inputs, TAKES)), process_take, options)
+    if options.output is not None and options.output.suffix.lower() in TAKES + POINTS:
+        raise BonesetterError(f"{options.output}: find writes a fault list, so name a .json file, or use repair.")
+    entries = _run(dict.fromkeys(gather(options.inputs, TAKES)), process_take, options, options.output)
     takes = {
         entry["file"]: list(map(Fault.from_row, entry["faults"])) for entry in entries if entry["status"] != "failed"
     }
+    if options.output is not None:
+        write_text(options.output, dump_faults(takes) + "\n")
     if options.json:
         print(dump_faults(takes), flush=True)
     elif any(entry["faults"] or entry["suggestions"] for entry in entries):
@@ -42,27 +46,31 @@ def find(options: Namespace) -> int:
 def repair(options: Namespace) -> int:
     if options.faults is not None:
         read_faults(options.faults)  # a broken list is one error, not one for every file
-    files = destinations(options.inputs, options.output, (TAKES, TAKES + POINTS), options.overwrite_input)
+    files = destinations(options.inputs, options.output, (TAKES, TAKES + POINTS))
     return _status(_run(dict(files), process_take, options))
 
 
 def fit(options: Namespace) -> int:
     read_model(options.model)
-    files = destinations(options.inputs, options.output, (POINTS, FITS), options.overwrite_input, f".{options.format}")
+    files = destinations(options.inputs, options.output, (POINTS, FITS), f".{options.format}")
     if len(files) > 1 and options.plot is not None and f".{options.plot}" not in PLOTS:
         raise BonesetterError("With several inputs, give --plot only an ending, such as png.")
     return _status(_run(dict(files), fit_file, options))
 
 
-def _run(files: dict[Path, Path | None], process: Process, options: Namespace) -> list[report.Entry]:
+def _run(files: Files, process: Process, options: Namespace, fault_list: Path | None = None) -> list[report.Entry]:
     if options.report is not None:
         check_suffix(options.report, report.SUFFIXES)
-        if (listed := getattr(options, "faults", None)) and listed.resolve() == options.report.resolve():
-            raise BonesetterError(f"{options.report}: the report would overwrite the fault list.")
-    entries = run_batch(files, process, options)
-    if options.report is not None:
-        report.write_report(options.report, entries)
-    return entries
+    outputs = [(str(file), output) for file, target in files.items() for output in outputs_of(target, options)]
+    for what, path in (("the report", options.report), ("the fault list", fault_list)):
+        if path is not None:
+            check_links(path)
+            outputs.append((what, path))
+    given = vars(options)
+    inputs = [*files, *gather(given.get("learn_from") or [], TAKES)]
+    inputs += [Path(given[name]) for name in ("faults", "model") if given.get(name)]
+    options.spared = guard(outputs, inputs, options.overwrite_input)
+    return run_batch(files, process, options)
 
 
 def _status(entries: list[report.Entry]) -> int:

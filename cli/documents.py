@@ -1,14 +1,10 @@
-"""A file opened for repair: BVH to BVH directly, and everything else through Blender."""
+"""A file opened for repair. It is repaired in its own format, and converted afterwards if the output's is another."""
 
 from __future__ import annotations
 
-import ctypes
-import importlib.util
-import os
-import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,76 +12,161 @@ from typing import Any
 
 from ..errors import BonesetterError
 from ..formats.bvh import Bvh
+from ..formats.bvh.export import from_take
+from ..formats.fbx.element import OldFbxError
+from ..formats.fbx.file import Fbx
+from ..formats.gltf import GLTF
+from ..formats.gltf.file import Gltf
+from ..formats.nodes.performance import Performance, performances
 from ..motion import Take
 from ..motion.take import Patch
 from ..repair import Fault
 from ..repair.one_fault import Options
-from ..wording import count
-from .paths import TAKES
+from . import choosing, conversions, interrupts
+from .blender import require_blender, silenced
 
-
-def needs_blender(source: Path, target: Path | None) -> bool:
-    return any(path.suffix.lower() in TAKES[1:] for path in (source, target or source))
+_NOT_VRMA = "It has no VRM humanoid, so it cannot become a .vrma: write a .glb."
 
 
 @dataclass(frozen=True, eq=False)
 class OpenTake:
-    """One of a file's takes. It can be patched only until the next is asked for."""
+    """One of a file's takes. It can be patched once, and only until the next is asked for."""
 
     take: Take
     options: Options  # with what the file itself says about repairs
     apply: Callable[[list[Patch]], object]
-    armature: str = ""  # both are empty where the file has one take
+    faults: list[Fault] | None  # those of a fault list that are meant for it
+    armature: str = ""  # both are empty in a format that has no names for them
     action: str = ""
+    one_of_many: bool = False  # whether its faults have to say whose they are
+
+
+def needs_blender(source: Path, target: Path | None) -> bool:
+    start, end = _format(source), _format(target or source)
+    return ".blend" in (start, end) or (start != end and end in (".fbx", ".glb"))
+
+
+def open_document(
+    source: Path, target: Path | None, options: Namespace
+) -> BvhDocument | NodeDocument | BlenderDocument:
+    if needs_blender(source, target):
+        require_blender(source)
+    if target is not None and target.suffix.lower() == ".vrma" and _format(source) != ".glb":
+        raise BonesetterError(_NOT_VRMA)
+    try:
+        return {".bvh": BvhDocument, ".blend": BlenderDocument}.get(_format(source), NodeDocument)(source, options)
+    except OldFbxError:
+        require_blender(source)
+        document = BlenderDocument(source, options)
+        document.warnings += ["It is older than FBX 7, so it is rebuilt from what Blender imports."] * bool(target)
+        return document
 
 
 class BvhDocument:
     def __init__(self, source: Path, options: Namespace) -> None:
-        self.file, self.rate = Bvh.read(source), options.rate
+        self.source, self.file, self.options = source, Bvh.read(source), options
         self.warnings = self.file.motion.warnings
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
-        take = self.file.take()
-        yield OpenTake(
-            replace(take, rate=self.rate or take.rate), Options(), lambda patches: list(map(self.file.apply, patches))
-        )
+        take = _at_rate(self.file.take(), self.options)
+        yield OpenTake(take, Options(), lambda patches: list(map(self.file.apply, patches)), faults)
 
     def save(self, target: Path) -> None:
-        self.file.write(target)
+        if _format(target) == ".bvh":
+            interrupts.hold()
+            self.file.write(target)
+        else:
+            conversions.load_bvh(self.file, self.source.name)
+            self.warnings += conversions.save_loaded(target, Counter(), len(self.file.motion), self.options.spared)
+
+
+class NodeDocument:
+    """FBX and glTF."""
+
+    def __init__(self, source: Path, options: Namespace) -> None:
+        self.format, self.options = _format(source), options
+        self.file = Fbx.read(source) if self.format == ".fbx" else Gltf.read(source)
+        self.warnings, self.cast = self.file.warnings, performances(self.file)
+        self.may_be_vrma = source.suffix.lower() == ".vrma" or (isinstance(self.file, Gltf) and self.file.is_vrma)
+
+    def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
+        """Every character in every clip, unless some are named or only one can be meant."""
+        if target is not None and target.suffix.lower() == ".vrma" and not self.may_be_vrma:
+            raise BonesetterError(_NOT_VRMA)
+        if not self.cast:
+            raise BonesetterError("The file has no action that animates an armature.")
+        single = choosing.is_single(faults, target)
+        chosen = choosing.narrowed(self.cast, self.options.armature, self.options.action, single)
+        if single and len(chosen) > 1:
+            self.warnings.append(choosing.only_one(chosen[0].clip.name, len(chosen) - 1))
+        self.warnings += choosing.unmatched(faults, [(each.is_of, each.is_in) for each in self.cast])
+        for each in chosen[:1] if single else chosen:
+            own = choosing.meant(faults, each.is_of, each.is_in)
+            # A copy holds the samples, so that they are freed before the next take's are read.
+            current = Performance(self.file, each.character, each.clip)
+            take, names = _at_rate(current.read(), self.options), (each.character.name, each.clip.name)
+            yield OpenTake(
+                take, Options(refusal=current.refusal), partial(self._apply, current), own, *names, len(self.cast) > 1
+            )
+
+    def _apply(self, performance: Performance, patches: list[Patch]) -> None:
+        self.performance, self.repaired = performance, performance.apply(patches)
+
+    def save(self, target: Path) -> None:
+        if _format(target) == self.format:
+            conversions.write(self.file, target, self.options.spared)
+            return
+        had = self.file.contents()
+        if _format(target) == ".bvh":
+            had["scale animation"] = self.performance.is_scaled()
+            had["start time"] = bool(self.repaired.frames[0] > 2)
+            self.warnings += conversions.dropped(target, had, Counter(take=1))
+            interrupts.hold()
+            from_take(self.repaired.transformed(*self.file.upright)).write(target)
+            return
+        longest = max(len(each.clock.times) for each in self.cast)
+        takes = [clip.name for clip in self.file.clips if self.format == ".fbx"]
+        self.warnings += conversions.load_nodes(self.file, self.cast)
+        self.warnings += conversions.save_loaded(target, had, longest, self.options.spared, takes)
 
 
 class BlenderDocument:
     def __init__(self, source: Path, options: Namespace) -> None:
         require_blender(source)
-        self.options = options
+        self.options, self.longest = options, 0
+        rate = None
+        if _format(source) == ".glb":
+            rate = max((each.clock.rate for each in performances(Gltf.read(source))), default=None)
         with silenced():
             from ..scene import files
 
-            self.warnings = files.open_file(source)
+            self.warnings = files.open_file(source, rate)
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
         """Every action of every armature, unless some are named or only one can be meant."""
         from ..scene import actions, files, repairing
         from ..scene.armature import baking
 
-        options, single = self.options, target is not None and target.suffix.lower() == ".bvh"
-        unnamed = faults is not None and not any(fault.armature for fault in faults)
-        chosen = files.choose_takes(options.armature, options.action, single or (unnamed and bool(faults)))
+        options, single = self.options, choosing.is_single(faults, target)
+        chosen = files.choose_takes(options.armature, options.action, single)
+        labels = [(armature.name, action.name if action else "") for armature, action in chosen]
         if single and not options.action and (others := len(actions.actions_of(chosen[0][0])) - 1) > 0:
-            self.warnings.append(
-                f"A BVH holds one take, so {count(others, 'other action')} of the armature went unsearched."
-            )
-        for self.armature, action in chosen:
-            names = (self.armature.name, action.name if action else "") if len(chosen) > 1 else ("", "")
-            own = [f for f in faults or [] if len(chosen) == 1 or (f.armature, f.action) == names]
+            self.warnings.append(choosing.only_one(labels[0][1], others))
+        tests = [(armature.__eq__, action.__eq__) for armature, action in labels]
+        if options.armature is None and options.action is None:
+            self.warnings += choosing.unmatched(faults, tests)
+        for (self.armature, action), names, test in zip(chosen, labels, tests):
+            own = choosing.meant(faults, *test)
             with silenced():
                 put_back = files.choose_action(self.armature, action)
                 if getattr(options, "bake", False):
                     baking.bake(self.armature)
-                rig = repairing.rig_for(self.armature, own, options.rate)
-            self.warnings += [f"{names[1]}: " * bool(names[1]) + warning for warning in actions.unplayed(self.armature)]
-            yield OpenTake(rig.take, repairing.options_for(rig, "AUTO", "AUTO"), partial(self._write, rig), *names)
-            if not single:
+                rig = repairing.rig_for(self.armature, own or [], options.rate)
+            self.longest = max(self.longest, len(rig.take))
+            self.warnings += [f"{names[1]}: " * (len(chosen) > 1) + text for text in actions.unplayed(self.armature)]
+            how = repairing.options_for(rig, "AUTO", "AUTO")
+            yield OpenTake(rig.take, how, partial(self._write, rig), own, *names, len(chosen) > 1)
+            if target is None or _format(target) != ".bvh":
                 put_back()
 
     def _write(self, rig: Any, patches: list[Patch]) -> None:
@@ -97,35 +178,21 @@ class BlenderDocument:
         self.warnings += repairing.cautions(rig.armature) if patches else []
 
     def save(self, target: Path) -> None:
-        from ..scene import files
+        from ..scene import bvh, exporting
 
+        had = exporting.contents()
+        if _format(target) != ".bvh":
+            self.warnings += conversions.save_loaded(target, had, self.longest, self.options.spared)
+            return
+        self.warnings += conversions.dropped(target, had, Counter())
+        interrupts.hold()
         with silenced():
-            files.save_file(target, self.armature)
+            bvh.export_bvh(self.armature, target)
 
 
-def require_blender(path: Path) -> None:
-    if "bpy" not in sys.modules and importlib.util.find_spec("bpy") is None:
-        raise BonesetterError(f"{path}: this needs Blender; run 'blender --command bonesetter', or 'pip install bpy'.")
+def _format(path: Path) -> str:
+    return ".glb" if path.suffix.lower() in GLTF else path.suffix.lower()
 
 
-@contextmanager
-def silenced() -> Iterator[None]:
-    """Blender's importers chatter on both streams, from C and from Python. Their errors still come as exceptions."""
-
-    def flush() -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        (ctypes.CDLL("ucrtbase") if os.name == "nt" else ctypes.CDLL(None)).fflush(None)
-
-    flush()
-    saved = {stream: os.dup(stream) for stream in (1, 2)}
-    with Path(os.devnull).open("wb") as nowhere:
-        for stream in saved:
-            os.dup2(nowhere.fileno(), stream)
-    try:
-        yield
-    finally:
-        flush()
-        for stream, copy in saved.items():
-            os.dup2(copy, stream)
-            os.close(copy)
+def _at_rate(take: Take, options: Namespace) -> Take:
+    return replace(take, rate=options.rate or take.rate)

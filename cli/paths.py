@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 import os
+from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 
 from ..errors import BonesetterError
+from ..formats.files import check_links, identity
+from ..formats.gltf import GLTF
+from ..formats.gltf.container import Spared, sidecars
+from ..formats.reports.plots import PLOTS
 
 Suffixes = tuple[str, ...]
-TAKES = (".bvh", ".blend", ".fbx", ".glb", ".gltf")
+TAKES = (".bvh", ".blend", ".fbx", *GLTF)
 
 
 def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -> dict[Path, Path]:
     """Each file, with its path below an output folder. Folders are searched through, except for hidden parts."""
     files: dict[Path, Path] = {}
     for given in inputs:
-        if not given.is_dir():
+        if not os.path.isdir(given):  # noqa: PTH112, as Path raises for some names that a batch has to go on past
             files[given] = Path(given.name)
             continue
-        inner = output is not None and given.resolve() in output.resolve().parents
+        inner = output is not None and _real(given) in _real(output).parents
         found = {
             file: file.relative_to(given)
             for file in sorted(given.rglob("*"))
             if file.suffix.lower() in suffixes
-            and file.is_file()
+            and (file.is_file() or not identity(file))  # a broken link is an error of its own
             and not any(part.startswith(".") for part in file.relative_to(given).parts)
-            and not (inner and output is not None and output.resolve() in file.resolve().parents)
+            and not (inner and output is not None and _real(output) in _real(file).parents)
         }
         if not found:
             raise BonesetterError(f"{given}: the folder holds no {', '.join(suffixes)} files.")
@@ -34,7 +40,7 @@ def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -
 
 
 def destinations(
-    inputs: list[Path], output: str, formats: tuple[Suffixes, Suffixes], overwrite: bool, ending: str = ""
+    inputs: list[Path], output: str, formats: tuple[Suffixes, Suffixes], ending: str = ""
 ) -> dict[Path, Path]:
     """Each input file with its output file.
 
@@ -42,6 +48,7 @@ def destinations(
     a file keeps its ending unless another is given.
     """
     folder, (sought, suffixes) = Path(output), formats
+    check_links(folder)
     files = gather(inputs, sought, folder)
     several = len(inputs) > 1 or inputs[0].is_dir()
     if (
@@ -50,17 +57,41 @@ def destinations(
         or not folder.suffix
         or (several and folder.suffix.lower() not in suffixes)
     ):
-        targets = {file: folder / below.with_suffix(ending or below.suffix) for file, below in files.items()}
-    elif several:
+        return {file: folder / below.with_suffix(ending or below.suffix) for file, below in files.items()}
+    if several:
         raise BonesetterError(f"{output}: several inputs need a folder for their output, not a file.")
-    else:
-        targets = {inputs[0]: folder}
-    sources = {file.resolve() for file in files}
-    taken: dict[Path, Path] = {}
-    for file, target in targets.items():
-        same = target.resolve() in sources or (target.exists() and file.exists() and target.samefile(file))
-        if same and not overwrite:
-            raise BonesetterError(f"{target}: this would overwrite an input; add --overwrite-input to allow that.")
-        if taken.setdefault(target, file) != file:
-            raise BonesetterError(f"{taken[target]} and {file} would both be written to {target}.")
-    return targets
+    return {inputs[0]: folder}
+
+
+def plot_path(target: Path, options: Namespace) -> Path | None:
+    """A bare ending, such as png, puts the picture beside the output."""
+    if (plot := getattr(options, "plot", None)) is None:
+        return None
+    return target.with_suffix(f".{plot}") if f".{plot}" in PLOTS else Path(plot)
+
+
+def outputs_of(target: Path | None, options: Namespace) -> list[Path]:
+    """What is written for one input, apart from a glTF's side files, which take names that are free."""
+    return [] if target is None else [target, *filter(None, [plot_path(target, options)])]
+
+
+def guard(outputs: list[tuple[str, Path]], inputs: list[Path], overwrite: bool) -> Spared:
+    """Refuse outputs, each given with what it is, that would replace each other or an input.
+
+    Returns the side files of glTF inputs that no output's may replace.
+    """
+    own = {identity(file): file for file in inputs if file.suffix.lower() in GLTF}.values()
+    beside = Counter(key for file in own for key in set(map(identity, sidecars(file))))
+    sources = {*map(identity, inputs), *beside} - {None}
+    taken: dict[object, str] = {}
+    for what, output in outputs:
+        if identity(output) in sources and not overwrite:
+            raise BonesetterError(f"{output}: this would overwrite an input; add --overwrite-input to allow that.")
+        if taken.setdefault(place := os.path.normcase(_real(output)), what) != what:
+            raise BonesetterError(f"{taken[place]} and {what} would both be written to {output}.")
+    return {key: users > 1 for key, users in beside.items() if users > 1 or not overwrite}
+
+
+def _real(path: Path) -> Path:
+    """Unlike `resolve`, this does not raise for a loop of links."""
+    return Path(os.path.realpath(path))

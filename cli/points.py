@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import multiprocessing
 from argparse import Namespace
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,9 +22,10 @@ from ..keypoints import Fitted, fit, mend_points
 from ..keypoints.posing import DEFAULT_RATE, to_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
-from .documents import require_blender, silenced
+from . import interrupts, workers
+from .blender import require_blender, silenced
+from .paths import plot_path
 from .tools import tools_asked
-from .workers import blender_program
 
 FITS = (".csv", ".npz", ".bvh", ".blend")
 _WORTH_PROCESSES = 4000  # frames
@@ -43,6 +41,7 @@ def mend_file(source: Path, target: Path, options: Namespace) -> Entry:
         raise BonesetterError(f"{source}: {asked[0]} is for skeletons, not for keypoints.")
     recording = read_points(source)
     mended = mend_points(replace(recording, rate=options.rate or recording.rate))
+    interrupts.hold()
     write_points(target, mended.recording)
     status = "review" if mended.account() else "repaired" if mended.filled.any() else "clean"
     message = f"{mended.spikes.sum()} spikes removed, {mended.filled.sum()} points filled"
@@ -57,28 +56,25 @@ def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:
         require_blender(target)
     model, recording = read_model(options.model), read_points(source)
     recording = replace(recording, rate=options.rate or recording.rate or model.rate or options.fps)
-    with naming(source), ExitStack() as stack:
-        mapper: Any = map
-        if options.jobs > 1 and len(recording) > _WORTH_PROCESSES and not blender_program():
-            mapper = stack.enter_context(ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))).map
+    with naming(source):
+        mapper: Any = workers.mapper(options.jobs) if options.jobs > 1 and len(recording) > _WORTH_PROCESSES else map
         result = fit(recording, model, method=options.method, align_first=not options.no_align, mapper=mapper)
         result = result.resampled(options.fps) if options.fps else result
     warnings = list(result.notes)
     if result.rate is None and target.suffix.lower() in (".bvh", ".blend"):
         warnings.append(f"The file gives no frame rate, so {DEFAULT_RATE:g} is assumed: state it with --rate.")
-    _save(result, target, source.stem)
-    if plot is not None:
+    if plot is not None:  # first, since a resumed batch takes the output to mean that the file is done
         write_plot(plot, result)
+    interrupts.hold()
+    _save(result, target, source.stem)
     distance = f"{np.nanmean(result.residuals):.3g} {result.unit}".strip()
     message = f"{len(result.points)} frames fitted, at a mean distance of {distance} from the keypoints"
     return take_entry(source, "fitted", message) | {"warnings": warnings}
 
 
 def _plot_path(target: Path, options: Namespace) -> Path | None:
-    """A bare ending, such as png, puts the picture beside the output."""
-    if options.plot is None:
+    if (path := plot_path(target, options)) is None:
         return None
-    path = target.with_suffix(f".{options.plot}") if f".{options.plot}" in PLOTS else Path(options.plot)
     check_suffix(path, PLOTS)
     extra("matplotlib", "plot")
     return path
@@ -93,6 +89,7 @@ def _save(result: Fitted, target: Path, name: str) -> None:
             from ..scene.armature import building
 
             files.clear()
-            files.save_file(target, building.build_armature(to_take(result), name)[0])
+            building.build_armature(to_take(result), name)
+            files.save_blend(target)
     else:
         write_angles(target, result)

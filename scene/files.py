@@ -1,4 +1,4 @@
-"""Whole files, through Blender's own importers and exporters. Opening one replaces what Blender has loaded."""
+"""Whole files in Blender, and the takes in them. Opening one replaces what Blender has loaded."""
 
 from __future__ import annotations
 
@@ -6,51 +6,77 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import addon_utils
 import bpy
 import numpy as np
 
 from ..errors import BonesetterError
-from ..formats.files import check_readable, replacing
+from ..formats.fbx.binary import MAGIC
+from ..formats.files import check_links, check_readable
+from ..formats.text import choose
 from ..motion.input_limits import MAX_FILE_BYTES
 from . import versions
 from .actions import actions_of, slot_for
-from .bvh import export_bvh, import_bvh
+from .bvh import import_bvh
 from .fcurves import sampling
 from .fcurves.animation import Animation, driven_bones
 from .fcurves.keys import read_field
 
+FBX_ADDON, GLTF_ADDON = "io_scene_fbx", "io_scene_gltf2"
+
 
 def clear() -> None:
-    bpy.ops.wm.read_homefile(use_empty=True)
+    """The user's startup file has its own units and rate, which importers and exporters would follow."""
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
 
 
-def open_file(path: Path) -> list[str]:
-    """Load a .blend, .bvh, .fbx, .glb or .gltf file, and return any warnings."""
+def open_file(path: Path, rate: float | None = None) -> list[str]:
+    """Load a .blend, .bvh, .fbx or glTF file, and return any warnings. A glTF has no rate, so give its keys'."""
     check_readable(path, MAX_FILE_BYTES)
     suffix, name = path.suffix.lower(), str(path.absolute())
     if suffix == ".blend":
-        _call(path, "read", bpy.ops.wm.open_mainfile, filepath=name, load_ui=False, use_scripts=False)
+        call("read it", bpy.ops.wm.open_mainfile, filepath=name, load_ui=False, use_scripts=False)
         return []
     clear()
     if suffix == ".bvh":
         return import_bvh(path)[1]
-    scene = bpy.context.scene
+    render = bpy.context.scene.render
     if suffix == ".fbx":
-        _call(path, "read", bpy.ops.import_scene.fbx, filepath=name)
-        disconnect_bones()
-        if 1e-5 < abs(scene.render.fps_base - 1) > 10 * abs(_key_step() - scene.render.fps_base):
-            _retime(1 / scene.render.fps_base, 1 - 1 / scene.render.fps_base)  # 29.97 fps keys were placed at 30
+        _import_fbx(path)
     else:
-        _call(path, "read", bpy.ops.import_scene.gltf, filepath=name, disable_bone_shape=True)
-        # glTF counts in seconds. Only at the take's own rate do its keys land on frames.
-        if (rate := round(scene.render.fps / _key_step())) != scene.render.fps:
-            clear()
-            bpy.context.scene.render.fps = rate
-            _call(path, "read", bpy.ops.import_scene.gltf, filepath=name, disable_bone_shape=True)
+        enable(GLTF_ADDON)
+        render.fps = round(rate or render.fps) or 1
+        call("read it", bpy.ops.import_scene.gltf, filepath=name, disable_bone_shape=True)
+        if rate and abs(rate / render.fps - 1) > 1e-5:
+            retime(rate / render.fps, 0)
+            render.fps_base = render.fps / rate
     if bpy.data.actions:
         ranges = np.array([action.frame_range for action in bpy.data.actions])
         bpy.context.scene.frame_start, bpy.context.scene.frame_end = round(ranges.min()), round(ranges.max())
     return []
+
+
+def _import_fbx(path: Path) -> None:
+    """Blender's older importer reads only binary files of version 7."""
+    with path.open("rb") as file:
+        head = file.read(27)
+    if head.startswith(MAGIC) and int.from_bytes(head[23:], "little") >= 7100:
+        enable(FBX_ADDON)
+        call("read it", bpy.ops.import_scene.fbx, filepath=str(path.absolute()))
+    elif "fbx_import" in dir(bpy.ops.wm):
+        call("read it", getattr(bpy.ops.wm, "fbx_import"), filepath=str(path.absolute()))  # noqa: B009, for the stubs
+    else:
+        raise BonesetterError("Blender opens an ASCII or old FBX file only from version 4.5 on.")
+    disconnect_bones()
+    base = bpy.context.scene.render.fps_base
+    if 1e-5 < abs(base - 1) > 10 * abs(key_step() - base):
+        retime(1 / base, 1 - 1 / base)  # 29.97 fps keys were placed at 30
+
+
+def enable(addon: str) -> None:
+    """For this run alone, if the user has switched it off."""
+    if not addon_utils.check(addon)[1]:
+        addon_utils.enable(addon, default_set=False)
 
 
 def disconnect_bones() -> None:
@@ -64,14 +90,14 @@ def disconnect_bones() -> None:
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _key_step() -> float:
+def key_step() -> float:
     """The frames from one captured sample to the next, in all that is loaded."""
     curves = [curve for action in bpy.data.actions for curve in versions.all_curves(action) if not curve.is_empty]
     times = sampling.grid(curves, 1, coarse=True) if curves else np.empty(0)
     return float(times[1] - times[0]) if len(times) > 1 else 1.0
 
 
-def _retime(scale: float, shift: float) -> None:
+def retime(scale: float, shift: float) -> None:
     for action in bpy.data.actions:
         for curve in versions.all_curves(action):
             for name in ("co", "handle_left", "handle_right"):
@@ -85,7 +111,7 @@ def choose_armature(name: str | None) -> Any:
     if name is None and len(armatures) > 1:
         animations = {key: Animation(obj) for key, obj in armatures.items()}
         armatures = {k: a.owner for k, a in animations.items() if a.bone_curves() or driven_bones(a)} or armatures
-    return _choose(armatures, name, "armature")
+    return choose(armatures, name, "armature")
 
 
 def choose_takes(armature: str | None, action: str | None, single: bool) -> list[tuple[Any, Any]]:
@@ -96,7 +122,7 @@ def choose_takes(armature: str | None, action: str | None, single: bool) -> list
     armatures = [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene]
     if single or armature is not None or len(armatures) < 2:
         armatures = [choose_armature(armature)]
-    named = None if action is None else _choose({each.name: each for each in bpy.data.actions}, action, "action")
+    named = None if action is None else choose({each.name: each for each in bpy.data.actions}, action, "action")
     takes, seen = [], set()
     for owner in armatures:
         animation = Animation(owner)
@@ -105,7 +131,7 @@ def choose_takes(armature: str | None, action: str | None, single: bool) -> list
         if named is not None:
             own = [named] if named in own or len(armatures) == 1 else []
         elif single and len(own) > 1:
-            own = playing or [_choose({each.name: each for each in own}, None, "action")]
+            own = playing or [choose({each.name: each for each in own}, None, "action")]
         for each in own:
             slot = animation.slot if each == animation.action else slot_for(owner, each)[1]
             if each is None or (each, slot) not in seen:
@@ -135,73 +161,22 @@ def choose_action(armature: Any, action: Any) -> Callable[[], None]:
     return put_back
 
 
-def save_file(path: Path, armature: Any) -> None:
-    """Write all that is loaded; for BVH, the one armature. What is loaded is not fit for use afterwards."""
-    suffix = path.suffix.lower()
-    if suffix == ".blend":
-        _save_blend(path)
-    elif suffix == ".bvh":
-        export_bvh(armature, path)
-    else:
-        with replacing(path) as draft:
-            (_save_fbx if suffix == ".fbx" else _save_gltf)(path, draft)
-            if not draft.is_file():
-                raise BonesetterError(f"{path}: Blender did not write it.")
-
-
-def _save_blend(path: Path) -> None:
+def save_blend(path: Path) -> None:
     """Blender writes beside the file and renames by itself, and needs the true folder to aim relative paths."""
+    check_links(path)
     paths = bpy.context.preferences.filepaths
     backups, paths.save_version = paths.save_version, 0
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        _call(path, "write", bpy.ops.wm.save_as_mainfile, filepath=str(path.resolve()), copy=True)
+        call(f"write {path}", bpy.ops.wm.save_as_mainfile, filepath=str(path.resolve()), copy=True)
     finally:
         paths.save_version = backups
 
 
-def _save_fbx(path: Path, draft: Path) -> None:
-    scene, actions = bpy.context.scene, list(bpy.data.actions)
-    users = [*bpy.data.objects, *bpy.data.shape_keys, *bpy.data.cameras, *bpy.data.materials]
-    playing = {user.animation_data.action for user in users if user.animation_data}
-    several_takes, step = any(action not in playing for action in actions), min(_key_step(), 1.0)
-    # The importer puts an object's name before each take's, and the exporter would add it again.
-    takes = [action.name.removesuffix("|BaseLayer").rpartition("|")[2] for action in actions]
-    if several_takes:
-        for action, take in zip(actions, takes):
-            action.name = take
-    elif actions:
-        _retime(1.0, -1.0)  # FBX starts at time 0, which the importer makes frame 1
-        ranges = np.array([action.curve_frame_range for action in actions])
-        scene.name, scene.frame_start, scene.frame_end = takes[0], round(ranges.min()), round(ranges.max())
-    options = {"bake_anim_use_all_actions": several_takes, "bake_anim_use_nla_strips": False, "bake_anim_step": step}
-    options |= {"bake_anim_simplify_factor": 0.0, "add_leaf_bones": False, "use_custom_props": True}
-    _call(
-        path, "write", bpy.ops.export_scene.fbx, filepath=str(draft), path_mode="COPY", embed_textures=True, **options
-    )
-
-
-def _save_gltf(path: Path, draft: Path) -> None:
-    extras = dict.fromkeys(("export_extras", "export_cameras", "export_lights", "export_all_influences"), True)
-    form = "GLB" if path.suffix.lower() == ".glb" else "GLTF_SEPARATE"
-    _call(path, "write", bpy.ops.export_scene.gltf, filepath=str(draft), export_format=form, **extras)
-
-
-def _choose(options: dict[str, Any], name: str | None, what: str) -> Any:
-    listing = ", ".join(map(repr, options))
-    if not options:
-        raise BonesetterError(f"The file has no {what}.")
-    if name is None and len(options) > 1:
-        raise BonesetterError(f"The file has several {what}s ({listing}): choose one with --{what}.")
-    if name is not None and name not in options:
-        raise BonesetterError(f"The file has no {what} named {name!r}, only {listing}.")
-    return next(iter(options.values())) if name is None else options[name]
-
-
-def _call(path: Path, verb: str, operator: Any, **options: Any) -> None:
+def call(deed: str, operator: Any, **options: Any) -> None:
     try:
         operator(**options)
     except RuntimeError as error:  # how every operator fails; the text may hold a whole traceback
         lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
         cause = lines[-1].removeprefix("Error: ").rstrip(".") if lines else "no reason given"
-        raise BonesetterError(f"{path}: Blender cannot {verb} it ({cause}).") from error
+        raise BonesetterError(f"Blender cannot {deed} ({cause}).") from error

@@ -1,0 +1,56 @@
+"""Which of a file's takes the flags and a fault list mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ..formats.nodes.performance import Performance
+from ..formats.text import choose
+from ..repair import Fault
+from ..wording import count
+
+Answers = Callable[[str], bool]  # whether an armature or an action goes by this name
+
+
+def is_single(faults: list[Fault] | None, target: Path | None) -> bool:
+    """A BVH holds one take, and faults that name none are of one."""
+    unnamed = bool(faults) and not any(fault.armature or fault.action for fault in faults or [])
+    return unnamed or (target is not None and target.suffix.lower() == ".bvh")
+
+
+def only_one(action: str, others: int) -> str:
+    return f"Only {action or 'what plays'} was repaired, and {count(others, 'other action')} not: --action chooses."
+
+
+def narrowed(cast: list[Performance], armature: str | None, action: str | None, single: bool) -> list[Performance]:
+    """With `single`, they are of one character."""
+    if armature is not None:
+        cast = [each for each in cast if each.is_of(armature)] or choose(_characters(cast), armature, "armature")
+    if action is not None:
+        clips = {each.clip.name: each for each in cast}
+        exact = [each for each in cast if each.clip.name == action]
+        cast = exact or [each for each in cast if each.is_in(action)] or choose(clips, action, "action")
+    if single:
+        choose(_characters(cast), None, "armature")
+    return cast
+
+
+def meant(faults: list[Fault] | None, is_armature: Answers, is_action: Answers) -> list[Fault] | None:
+    if faults is None:
+        return None
+    return [f for f in faults if (not f.armature or is_armature(f.armature)) and (not f.action or is_action(f.action))]
+
+
+def unmatched(faults: list[Fault] | None, takes: list[tuple[Answers, Answers]]) -> list[str]:
+    """A warning for the listed faults that are of none of these takes."""
+    whose = {(fault.armature, fault.action): fault for fault in faults or []}
+    return [
+        f"The fault list names a take that is not in the file: {', '.join(filter(None, names))}."
+        for names, fault in whose.items()
+        if not any(meant([fault], *take) for take in takes)
+    ]
+
+
+def _characters(cast: list[Performance]) -> dict[str, Performance]:
+    return {each.character.name: each for each in cast}
