@@ -54,7 +54,8 @@ def open_document(
     if target is not None and target.suffix.lower() == ".vrma" and _format(source) != ".glb":
         raise BonesetterError(_NOT_VRMA)
     try:
-        return {".bvh": BvhDocument, ".blend": BlenderDocument}.get(_format(source), NodeDocument)(source, options)
+        kinds: dict[str, Any] = {".bvh": BvhDocument, ".blend": BlenderDocument}
+        return kinds.get(_format(source), NodeDocument)(source, options)
     except OldFbxError:
         require_blender(source)
         document = BlenderDocument(source, options)

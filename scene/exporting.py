@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..formats.fbx.file import Fbx
 from ..formats.gltf.file import Gltf
+from ..motion.take import FRAME_TOLERANCE
 from . import versions
 from .files import FBX_ADDON, GLTF_ADDON, call, enable, key_step, retime
 
@@ -67,21 +69,23 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     """`takes` are the names that an imported FBX gave its takes."""
     enable(GLTF_ADDON)
     options: dict[str, Any] = dict.fromkeys(("export_extras", "export_cameras", "export_lights"), True)
-    if _stash(takes) and versions.SLOTS:
-        options["export_merge_animation"] = "NLA_TRACK"
     # The exporter samples whole frames, and misreads a rate that is not whole. So it gets one key to a frame, at a
     # whole rate, and the times are put right afterwards.
     render, step = bpy.context.scene.render, key_step()
-    stretch, render.fps_base = render.fps_base, 1.0
+    stretch, render.fps_base, shift = render.fps_base, 1.0, 0.0
     tracks = [track for user in _users() if user.animation_data for track in user.animation_data.nla_tracks]
-    if step < 0.99 and all(track.mute for track in tracks):
-        retime(1 / step, 0)
-        stretch *= step
+    if bpy.data.actions and all(track.mute for track in tracks):
+        step = step if step < 0.9995 else 1.0
+        first = min(action.curve_frame_range[0] for action in bpy.data.actions) / step
+        shift, stretch = math.ceil(first - FRAME_TOLERANCE) - first, stretch * step
+        retime(1 / step, shift)
+    if _stash(takes) and versions.SLOTS:
+        options["export_merge_animation"] = "NLA_TRACK"
     path = folder / "result.glb"
     call("export it", bpy.ops.export_scene.gltf, filepath=str(path), export_all_influences=True, **options)
     file = Gltf(path.read_bytes())
-    for clip in file.clips if stretch != 1 else ():
-        file.shift(clip, 0, stretch)
+    for clip in file.clips if stretch != 1 or shift > FRAME_TOLERANCE else ():
+        file.shift(clip, -shift * stretch / render.fps, stretch)
     return file
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ..formats.fbx.binary import MAGIC
 from ..formats.files import check_links, check_readable
 from ..formats.text import choose
 from ..motion.input_limits import MAX_FILE_BYTES
+from ..motion.take import FRAME_TOLERANCE
 from . import versions
 from .actions import actions_of, slot_for
 from .bvh import import_bvh
@@ -75,7 +77,7 @@ def _import_fbx(path: Path) -> None:
 
 def enable(addon: str) -> None:
     """For this run alone, if the user has switched it off."""
-    if not addon_utils.check(addon)[1]:
+    if not getattr(sys.modules.get(addon), "__addon_enabled__", False):
         addon_utils.enable(addon, default_set=False)
 
 
@@ -102,6 +104,8 @@ def retime(scale: float, shift: float) -> None:
         for curve in versions.all_curves(action):
             for name in ("co", "handle_left", "handle_right"):
                 points = read_field(curve, name) * [scale, 1] + [shift, 0]
+                whole = np.round(points[:, 0])  # an exporter drops a last key that is a hair short of its frame
+                points[:, 0] = np.where(np.abs(points[:, 0] - whole) < FRAME_TOLERANCE, whole, points[:, 0])
                 curve.keyframe_points.foreach_set(name, points.astype(np.float32).reshape(-1))
         action.update_tag()  # or an exporter is shown the keys as they were
 
@@ -115,7 +119,7 @@ def choose_armature(name: str | None) -> Any:
 
 
 def choose_takes(armature: str | None, action: str | None, single: bool) -> list[tuple[Any, Any]]:
-    """Each armature with each of its actions, or with None for what constraints or the NLA show. The active one is first.
+    """Each armature with each of its actions, active first, or with None for what constraints or the NLA show.
 
     With `single`, only one may be meant.
     """

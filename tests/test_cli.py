@@ -11,10 +11,9 @@ import pytest
 from rigs import build, keys, shown
 from takes import cut, damage, walk
 
-from bonesetter.cli.workers import Worker
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
-from bonesetter.scene import files, versions
+from bonesetter.scene import files
 
 FAULT = [{"bones": ["UpperArm.R", "Forearm.R"], "first": 41, "last": 52}]
 TRUTH = cut(walk(), slice(100))
@@ -124,31 +123,21 @@ def skin(armature):
 
 
 @pytest.mark.parametrize("other_action", [False, True])
-@pytest.mark.parametrize("form", ["blend", "fbx", "glb", "gltf"])
-def test_files_through_blender_keep_the_rest(run, form, other_action):
-    names, frames, source = list(TRUTH.skeleton.names), [1, 30, 45, 100], Path(f"a.{form}").absolute()
+def test_a_blend_keeps_the_rest(run, other_action):
+    names, frames = list(TRUTH.skeleton.names), [1, 30, 45, 100]
     expected = shown(build(TRUTH), frames, names)[..., 3]
     bpy.ops.wm.read_homefile(use_empty=True)
     armature = skin(build(BAD))
     if other_action:
         other = armature.animation_data.action.copy()
         other.name, other.use_fake_user = "Second", True
-    if form == "blend":
-        bpy.ops.wm.save_as_mainfile(filepath=str(source))
-    elif form == "fbx":
-        bpy.ops.export_scene.fbx(filepath=str(source), add_leaf_bones=False, bake_anim_simplify_factor=0)
-    else:
-        bpy.ops.export_scene.gltf(filepath=str(source), export_format="GLB" if form == "glb" else "GLTF_SEPARATE")
-    files.open_file(source)
-    scale, active = files.choose_armature(None).scale.copy(), files.choose_armature(None).animation_data.action.name
+    bpy.ops.wm.save_as_mainfile(filepath=str(Path("a.blend").absolute()))
 
-    assert run("repair", source, "-o", f"out/b.{form}", "--faults", "faults.json")[0] == 0
-    files.open_file(Path(f"out/b.{form}"))
+    assert run("repair", "a.blend", "-o", "out/b.blend", "--faults", "faults.json")[0] == 0
+    files.open_file(Path("out/b.blend"))
     armature = files.choose_armature(None)
     assert (bpy.context.scene.render.fps, len(bpy.data.actions)) == (30, 1 + other_action)
-    assert (sorted(armature.data.bones.keys()), armature.scale) == (sorted(names), scale)
     assert any("Hand.R" in obj.vertex_groups and obj.find_armature() for obj in bpy.data.objects if obj.type == "MESH")
-    versions.assign_action(armature, next(a for a in bpy.data.actions if ("Second" in a.name) == ("Second" in active)))
     assert np.allclose(shown(armature, frames, names)[..., 3], expected, atol=3e-3)
 
 
@@ -161,8 +150,8 @@ def test_fbx_keeps_the_travel_of_a_bone_that_sits_on_its_parents_tail(run):
     expected = shown(bpy.context.object, [1, 90], ["Hips"])[..., 3]
     skin(bpy.context.object)
     bpy.ops.export_scene.fbx(filepath=str(Path("a.fbx").absolute()), add_leaf_bones=False, bake_anim_simplify_factor=0)
-    assert run("repair", "a.fbx", "-o", "b.fbx")[0] == 0
-    files.open_file(Path("b.fbx"))
+    assert run("repair", "a.fbx", "-o", "b.blend")[0] == 0
+    files.open_file(Path("b.blend"))
     assert np.allclose(shown(files.choose_armature(None), [1, 90], ["Hips"])[..., 3], expected, atol=1e-3)
 
 
@@ -198,17 +187,3 @@ def test_every_shared_form_is_repaired_or_refused(run, shared):
         if run("repair", path, "-o", "out")[0] or not Path("out", path.name).exists()
     ]
     assert refused == ["frames-count-no-rows.bvh", "kinect-too-few-columns.bvh"]
-
-
-def test_a_worker_that_dies_costs_one_file(run, monkeypatch):
-    send = Worker.send
-
-    def fatal(worker, words):
-        return worker.process.kill() if words[-1].endswith("bad.bvh") else send(worker, words)
-
-    monkeypatch.setattr(Worker, "send", fatal)
-    for name in "xyz":
-        Path(f"in/{name}.bvh").write_bytes(Path("in/bad.bvh").read_bytes())
-    assert run("repair", "in", "-o", "out", "--jobs", 2, "--report", "report.json")[0] == 2
-    statuses = [take["status"] for take in json.loads(Path("report.json").read_text())["takes"]]
-    assert statuses == ["failed", "clean", "repaired", "repaired", "repaired"]

@@ -85,7 +85,7 @@ class Gltf:
     def shift(self, clip: Clip, seconds: float, stretch: float = 1.0) -> None:
         with well_formed("glTF"):
             for sampler in self._animations[clip]["samplers"]:
-                times = self._accessors.read(sampler["input"]) * stretch + seconds
+                times = np.maximum(self._accessors.read(sampler["input"]) * stretch + seconds, 0)
                 sampler["input"] = self._accessors.write(
                     sampler["input"], times, self._accessors.buffer_of(sampler["input"])
                 )

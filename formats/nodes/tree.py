@@ -104,7 +104,8 @@ def characters(nodes: list[Node], clips: list[Clip]) -> list[Character]:
     for holder, siblings in trees.items():
         siblings.sort(key=lambda tree: len(tree) < _FEWEST_IN_A_BODY)
         bodies = [tree for tree in siblings[1:] if len(tree) >= _FEWEST_IN_A_BODY]
-        for tree in [[node for tree in (siblings[0], *siblings[1 + len(bodies) :]) for node in tree], *bodies]:
+        first = [node for part in (siblings[0], *siblings[1 + len(bodies) :]) for node in part]
+        for tree in (first, *bodies):
             name = nodes[tree[0] if bodies or holder < 0 else holder].name
             leaves = [bone for bone in tree if bones.isdisjoint(children[bone])]
             ends = {bone: end for bone in leaves for end in children[bone] if not nodes[end].is_object}
