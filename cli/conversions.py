@@ -80,7 +80,7 @@ def write(file: Fbx | Gltf, target: Path, spared: Spared) -> None:
 
 def dropped(target: Path, had: Counter[str], has: Counter[str]) -> list[str]:
     lost = [
-        f"the {thing}" if thing.endswith("extension") else f"{number} {thing}" + _plural(thing) * (number > 1)
+        thing if thing.startswith("the ") else f"{number} {thing}" + _plural(thing) * (number > 1)
         for thing, number in (had - has).items()
     ]
     return [f"The conversion to {target.suffix.lower()} drops {', '.join(lost)}."] if lost else []

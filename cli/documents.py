@@ -120,7 +120,7 @@ class NodeDocument:
         had = self.file.contents()
         if _format(target) == ".bvh":
             had["scale animation"] = self.performance.is_scaled()
-            had["start time"] = bool(self.repaired.frames[0] > 2)
+            had["the start time"] = bool(self.repaired.frames[0] > 2)
             self.warnings += conversions.dropped(target, had, Counter(take=1))
             interrupts.hold()
             from_take(self.repaired.transformed(*self.file.upright)).write(target)

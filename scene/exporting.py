@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,15 @@ def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
     several_takes, step = any(action not in playing for action in actions), min(key_step(), 1.0)
     # The importer puts an object's name before each take's, and the exporter would add it again.
     takes = [action.name.removesuffix("|BaseLayer").rpartition("|")[2] for action in actions]
-    if several_takes:
+    # Strips say whose each action is. Without them, the exporter plays every action on every armature that it fits.
+    stashed = {strip.action for track in _tracks(_users()) if track.mute for strip in track.strips}
+    by_strip = several_takes and stashed == set(actions)
+    if by_strip:
+        for track in _tracks(bpy.data.objects):
+            track.mute = False
+            for strip in track.strips:
+                strip.name = strip.action.name if track.name.startswith("[") else track.name  # as in [Action Stash]
+    elif several_takes:
         for action, take in zip(actions, takes):
             action.name = take
     elif actions:
@@ -53,8 +62,9 @@ def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
         call("export it", bpy.ops.export_scene.fbx, filepath=str(folder / name), add_leaf_bones=False, **options)
         return Fbx((folder / name).read_bytes())
 
-    options = {"bake_anim_use_all_actions": several_takes, "bake_anim_use_nla_strips": False, "bake_anim_step": step}
-    options |= {"bake_anim_simplify_factor": 0.0, "use_custom_props": True}
+    options: dict[str, Any]
+    options = {"bake_anim_use_all_actions": several_takes and not by_strip, "bake_anim_use_nla_strips": by_strip}
+    options |= {"bake_anim_step": step, "bake_anim_simplify_factor": 0.0, "use_custom_props": True}
     file = export("result.fbx", path_mode="COPY", embed_textures=True, **options)
     # The exporter stores the pose that is showing as the rest pose.
     for armature in bpy.data.armatures:
@@ -73,12 +83,14 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     # whole rate, and the times are put right afterwards.
     render, step = bpy.context.scene.render, key_step()
     stretch, render.fps_base, shift = render.fps_base, 1.0, 0.0
-    tracks = [track for user in _users() if user.animation_data for track in user.animation_data.nla_tracks]
-    if bpy.data.actions and all(track.mute for track in tracks):
+    if bpy.data.actions and all(track.mute for track in _tracks(_users())):
         step = step if step < 0.9995 else 1.0
         first = min(action.curve_frame_range[0] for action in bpy.data.actions) / step
         shift, stretch = math.ceil(first - FRAME_TOLERANCE) - first, stretch * step
         retime(1 / step, shift)
+    for action in bpy.data.actions:  # or the frame after a last key that falls between two is left out
+        first, last = action.frame_range
+        action.use_frame_range, action.frame_range = True, (math.floor(first), math.ceil(last))
     if _stash(takes) and versions.SLOTS:
         options["export_merge_animation"] = "NLA_TRACK"
     path = folder / "result.glb"
@@ -91,6 +103,10 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
 
 def _users() -> list[Any]:
     return [*bpy.data.objects, *bpy.data.shape_keys, *bpy.data.cameras, *bpy.data.materials]
+
+
+def _tracks(users: Iterable[Any]) -> list[Any]:
+    return [track for user in users if user.animation_data for track in user.animation_data.nla_tracks]
 
 
 def _stash(takes: list[str]) -> bool:

@@ -103,7 +103,8 @@ class Fbx:
             for stack, _ in self._layers.values():
                 layers = self._into(stack, "AnimationLayer")
                 owners = [owner for layer in layers for owner in self._into(layer, "AnimationCurveNode")]
-                moving = [at for owner in owners if self._varies(owner) for _, at in self._outputs[owner] if at]
+                links = [link for owner in owners if self._varies(owner) for link in self._outputs[owner]]
+                moving = [at for to, at in links if at and self._objects[to].name != "Geometry"]  # a shape's twin
                 found["shape-key animation"] += "DeformPercent" in moving
                 found["animated custom value"] += sum(at not in _PATHS and at != "DeformPercent" for at in moving)
             return found

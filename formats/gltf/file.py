@@ -61,7 +61,11 @@ class Gltf:
         return path
 
     def store(self, clip: Clip, channel: Channel, rewrites: dict[int, Rewrite]) -> None:
-        animation, curve = self._animations[clip], rewrites[0].curve
+        with well_formed("glTF"):
+            self._store(clip, channel, rewrites[0].curve)
+
+    def _store(self, clip: Clip, channel: Channel, curve: Curve) -> None:
+        animation = self._animations[clip]
         samplers, target = animation["samplers"], {"node": channel[0], "path": channel[1]}
         buffer = self._accessors.buffer_of(samplers[0]["output"])
         entry = next((each for each in animation["channels"] if each["target"] | target == each["target"]), None)
@@ -97,7 +101,7 @@ class Gltf:
             found.update(
                 {"light": sum(_LIGHTS in node.get("extensions", {}) for node in nodes), "take": len(self.clips)}
             )
-            found.update(f"{name} extension" for name in self.json.get("extensionsUsed", []) if name != _LIGHTS)
+            found.update(f"the {name} extension" for name in self.json.get("extensionsUsed", []) if name != _LIGHTS)
             for animation in self._animations.values():
                 paths = [channel["target"]["path"] for channel in animation["channels"]]
                 found.update(
