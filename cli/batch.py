@@ -41,12 +41,14 @@ def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]
             for file, target in waiting.items():
                 record(file, _attempt(process, file, target, options))
                 interrupts.release()
+        interrupts.hold()
     except KeyboardInterrupt:
         done = f" after {len(report.entries)} of {count(len(files), 'file')}"
         resumable = hasattr(options, "skip_existing") and report.entries
         raise KeyboardInterrupt(done + "; --skip-existing resumes" * bool(resumable)) from None
     finally:
         report.write()
+    interrupts.release()
     return [report.entries[file] for file in files]
 
 

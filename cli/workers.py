@@ -1,7 +1,7 @@
 """Copies of this program that run calls for it, so that a crash costs one call and no more.
 
-A call and its result are pickled in a private folder. The path comes on standard input, so a worker ends when its
-parent does, however that ended.
+A call and its result are pickled in a private folder. The path comes on standard input, so a worker whose parent was
+killed ends after its present call.
 """
 
 from __future__ import annotations

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 import zlib
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,14 @@ _START = 27
 _SCALARS = {"Y": "<h", "C": "<b", "B": "<b", "Z": "<b", "I": "<i", "F": "<f", "D": "<d", "L": "<q"}
 _ARRAYS = {"f": "<f4", "d": "<f8", "l": "<i8", "i": "<i4", "b": "u1", "c": "u1"}
 _FOOTER_END = 140  # bytes of the version, zeros and a mark, which start on a multiple of 16
+
+
+@dataclass(slots=True)
+class _Place:
+    start: int  # of a record's values
+    stop: int
+    count: int
+    closed: bool = False  # whether an empty record ends its children
 
 
 class BinaryFbx:
@@ -42,13 +51,9 @@ class BinaryFbx:
         out += bytes(self._head.size)
         footer = bytes(self.data[self._end :])
         padding = footer[16:-_FOOTER_END]
-        if padding and not any(padding):
-            footer = footer[:16] + bytes(len(padding) + self._realigned(len(out), len(padding))) + footer[-_FOOTER_END:]
+        if padding and not any(padding) and len(out) != self._end:  # it is 4 bytes, and then 1 to 16
+            footer = footer[:16] + bytes(20 - (len(out) + 20) % 16) + footer[-_FOOTER_END:]
         return bytes(out + footer)
-
-    def _realigned(self, end: int, padding: int) -> int:
-        """The change in the footer's padding, which is 4 bytes and then 1 to 16."""
-        return 0 if end == self._end else 4 + 16 - (end + 20) % 16 - padding
 
     def _records(self, at: int, stop: int, depth: int) -> tuple[list[Element], int, bool]:
         """Also where they end, and whether an empty record closes them."""
@@ -63,10 +68,9 @@ class BinaryFbx:
             start, inner = at + letters, at + letters + size
             if not inner <= end <= stop:
                 raise BonesetterError("cannot read it (the file is cut short or damaged).")
-            record = Element.found(str(self.data[at:start], "latin-1"), (start, inner, count, False), self._decode)
+            record = Element.found(str(self.data[at:start], "latin-1"), _Place(start, inner, count), self._decode)
             if inner < end:
-                record.children, _, closed = self._records(inner, end, depth + 1)
-                record.source = start, inner, count, closed
+                record.children, _, record.source.closed = self._records(inner, end, depth + 1)
             records.append(record)
             at = end
         if not depth:
@@ -74,7 +78,7 @@ class BinaryFbx:
         return records, at, False
 
     def _decode(self, element: Element) -> list[Any]:
-        data, at = self.data[element.source[0] : element.source[1]], 0
+        data, at = self.data[element.source.start : element.source.stop], 0
         values: list[Any] = []
         while at < len(data):
             kind, at = chr(data[at]), at + 1
@@ -98,15 +102,14 @@ class BinaryFbx:
         if element.source is None or element.changed:
             body, count = b"".join(map(_encoded, element.values)), len(element.values)
         else:
-            body, count = self.data[element.source[0] : element.source[1]], element.source[2]
+            body, count = self.data[element.source.start : element.source.stop], element.source.count
         start, name = len(out), element.name.encode("latin-1")
         out += bytes(self._head.size) + name
         out += body
         for child in element.children or ():
             self._write(child, out)
-        if element.children is not None:
-            had_block = element.source is not None and (element.children[:1] == [] or element.children[0].source)
-            out += bytes(self._head.size * (element.source[3] if had_block else 1))
+        if element.children is not None and (element.source is None or element.changed or element.source.closed):
+            out += bytes(self._head.size)
         self._head.pack_into(out, start, len(out), count, len(body), len(name))
 
 

@@ -40,7 +40,8 @@ class Element:
         self._values, self._decode, self.changed = list(values), None, True
 
     def add(self, child: Element) -> None:
-        self.children = self.children or []
+        if self.children is None:
+            self.children, self.changed = [], True
         self.children.append(child)
 
     def all(self, name: str) -> list[Element]:
