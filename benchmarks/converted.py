@@ -1,60 +1,77 @@
-"""A command for the judge that repairs each take as FBX or glTF: judge.py told --command "python converted.py fbx"
+"""The judge's `told` run on the same takes as BVH, FBX and glTF. Usage: converted.py ROUNDS [FORM ...]
 
-Blender's stock importers and exporters do the conversions, there and back. They turn NaN into zero, so the form `bvh`
-does only that, for comparison. Converted inputs are kept under the temporary folder, since exporting is the slow part.
+The tests' own writers make the files, with each bone's Y axis along it and no end sites, as rigs often come. ufbx and
+pygltflib read the results.
 """
 
-import hashlib
-import os
+import json
 import sys
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from shared import SHARED  # noqa: F401, for the path to the judge
+from shared import SHARED, ours
 
 from bonesetter.cli import main
+from bonesetter.motion import Pose, Take
+from bonesetter.motion import quaternions as quat
 
-import motion  # isort: skip
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("tests", "examples")]
+import judge
+import node_files
 
-form, verb, source, _, output, *rest = sys.argv[1:]
-take = motion.Take.read(Path(source))
-take.values = np.nan_to_num(take.values)
-take.write(Path(source))
-if form == "bvh":
-    sys.exit(main([verb, source, "-o", output, *rest]))
+import motion
 
-import bpy  # noqa: E402
-import in_blender  # noqa: E402
 
-from bonesetter.scene.files import clear, disconnect_bones  # noqa: E402
+def along_y(take: Take) -> tuple[Take, np.ndarray]:
+    """Also each bone's turn."""
+    skeleton = take.skeleton
+    turns = quat.between(np.array([0.0, 1, 0]), skeleton.tips)
+    above = np.where((skeleton.parents >= 0)[:, None], turns[skeleton.parents], quat.IDENTITY)
 
-there = Path(tempfile.gettempdir(), "converted", f"{hashlib.sha1(Path(source).read_bytes()).hexdigest()}.{form}")
-back, rate = Path(output).with_suffix(f".{form}"), round(1 / take.frame_time)
-if not there.exists():
-    there.parent.mkdir(exist_ok=True)
-    clear()
-    bpy.ops.import_anim.bvh(filepath=source, update_scene_duration=True)
-    scene, original = bpy.context.scene, bpy.context.object
-    scene.render.fps = rate
-    # FBX stores a rest pose only for bones that skin a mesh.
-    bpy.ops.mesh.primitive_cube_add()
-    mesh = bpy.context.object
-    mesh.parent, mesh.modifiers.new("Skin", "ARMATURE").object = original, original
-    for bone in original.data.bones:
-        mesh.vertex_groups.new(name=bone.name).add([0], 1, "REPLACE")
-    if form == "fbx":
-        bpy.ops.export_scene.fbx(filepath=str(back), add_leaf_bones=False, bake_anim_simplify_factor=0)
+    def turned(pose: Pose) -> Pose:
+        return Pose(quat.multiply(quat.relative(above, pose.rotations), turns), quat.unrotate(above, pose.positions))
+
+    return replace(take, skeleton=replace(skeleton, rest=turned(skeleton.rest)), local=turned(take.local)), turns
+
+
+def repair(form: str, folder: Path, given: Any, faults: list[Any]) -> Any:
+    source, output, listed = (folder / name for name in (f"in.{form}", f"out.{form}", "faults.json"))
+    take, turns = along_y(ours(given))
+    take = replace(take, rate=round(take.rate))
+    if form == "bvh":
+        given.write(source)
+    elif form == "fbx":
+        source.write_text(node_files.ascii_fbx({"Take": take}, mode={30: 6, 60: 3, 120: 1}[take.rate]))
     else:
-        bpy.ops.export_scene.gltf(filepath=str(back))
-    back.replace(there)
+        source.write_bytes(node_files.glb({"Take": take}))
+    rows = [
+        {"bones": [given.names[node] for node in f.looks_wrong], "first": f.frames.start + 1, "last": f.frames.stop}
+        for f in faults
+    ]
+    listed.write_text(json.dumps(rows))
+    assert main(["repair", str(source), "-o", str(output), "--faults", str(listed), "--quiet"]) == 0
+    if form == "bvh":
+        return motion.Take.read(output)
 
-status = main([verb, str(there), "-o", str(back), *rest])
+    read = node_files.fbx_poses if form == "fbx" else node_files.gltf_poses
+    poses = read(output, take.skeleton.names, (np.arange(len(take)) + (form == "glb")) / take.rate)
+    axes, heads = poses[..., :3] @ quat.to_matrix(quat.inverse(turns)), poses[..., 3] / (100 if form == "fbx" else 1)
+    result = replace(given, values=np.nan_to_num(given.values))
+    for bone, (name, parent) in enumerate(zip(take.skeleton.names, take.skeleton.parents)):
+        back, origin = (motion.inv(axes[:, parent]), heads[:, parent]) if parent >= 0 else (np.eye(3), 0)
+        node = given.names.index(name)
+        result.set_rotation(node, slice(None), back @ axes[:, bone])
+        result.set_translation(node, slice(None), (back @ (heads[:, bone] - origin)[..., None])[..., 0])
+    return result
 
-clear()
-bpy.context.scene.render.fps = rate
-(bpy.ops.import_scene.fbx if form == "fbx" else bpy.ops.import_scene.gltf)(filepath=str(back))
-disconnect_bones()
-in_blender.copy_pose(next(obj for obj in bpy.data.objects if obj.type == "ARMATURE"), take)
-take.write(Path(output))
-os._exit(status)
+
+if __name__ == "__main__":
+    for form in sys.argv[2:] or ("bvh", "fbx", "glb"):
+        with tempfile.TemporaryDirectory() as scratch:
+            cases = judge.cases(SHARED / "takes" / "clean", 7, int(sys.argv[1]))
+            figures = judge.measure(partial(repair, form, Path(scratch)), "told", cases)
+        print(form, json.dumps({name: round(value, 3) for name, value in figures.items()}), flush=True)

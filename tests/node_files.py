@@ -4,6 +4,7 @@ import json
 import struct
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,7 @@ def ascii_fbx(takes, random=None, start=0, flags=LINEAR, kept=lambda name, count
 
     for bone, name in enumerate(skeleton.names):
         before, after, pivot = random.uniform(-60, 60, (3, 3)) if random else np.zeros((3, 3))
+        before = before if random else np.degrees(eulers.to_curves(skeleton.rest.rotations[[bone]], (2, 1, 0)))[0, ::-1]
         order = int(random.integers(6)) if random else 0
         turns = [eulers.to_quaternions(np.radians(angles[::-1]), (2, 1, 0)) for angles in (before, after)]
         parent = skeleton.parents[bone]
@@ -57,7 +59,7 @@ def ascii_fbx(takes, random=None, start=0, flags=LINEAR, kept=lambda name, count
             angles[np.isnan(turns[:, 0])] = np.nan
             channels = {"Lcl Rotation": angles, "Lcl Translation": 100 * take.local.positions[:, bone] + shift}
             rows = kept(skeleton.names[bone], len(take))
-            for name, values in list(channels.items())[: (1 + (skeleton.parents[bone] < 0)) * bool(len(rows))]:
+            for name, values in list(channels.items())[: (1 + skeleton.can_move[bone]) * bool(len(rows))]:
                 owner = add("AnimationCurveNode", "AnimCurveNode::", "")
                 links += [f'"OO",{owner},{layer}', f'"OP",{owner},{bone + 1}, "{name}"']
                 for axis, column in zip("XYZ", values.T):
@@ -66,14 +68,15 @@ def ascii_fbx(takes, random=None, start=0, flags=LINEAR, kept=lambda name, count
                         np.column_stack([slopes, np.roll(slopes, -1), 0 * slopes, 0 * slopes]).astype("f4").view("i4")
                     )
                     words[:, 2] = 2000 << 16 | 5000 if flags == WEIGHTED else 218434821
+                    words = words if flags & 0x400 else words[:1] * [0, 0, 1, 1]
                     curve = add(
                         *("AnimationCurve", "AnimCurve::", ""),
                         array("KeyTime", np.round((rows + start) * (TICKS / take.rate)).astype(np.int64)),
                         array("KeyValueFloat", column[rows].round(5)),
                         "\t\t;KeyAttrFlags: as listed",
-                        array("KeyAttrFlags", np.full(len(rows), flags)),
-                        array("KeyAttrDataFloat", words * [flags & 0x400 > 0, flags & 0x400 > 0, 1, 1]),
-                        array("KeyAttrRefCount", np.ones(len(rows), int)),
+                        array("KeyAttrFlags", np.full(len(words), flags)),
+                        array("KeyAttrDataFloat", words),
+                        array("KeyAttrRefCount", np.full(len(words), len(rows) // len(words))),
                     )
                     links.append(f'"OP",{curve},{owner}, "d|{axis}"')
     head = "; FBX 7.5.0 project file\nFBXHeaderExtension:  {\n\tFBXHeaderVersion: 1003\n\tFBXVersion: 7500\n}\n"
@@ -93,6 +96,7 @@ def fbx_poses(path, names, seconds, take=0):
     """World matrices (times, names, 3, 4) at each node's pivot, as ufbx evaluates them. With no times, at rest."""
     nodes = fbx_scene(path, seconds, take)["nodes"]
 
+    @cache
     def placed(name):
         local = _composed(*np.split(np.array(nodes[name]["poses"][bool(len(seconds)) :]), [3, 7], 1))
         return local if nodes[name]["parent"] is None else placed(nodes[name]["parent"]) @ local
@@ -128,8 +132,9 @@ def glb(takes, start=1, mode="LINEAR", kept=lambda name, count: np.arange(count)
         return known[raw]
 
     nodes = [
-        {"name": name, "translation": offset.tolist()} | ({"children": below} if below else {})
-        for name, offset, below in zip(skeleton.names, skeleton.rest.positions, skeleton.children)
+        {"name": name, "translation": offset.tolist(), "rotation": np.roll(turn, -1).tolist()}
+        | ({"children": below} if below else {})
+        for name, turn, offset, below in zip(skeleton.names, *skeleton.rest, skeleton.children)
     ]
     animations = []
     for title, take in takes.items():
@@ -137,7 +142,7 @@ def glb(takes, start=1, mode="LINEAR", kept=lambda name, count: np.arange(count)
         for bone, name in enumerate(skeleton.names):
             rows, rotations = kept(name, len(take)), np.roll(quat.continuous(take.local.rotations[:, bone]), -1, 1)
             paths = [("rotation", rotations), ("translation", take.local.positions[:, bone])]
-            for path, values in paths[: (1 + (skeleton.parents[bone] < 0)) * bool(len(rows))]:
+            for path, values in paths[: (1 + skeleton.can_move[bone]) * bool(len(rows))]:
                 slopes, values = np.gradient(values, axis=0)[rows] * take.rate, values[rows]
                 output = np.hstack([slopes, values, slopes]).reshape(3 * len(rows), -1) if mode[0] == "C" else values
                 channels.append({"sampler": len(samplers), "target": {"node": bone, "path": path}})
@@ -218,6 +223,7 @@ def gltf_poses(path, names, seconds, take=0):
             values = quat.slerp(*ends, 1.0 * t[:, 0]) if path == "rotation" else ends[0] + t * (ends[1] - ends[0])
         return values / np.linalg.norm(values, axis=1, keepdims=True) if path == "rotation" else values
 
+    @cache
     def placed(node):
         defaults = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
         local = _composed(*(channel(node, *pair) for pair in defaults.items()))
