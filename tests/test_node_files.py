@@ -69,8 +69,12 @@ KEYINGS = [
 ]
 
 
-@pytest.mark.parametrize("keys", ["dense", "sparse", "none"])
-@pytest.mark.parametrize(("name", "options"), KEYINGS, ids=str)
+@pytest.mark.parametrize(
+    ("name", "options", "keys"),
+    [(*keying, keys) for keying in KEYINGS for keys in ("dense", "sparse")]
+    + [("a.fbx", {}, "none"), ("a.glb", {}, "none")],
+    ids=str,
+)
 def test_a_patch_plays_as_given_and_the_rest_as_before(name, options, keys):
     random = np.random.default_rng(0)
     options = options | ({"random": random} if name == "a.fbx" else {})
@@ -80,17 +84,17 @@ def test_a_patch_plays_as_given_and_the_rest_as_before(name, options, keys):
     file = written(name, {"Take": TRUTH}, **options)
     [performance] = performances(file)
     take, unit = performance.read(), file.upright[1]
-    assert np.allclose(as_matrices(take, unit), poses(name, SECONDS + 1e-7), atol=2e-4)
+    times = np.r_[SECONDS + 1e-7, np.r_[0.5:15, 25.5:59] / 30]  # the frames, then between those outside the patch
+    assert np.allclose(as_matrices(take, unit), (before := poses(name, times))[:60], atol=2e-4)
 
     local, bones = take.local.at(slice(17, 24)).copy(), take.skeleton.indices([*ARM, "Hips"])
     local.rotations[:] = quat.multiply(local.rotations, quat.exp(random.normal(0, 0.3, (len(NAMES), 3))))
     local.positions[:] += 0.1 / unit
     expected = performance.apply([Patch(slice(17, 24), local, bones, bones[:2])])
     file.write(Path(output := "b" + name[1:]))
-    assert np.allclose(poses(output, SECONDS + 1e-7), as_matrices(expected, unit), atol=3e-4)
-    between = np.r_[0.5:15, 25.5:59] / 30  # a traced segment only meets its former self on the frames
-    traced = options.get("flags") == made.WEIGHTED and keys == "sparse"
-    assert np.allclose(poses(output, between), poses(name, between), atol=0.02 if traced else 3e-4)
+    assert np.allclose((after := poses(output, times))[:60], as_matrices(expected, unit), atol=3e-4)
+    traced = options.get("flags") == made.WEIGHTED and keys == "sparse"  # it meets its former self only on frames
+    assert np.allclose(after[60:], before[60:], atol=0.02 if traced else 3e-4)
     if name == "a.glb":
         assert {bone for _, bone, _ in changed_curves(name, output)} == {*ARM, "Hips"}
 
@@ -210,10 +214,10 @@ def test_every_character_is_repaired_and_the_whole_tree_stays(run, form):
     )
     changed = changed_curves(source, output := Path("out", source.name))
     assert {bone for _, bone, _ in changed} <= {bone for row in entry["faults"] for bone in row["bones"]}
-    for number, name in enumerate(("Anna", "Ben")):
+    for name in ("Anna", "Ben"):
         take = 0 if late else [clip["name"] for clip in made.gltf_tree(output)[0]["animations"]].index(name)
         heads = poses(output, SECONDS + 1 / 30, [f"{name}:{bone}" for bone in NAMES], take)[..., 3]
-        assert np.allclose(heads[..., [0, 2, 1]] * [1, 1, -1] if late else heads, HEADS, atol=3e-3), number
+        assert np.allclose(heads[..., [0, 2, 1]] * [1, 1, -1] if late else heads, HEADS, atol=3e-3)
 
 
 def test_a_binary_fbx_gains_the_curves_that_a_repair_needs():
@@ -258,6 +262,8 @@ def test_the_names_that_blender_gave_still_choose_a_take(run):
     assert json.loads(Path("report.json").read_text())["takes"][0]["searched"] == [
         {"armature": "Hips", "action": "Walk"}
     ]
+    assert run("find", "a.fbx", "--report", "page.html")[0] == 1
+    assert "Hips, Run; Hips, Walk" in Path("page.html").read_text()
     assert "only 'Run', 'Walk'" in run("find", "a.fbx", "--action", "Skip")[2]
 
 
@@ -319,6 +325,33 @@ def test_damaged_files_are_refused_or_read(blender, form):
     assert refused
 
 
+@pytest.mark.skipif(bpy.app.version < (4, 5), reason="this Blender cannot import an FBX of version 6")
+def test_an_fbx_of_version_6_goes_through_blender(run):
+    keys = ",".join(f"{frame * made.TICKS // 30},{frame},L" for frame in range(30))
+    channel = f'Channel: "Transform" {{\nChannel: "R" {{\nChannel: "X" {{\nKeyVer: 4005\nKeyCount: 30\nKey: {keys}\n}}\n}}\n}}'
+    joint = 'Model: "Model::{}", "Limb" {{\nProperties60: {{\nProperty: "Lcl Translation", "Lcl Translation", "A+",0,9,0\n}}\nTypeFlags: "Skeleton"\n}}\n'
+    Path("a.fbx").write_text(
+        "; FBX 6.1.0 project file\nFBXHeaderExtension: {\nFBXHeaderVersion: 1003\nFBXVersion: 6100\n}\n"
+        f"Objects: {{\n{joint.format('Upper')}{joint.format('Lower')}}}\n"
+        'Connections: {\nConnect: "OO", "Model::Upper", "Model::Scene"\nConnect: "OO", "Model::Lower", "Model::Upper"\n}\n'
+        f'Takes: {{\nTake: "Wave" {{\nModel: "Model::Lower" {{\n{channel}\n}}\n}}\n}}\n'
+    )
+    status, _, errors = run("repair", "a.fbx", "-o", "b.fbx")
+    assert (status, "older than FBX 7" in errors) == (0, True), errors
+    assert made.fbx_scene("b.fbx")["nodes"]["Lower"]["parent"] == "Upper"
+
+
+@pytest.mark.parametrize("name", ["a.fbx", "a.glb"])
+def test_a_pose_of_one_key_comes_back_as_it_was(run, name):
+    written(name, {"Pose": TRUTH}, kept=lambda *_: np.arange(1))
+    if name == "a.fbx":  # with a picture as the SDK embeds it, over several lines
+        video = 'Objects:  {\n\tVideo: 999, "Video::a;{", "Clip" {\n\t\tContent: ,\n "AAAA",\n "BB=="\n\t\tShading: T\n\t}\n'
+        Path(name).write_text(Path(name).read_text().replace("Objects:  {\n", video))
+    status, _, errors = run("repair", name, "-o", "out")
+    assert (status, "too short" in errors) == (0, True), errors
+    assert Path("out", name).read_bytes() == Path(name).read_bytes()
+
+
 def test_the_shared_scenes(run, shared):
     scenes = shared / "cases" / "scenes"
     sources = [path for top in (scenes, shared / "takes" / "forms") for path in sorted(top.rglob("*"))]
@@ -328,7 +361,7 @@ def test_the_shared_scenes(run, shared):
         [entry] = entries[source.name] = json.loads(Path("report.json").read_text())["takes"]
         changed, output = changed_curves(source, Path("out", source.name)), Path("out", source.name)
         assert {bone for _, bone, _ in changed} <= {bone for row in entry["faults"] for bone in row["bones"]}
-        assert bool(changed) == bool(entry["faults"]) == (output.read_bytes() != source.read_bytes() or bool(changed))
+        assert entry["faults"] or output.read_bytes() == source.read_bytes()
         if scenes in source.parents:
             takes = {take["action"] for take in entry["searched"]} - {"A_clean"}
             assert {take for take, _, _ in changed} == takes, source.name

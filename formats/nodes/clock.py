@@ -90,7 +90,7 @@ def _rate_of(seconds: Array, blur: float) -> float:
     for rate in _COMMON_RATES:
         if np.mean(np.abs(seconds * rate - np.round(seconds * rate)) < _SAME_TIME + blur * rate) > 0.9:
             return rate
-    return float(np.clip(round(len(seconds) / max(np.ptp(seconds), 1e-3)), 30, 240))
+    return float(np.clip(np.floor((len(seconds) - 1) / max(np.ptp(seconds), 1e-3) + 0.01), 30, 240))
 
 
 def _tidy(rate: float, tolerance: float) -> float:

@@ -83,7 +83,15 @@ def write_report(path: Path, takes: list[Entry], unfinished: Sequence[Path] = ()
     note = f'<p class="review">The batch has not reached {count(len(unfinished), "file")}.</p>' * bool(unfinished)
     # The page carries its data, for a batch that is resumed.
     packed = zlib.compress(json.dumps(data).encode()).hex()
-    write_text(path, render(takes).replace("</h1>", f"</h1>{note}", 1) + f"{_DATA_MARK}{packed}-->\n")
+    write_text(
+        path, render(list(map(_with_names, takes))).replace("</h1>", f"</h1>{note}", 1) + f"{_DATA_MARK}{packed}-->\n"
+    )
+
+
+def _with_names(entry: Entry) -> Entry:
+    """For the page, where a take with no faults has no row to name it."""
+    names = [f"{take['armature']}, {take['action']}" for take in entry.get("searched", [])]
+    return entry | {"warnings": [f"Searched: {'; '.join(names)}."] * (len(names) > 1) + entry["warnings"]}
 
 
 def read_report(path: Path) -> list[Entry]:
