@@ -29,6 +29,16 @@ NAMES, ARM = list(TRUTH.skeleton.names), ["UpperArm.R", "Forearm.R"]
 FAULT = {"bones": ARM, "first": 31, "last": 42}
 HEADS = world(TRUTH.skeleton.parents, TRUTH.local)[1]
 SECONDS = np.arange(60) / 30
+VERSION_6 = """; FBX 6.1.0 project file
+FBXHeaderExtension: {\nFBXHeaderVersion: 1003\nFBXVersion: 6100\n}
+Objects: {
+Model: "Model::Upper", "Limb" {\nTypeFlags: "Skeleton"\n}
+Model: "Model::Lower", "Limb" {\nTypeFlags: "Skeleton"
+Properties60: {\nProperty: "Lcl Translation", "Lcl Translation", "A+",0,9,0\n}\n}\n}
+Connections: {\nConnect: "OO", "Model::Upper", "Model::Scene"\nConnect: "OO", "Model::Lower", "Model::Upper"\n}
+Takes: {\nTake: "Wave" {\nModel: "Model::Lower" {\nChannel: "Transform" {\nChannel: "R" {\nChannel: "X" {
+KeyVer: 4005\nKeyCount: 30\nKey: KEYS\n}\n}\n}\n}\n}\n}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -328,14 +338,7 @@ def test_damaged_files_are_refused_or_read(blender, form):
 @pytest.mark.skipif(bpy.app.version < (4, 5), reason="this Blender cannot import an FBX of version 6")
 def test_an_fbx_of_version_6_goes_through_blender(run):
     keys = ",".join(f"{frame * made.TICKS // 30},{frame},L" for frame in range(30))
-    channel = f'Channel: "Transform" {{\nChannel: "R" {{\nChannel: "X" {{\nKeyVer: 4005\nKeyCount: 30\nKey: {keys}\n}}\n}}\n}}'
-    joint = 'Model: "Model::{}", "Limb" {{\nProperties60: {{\nProperty: "Lcl Translation", "Lcl Translation", "A+",0,9,0\n}}\nTypeFlags: "Skeleton"\n}}\n'
-    Path("a.fbx").write_text(
-        "; FBX 6.1.0 project file\nFBXHeaderExtension: {\nFBXHeaderVersion: 1003\nFBXVersion: 6100\n}\n"
-        f"Objects: {{\n{joint.format('Upper')}{joint.format('Lower')}}}\n"
-        'Connections: {\nConnect: "OO", "Model::Upper", "Model::Scene"\nConnect: "OO", "Model::Lower", "Model::Upper"\n}\n'
-        f'Takes: {{\nTake: "Wave" {{\nModel: "Model::Lower" {{\n{channel}\n}}\n}}\n}}\n'
-    )
+    Path("a.fbx").write_text(VERSION_6.replace("KEYS", keys))
     status, _, errors = run("repair", "a.fbx", "-o", "b.fbx")
     assert (status, "older than FBX 7" in errors) == (0, True), errors
     assert made.fbx_scene("b.fbx")["nodes"]["Lower"]["parent"] == "Upper"
@@ -345,7 +348,7 @@ def test_an_fbx_of_version_6_goes_through_blender(run):
 def test_a_pose_of_one_key_comes_back_as_it_was(run, name):
     written(name, {"Pose": TRUTH}, kept=lambda *_: np.arange(1))
     if name == "a.fbx":  # with a picture as the SDK embeds it, over several lines
-        video = 'Objects:  {\n\tVideo: 999, "Video::a;{", "Clip" {\n\t\tContent: ,\n "AAAA",\n "BB=="\n\t\tShading: T\n\t}\n'
+        video = 'Objects:  {\n\tVideo: 999, "Video::a;{", "Clip" {\nContent: ,\n "AAAA",\n "BB=="\nShading: T\n}\n'
         Path(name).write_text(Path(name).read_text().replace("Objects:  {\n", video))
     status, _, errors = run("repair", name, "-o", "out")
     assert (status, "too short" in errors) == (0, True), errors
