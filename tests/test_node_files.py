@@ -230,7 +230,7 @@ def test_every_character_is_repaired_and_the_whole_tree_stays(run, form):
         assert np.allclose(heads[..., [0, 2, 1]] * [1, 1, -1] if late else heads, HEADS, atol=3e-3)
 
 
-def test_a_binary_fbx_gains_the_curves_that_a_repair_needs():
+def test_a_binary_fbx_gains_the_curves_that_a_repair_needs(blender):
     build(TRUTH)
     options = {"bake_anim_use_all_bones": False, "bake_anim_force_startend_keying": False, "add_leaf_bones": False}
     options |= {"bake_anim_use_all_actions": False, "bake_anim_use_nla_strips": False}
