@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,11 +34,12 @@ class OpenTake:
 
     take: Take
     options: Options  # with what the file itself says about repairs
-    apply: Callable[[list[Patch]], object]
+    apply: Callable[[Iterable[Patch]], None]
     faults: list[Fault] | None  # those of a fault list that are meant for it
     armature: str = ""  # both are empty in a format that has no names for them
     action: str = ""
     one_of_many: bool = False  # whether its faults have to say whose they are
+    is_spare: bool = False  # whether the take may be changed in place, as `apply` does not read it
 
 
 def needs_blender(source: Path, target: Path | None) -> bool:
@@ -70,7 +71,11 @@ class BvhDocument:
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
         take = _at_rate(self.file.take(), self.options)
-        yield OpenTake(take, Options(), lambda patches: list(map(self.file.apply, patches)), faults)
+        yield OpenTake(take, Options(), self._apply, faults, is_spare=True)
+
+    def _apply(self, patches: Iterable[Patch]) -> None:
+        for patch in patches:
+            self.file.apply(patch)
 
     def save(self, target: Path) -> None:
         if _format(target) == ".bvh":
@@ -110,8 +115,8 @@ class NodeDocument:
                 take, Options(refusal=current.refusal), partial(self._apply, current), own, *names, len(self.cast) > 1
             )
 
-    def _apply(self, performance: Performance, patches: list[Patch]) -> None:
-        self.performance, self.repaired = performance, performance.apply(patches)
+    def _apply(self, performance: Performance, patches: Iterable[Patch]) -> None:
+        self.performance, self.repaired = performance, performance.apply(list(patches))
 
     def save(self, target: Path) -> None:
         if _format(target) == self.format:
@@ -170,10 +175,11 @@ class BlenderDocument:
             if target is None or _format(target) != ".bvh":
                 put_back()
 
-    def _write(self, rig: Any, patches: list[Patch]) -> None:
+    def _write(self, rig: Any, patches: Iterable[Patch]) -> None:
         from ..scene import repairing
         from ..scene.armature import writing
 
+        patches = list(patches)
         with silenced():
             writing.write_patches(rig, patches)
         self.warnings += repairing.cautions(rig.armature) if patches else []

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from ..finding.evidence import FEWEST_FRAMES
 from ..finding.search import find_faults
@@ -15,14 +18,14 @@ from ..formats.points.file import POINTS
 from ..formats.reports.report import Entry, describe, merged
 from ..formats.text import naming
 from ..motion.input_limits import MAX_FILE_BYTES
-from ..motion.take import rows_changed
+from ..motion.take import Patch
 from ..prediction.library import Example
 from ..repair.one_fault import NOT_REPAIRED
 from ..repair.pipeline import as_example, clean
 from .documents import BlenderDocument, OpenTake, open_document
 from .paths import TAKES, gather
 from .points import mend_file
-from .tools import polish
+from .tools import polish, tools_asked
 
 
 def process_take(source: Path, target: Path | None, options: Namespace) -> Entry:
@@ -69,11 +72,22 @@ def _process(
     how = replace(opened.options, solver=solver, child=child, examples=[e for e, cause in misfits.items() if not cause])
     faults, repairs = clean(take, opened.faults, how, options.sensitivity)
     warnings += [f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED]
-    patches = [repair.patch for _, repair in repairs]
-    polished = polish(take, patches, options)
-    opened.apply(patches + polished)
-    message = f"polishing changed {rows_changed(polished)} frames" if polished else ""
-    return describe(source, take, faults, repairs, names) | {"warnings": warnings, "message": message}
+    entry, polished = describe(source, take, faults, repairs, names), np.zeros(len(take), bool)
+
+    def patches() -> Iterator[Patch]:
+        """One at a time, so that a BVH never holds an hour's at once."""
+        yield from (repair.patch for _, repair in repairs)
+        if tools_asked(options):
+            current = take if opened.is_spare else take.patched([])
+            for _, repair in repairs:
+                repair.patch.apply_to(current.local)
+            for patch in polish(current, options):
+                polished[patch.rows] = True
+                yield patch
+
+    opened.apply(patches())
+    message = f"polishing changed {polished.sum()} frames" if polished.any() else ""
+    return entry | {"warnings": warnings, "message": message}
 
 
 def _library(source: Path, options: Namespace) -> list[tuple[Path, Example]]:

@@ -17,6 +17,8 @@ from rigs import build
 from takes import copy, cut, damage, walk, world
 
 from bonesetter import BonesetterError
+from bonesetter.formats.bvh import Bvh
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.fbx.file import Fbx
 from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.performance import performances
@@ -275,6 +277,16 @@ def test_the_names_that_blender_gave_still_choose_a_take(run):
     assert run("find", "a.fbx", "--report", "page.html")[0] == 1
     assert "Hips, Run; Hips, Walk" in Path("page.html").read_text()
     assert "only 'Run', 'Walk'" in run("find", "a.fbx", "--action", "Skip")[2]
+
+
+def test_a_tool_gives_the_same_motion_as_in_a_bvh(run):
+    written("a.fbx", {"Take": BAD})
+    from_take(BAD).write(Path("a.bvh"))
+    for name in ("a.fbx", "a.bvh"):
+        status, _, errors = run("repair", name, "-o", "out", "--faults", "faults.json", "--cutoff", 2)
+        assert (status, "polishing changed" in errors) == (0, True)
+    heads = as_matrices(Bvh.read(Path("out/a.bvh")).take(), 1)[..., 3]
+    assert np.abs(poses("out/a.fbx", SECONDS)[..., 3] - heads).max() < 0.2 * np.abs(HEADS - heads).max()
 
 
 def test_a_prop_or_a_camera_is_no_character():
