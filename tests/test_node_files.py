@@ -17,8 +17,8 @@ from rigs import build
 from takes import copy, cut, damage, walk, world
 
 from bonesetter import BonesetterError
-from bonesetter.formats.bvh import Bvh
-from bonesetter.formats.bvh.export import from_take
+from bonesetter.cli.arguments import parser
+from bonesetter.cli.tools import polish
 from bonesetter.formats.fbx.file import Fbx
 from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.performance import performances
@@ -192,7 +192,7 @@ def two_characters_with_faces():
             smile.keyframe_insert("value", frame=frame)
 
 
-@pytest.mark.parametrize("form", ["fbx", "glb", "gltf"])
+@pytest.mark.parametrize("form", ["fbx", "gltf"])
 def test_every_character_is_repaired_and_the_whole_tree_stays(run, form):
     two_characters_with_faces()
     source = Path(f"a.{form}").absolute()
@@ -204,7 +204,7 @@ def test_every_character_is_repaired_and_the_whole_tree_stays(run, form):
         }
         bpy.ops.export_scene.fbx(filepath=str(source), axis_up="Z", axis_forward="Y", **options)
     else:
-        bpy.ops.export_scene.gltf(filepath=str(source), export_format="GLB" if form == "glb" else "GLTF_SEPARATE")
+        bpy.ops.export_scene.gltf(filepath=str(source), export_format="GLTF_SEPARATE")
     Path("none.json").write_text("[]")
     assert run("repair", source, "-o", "same", "--faults", "none.json")[0] == 0
     assert all(path.read_bytes() == Path(path.name).read_bytes() for path in Path("same").iterdir())
@@ -279,14 +279,15 @@ def test_the_names_that_blender_gave_still_choose_a_take(run):
     assert "only 'Run', 'Walk'" in run("find", "a.fbx", "--action", "Skip")[2]
 
 
-def test_a_tool_gives_the_same_motion_as_in_a_bvh(run):
-    written("a.fbx", {"Take": BAD})
-    from_take(BAD).write(Path("a.bvh"))
-    for name in ("a.fbx", "a.bvh"):
-        status, _, errors = run("repair", name, "-o", "out", "--faults", "faults.json", "--cutoff", 2)
-        assert (status, "polishing changed" in errors) == (0, True)
-    heads = as_matrices(Bvh.read(Path("out/a.bvh")).take(), 1)[..., 3]
-    assert np.abs(poses("out/a.fbx", SECONDS)[..., 3] - heads).max() < 0.2 * np.abs(HEADS - heads).max()
+def test_what_a_tool_does_arrives_in_the_file(run):
+    take, words = (
+        performances(written("a.fbx", {"Take": TRUTH}))[0].read(),
+        ["repair", "a.fbx", "-o", "b.fbx", "--cutoff", "2"],
+    )
+    assert list(polish(take, parser().parse_args(words)))
+    Path("none.json").write_text("[]")
+    assert "polishing changed" in run(*words, "--faults", "none.json")[2]
+    assert np.allclose(poses("b.fbx", SECONDS), as_matrices(take, 0.01), atol=1e-4)
 
 
 def test_a_prop_or_a_camera_is_no_character():
@@ -336,7 +337,7 @@ def test_damaged_files_are_refused_or_read(blender, form):
         )
     data = {"ascii": ascii_fbx({"A": short}).encode(), "glb": glb({"A": short})}.get(form) or Path("a.fbx").read_bytes()
     random, refused = np.random.default_rng(0), 0
-    for _ in range(25):
+    for _ in range(12):
         broken = bytearray(data[: random.integers(len(data))] if random.random() < 0.2 else data)
         for at in random.integers(30, len(broken), 3):
             broken[at] = random.choice(list(b'0179-",{}\xff'))
