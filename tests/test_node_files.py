@@ -255,6 +255,7 @@ def test_a_binary_fbx_gains_the_curves_that_a_repair_needs(blender):
 def test_these_formats_need_no_blender_and_takes_that_share_data_part():
     def humanoid(document):
         document["extensions"]["VRMC_vrm_animation"] = {"humanoid": {"humanBones": {"hips": {"node": 0}}}}
+        document["extensionsUsed"].append("VRMC_vrm_animation")
 
     Path("in").mkdir()
     Path("in/a.vrma").write_bytes(glb({"One": BAD, "Two": BAD}, edit=humanoid))

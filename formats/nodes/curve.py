@@ -45,7 +45,10 @@ class Curve:
     @cached_property
     def varies(self) -> bool:
         bends = (self.modes[:-1] == CUBIC) & (self.leaving[:-1].any(1) | self.arriving[1:].any(1))
-        return bool((self.values != self.values[0]).any() or bends.any())
+        # Exporters give a still channel two keys, which may differ in their last digit.
+        noise = 1e-6 * np.abs(self.values[0]).max() if len(self.times) == 2 else 0
+        with np.errstate(invalid="ignore"):
+            return bool(not (np.abs(self.values - self.values[0]) <= noise).all() or bends.any())
 
     def at(self, clock: Clock) -> Array:
         """(rows, n), or (1, n) if it never changes. NaN where a value is missing."""
