@@ -89,7 +89,7 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
         shift, stretch = math.ceil(first - FRAME_TOLERANCE) - first, stretch * step
         retime(1 / step, shift)
     for action in bpy.data.actions:  # or the frame after a last key that falls between two is left out
-        first, last = action.frame_range
+        first, last = action.frame_range[0], action.frame_range[1]
         action.use_frame_range, action.frame_range = True, (math.floor(first), math.ceil(last))
     if _stash(takes) and versions.SLOTS:
         options["export_merge_animation"] = "NLA_TRACK"
