@@ -71,7 +71,7 @@ def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
     for index, leg in enumerate(ground.legs):
         for start, stop in runs(~widen(~widen(possible[:, index], close), close)):
             if certain[start:stop, index].any() and stop - start >= max(_SHORTEST * rate, 2):
-                name = analysis.skeleton.names[leg.end]
+                (name,) = analysis.skeleton.called([leg.end], frames[start])
                 contacts.append(Contact(name, float(frames[start]), float(frames[stop - 1])))
     return sorted(contacts, key=lambda contact: contact.first)
 
@@ -80,11 +80,12 @@ def contact_masks(analysis: TakeAnalysis, contacts: Sequence[Contact]) -> dict[L
     """For each limb that has contacts, the frames on which it is down."""
     held: dict[Limb, Array] = {}
     for contact in contacts:
-        (bone,) = analysis.skeleton.indices([contact.bone])
+        bone = analysis.skeleton.joint(contact.bone)
         limb = next((limb for limb in analysis.limbs if analysis.skeleton.lineage[limb.end, bone]), None)
         if limb is None:
             raise BonesetterError(f"{contact.bone!r} is not the foot or hand of a limb that bends in this take.")
-        held.setdefault(limb, np.zeros(len(analysis), bool))[analysis.take.rows(contact.first, contact.last)] = True
+        mask = held.setdefault(limb, np.zeros(len(analysis), bool))
+        mask[analysis.take.rows(contact.first, contact.last)] = True
     return held
 
 

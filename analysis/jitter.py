@@ -16,10 +16,10 @@ from .take_analysis import TakeAnalysis
 RATE = 30.0  # the constants hold at this rate, and a faster take is measured over as many more frames
 JITTERY = 0.0025  # body sizes: a take that trembles more is not studio capture
 _STIFFNESS, _FOLLOWING = 7.0, 1.2  # stiffness is (this * jitter / acceleration) to that power
-_STIFFEST = 2000.0
+_FIRST, _STIFFEST = 600.0, 2000.0  # the stiffness to start from, by the jitter, and the greatest
 _WILD = 6.0  # times the jitter: a value this far from the course is half believed
 _LEAST_WILD = 0.01  # in the curves' unit
-_ACTIVITY = 6  # frames on each side over which acceleration is averaged
+_ACTIVITY = 8  # frames on each side over which acceleration is averaged
 _ROUND = 1.6  # how much more one direction may tremble than the others by chance
 
 
@@ -70,7 +70,7 @@ def steady_course(values: Array, rate: float, strength: float = 1.0, shared: boo
     median = ranked(windows, 0.5, -1)
     swing = moving_mean(norm(np.gradient(median, axis=0)), 2 * stride) * stride * 4
     trust = 1 / (1 + (norm(values - median) / (wild + swing)) ** 4)
-    course = solved(trust, np.full(trust.shape, min(3.0, 300 * float(np.mean(jitter)))))
+    course = solved(trust, np.full(trust.shape, min(_FIRST * float(np.mean(jitter)), 4)))
     for _ in range(2):
         bends = np.pad(norm(np.diff(course, 2, axis=0)), ((1, 1), (0, 0)), "edge") * stride**2
         activity = np.sqrt(np.abs(moving_mean(bends**2, _ACTIVITY * stride))) + 1e-9

@@ -100,4 +100,5 @@ def _tell(entry: Entry, place: str, quiet: bool) -> None:
         lines.append(
             f"{place}{entry['file']}: {'; '.join(filter(None, [summary * ('rate' in entry), entry['message']]))}"
         )
+        lines += [f"  {note['text']} Try --{note['tool'].replace('_', '-')}." for note in entry.get("notes", [])]
     print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr, flush=True)

@@ -181,7 +181,12 @@ class BlenderDocument:
 
         patches = list(patches)
         with silenced():
-            writing.write_patches(rig, patches)
+            written = writing.write_patches(rig, patches, keep=False)
+        self.warnings += [
+            f"The rig cannot reach the pose on frames {rig.frames[patch.rows.start]:g} to {rig.frames[patch.rows.stop - 1]:g}."
+            for patch, each in zip(patches, written)
+            if each.miss > 0.03 * getattr(rig, "extent", 1)
+        ]
         self.warnings += repairing.cautions(rig.armature) if patches else []
 
     def save(self, target: Path) -> None:

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from ..finding.evidence import FEWEST_FRAMES
+from ..finding.notes import take_notes
 from ..finding.search import find_faults
 from ..formats.fault_list import faults_for, read_faults
 from ..formats.files import check_readable, check_suffix, identity
 from ..formats.points.file import POINTS
 from ..formats.reports.report import Entry, describe, merged
 from ..formats.text import naming
+from ..motion import Take
 from ..motion.input_limits import MAX_FILE_BYTES
 from ..motion.take import Patch
 from ..prediction.library import Example
@@ -63,7 +65,7 @@ def _process(
     )
     if not repairing:
         faults = find_faults(take, options.sensitivity, suggestions=True)
-        return describe(source, take, faults, None, names) | {"warnings": warnings}
+        return describe(source, take, faults, None, names) | {"warnings": warnings, "notes": _notes(take, options)}
     misfits = {example: example.misfit(take.skeleton) for _, example in library}
     warnings += [
         f"{path} is of another rig, so nothing is learned from it: {misfits[e]}." for path, e in library if misfits[e]
@@ -85,9 +87,15 @@ def _process(
                 polished[patch.rows] = True
                 yield patch
 
+    entry["notes"] = _notes(take, options) if options.report is not None else []
     opened.apply(patches())
     message = f"polishing changed {polished.sum()} frames" if polished.any() else ""
     return entry | {"warnings": warnings, "message": message}
+
+
+def _notes(take: Take, options: Namespace) -> list[Entry]:
+    """Of the take as it came, without those that a tool of this run answers."""
+    return [asdict(note) for note in take_notes(take) if not getattr(options, note.tool, False)]
 
 
 def _library(source: Path, options: Namespace) -> list[tuple[Path, Example]]:

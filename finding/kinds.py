@@ -9,6 +9,7 @@ from ..analysis.trust import Plan, decide
 from ..analysis.unsteadiness import is_unsteady
 from ..motion import quaternions as quat
 from ..motion.arrays import norm
+from ..wording import share_of_body
 from .edges import jump_at
 from .fault import Fault
 from .spans import Span
@@ -31,7 +32,7 @@ def to_fault(analysis: TakeAnalysis, span: Span, swapped: bool = False) -> Fault
         kind = "dropout"
     lever = max(analysis.anatomy.reach[bones].max() / analysis.size, 0.1) if kind != "flip" else 0.2
     first, last = (_whole(frame) for frame in analysis.take.frames[[span.start, span.stop - 1]])
-    names = tuple(analysis.skeleton.names[bone] for bone in bones)
+    names = analysis.skeleton.called(bones, (first + last) / 2)
     severity, confidence = (
         round(min(max(size * float(lever), 0.001), 1.0), 3),
         round(float(1 / (1 + np.exp(-span.odds))), 4),
@@ -101,8 +102,9 @@ def _displaced(analysis: TakeAnalysis, span: Span, bones: list[int], size: float
 
 def _by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, size: float) -> tuple[str, str]:
     skeleton, degrees = analysis.skeleton, f"{np.degrees(size):.0f}°"
+    kept = "".join(skeleton.called((plan.placed or plan.facing)[:1], analysis.take.frames[span.start]))
     if top in plan.moved and skeleton.lineage[top, analysis.anatomy.hubs[top]] and not plan.placed and not plan.turned:
-        return "teleport", f"The body jumps by {size * analysis.size:.3g} and comes back."
+        return "teleport", f"The body jumps by {share_of_body(size)} and comes back."
     if top in plan.moved and not skeleton.lineage[top, analysis.anatomy.hubs[top]]:
         return "jump", "The bone leaves its place on its parent."
     if plan.placed:
@@ -111,12 +113,12 @@ def _by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, siz
         between &= norm(analysis.anatomy.usual.positions) > 0
         between[[top, joint]] = False
         if between.any():
-            return "pop", f"The joint swings out by {degrees} while {skeleton.names[joint]} stays in place."
-        return "flip", f"The bone twists by {degrees} while {skeleton.names[joint]} stays in place."
+            return "pop", f"The joint swings out by {degrees} while {kept} stays in place."
+        return "flip", f"The bone twists by {degrees} while {kept} stays in place."
     if plan.facing:
         return (
             "stray",
-            f"The bone turns away by {degrees} while {skeleton.names[plan.facing[0]]} keeps its orientation.",
+            f"The bone turns away by {degrees} while {kept} keeps its orientation.",
         )
     if len(span) <= max(_SPIKE * analysis.rate, 2):
         return "spike", f"The joint jerks by {degrees} and comes straight back."

@@ -19,7 +19,7 @@ from ..steps import finish, scaled
 from .edges import in_rows
 from .fault import Fault, within
 from .kinds import to_fault
-from .spans import Scores, Span, grouped, spans_of, without_nested
+from .spans import Scores, Span, grouped, is_minor, spans_of, without_nested
 from .windups import windups
 
 SENSITIVITIES = (0.25, 4.0)
@@ -28,6 +28,7 @@ _PER_DOUBLING = 1.2  # log odds that twice the sensitivity takes off
 _SUGGESTED = 1.5  # log odds below that line down to which a find is a suggestion
 _CERTAIN = 20.0
 _BEYOND_DOUBT = 4.5  # log odds
+_PLAIN = 6.0  # log odds from which a find keeps its own row in an unsteady take
 _THICKLY = 0.25  # doubtful finds a second
 
 
@@ -96,21 +97,19 @@ def _search(analysis: TakeAnalysis, line: float) -> Generator[float, None, list[
 
 def _is_unsteady(analysis: TakeAnalysis, spans: list[Span]) -> bool:
     """Whether the take trembles, and is in doubt all through."""
-    doubtful = sum(0 < span.odds < _BEYOND_DOUBT for span in spans)
-    return doubtful >= max(_THICKLY * len(analysis) / analysis.take.rate, 8) and jitter_of(analysis) > JITTERY
+    odds = np.array([span.odds for span in spans if not is_minor(analysis, span)])
+    doubtful, sure = ((odds > 0) & (odds < _BEYOND_DOUBT)).sum(), (odds >= _BEYOND_DOUBT).sum()
+    thickly = doubtful >= max(_THICKLY * len(analysis) / analysis.take.rate, 2 * sure, 8)
+    return bool(thickly and jitter_of(analysis) > JITTERY)
 
 
 def _as_a_whole(analysis: TakeAnalysis, spans: list[Span]) -> list[Fault]:
-    """One row for an unsteady take, and one for each gap in it. A tracker never repeats a pose that it has seen."""
+    """One row for an unsteady take, and one for each plain fault in it. A tracker never repeats a pose that it has seen."""
     animated, count = analysis.anatomy.turns | analysis.anatomy.moves, len(analysis)
     bones, held = set(np.flatnonzero(animated).tolist()), analysis.turning.held[:, analysis.anatomy.turns].all(1)
-    gaps = [
-        span
-        for span in spans
-        if span.odds >= _CERTAIN and (analysis.no_rotation | analysis.no_position)[span.rows, list(span.bones)].any()
-    ]
+    gaps = [span for span in spans if span.odds > _PLAIN and not span.lone_step]
     stalls = [Span(start, stop, bones, _CERTAIN) for start, stop in runs(held) if stop - start > 1 and stop < count]
-    gaps += [stall for stall in stalls if not any(stall.overlap(gap) for gap in gaps)]
+    gaps += [stall for stall in stalls if not any(stall.overlap(gap) and len(gap.bones) > 8 for gap in gaps)]
     whole = to_fault(analysis, Span(0, count, bones, _BEYOND_DOUBT))
     whole = replace(whole, kind="shaky", reason="The whole take is unsteady, so it is stabilized as one.")
     return [whole, *(to_fault(analysis, gap) for gap in gaps)]

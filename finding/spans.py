@@ -108,17 +108,20 @@ def _with_long_faults(analysis: TakeAnalysis, scores: Scores, spans: list[Span],
 
 def _with_priors(analysis: TakeAnalysis, scores: Scores, spans: list[Span]) -> list[Span]:
     """It takes more to blame a long stretch, a toe or a tail, or the frames next to a surer fault of the same bones."""
-    minor = analysis.anatomy.reach < _MINOR * analysis.size
-    minor[[bone for limb in analysis.limbs for bone in limb.joints]] = False
     ends = np.array([(span.start, span.stop, span.odds) for span in spans]).reshape(-1, 3)
     weighed = []
     for span in spans:
         touching = (np.abs(ends[:, 0] - span.stop) <= _DIP) | (np.abs(ends[:, 1] - span.start) <= _DIP)
         beside = any(spans[other].bones & span.bones for other in np.flatnonzero(touching & (ends[:, 2] > span.odds)))
         long = np.log(max(len(span) * scores.stride / analysis.rate, 1)) / 2
-        slight = bool(analysis.limbs) and minor[list(span.bones)].all()
-        weighed.append(replace(span, odds=span.odds - float(long + _DOUBT * (int(slight) + beside))))
+        weighed.append(replace(span, odds=span.odds - float(long + _DOUBT * (int(is_minor(analysis, span)) + beside))))
     return weighed
+
+
+def is_minor(analysis: TakeAnalysis, span: Span) -> bool:
+    joints = {bone for limb in analysis.limbs for bone in limb.joints}
+    small = (analysis.anatomy.reach[list(span.bones)] < _MINOR * analysis.size).all()
+    return bool(joints and small and not joints & span.bones)
 
 
 def _own_spans(scores: Scores, known: Array, channel: int) -> Iterator[Span]:

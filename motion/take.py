@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -88,6 +88,14 @@ class Limits:
 
 
 @dataclass(frozen=True, eq=False)
+class Controls:
+    """What an animator poses the bones with, on a rig where that is not the bones themselves."""
+
+    bones: Mapping[str, tuple[int, ...]]  # for every name in the rig, the bones that it answers for, parents first
+    of: Callable[[int, float], str]  # a bone's control on a frame; empty if it has none
+
+
+@dataclass(frozen=True, eq=False)
 class Skeleton:
     """A forest of bones, parents first. A bone is a joint: its position is its head."""
 
@@ -98,6 +106,7 @@ class Skeleton:
     can_turn: Array  # (bones,): whether a rotation can be stored
     can_move: Array  # (bones,): whether a position can be stored
     limits: Limits | None = None
+    controls: Controls | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -111,16 +120,30 @@ class Skeleton:
         return [np.flatnonzero(self.parents == bone).tolist() for bone in range(len(self))]
 
     def indices(self, names: Iterable[str]) -> list[int]:
-        """The named bones, parents first."""
-        known = {name: index for index, name in enumerate(self.names)}
-        found = set()
+        """The named bones, or those that the named controls answer for. Parents first."""
+        known = self.controls.bones if self.controls else {name: (index,) for index, name in enumerate(self.names)}
+        found: set[int] = set()
         for name in [names] if isinstance(names, str) else names:
             if name not in known:
-                close = difflib.get_close_matches(name, self.names, 1)
+                close = difflib.get_close_matches(name, known, 1)
                 hint = f" (did you mean {close[0]!r}?)" if close else ""
                 raise BonesetterError(f"There is no bone named {name!r}{hint}.")
-            found.add(known[name])
+            found.update(known[name])
         return sorted(found)
+
+    def joint(self, name: str) -> int:
+        """The one bone that a name stands for: for a limb's IK control, the hand or foot."""
+        if not (bones := self.indices(name)):
+            raise BonesetterError(f"{name!r} does not pose the body on these frames.")
+        return bones[-1]
+
+    def called(self, bones: Sequence[int], frame: float) -> tuple[str, ...]:
+        """What the animator knows these bones by on a frame. A control that answers for more of them comes first."""
+        if (controls := self.controls) is None:
+            return tuple(self.names[bone] for bone in bones)
+        names = [controls.of(bone, frame) for bone in bones]
+        names = list(dict.fromkeys([name for name in names if name] or [self.names[bone] for bone in bones]))
+        return tuple(sorted(names, key=lambda name: -len(controls.bones[name])))
 
 
 @dataclass(frozen=True, eq=False)

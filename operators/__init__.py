@@ -5,14 +5,14 @@ Blender reads the annotations in these modules as properties, so they do without
 
 import bpy
 
-from . import bvh, faults, keypoints, polish, repair_range, targets
+from . import bvh, faults, keypoints, polish, repair_range, reviewing, targets
 from .settings import BonesetterSettings
 
 CLASSES = (
     BonesetterSettings,
     *(
         value
-        for module in (bvh, faults, keypoints, polish, repair_range, targets)
+        for module in (bvh, faults, keypoints, polish, repair_range, reviewing, targets)
         for value in vars(module).values()
         if isinstance(value, type) and issubclass(value, bpy.types.Operator) and value.__module__ == module.__name__
     ),

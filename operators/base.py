@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Generator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..errors import BonesetterError
 from ..scene.fcurves.animation import Animation, driven_bones
 from ..scene.repairing import cautions
 from ..scene.selection import armature_of, selected_bones
+from ..scene.stored import history
 from ..steps import finish
 from .settings import frame_property, panel_range
 
@@ -31,6 +33,7 @@ class Verb:
     """Subclasses give `run`, which returns a sentence for the status bar, and may add to `require`."""
 
     bl_options = {"REGISTER", "UNDO"}
+    noted = False  # whether the curves that it changes are first kept for Revert All
 
     @classmethod
     def require(cls, context: Any) -> None:
@@ -54,7 +57,8 @@ class Verb:
     def execute(self, context: Any) -> set[Any]:
         try:
             self.fill_defaults(context)
-            return self.succeed(context, self.run(context))
+            with history.recording() if self.noted else nullcontext():
+                return self.succeed(context, self.run(context))
         except BonesetterError as error:
             return self.fail(error)
 
@@ -62,7 +66,7 @@ class Verb:
         raise NotImplementedError
 
     def fill_defaults(self, context: Any) -> None:
-        for name in ("solver", "child", "sensitivity", "cutoff", "only_selection", "hold", "use_library"):
+        for name in ("solver", "child", "sensitivity", "cutoff", "only_selection", "hold", "use_library", "strength"):
             if hasattr(self.properties, name) and not self.properties.is_property_set(name):
                 setattr(self, name, getattr(context.scene.bonesetter, name))
 
@@ -83,6 +87,8 @@ class Verb:
 
 class OverRange(Verb):
     """An operator on a range of frames, which comes from the panel unless it is given."""
+
+    noted = True
 
     frame_start: frame_property(end=False, options=FRESH)
     frame_end: frame_property(end=True, options=FRESH)

@@ -45,7 +45,7 @@ class Repairing(Stepwise):
         armature, sensitivity = armature_of(context), context.scene.bonesetter.sensitivity
         outcome = yield from review.repairing(armature, indices, self.solver, self.child, sensitivity, self.use_library)
         self.warn_about(armature)
-        if indices is not None:
+        if indices is not None and len(indices) == 1:
             return outcome.repairs[0].summary()
         doubtful = sum(bool(repair.review) for repair in outcome.repairs)
         parts = [f"Repaired {count(len(outcome.repairs) - doubtful, 'fault')}"]

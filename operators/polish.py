@@ -10,21 +10,30 @@ from .. import scene
 from ..analysis.contacts import Contact
 from ..scene.selection import active_bone, armature_of, selected_bones
 from ..scene.stored import contact_list
+from ..scene.stored.records import of_action
 from ..wording import count
 from .base import FRESH, OverRange, Verb
-from .settings import cutoff_property, panel_range
+from .settings import cutoff_property, panel_range, strength_property
 from .targets import OnActiveBone
 
 
-class Polishing(OverRange):
+class Tool(Verb):
+    noted = True
+
+    def conclude(self, context: Any, done: str, frames: int) -> str:
+        """The take's notes that this tool answers are done with."""
+        self.warn_about(armature := armature_of(context))
+        for index, note in reversed(of_action(armature, armature.bonesetter.notes).items()):
+            if self.bl_idname.endswith(note.tool):
+                armature.bonesetter.notes.remove(index)
+        return f"{done}: {count(frames, 'frame')} changed"
+
+
+class Polishing(Tool, OverRange):
     """Works on the whole take, unless the panel limits it to the selection."""
 
     def default_range(self, context: Any) -> tuple[int, int]:
         return panel_range(context) if context.scene.bonesetter.only_selection else self.whole_take(context)
-
-    def conclude(self, context: Any, done: str, frames: int) -> str:
-        self.warn_about(armature_of(context))
-        return f"{done}: {count(frames, 'frame')} changed"
 
 
 class OnSomeBones:
@@ -84,7 +93,7 @@ class BONESETTER_OT_plant_feet(Polishing, bpy.types.Operator):
 
 
 class BONESETTER_OT_smooth(OnSomeBones, Polishing, bpy.types.Operator):
-    """Remove jitter from the rotations, with no lag. Impacts stay sharp and planted feet stay planted"""
+    """Remove jitter from rotations and positions, with no lag. Impacts stay sharp and planted feet stay planted"""
 
     bl_idname = "bonesetter.smooth"
     bl_label = "Smooth"
@@ -97,7 +106,52 @@ class BONESETTER_OT_smooth(OnSomeBones, Polishing, bpy.types.Operator):
         return self.conclude(context, "Smoothed", frames)
 
 
-class BONESETTER_OT_close_loop(Verb, bpy.types.Operator):
+class BONESETTER_OT_stabilize(Polishing, bpy.types.Operator):
+    """Re-solve capture from video or a depth camera as a whole: no jitter, thrashing or brief swaps, and no lag"""
+
+    bl_idname = "bonesetter.stabilize"
+    bl_label = "Stabilize"
+
+    strength: strength_property(options=FRESH)
+
+    def run(self, context: Any) -> str:
+        frames = scene.stabilize(armature_of(context), self.frame_start, self.frame_end, strength=self.strength)
+        return self.conclude(context, "Stabilized", frames)
+
+
+class BONESETTER_OT_ground(Tool, bpy.types.Operator):
+    """Level a tilted floor, remove the drift of its height, and stand the body on it. Jumps stay jumps"""
+
+    bl_idname = "bonesetter.ground"
+    bl_label = "Ground"
+
+    def run(self, context: Any) -> str:
+        return self.conclude(context, "Stood it on the ground", scene.ground(armature_of(context)))
+
+
+class BONESETTER_OT_restore_travel(Tool, bpy.types.Operator):
+    """Give hips that are fixed in space their path back, from the feet and from gravity in flight"""
+
+    bl_idname = "bonesetter.restore_travel"
+    bl_label = "Restore Travel"
+
+    def run(self, context: Any) -> str:
+        frames = scene.restore_travel(armature_of(context))
+        return self.conclude(context, "Restored the travel" if frames else "The hips travel already", frames)
+
+
+class BONESETTER_OT_keep_out(Polishing, bpy.types.Operator):
+    """Move hands and limbs out of the trunk and out of each other. A hand that rests on the body stays there"""
+
+    bl_idname = "bonesetter.keep_out"
+    bl_label = "Keep Out of Body"
+
+    def run(self, context: Any) -> str:
+        frames = scene.keep_out(armature_of(context), self.frame_start, self.frame_end)
+        return self.conclude(context, "Kept the limbs out of the body", frames)
+
+
+class BONESETTER_OT_close_loop(Tool, bpy.types.Operator):
     """Blend the two ends of a take that nearly loops, so that its last frame is its first again, at the same speed"""
 
     bl_idname = "bonesetter.close_loop"

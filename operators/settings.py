@@ -8,8 +8,11 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, Po
 from ..errors import BonesetterError
 from ..finding.search import SENSITIVITIES
 from ..motion.take import check_range
+from ..polish.stabilizing import STRENGTHS
 from ..scene.selection import armature_of, selected_key_range
+from ..scene.stored.records import STATUSES
 from ..scene.versions import property_callback
+from .filtering import ORDERS
 
 _SOURCES = [
     ("FIELDS", "Frames", "The start and end given here", 0),
@@ -72,6 +75,11 @@ def cutoff_property(**extra: Any) -> Any:
     return FloatProperty(name="Cutoff", description=description, min=0, soft_max=30, step=100, precision=1, **extra)
 
 
+def strength_property(**extra: Any) -> Any:
+    (low, high), description = STRENGTHS, "How firmly to stabilize. At 1, the take's own jitter says how firmly"
+    return FloatProperty(name="Strength", description=description, default=1.0, min=low, max=high, step=10, **extra)
+
+
 def frame_property(end: bool, **extra: Any) -> Any:
     name, which = ("End", "last") if end else ("Start", "first")
     return IntProperty(name=name, description=f"The {which} frame to change", default=1, **extra)
@@ -98,6 +106,22 @@ class BonesetterSettings(bpy.types.PropertyGroup):
         name="Only Selected Bones and Range", description="Work on what is set under Selected Bones, not the whole take"
     )
     cutoff: cutoff_property()
+    strength: strength_property()
+    filter_text: StringProperty(
+        name="Filter",
+        description="Show only the faults with this in a bone's name or in their kind",
+        options={"TEXTEDIT_UPDATE"},
+    )
+    filter_status: EnumProperty(
+        name="Show",
+        description="Which faults the list shows",
+        items=[("ALL", "All", "Show every fault"), *(status[:3] for status in STATUSES)],
+    )
+    order: EnumProperty(
+        name="Sort By",
+        description="The order of the list",
+        items=[(key, key.title(), f"Sort the faults by {key.lower()}") for key in ORDERS],
+    )
     body: EnumProperty(name="Body", description="What to fit to the keypoints", items=_BODIES)
     model_file: StringProperty(name="Model", description="A body model as a .json or .sdf file", subtype="FILE_PATH")
     armature: PointerProperty(
@@ -110,6 +134,9 @@ class BonesetterSettings(bpy.types.PropertyGroup):
     show_bones: BoolProperty(name="Bad Bones", description="Mark the bones that are bad on this frame", default=True)
     show_ghost: BoolProperty(
         name="Ghost and Paths", description="Show the chosen fault's original pose and its joint's paths", default=True
+    )
+    ghost_take: BoolProperty(
+        name="Ghost of the Whole Take", description="Show the whole body as it was before any change, on every frame"
     )
     show_spans: BoolProperty(name="Timeline Spans", description="Show faults in the animation editors", default=True)
 

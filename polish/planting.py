@@ -49,8 +49,11 @@ def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice 
     return round_the_seam(analysis, rows, plant) if held else []
 
 
-def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice) -> Pose:
-    """(rows, bones): with each limb's end still wherever its mask (frames,) holds, and the body above the floor."""
+def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carried: bool = False) -> Pose:
+    """(rows, bones): with each limb's end still wherever its mask (frames,) holds, and the body above the floor.
+
+    If `carried`, the body's path is no surer than its feet, so it takes the move that they have in common.
+    """
     if not analysis.ground.legs and not held:
         return analysis.local.at(rows)
     skeleton, goal, moving = analysis.skeleton, analysis.world.copy(), belt(analysis)
@@ -68,11 +71,8 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice) -> Pos
         goal.positions[:, limb.end] += np.outer(
             envelope(depth, max(round(EASE * analysis.rate), 1)), analysis.ground.up
         )
-    local = (
-        stand(analysis, analysis.local, analysis.world, goal, list(held), rows)
-        if held
-        else analysis.local.at(rows).copy()
-    )
+    local, world = _carried(analysis, goal, held) if carried and held else (analysis.local, analysis.world)
+    local = stand(analysis, local, world, goal, list(held), rows) if held else local.at(rows).copy()
     # Whatever else is in the floor is lifted around the feet. One that is in the air may move with it.
     ends, turns = sorted(limb.end for limb in held), analysis.anatomy.turns & ~analysis.extremities
     turned = [bone for bone in np.flatnonzero(turns & skeleton.lineage[analysis.body.hub]).tolist() if bone not in ends]
@@ -80,6 +80,20 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice) -> Pos
     fit = Fit(skeleton, plan, local, forward(skeleton.parents, local), analysis.size, analysis.hinges)
     keep_above(analysis, fit, lambda points: floor(points, rows), within(analysis, rows))
     return local
+
+
+def _carried(analysis: TakeAnalysis, goal: Pose, held: dict[Limb, Array]) -> tuple[Pose, Pose]:
+    """The take's local and world poses, moved as the standing feet have to be."""
+    hub, ends, local = analysis.body.hub, [limb.end for limb in held], analysis.local.copy()
+    if not analysis.skeleton.can_move[hub]:
+        return analysis.local, analysis.world
+    radius = max(round(_EASE * analysis.rate / 3), 1)
+    down = moving_mean(moving_mean(np.column_stack(list(held.values())), radius), radius)[..., None]
+    moves = goal.positions[:, ends] - analysis.world.positions[:, ends]
+    common = moving_mean((moves * down).sum(1) / np.maximum(down.sum(1), 1), radius // 2)
+    parent = analysis.skeleton.parents[hub]
+    local.positions[:, hub] += quat.unrotate(analysis.world.rotations[:, parent], common) if parent >= 0 else common
+    return local, forward(analysis.skeleton.parents, local)
 
 
 def stand(

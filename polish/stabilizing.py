@@ -24,7 +24,7 @@ from ..repair.methods.stabilize import stabilized
 from .planting import planted
 
 STRENGTHS = (0.1, 10.0)
-_WANDER = 40.0  # times the jitter: how far a tracker lets a standing foot stray
+_WANDER = 15.0  # times the jitter: how far a tracker lets a standing foot stray
 
 
 def stabilize(analysis: TakeAnalysis, rows: slice | None = None, strength: float = 1.0) -> list[Patch]:
@@ -40,7 +40,7 @@ def stabilize(analysis: TakeAnalysis, rows: slice | None = None, strength: float
         wide = slice(max(rows.start - margin, 0), min(rows.stop + margin, len(analysis)))
         steady = TakeAnalysis(replace(analysis.take.part(wide), local=stabilized(analysis, plan, wide, strength)))
         steady.rate, steady.limbs, steady.ground = analysis.rate, analysis.limbs, analysis.ground
-        local = planted(steady, _standing(steady, strength * jitter_of(analysis)), slice(0, len(steady)))
+        local = planted(steady, _standing(steady, strength * jitter_of(analysis)), slice(0, len(steady)), True)
         inside = local.at(slice(rows.start - wide.start, rows.stop - wide.start))
         return blended(analysis.local.at(rows), inside, within(analysis, rows))
 

@@ -59,7 +59,7 @@ def known(job: Job) -> tuple[Plan, Pose]:
         change = np.tensordot(bumps(job), difference(bridged, wanted), 1)
         seen.rotations[:, bones], seen.positions[:, bones] = displaced(path, change)
     for hold in job.holds:
-        (bone,) = analysis.skeleton.indices(hold.bone)
+        bone = analysis.skeleton.joint(hold.bone)
         if not any(analysis.skeleton.lineage[above, bone] and above != bone for above in plan.turned + plan.moved):
             raise BonesetterError(f"{hold.bone!r} cannot be held, since no bone above it is being repaired.")
         seen.rotations[:, bone], seen.positions[:, bone] = hold.path(analysis, job.gap)

@@ -36,7 +36,7 @@ class Hold:
 
     def path(self, analysis: TakeAnalysis, gap: slice) -> Pose:
         """(gap frames,): the bone's pose in the world."""
-        (bone,), frames = analysis.skeleton.indices(self.bone), analysis.take.frames
+        bone, frames = analysis.skeleton.joint(self.bone), analysis.take.frames
 
         def carrier(rows: slice | list[int]) -> Pose:
             return self.carrier.at(
@@ -66,7 +66,9 @@ class Guides:
                 raise BonesetterError(f"Frame {frame:g} is to be kept, but lies outside frames {fault.frames()}.")
         for kept in (*self.kept, *(KeptPose(fault.bones, frame) for frame in fault.keep)):
             if frames[0] - half <= kept.frame <= frames[-1] + half:
-                mask[np.abs(frames - kept.frame).argmin()] |= np.isin(names, kept.bones)
+                known = take.skeleton.controls.bones if take.skeleton.controls else names
+                bones = take.skeleton.indices(name for name in kept.bones if name in known)
+                mask[np.abs(frames - kept.frame).argmin(), bones] = True
         if (lost := mask & ~np.isfinite(sum(map(total, take.local.at(rows))))).any():
             row, bone = np.argwhere(lost)[0]
             raise BonesetterError(f"Frame {frames[row]:g} is to be kept, but {names[bone]!r} has no values there.")

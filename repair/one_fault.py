@@ -20,7 +20,7 @@ from ..motion.take import Patch
 from ..posing.fit import Fit
 from ..posing.loops import Loop
 from ..prediction.library import Example, Library
-from ..wording import count, rough
+from ..wording import count, share_of_body
 from .finishing import Finished, finish, passing
 from .guides import NO_GUIDES, Guides
 from .job import Draft, Job
@@ -34,7 +34,7 @@ CHILD_MODES = ("AUTO", "KEEP", "FOLLOW")
 NOT_REPAIRED = "not repaired"  # the method of a repair that changes nothing; its review says why
 _BELIEVABLE_ERROR = 0.5  # of the body's size
 _LONGEST_GUESS = 2.0  # seconds for which motion that nothing holds in place can be predicted
-_REACHED = 0.01  # of the body's size
+REACHED = 0.01  # of the body's size
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,14 @@ class Repair:
     miss: float  # the furthest that a joint which should stay in place ends up from it
     review: str  # why a person has to look at it; empty if nobody does
     unsettled: bool = False  # whether other fills are about as likely
+    size: float = 1.0  # of the body: the longest way from the hips to a tip
 
     def summary(self) -> str:
         if self.method == NOT_REPAIRED:
             return f"Left {self.fault.subject()} as it is, for review: {self.review}"
         verb = "Filled, but needs review:" if self.review else "Repaired"
         frames = f"frame{'s' if self.fault.last > self.fault.first else ''} {self.fault.frames()}"
-        doubt = self.review or f"likely within {rough(self.estimate)}"
+        doubt = self.review or f"likely within {share_of_body(self.estimate / self.size)}"
         return f"{verb} {self.fault.subject()} on {frames} ({self.method}; {doubt})"
 
 
@@ -84,6 +85,8 @@ def repair_steps(
     if not all(fault.bones for fault in faults):
         raise BonesetterError("No bones are chosen for the repair.")
     places = [(analysis.skeleton.indices(f.bones), analysis.take.rows(f.first, f.last)) for f in (*faults, *others)]
+    if idle := next((fault for fault, (bones, _) in zip(faults, places) if not bones), None):
+        raise BonesetterError(f"{idle.subject()} does not pose the body on these frames.")
     waiting, depth = np.zeros_like(analysis.pending, np.int16), analysis.skeleton.lineage.sum(0)
     # Parents come first, but a repair of the whole take comes after the gaps in it are filled.
     whole = [rows.stop - rows.start == len(analysis) and len(bones) > len(depth) / 3 for bones, rows in places]
@@ -147,7 +150,9 @@ def _repair(
         _words(job, draft, finished),
         draft.doubt or _doubt(job, draft, finished, method is None and draft.method != UNDONE),
     )
-    return Repair(fault, patch, words, draft.estimate, float(finished.miss.max()), doubt, draft.unsettled)
+    return Repair(
+        fault, patch, words, draft.estimate, float(finished.miss.max()), doubt, draft.unsettled, analysis.size
+    )
 
 
 def _unchanged(analysis: TakeAnalysis, fault: Fault, rows: slice, method: str, review: str = "") -> Repair:
@@ -199,25 +204,28 @@ def _with_kept_poses(job: Job, kept: Array, method: Callable[[Job], Draft] | Non
 
 
 def _words(job: Job, draft: Draft, finished: Finished) -> str:
-    plan, names, words = job.plan, job.analysis.skeleton.names, draft.method
+    plan, words = job.plan, draft.method
+    kept = "".join(
+        job.analysis.skeleton.called(plan.placed[-1:] or plan.facing[:1], job.analysis.take.frames[job.gap.start])
+    )
     if plan.placed:
         solvers = " and ".join(sorted(finished.solvers))
-        words = f"{solvers + ' IK, ' if solvers else ''}{names[plan.placed[-1]]} kept in place"
+        words = f"{solvers + ' IK, ' if solvers else ''}{kept} kept in place"
     elif plan.facing:
-        words = f"predicted, {names[plan.facing[0]]} kept its orientation"
+        words = f"predicted, {kept} kept its orientation"
     through = [f"through {count(len(job.posed), 'kept pose')}"] * bool(len(job.posed))
     return ", ".join([words, *through, *(f"{hold.bone} held" for hold in job.holds)])
 
 
 def _doubt(job: Job, draft: Draft, finished: Finished, filled: bool) -> str:
     analysis = job.analysis
-    if finished.miss.max() > _REACHED * analysis.size:
-        return f"the {'held joint' if job.holds else 'child'} is out of reach by {rough(finished.miss.max())}"
+    if finished.miss.max() > REACHED * analysis.size:
+        return f"the {'held joint' if job.holds else 'child'} is out of reach by {share_of_body(finished.miss.max() / analysis.size)}"
     longest = np.diff(np.r_[-1, job.kept, job.length]).max() - 1
     if filled and not job.plan.placed and longest > _LONGEST_GUESS * analysis.rate:
         return "the gap is too long to predict"
     if draft.method == UNDONE and (job.gap.start == 0 or job.gap.stop == len(analysis)) and longest > analysis.rate:
         return "only one edge shows the offset, and the other side of it may be the wrong one"
     if draft.estimate > _BELIEVABLE_ERROR * analysis.size:
-        return f"it may be off by {rough(draft.estimate)}"
+        return f"it may be off by {share_of_body(draft.estimate / analysis.size)}"
     return ""

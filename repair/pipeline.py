@@ -161,7 +161,7 @@ class _Section:
         start, stop = min(span.start for span in (own, *left)), max(span.stop for span in (own, *left))
         if (start, stop, bones) == (own.start, own.stop, own.bones):
             return None
-        names = tuple(analysis.skeleton.names[bone] for bone in sorted(bones))
+        names = analysis.skeleton.called(sorted(bones), frames[(start + stop) // 2])
         return replace(fault, bones=names, first=float(frames[start]), last=float(frames[stop - 1]))
 
     def _built_on(self, faults: dict[int, Fault]) -> dict[int, Fault]:
@@ -177,7 +177,7 @@ class _Section:
         """With a fault that covers all that changed. It needs review if the classifier still sees a fault there."""
         patch, skeleton = repair.patch, self.take.skeleton
         bones = sorted({*skeleton.indices(repair.fault.bones), *patch.turned, *patch.moved})
-        fault = replace(repair.fault, bones=tuple(skeleton.names[bone] for bone in bones))
+        fault = replace(repair.fault, bones=skeleton.called(bones, (repair.fault.first + repair.fault.last) / 2))
         own = Span(patch.rows.start - 1, patch.rows.stop + 1, {*bones}, 0)
         still = any(span.overlap(own) and span.bones & own.bones for span in left)
         return replace(repair, fault=fault, review=repair.review or still * "the motion still looks wrong here")

@@ -1,10 +1,21 @@
 """Bonesetter for scripts that run in Blender. Every operator calls one of these functions."""
 
-from . import ik_edit, keypoints, review
+from . import ik_edit, keypoints, layers, review
 from .armature.baking import bake
 from .bvh import export_bvh, import_bvh
 from .fcurves.animation import NeedsBaking
-from .polishing import close_loop, enforce_limits, find_contacts, learn_limits, plant_feet, smooth
+from .polishing import (
+    close_loop,
+    enforce_limits,
+    find_contacts,
+    ground,
+    keep_out,
+    learn_limits,
+    plant_feet,
+    restore_travel,
+    smooth,
+    stabilize,
+)
 from .repairing import find_faults, repair_faults, repair_range
 from .solving import SolvedBone, solve_bone, solve_chain
 from .stored.kept_poses import forget_poses, keep_pose
@@ -22,18 +33,23 @@ __all__ = [
     "find_contacts",
     "find_faults",
     "forget_poses",
+    "ground",
     "ik_edit",
     "import_bvh",
+    "keep_out",
     "keep_pose",
     "keypoints",
+    "layers",
     "learn_limits",
     "pin",
     "plant_feet",
     "reach",
     "repair_faults",
     "repair_range",
+    "restore_travel",
     "review",
     "smooth",
     "solve_bone",
     "solve_chain",
+    "stabilize",
 ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -10,6 +12,7 @@ from ..wording import listing
 from . import versions
 from .fcurves import channels
 from .fcurves.animation import Animation, bone_path, is_muted
+from .fcurves.stack import Stack, is_ours
 
 _FITTING = 0.8  # the share of an action's bones that an armature must have
 
@@ -17,8 +20,12 @@ _FITTING = 0.8  # the share of an action's bones that an armature must have
 def actions_of(armature: Any) -> list[Any]:
     """Its own actions, and those that fit its bones and that no other armature uses."""
     others = {action for obj in bpy.data.objects if obj.type == "ARMATURE" and obj != armature for action in _used(obj)}
-    own = _used(armature)
-    return [a for a in bpy.data.actions if (a in own or a not in others) and slot_for(armature, a)[0] >= _FITTING]
+    own, layers = _used(armature), {source.action for source in Stack.of(armature.animation_data).above}
+    return [
+        a
+        for a in bpy.data.actions
+        if (a in own or a not in others) and not is_ours(a) and a not in layers and slot_for(armature, a)[0] >= _FITTING
+    ]
 
 
 def slot_for(armature: Any, action: Any) -> tuple[float, Any]:
@@ -33,6 +40,19 @@ def slot_for(armature: Any, action: Any) -> tuple[float, Any]:
     slots = list(action.slots) if versions.SLOTS else [None]
     slots.sort(key=lambda slot: getattr(slot, "name_display", "") != armature.name)
     return max(((fit(slot), slot) for slot in slots), key=lambda pair: pair[0], default=(0.0, None))
+
+
+@contextmanager
+def playing_alone(armature: Any, action: Any, slot: Any) -> Iterator[None]:
+    data = armature.animation_data
+    before, nla = (data.action, versions.slot_of(data)), data.use_nla
+    try:
+        versions.assign_action(armature, action, slot)
+        data.use_nla = False
+        yield
+    finally:
+        versions.assign_action(armature, *before)
+        data.use_nla = nla
 
 
 def unplayed(armature: Any) -> list[str]:

@@ -41,4 +41,4 @@ def export_bvh(armature: Any, path: str | Path, *, scale: float = 1.0, y_up: boo
     if not 0 < scale < HUGE:
         raise BonesetterError(f"The scale must be above 0, not {scale:g}.")
     turn = quat.inverse(Y_UP_TO_Z_UP) if y_up else quat.IDENTITY
-    from_take(Rig(armature).take.transformed(turn, scale)).write(Path(path))
+    from_take(Rig(armature, shown=True).take.transformed(turn, scale)).write(Path(path))

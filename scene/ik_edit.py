@@ -24,14 +24,13 @@ from .armature.reading import Rig
 from .armature.rest import decompose
 from .armature.writing import write_patches
 from .empties import animated_empty, remove_empty
-from .fcurves.animation import Animation, NeedsBaking
+from .fcurves.animation import OWN_CONSTRAINT, Animation, NeedsBaking
 from .fcurves.edits import Edit
 from .stored.records import VERSION, record_of
 
 __all__ = ["apply", "begin", "cancel"]
 
 BLEND = "ik_fk"  # a property of the target: 1 for IK, 0 for the capture
-_CONSTRAINT = "Bonesetter IK"
 _MATCH = np.radians(0.5)
 
 
@@ -52,6 +51,8 @@ def begin(
     if state.bone:
         raise BonesetterError(f"{state.bone!r} is being edited with IK: apply or cancel that first.")
     stretch = targets.Stretch(armature, bone, frame_start, frame_end)
+    if stretch.skeleton.controls is not None:
+        raise BonesetterError("This rig has controls of its own: use its IK, or Reach and Pin.")
     if not blend >= 0:
         raise BonesetterError("The blend time cannot be negative.")
     margin = stretch.margin(blend)
@@ -59,9 +60,7 @@ def begin(
     frames = stretch.rig.frames[rows]
     check_whole(stretch.analysis, rows)
     names = [stretch.skeleton.names[index] for index in (*stretch.chain(chain_length), stretch.bone)]
-    if driven := next(
-        (name for name in names if name in stretch.rig.driven and not stretch.rig.animation.layered), None
-    ):
+    if driven := next((name for name in names if stretch.rig.driven.get(name, "the NLA") != "the NLA"), None):
         raise NeedsBaking(f"{driven!r} is posed by {stretch.rig.driven[driven]}")
     captured = _matrices(armature, names, frames)
     record_of(armature).version = VERSION
@@ -83,7 +82,7 @@ def begin(
 def apply(armature: Any) -> None:
     """Key the limb as it now shows over the range and its blend, and remove the rig."""
     state = _state(armature)
-    edited, constraints = Rig(armature, span=(state.first, state.last)), _constraints(armature)
+    edited, constraints = Rig(armature, span=(state.first, state.last), shown=True), _constraints(armature)
     rows, skeleton = edited.take.rows(state.first - state.margin, state.last + state.margin), edited.take.skeleton
     chains = (
         [bone, *bone.parent_recursive][: getattr(constraint, "chain_count", 1)] for bone, constraint in constraints
@@ -92,7 +91,7 @@ def apply(armature: Any) -> None:
     try:
         for _, constraint in constraints:
             constraint.mute = True
-        rig = Rig(armature, frames=edited.frames)
+        rig = Rig(armature, frames=edited.frames, shown=True)
         write_patches(rig, still_looping(rig.take, [Patch(rows, edited.take.local.at(rows), bones, [])]))
     finally:
         for _, constraint in constraints:
@@ -120,7 +119,7 @@ def _state(armature: Any) -> Any:
 
 
 def _constraints(armature: Any) -> list[tuple[Any, Any]]:
-    return [(bone, c) for bone in armature.pose.bones for c in bone.constraints if c.name.startswith(_CONSTRAINT)]
+    return [(bone, c) for bone in armature.pose.bones for c in bone.constraints if c.name.startswith(OWN_CONSTRAINT)]
 
 
 def _matrices(armature: Any, names: list[str], frames: Array) -> Array:
@@ -136,7 +135,12 @@ def _build(armature: Any, names: list[str], frames: Array, matrices: Array, size
     tail = transform(matrices[:, -2], np.array([0, last.bone.length, 0, 1]))[:, :3]
     askew = norm(tail - poses.positions[:, -1]).max() > 1e-4 * size
     ik = (end if askew else last).constraints.new("IK")
-    ik.name, ik.target, ik.chain_count, ik.use_stretch = _CONSTRAINT, state.target, len(names) - 1 + int(askew), False
+    ik.name, ik.target, ik.chain_count, ik.use_stretch = (
+        OWN_CONSTRAINT,
+        state.target,
+        len(names) - 1 + int(askew),
+        False,
+    )
     if askew:
         # Blender's IK places a tail, and on imported rigs the forearm's is often not where the hand begins. So the hand
         # joins the chain: with its own tail and its rotation in place, so is its head.
@@ -150,7 +154,7 @@ def _build(armature: Any, names: list[str], frames: Array, matrices: Array, size
             armature, f"{end.name} Pole", frames, Pose(unturned, places), 0.04 * size, "SPHERE"
         )
     facing = end.constraints.new("COPY_ROTATION")
-    facing.name, facing.target = _CONSTRAINT, state.target
+    facing.name, facing.target = OWN_CONSTRAINT, state.target
 
     _key_blend(state.target, state.first, state.last, state.margin)
     for constraint in (ik, facing):

@@ -15,12 +15,16 @@ from ..motion.take import check_range
 from ..prediction.library import Example
 from ..repair import Fault, Repair
 from ..repair.guides import Guides, Hold
-from ..repair.one_fault import Options
+from ..repair.one_fault import REACHED, Options
 from ..repair.pipeline import as_example, clean
-from .actions import actions_of, slot_for
+from ..wording import share_of_body
+from . import layers
+from .actions import actions_of, playing_alone, slot_for
 from .armature.reading import Rig
 from .armature.writing import patch_refusal, write_patches
-from .fcurves.animation import Animation
+from .fcurves.animation import Animation, bone_path
+from .fcurves.edits import Original
+from .rigs.reading import open_rig
 from .stored import contact_list, kept_poses
 from .targets import follow
 
@@ -61,7 +65,7 @@ def find_faults(
     armature: Any, *, sensitivity: float = 1.0, rate: float | None = None, suggestions: bool = False
 ) -> list[Fault]:
     """Search the whole action. With `suggestions`, doubtful finds are listed too. Nothing is changed."""
-    return search.find_faults(Rig(armature, rate=rate).take, sensitivity, suggestions=suggestions)
+    return search.find_faults(open_rig(armature, rate=rate).take, sensitivity, suggestions=suggestions)
 
 
 def repair_faults(
@@ -81,8 +85,20 @@ def repair_faults(
 
 def _repair(rig: Rig, faults: Sequence[Fault] | None, options: Options, sensitivity: float) -> list[Repair]:
     _, repairs = clean(rig.take, faults, options, sensitivity)
-    write_patches(rig, [repair.patch for _, repair in repairs])
-    return [repair for _, repair in repairs]
+    return [repair for repair, _ in key_repairs(rig, [repair for _, repair in repairs])]
+
+
+def key_repairs(rig: Rig, repairs: list[Repair]) -> list[tuple[Repair, list[Original]]]:
+    """Each repair with what it replaced. On a control rig it gains the controls that it keyed, and what they miss by."""
+    done, owners = [], {bone_path(name): name for name in rig.rest.names}
+    for repair, written in zip(repairs, write_patches(rig, [repair.patch for repair in repairs])):
+        keyed = [owners[original.path.rpartition(".")[0]] for original in written.originals]
+        fault = replace(repair.fault, bones=tuple(dict.fromkeys([*repair.fault.bones, *keyed])))
+        short = written.miss > max(2 * REACHED * repair.size, repair.estimate)
+        doubt = f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}" * short
+        repair = replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=repair.review or doubt)
+        done.append((repair, written.originals))
+    return done
 
 
 def options_for(
@@ -104,7 +120,11 @@ def _example(rig: Rig, action: Any) -> Example:
     fit, slot = slot_for(rig.armature, action)
     if not fit:
         raise BonesetterError(f"The action {action.name!r} animates no bone of {rig.armature.name!r}.")
-    other = Rig(rig.armature, action=(action, slot))
+    if rig.take.skeleton.controls is None:
+        other = Rig(rig.armature, action=(action, slot))
+    else:  # it shows the body only by being played through the rig
+        with playing_alone(rig.armature, action, slot):
+            other = open_rig(rig.armature)
     return as_example(replace(other.take, rate=rig.rate * rig.step / other.step))
 
 
@@ -112,7 +132,8 @@ def rig_for(armature: Any, faults: Sequence[Fault], rate: float | None) -> Rig:
     """A range that a person gives is keyed on every frame. A found one is keyed as densely as the capture is."""
     given = [fault for fault in faults if fault.kind == "manual"]
     span = (min(fault.first for fault in given), max(fault.last for fault in given)) if given else None
-    return Rig(armature, rate=rate, span=span)
+    near = (min(fault.first for fault in faults), max(fault.last for fault in faults)) if faults else None
+    return open_rig(armature, rate=rate, span=span, near=near)
 
 
 def cautions(armature: Any) -> list[str]:
@@ -120,6 +141,10 @@ def cautions(armature: Any) -> list[str]:
     notes = []
     if others := Animation(armature).other_users():
         notes.append(f"The action also animates {', '.join(map(repr, others))}, which changed with it.")
+    if (layer := Animation(armature).stack.layer) is not None and (
+        layers.shows_before(armature) or layer.influence < 1
+    ):
+        notes.append("The layer is muted or faded, so the new keys do not show in full.")
     if armature.data.pose_position == "REST":
         notes.append("The armature is in Rest Position: switch it to Pose Position to see the new keys.")
     return notes

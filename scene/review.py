@@ -5,28 +5,44 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..errors import BonesetterError
+from ..finding.notes import take_notes
 from ..finding.search import search_steps
-from ..posing.easing import difference, displaced
 from ..repair import Fault, Repair
 from ..repair.pipeline import clean_steps
 from ..steps import finish
 from .armature.reading import Rig
-from .armature.writing import write_patches
+from .as_before import as_before
+from .fcurves import layering
 from .fcurves.animation import Animation, check_armature, check_local
 from .fcurves.edits import Edit
-from .repairing import options_for, rig_for
-from .stored import kept_poses, originals
+from .repairing import key_repairs, options_for, rig_for
+from .rigs.reading import open_rig
+from .stored import history, kept_poses, originals
 from .stored.records import MENDED, VERSION, add_row, fingerprint, of_action, record_of, set_extent, to_fault
 
-__all__ = ["Outcome", "add", "changed", "ignore", "remove", "repair", "repair_again", "revert", "rows", "search"]
+__all__ = [
+    "Outcome",
+    "add",
+    "approve",
+    "changed",
+    "ignore",
+    "remove",
+    "repair",
+    "repair_again",
+    "revert",
+    "revert_all",
+    "rows",
+    "search",
+]
 
 GUESSES = 4  # that Another Guess goes round
-_WAITING = ("OPEN", "SUGGESTED")
+WAITING = ("OPEN", "SUGGESTED")
 
 
 @dataclass(frozen=True)
@@ -51,16 +67,16 @@ def search(armature: Any, *, sensitivity: float = 1.0) -> list[Fault]:
 
 def searching(armature: Any, sensitivity: float) -> Generator[float, None, list[Fault]]:
     record = _editable(armature)
-    rig = Rig(armature)
+    rig = open_rig(armature)
     found = yield from search_steps(rig.take, sensitivity)
     for index, row in reversed(rows(armature).items()):
-        if row.status in _WAITING and row.kind != "manual":
+        if row.status in WAITING and row.kind != "manual":
             record.faults.remove(index)
     edited, listed = changed(armature), rows(armature)
     settled = [to_fault(row) for row in listed.values() if row.status in ("IGNORED", "OPEN")]
     # What a repair could not mend is on its row already. Repairing that again would never end.
     tried = [
-        (to_fault(row), row.status)
+        (to_fault(row), "REVIEW" if row.approved else row.status)
         for index, row in listed.items()
         if row.status in MENDED and index not in edited and row.kind != "manual"
     ]
@@ -72,6 +88,11 @@ def searching(armature: Any, sensitivity: float) -> Generator[float, None, list[
     ]
     for fault in found:
         add_row(rig.animation, fault)
+    for index in reversed(of_action(armature, record.notes)):
+        record.notes.remove(index)
+    for note in take_notes(rig.take):
+        record.version, own = VERSION, record.notes.add()
+        own.action, own.text, own.tool = rig.animation.action, note.text, note.tool
     record.active = -1
     return [fault for fault in found if not fault.suggested]
 
@@ -112,7 +133,7 @@ def repairing(
     rig = rig_for(armature, faults, None)
     options = options_for(rig, solver, child, examples)
     done = yield from clean_steps(rig.take, faults, options, sensitivity, _spared(listed, chosen))
-    _store(rig, list(chosen.values()), faults, done, 0)
+    done = _store(rig, list(chosen.values()), faults, done, 0)
     return Outcome([repair for _, repair in sorted(done, key=lambda pair: pair[0])], skipped)
 
 
@@ -139,44 +160,22 @@ def repair_again(
     found = _as_found(row)
     present = rig_for(armature, [found], None)
     originals.check_unmoved(present.animation, row.originals)
-    earliest_last = sorted(originals.unpack(row.originals), key=lambda original: -original.order)
-    take = Rig(armature, rate=present.rate, frames=present.frames, originals=earliest_last).take
-    # The keys alone do not show what constraints and a moving object add, so only the row's own are taken from them.
-    fault, local, unkeyed = (
-        replace(found, first=row.first, last=row.last),
-        present.take.local.copy(),
-        present.unkeyed.copy(),
-    )
-    options = replace(options_for(present, solver, child, examples), guess=guess)
-    span = take.rows(row.first, row.last)
-    own = np.isin(take.skeleton.names, row.bones.keys()) & ~options.guides.marked(take, fault, span)
-    as_keyed = Rig(armature, rate=present.rate, frames=present.frames[span], originals=[]).take.local
-    before = displaced(local.at(span), difference(as_keyed, take.local.at(span)))
-    for values, old in zip(local, before):
-        values[span] = np.where(own[..., None], old, values[span])
-    unkeyed[span] |= take.unkeyed[span] & own
-    work = clean_steps(
-        replace(present.take, local=local, unkeyed=unkeyed),
-        [fault],
-        options,
-        None,
-        _spared(rows(armature), {index: row}),
-    )
-    _store(present, [row], [found], done := finish(work), guess)
-    return done[0][1]
+    fault, options = replace(found, first=row.first, last=row.last), options_for(present, solver, child, examples)
+    take, options = as_before(present, row, fault, options.guides), replace(options, guess=guess)
+    work = clean_steps(take, [fault], options, None, _spared(rows(armature), {index: row}))
+    return _store(present, [row], [found], finish(work), guess)[0][1]
 
 
-def revert(armature: Any, index: int) -> list[int]:
-    """Put a row's exact original keys back. Later repairs of the same keys built on it, so they are reverted too.
+def revert(armature: Any, index: int | Iterable[int]) -> list[int]:
+    """Put the exact original keys of a row, or of several, back. Later repairs of the same keys go with them.
 
     Returns the rows that were reverted.
     """
     _editable(armature)
-    if _row(armature, index).status not in MENDED:
+    listed, undone = rows(armature), [index] if isinstance(index, Integral) else list(index)
+    if any((listed.get(number) or _row(armature, number)).status not in MENDED for number in undone):
         raise BonesetterError("This fault has not been repaired.")
-    listed = rows(armature)
     stored = {number: originals.unpack(row.originals) for number, row in listed.items() if row.status in MENDED}
-    undone = [index]
     for number in undone:
         undone += [
             other
@@ -186,11 +185,47 @@ def revert(armature: Any, index: int) -> list[int]:
     animation = Animation(armature)
     for number in undone:
         originals.check_unmoved(animation, listed[number].originals)
-    with _keeping_fingerprints(animation, [to_fault(listed[number]) for number in undone]), Edit(animation) as edit:
+    with _keeping_fingerprints(armature, [to_fault(listed[number]) for number in undone]), Edit(animation) as edit:
         for original in sorted((o for number in undone for o in stored[number]), key=lambda o: o.order)[::-1]:
             edit.restore(original)
-    for number in undone:
-        row, first = listed[number], min((original.order for original in stored[number]), default=np.inf)
+    _reopen(animation, [listed[number] for number in undone])
+    return undone
+
+
+def revert_all(armature: Any) -> bool:
+    """Take back every listed repair and all that the panel's tools changed, and remove the layer.
+
+    Returns whether all could be: the curves of a very long take are not kept.
+    """
+    record, complete = _editable(armature), history.is_complete(armature)
+    layering.leave_before(armature)
+    mended, animation = [row for row in rows(armature).values() if row.status in MENDED], Animation(armature)
+    for row in mended if animation.stack.layer is None and not history.entries(armature) else ():
+        originals.check_unmoved(animation, row.originals)
+    with Edit(Animation(armature, (animation.action, animation.slot))) as edit:
+        edit.restore_all(history.every_original(armature))
+    if animation.stack.layer is not None:
+        layering.remove_layer(armature)
+    for index in reversed(history.entries(armature)):
+        record.history.remove(index)
+    _reopen(animation := Animation(armature), mended)
+    for row in rows(armature).values():
+        row.fingerprint = fingerprint(animation, row)
+    return complete
+
+
+def approve(armature: Any, index: int) -> None:
+    """A row that needs review has had it."""
+    _editable(armature)
+    if (row := _row(armature, index)).status != "REVIEW":
+        raise BonesetterError("This row does not need review.")
+    row.status, row.approved = "REPAIRED", True
+
+
+def _reopen(animation: Animation, reverted: list[Any]) -> None:
+    armature = animation.owner
+    for row in reverted:
+        first = min((original.order for original in originals.unpack(row.originals)), default=np.inf)
         # A pose that was kept after the repair has gone with it.
         marks = kept_poses.rows(armature).items()
         kept_poses.remove(
@@ -203,23 +238,30 @@ def revert(armature: Any, index: int) -> list[int]:
         )
         set_extent(animation, row, _as_found(row))
         row.status, row.originals, row.method, row.review, row.estimate, row.guess = "OPEN", "", "", "", 0.0, -1
-    return undone
+        row.on_layer = row.approved = False
 
 
-def _store(rig: Rig, listed: list[Any], found: list[Fault], done: list[tuple[int, Repair]], guess: int) -> None:
+def _store(
+    rig: Rig, listed: list[Any], found: list[Fault], done: list[tuple[int, Repair]], guess: int
+) -> list[tuple[int, Repair]]:
     """Key the repairs, and note each on its row, with the bones and frames that it really changed."""
-    with _keeping_fingerprints(rig.animation, [repair.fault for _, repair in done]):
-        replaced = write_patches(rig, [repair.patch for _, repair in done])
+    with _keeping_fingerprints(rig.armature, [repair.fault for _, repair in done]):
+        keyed = key_repairs(rig, [repair for _, repair in done])
+    done, replaced = [(index, repair) for (index, _), (repair, _) in zip(done, keyed)], [keys for _, keys in keyed]
     latest = max((row.order for row in rows(rig.armature).values()), default=0)
     for order, ((index, repair), keys) in enumerate(zip(done, replaced), latest + 1):
         row = listed[index]
+        fresh = row.status not in MENDED
         bones = tuple(dict.fromkeys([*repair.fault.bones, *row.bones.keys()]))
         keys = originals.unpack(row.originals) + [replace(original, order=order) for original in keys]
         row.status, row.guess = "REVIEW" if repair.review else "REPAIRED", guess if repair.unsettled else -1
         row.method, row.estimate, row.review = repair.method, repair.estimate, repair.review
         row.originals, row.order = originals.pack(rig.animation, keys, found[index]), order
+        row.on_layer, row.approved = rig.animation.stack.layer is not None and (row.on_layer or fresh), False
         set_extent(rig.animation, row, replace(repair.fault, bones=bones))
+        rig.armature.bonesetter.size = repair.size if repair.estimate else rig.armature.bonesetter.size
     record_of(rig.armature).version = VERSION
+    return done
 
 
 def _as_found(row: Any) -> Fault:
@@ -281,11 +323,13 @@ def _overlap(a: Fault, b: Fault, share: float = 0.5) -> bool:
 
 
 @contextmanager
-def _keeping_fingerprints(animation: Animation, faults: list[Fault]) -> Iterator[None]:
+def _keeping_fingerprints(armature: Any, faults: list[Fault]) -> Iterator[None]:
     """Our own changes to keys that other rows cover are not edits to warn about."""
     first, last = min((f.first for f in faults), default=0), max((f.last for f in faults), default=0)
-    near = [row for row in rows(animation.owner).values() if row.first <= last + 64 and row.last >= first - 64]
+    animation = Animation(armature)
+    near = [row for row in rows(armature).values() if row.first <= last + 64 and row.last >= first - 64]
     unedited = [row for row in near if row.fingerprint == fingerprint(animation, row)]
     yield
+    animation = Animation(armature)
     for row in unedited:
         row.fingerprint = fingerprint(animation, row)

@@ -6,6 +6,7 @@ A target is an object, a pose bone or a point in the world. Ranges are in scene 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -19,12 +20,14 @@ from ..motion.arrays import Array, norm
 from ..polish import reach as reaching
 from ..polish.reach import Reached
 from ..posing.loops import still_looping
+from ..repair.one_fault import REACHED
 from .armature.evaluation import scrubbing
 from .armature.reading import Rig
 from .armature.rest import decompose
 from .armature.writing import write_patches
 from .empties import animated_empty
 from .fcurves.animation import is_moving
+from .rigs.reading import open_rig
 
 BLEND = 0.15  # seconds
 
@@ -33,9 +36,10 @@ class Stretch:
     """A range of an armature's take, and the things that it can reach for."""
 
     def __init__(self, armature: Any, bones: str | Iterable[str], first: float, last: float) -> None:
-        self.rig = Rig(armature, span=(first, last))
+        self.rig = open_rig(armature, span=(first, last), shown=True)
         self.analysis, self.skeleton = TakeAnalysis(self.rig.take), self.rig.take.skeleton
-        self.bones, self.rows = self.skeleton.indices(bones), self.rig.take.rows(first, last)
+        names = [bones] if isinstance(bones, str) else bones
+        self.bones, self.rows = sorted({self.skeleton.joint(name) for name in names}), self.rig.take.rows(first, last)
         if not self.bones:
             raise BonesetterError("No bones are named.")
         self.frames = self.rig.frames[self.rows]
@@ -66,7 +70,9 @@ class Stretch:
         return round(seconds * self.rig.rate)
 
     def key(self, result: Reached) -> Reached:
-        write_patches(self.rig, still_looping(self.rig.take, [result.patch]))
+        written = write_patches(self.rig, still_looping(self.rig.take, [result.patch]), keep=False)
+        if (miss := max(each.miss for each in written)) > REACHED * self.analysis.size:
+            return replace(result, miss=max(result.miss, miss), reached=False)
         return result
 
 

@@ -58,7 +58,14 @@ def assign_action(owner: Any, action: Any, slot: Any = None) -> None:
 
 
 def is_selected(pose_bone: Any) -> bool:
-    return bool((pose_bone if POSE_BONES_SELECT else pose_bone.bone).select)
+    """A bone keeps its flag when it is hidden, but is not selected then."""
+    return bool((pose_bone if POSE_BONES_SELECT else pose_bone.bone).select) and is_visible(pose_bone)
+
+
+def is_visible(pose_bone: Any) -> bool:
+    collections = pose_bone.bone.collections
+    hidden = (pose_bone if POSE_BONES_SELECT else pose_bone.bone).hide
+    return not hidden and (not len(collections) or any(group.is_visible_effectively for group in collections))
 
 
 def set_selected(pose_bone: Any, state: bool) -> None:

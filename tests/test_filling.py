@@ -63,12 +63,12 @@ def test_a_body_on_all_fours_goes_without_the_prior():
 
 
 def test_the_prior_knows_a_step_that_a_short_take_does_not(monkeypatch):
-    truth = cut(walk(), SHORT)
-    take, bones = damage(truth, "freeze", GAP)
-    helped, repair = mend(take, bones, GAP)
+    truth, gap = cut(walk(), slice(10, 55)), slice(14, 32)
+    take, bones = damage(truth, "freeze", gap)
+    helped, repair = mend(take, bones, gap)
     monkeypatch.setattr(inbetween, "can_consult", lambda _: False)
     assert "prior" in repair.method
-    assert error(helped, truth, GAP) < 0.7 * error(mend(take, bones, GAP)[0], truth, GAP)
+    assert error(helped, truth, gap) < 0.7 * error(mend(take, bones, gap)[0], truth, gap)
 
 
 def test_a_prior_that_the_trials_show_to_be_wrong_is_not_followed(monkeypatch):

@@ -6,10 +6,10 @@ from rigs import build, curves, keys, select, shown
 from takes import ARM, damage, walk
 
 from bonesetter.formats.bvh.export import from_take
+from bonesetter.operators.filtering import shown_rows
 from bonesetter.scene import review
 from bonesetter.scene.ghost import ghost_of
 from bonesetter.steps import finish
-from bonesetter.ui.fault_list import arrange
 
 ops = bpy.ops.bonesetter
 
@@ -141,7 +141,11 @@ def test_cancelled_work_changes_nothing(armature):
 def test_the_list_sorts_and_filters(armature):
     ops.find_faults()
     ops.ignore_fault(index=0)
-    assert arrange(armature, "THIGH", "OPEN", "KIND") == ([False, True, False, False, False], [1, 0, 4, 2, 3])
+    settings = bpy.context.scene.bonesetter
+    settings.order = "KIND"
+    assert shown_rows(armature, settings) == [1, 0, 3, 4, 2]
+    settings.filter_text, settings.filter_status = "THIGH", "OPEN"
+    assert shown_rows(armature, settings) == [1]
 
 
 def test_the_ghost_is_the_original_pose(armature):

@@ -141,7 +141,7 @@ def prepared(take: Take, skipped: int) -> Take:
 
 
 def main() -> None:
-    parser = arguments(__doc__, 14000, ROOT / "finding" / "classifier.npz")
+    parser = arguments(__doc__, 7200, ROOT / "finding" / "classifier.npz")
     parser.add_argument("--clips", type=Path, help="a folder of BVH files of finished, keyed animation")
     parser.add_argument("--leave-out", nargs="*", default=[], metavar="PREFIX", help="clips not to train on")
     options = parser.parse_args()

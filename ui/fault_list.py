@@ -1,74 +1,72 @@
 """The list of faults, and the details of the chosen one."""
 
+import os
+import re
 from functools import partial
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty
 
+from ..operators.filtering import shown_rows
 from ..repair.one_fault import NOT_REPAIRED
 from ..scene import review
 from ..scene.fcurves.animation import Animation
 from ..scene.stored import kept_poses
 from ..scene.stored.records import MENDED, STATUSES, fingerprint, to_fault
-from ..wording import percent
+from ..wording import percent, share_of_body
 from . import cache
 from .text import paragraph, width
 
 _ICONS = {status[0]: status[3] for status in STATUSES}
-_ORDERS = {
-    "TIME": lambda row: row.first,
-    "SEVERITY": lambda row: -row.severity,
-    "BONE": lambda row: row.bones[0].name.lower(),
-    "KIND": lambda row: row.kind,
-}
+_LIFELIKE = (0.3, 3.0)  # metres: a body of another size is taken to be in an unknown unit
 
 
 class BONESETTER_UL_faults(bpy.types.UIList):
-    order: EnumProperty(
-        name="Sort By",
-        description="The order of the list",
-        items=[(key, key.title(), f"Sort the faults by {key.lower()}") for key in _ORDERS],
-    )
-    shown: EnumProperty(
-        name="Show",
-        description="Which faults the list shows",
-        items=[("ALL", "All", "Show every fault"), *(status[:3] for status in STATUSES)],
-    )
-
     def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
-        fault, edited = to_fault(item), is_edited(data.id_data, item)
-        needed = 44 + 14 * len(str(context.scene.frame_end))  # pixels for the icon and two frame numbers
+        edited, wide = is_edited(data.id_data, item), width(context) > 340
+        frames = to_fault(item).frames().replace(" to ", "-") if wide else f"{item.first:.0f}"
+        needed = (
+            30 + 7 * len(str(context.scene.frame_end)) * (1 + wide) + 7 * wide
+        )  # pixels for the icon and the frames
         split = layout.split(factor=min(needed / max(width(context) - 85, 1), 0.6))
         split.active = item.status not in ("IGNORED", "SUGGESTED")
-        split.label(text=fault.frames().replace(" to ", "-"), icon="GREASEPENCIL" if edited else _ICONS[item.status])
-        more = f" +{len(fault.bones) - 1}" if len(fault.bones) > 1 else ""
-        split.label(text=f"{fault.kind.title()}: {fault.bones[0]}{more}", translate=False)
+        split.label(text=frames, icon="GREASEPENCIL" if edited else _ICONS[item.status])
+        more = f" +{len(item.bones) - 1}" if len(item.bones) > 1 else ""
+        bones = (
+            "Body"
+            if item.kind in ("dropout", "shaky", "rest") and len(item.bones) > 8
+            else short(data.id_data, item.bones[0].name) + more
+        )
+        split.label(text=f"{bones} {item.kind}", translate=False)
 
     def draw_filter(self, context: Any, layout: Any) -> None:
-        layout.prop(self, "filter_name", text="", icon="VIEWZOOM")
+        settings = context.scene.bonesetter
+        layout.prop(settings, "filter_text", text="", icon="VIEWZOOM")
         row = layout.row(align=True)
-        row.prop(self, "shown", text="")
-        row.prop(self, "order", text="", icon="SORTSIZE")
-        row.prop(self, "use_filter_sort_reverse", text="", icon="SORT_DESC")
+        row.prop(settings, "filter_status", text="")
+        row.prop(settings, "order", text="", icon="SORTSIZE")
+        row = layout.row(align=True)
+        for verb in ("REPAIR", "IGNORE", "REVERT"):
+            row.operator("bonesetter.shown_faults", text=verb.title()).verb = verb
 
     def filter_items(self, context: Any, data: Any, property: Any) -> Any:
-        visible, places = arrange(data.id_data, self.filter_name, self.shown, self.order)
-        return [self.bitflag_filter_item * flag for flag in visible], places
+        shown = dict.fromkeys(shown_rows(data.id_data, context.scene.bonesetter))
+        order = [*shown, *(index for index in range(len(data.faults)) if index not in shown)]
+        places = sorted(range(len(order)), key=order.__getitem__)
+        return [self.bitflag_filter_item * (index in shown) for index in range(len(order))], places
 
 
-def arrange(armature: Any, search: str, shown: str, order: str) -> tuple[list[bool], list[int]]:
-    """For each row, whether it shows and where. `search` is looked for in its kind and its bones' names."""
-    rows, present, search = list(armature.bonesetter.faults), review.rows(armature), search.lower()
+def short(armature: Any, name: str) -> str:
+    """Without what an exporter puts before every bone's name, such as a namespace."""
+    shared = re.match(r".*[:|_ .-]|", os.path.commonprefix([bone.name for bone in armature.data.bones[1::5]] + [name]))  # noqa: RUF071
+    return re.sub(r"^.*[:|](?=.)", "", name[shared.end() if shared and len(armature.data.bones) > 8 else 0 :] or name)
 
-    def matches(row: Any) -> bool:
-        return not search or search in row.kind or any(search in bone.name.lower() for bone in row.bones)
 
-    visible = [index in present and shown in ("ALL", row.status) and matches(row) for index, row in enumerate(rows)]
-    places = [0] * len(rows)
-    for place, index in enumerate(sorted(range(len(rows)), key=lambda index: _ORDERS[order](rows[index]))):
-        places[index] = place
-    return visible, places
+def likely_within(context: Any, armature: Any, estimate: float) -> str:
+    units, size = context.scene.unit_settings, armature.bonesetter.size or max(armature.dimensions) * 0.7
+    if units.system == "NONE" or not _LIFELIKE[0] < size * units.scale_length < _LIFELIKE[1]:
+        return share_of_body(estimate / (size or 1))
+    return str(bpy.utils.units.to_string(units.system, "LENGTH", estimate * units.scale_length, precision=2)).strip()
 
 
 def is_edited(armature: Any, row: Any) -> bool:
@@ -108,11 +106,9 @@ def draw_details(context: Any, layout: Any, armature: Any, row: Any) -> None:
         box.operator(
             "bonesetter.another_guess", text=f"Another Guess ({row.guess + 1} of {review.GUESSES})", icon="FILE_REFRESH"
         )
-    units = context.scene.unit_settings
-    within = bpy.utils.units.to_string(units.system, "LENGTH", row.estimate * units.scale_length, precision=2)
+    within = likely_within(context, armature, row.estimate)
     if row.method != NOT_REPAIRED:
-        paragraph(
-            context, box, f"{row.method[:1].upper()}{row.method[1:]}. Likely within {within.strip()}.", "CHECKMARK"
-        )
-    if row.review:
+        paragraph(context, box, f"{row.method[:1].upper()}{row.method[1:]}. Likely within {within}.", "CHECKMARK")
+    if row.status == "REVIEW":
         paragraph(context, box, f"Needs review: {row.review}.", "QUESTION")
+        box.operator("bonesetter.approve_fault", icon="CHECKMARK")

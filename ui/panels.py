@@ -11,9 +11,11 @@ from ..errors import BonesetterError
 from ..operators.base import Stepwise, Verb
 from ..operators.repair_range import BONESETTER_OT_repair_range
 from ..operators.settings import panel_range
-from ..scene import review
+from ..scene import layers, review
 from ..scene.fcurves.animation import Animation, driven_bones
+from ..scene.rigs.body import is_control_rig
 from ..scene.selection import armature_of
+from ..scene.stored.records import of_action
 from .fault_list import draw_details
 from .text import paragraph
 
@@ -64,20 +66,48 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
     def draw_list(self, context: Any, armature: Any) -> None:
         layout: Any = self.layout
         record, rows = armature.bonesetter, review.rows(armature)
-        if not record.ik.bone and (driven := driven_bones(Animation(armature))):
+        if not record.ik.bone and (driven := driven_bones(Animation(armature))) and not is_control_rig(armature):
             name, cause = next(iter(driven.items()))
             others = f" and {len(driven) - 1} more bones" if len(driven) > 1 else ""
             paragraph(context, layout, f"Repairs may not show on {name}{others}, because of {cause}.", "INFO")
             layout.operator("bonesetter.bake", icon="ACTION")
+        for note in of_action(armature, record.notes).values():
+            paragraph(context, box := layout.box(), note.text, "INFO")
+            box.operator(f"bonesetter.{note.tool}")
         layout.template_list("BONESETTER_UL_faults", "", record, "faults", record, "active", rows=5 if rows else 2)
         tally = Counter(row.status for row in rows.values())
         counts = [f"{tally[status]} {word}" for status, word in _TALLIED.items() if status in tally]
+        if counts:
+            paragraph(context, layout, ", ".join(counts))
         footer = layout.row(align=True)
-        footer.label(text=", ".join(counts) or "No faults listed")
+        footer.label(text="" if counts else "No faults listed")
+        if rows:
+            footer.operator("bonesetter.previous_fault", text="", icon="TRIA_UP")
+            footer.operator("bonesetter.next_fault", text="", icon="TRIA_DOWN")
+            footer.operator("bonesetter.play_fault", text="", icon="PLAY")
         footer.operator("bonesetter.add_fault", text="", icon="ADD")
         footer.operator("bonesetter.remove_fault", text="", icon="REMOVE")
         if record.active in rows:
             draw_details(context, layout, armature, rows[record.active])
+
+
+class BONESETTER_PT_changes(WithTake, bpy.types.Panel):
+    bl_label = "Before and After"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        layer, row = Animation(armature := armature_of(context)).stack.layer, layout.row(align=True)
+        before = layers.shows_before(armature)
+        row.operator("bonesetter.before_after", text="Showing Before" if before else "Before / After", depress=before)
+        row.operator("bonesetter.revert_all")
+        layout.prop(context.scene.bonesetter, "ghost_take")
+        if layer is None:
+            layout.prop(armature.bonesetter, "on_layer")
+            return
+        row = layout.row(align=True)
+        row.prop(layer, "influence", text="Layer", slider=True)
+        row.operator("bonesetter.merge_layer")
 
 
 class BONESETTER_PT_range(WithTake, bpy.types.Panel):

@@ -58,6 +58,22 @@ class BONESETTER_UL_contacts(bpy.types.UIList):
         return [self.bitflag_filter_item * flag for flag in shown], []
 
 
+class BONESETTER_PT_ground(WithTake, bpy.types.Panel):
+    bl_label = "Video and Depth Capture"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        row = layout.row(align=True)
+        row.prop(context.scene.bonesetter, "strength")
+        row.operator("bonesetter.stabilize")
+        layout.prop(armature_of(context).bonesetter, "floor", text="", placeholder="Floor (or found from the take)")
+        row = layout.row(align=True)
+        row.operator("bonesetter.ground")
+        row.operator("bonesetter.restore_travel")
+        layout.operator("bonesetter.keep_out")
+
+
 class BONESETTER_PT_polish(WithTake, bpy.types.Panel):
     bl_label = "Feet, Jitter and Limits"
     bl_options = {"DEFAULT_CLOSED"}

@@ -9,7 +9,7 @@ import bpy
 import gpu
 import numpy as np
 
-from ..scene.ghost import Ghost, ghost_of
+from ..scene.ghost import BLOCK, Ghost, ghost_of, ghost_of_take
 from . import cache
 from .drawing import COLOURS, lines, listed
 
@@ -18,9 +18,13 @@ def draw() -> None:
     context: Any = bpy.context
     settings, frame = context.scene.bonesetter, context.scene.frame_current_final
     armature, rows = listed(context)
-    if not rows or not context.space_data.overlay.show_overlays:
+    if armature is None or not context.space_data.overlay.show_overlays:
         return
     gpu.state.depth_test_set("NONE")
+    if settings.ghost_take:
+        block = int(frame // BLOCK)
+        if (whole := cache.get(("take", armature.name, block), partial(_whole, armature.name, block))) is not None:
+            lines(whole.bones[np.abs(whole.frames - frame).argmin()], (*COLOURS["OPEN"], 0.5), 3)
     if settings.show_bones:
         for row in rows.values():
             if row.first - 0.5 <= frame <= row.last + 0.5 and row.status != "IGNORED":
@@ -33,6 +37,10 @@ def draw() -> None:
 
 def _ghost(name: str, index: int) -> Ghost:
     return ghost_of(bpy.data.objects[name], index)
+
+
+def _whole(name: str, block: int) -> Ghost:
+    return ghost_of_take(bpy.data.objects[name], block)
 
 
 def _mark(armature: Any, row: Any) -> None:

@@ -1,4 +1,4 @@
-"""A report as one HTML page, with no script and nothing fetched. All text from files is escaped."""
+"""A report as one HTML page, with nothing fetched. Its one script sorts a table. All text from files is escaped."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 from ...finding.fault import Fault
-from ...wording import percent, rough
+from ...wording import count, percent, rough, share_of_body
 
 _STYLE = """
 :root { color-scheme: light dark; --bad: #d9482b; --good: #1f8a5b; --doubt: #c98a00; --line: #8884; }
@@ -16,49 +16,79 @@ h2 { margin-top: 2.2rem; overflow-wrap: anywhere; } small, .note { opacity: .7; 
 table { border-collapse: collapse; width: 100%; } a { color: inherit; }
 th, td { text-align: left; vertical-align: top; padding: .4rem .6rem; border-bottom: 1px solid var(--line); }
 td { overflow-wrap: break-word; } td.short { white-space: nowrap; }
-svg text { fill: currentColor; font-size: 11px; } .timeline { width: 100%; } .plot { width: 280px; }
+svg text { fill: currentColor; font-size: 11px; } .timeline { width: 100%; } .plot { width: 220px; }
 .failed, .faulty { color: var(--bad); } .repaired, .clean, .fitted { color: var(--good); }
-.review { color: var(--doubt); }
+.review { color: var(--doubt); } .pose { width: 84px; } .pose path { stroke-linecap: round; }
+th button { all: unset; cursor: pointer; } th button:focus-visible { outline: 1px solid; }
+th[aria-sort=ascending]::after { content: " ▲"; } th[aria-sort=descending]::after { content: " ▼"; }
 rect { fill: currentColor; } .shade { opacity: .09; } path { fill: none; stroke: currentColor; stroke-width: 1.5; }
 """
+_SORTING = """
+for (const head of document.querySelectorAll("#takes th")) head.onclick = () => {
+  const body = head.closest("table").tBodies[0], sign = head.ariaSort == "descending" ? 1 : -1;
+  const key = row => row.cells[head.cellIndex].dataset.key ?? row.cells[head.cellIndex].textContent;
+  const order = (a, b) => sign * (key(a) - key(b) || key(a).localeCompare(key(b), undefined, {numeric: true}));
+  for (const other of head.parentNode.cells) other.ariaSort = null;
+  head.ariaSort = sign > 0 ? "ascending" : "descending";
+  body.append(...[...body.rows].sort(order));
+};
+"""
+_WORST_FIRST = ("failed", "review", "faulty", "repaired", "fitted", "clean", "skipped")
 _WORDS = {"review": "needs review", "faulty": "has faults"}
 Entry = dict[str, Any]
 
 
 def render(takes: list[Entry]) -> str:
+    ranked = sorted(enumerate(takes), key=lambda pair: _badness(pair[1]), reverse=True)
     counts = Counter(take["status"] for take in takes)
-    tally = ", ".join(f"{count} {_WORDS.get(status, status)}" for status, count in counts.items())
+    tally = ", ".join(f"{number} {_WORDS.get(status, status)}" for status, number in counts.items())
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f"<title>Bonesetter report</title><style>{_STYLE}</style><h1>Bonesetter report</h1>"
-        f"<p>{len(takes)} {'take' if len(takes) == 1 else 'takes'}: {tally}.</p>"
-        f"{_needs_a_person(takes)}{''.join(_take(number, take) for number, take in enumerate(takes))}</html>\n"
+        f"<p>{count(len(takes), 'take')}: {tally}.</p>"
+        f"{_overview(ranked)}{''.join(_take(*pair) for pair in ranked)}<script>{_SORTING}</script></html>\n"
     )
 
 
-def _needs_a_person(takes: list[Entry]) -> str:
-    items = [f'<li class="failed">{escape(take["message"])}' for take in takes if take["status"] == "failed"]
-    for number, take in enumerate(takes):
-        if take["status"] == "review" and not take["faults"]:
-            items.append(f"<li>{escape(take['file'])}: {escape(' '.join(take['warnings']))}")
-        for index, row in enumerate(take["faults"]):
-            if row.get("review"):
-                where = f"{take['file']}, frames {Fault.from_row(row).frames()}, {Fault.from_row(row).subject()}"
-                items.append(f'<li><a href="#f{number}-{index}">{escape(where)}</a>: {escape(row["review"])}.')
-    if not items and any(take["status"] == "faulty" for take in takes):
-        return ""
-    return f"<h2>Needs a person</h2>{'<ul>' + ''.join(items) + '</ul>' if items else '<p>Nothing.</p>'}"
+def _badness(take: Entry) -> tuple[int, int, float, int]:
+    """Its status, rows to review, greatest severity and rows."""
+    rows = take["faults"]
+    rank = -_WORST_FIRST.index(take["status"]) if take["status"] in _WORST_FIRST else 0
+    return (
+        rank,
+        sum(bool(row.get("review")) for row in rows),
+        max((row["severity"] for row in rows), default=0),
+        len(rows),
+    )
+
+
+def _overview(takes: list[tuple[int, Entry]]) -> str:
+    rows = ""
+    for number, take in takes:
+        (rank, doubtful, worst, faults), status = _badness(take), take["status"]
+        remarks = [take["message"]] if status == "failed" else [note["text"] for note in take.get("notes", [])]
+        rows += (
+            f'<tr><td><a href="#t{number}">{escape(take["file"])}</a>'
+            f'<td class="short {status}" data-key="{rank}">{_WORDS.get(status, status)}'
+            f"<td>{faults}<td>{doubtful}<td>{worst:.2f}<td>{escape(' '.join(remarks))}"
+        )
+    titles = ("Take", "Status", "Faults", "To review", "Worst severity", "Notes")
+    return f'<table id="takes"><thead><tr>{"".join(f"<th><button>{t}</button>" for t in titles)}<tbody>{rows}</table>'
 
 
 def _take(number: int, take: Entry) -> str:
     status = take["status"]
-    head = f'<h2>{escape(take["file"])} <small class="{status}">{_WORDS.get(status, status)}</small></h2>'
-    notes = "".join(f'<p class="note">{escape(text)}</p>' for text in (take["message"], *take["warnings"]) if text)
-    notes += "".join(
-        f'<p class="note">Suggested, and left alone: {escape(Fault.from_row(row).subject_in_file())} on frames {Fault.from_row(row).frames()}, '
-        f"{percent(row['confidence'])} sure. {escape(row['reason'])}</p>"
-        for row in take.get("suggestions", [])
+    head = (
+        f'<h2 id="t{number}">{escape(take["file"])} <small class="{status}">{_WORDS.get(status, status)}</small></h2>'
     )
+    texts = [take["message"], *take["warnings"]]
+    texts += [f"{note['text']} Try --{note['tool'].replace('_', '-')}." for note in take.get("notes", [])]
+    texts += [
+        f"Suggested, and left alone: {fault.subject_in_file()} on frames {fault.frames()}, "
+        f"{percent(fault.confidence)} sure. {fault.reason}"
+        for fault in map(Fault.from_row, take.get("suggestions", []))
+    ]
+    notes = "".join(f'<p class="note">{escape(text)}</p>' for text in texts if text)
     if not take["faults"]:
         return head + notes
     rows = "".join(_row(f"f{number}-{index}", row) for index, row in enumerate(take["faults"]))
@@ -74,16 +104,25 @@ def _state(row: Entry) -> str:
 
 
 def _row(anchor: str, row: Entry) -> str:
-    fault, doubt = (
-        Fault.from_row(row),
-        f"<br><b class=review>Review: {escape(row['review'])}.</b>" if row.get("review") else "",
-    )
-    estimate = f"{rough(row['estimate'])}" if "estimate" in row else ""
+    fault, estimate = Fault.from_row(row), ""
+    doubt = f"<br><b class=review>Review: {escape(row['review'])}.</b>" if row.get("review") else ""
+    if "estimate" in row:
+        estimate = share_of_body(row["estimate"] / row["size"]) if row.get("size") else rough(row["estimate"])
     return (
-        f'<tr id="{anchor}"><td class="short">{fault.frames()}<td>{escape(Fault.from_row(row).subject_in_file())}'
-        f"<td><b>{escape(fault.kind)}</b> <small>severity {row['severity']:.2f}, {percent(fault.confidence)} sure</small><br>{escape(row['reason'])}"
-        f'<td>{escape(row.get("method", ""))}{doubt}<td class="short">{estimate}<td>{_plot(row)}'
+        f'<tr id="{anchor}"><td class="short">{fault.frames()}<td>{escape(fault.subject_in_file())}'
+        f"<td><b>{escape(fault.kind)}</b> <small>severity {fault.severity:.2f}, {percent(fault.confidence)} sure</small>"
+        f"<br>{escape(fault.reason)}<td>{escape(row.get('method', ''))}{doubt}<td>{estimate}"
+        f'<td class="short">{_pose(row.get("pose", {}))}{_plot(row) if "plot" in row else ""}'
     )
+
+
+def _pose(pose: Entry) -> str:
+    states = {"before": "faulty", "after": "repaired"}
+    paths = "".join(
+        f'<path class="{states[when]}" d="{"".join("M{:d} {:d}L{:d} {:d}".format(*line) for line in lines)}"/>'
+        for when, lines in pose.items()
+    )
+    return f'<svg class="pose" viewBox="0 0 100 100" role="img">{paths}</svg>' * bool(paths)
 
 
 def _timeline(number: int, take: Entry) -> str:

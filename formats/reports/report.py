@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.take_analysis import TakeAnalysis
 from ...errors import BonesetterError
 from ...motion import Take
 from ...motion import quaternions as quat
@@ -25,6 +26,7 @@ from ...wording import count
 from ..files import read_text, write_text
 from ..text import naming, parse_json, well_formed
 from .page import render
+from .poses import pose_of
 
 FORMAT, VERSION = "bonesetter-report", 1
 SUFFIXES = (".json", ".html", ".htm")
@@ -47,12 +49,19 @@ def describe(
     patches = [repair.patch for _, repair in repairs or []]
     extents = np.array([(patch.rows.start, patch.rows.stop) for patch in patches]).reshape(-1, 2)
     repaired, rows = dict(repairs or []), []
+    body = TakeAnalysis(take.part(slice(None, None, len(take) // 600 + 1))) if faults else None
+
+    def pose(fault: Fault) -> Entry:
+        span = take.rows(fault.first, fault.last)
+        near = np.flatnonzero((extents[:, 0] < span.stop) & (extents[:, 1] > span.start))
+        return pose_of(take, [patches[index] for index in near], fault, body.ground.up) if body else {}
+
     for index, fault in enumerate(faults):
         if not fault.suggested or index in repaired:
             rows.append(
                 asdict(repaired[index].fault if index in repaired else fault)
                 | names
-                | {"plot": _plot(take, patches, extents, fault)}
+                | {"plot": _plot(take, patches, extents, fault), "pose": pose(fault)}
             )
         if repair := repaired.get(index):
             rows[-1] |= {"method": repair.method, "estimate": repair.estimate, "review": repair.review}
@@ -61,6 +70,8 @@ def describe(
     ]
     status = "review" if any(row.get("review") for row in rows) else "faulty" if repairs is None else "repaired"
     facts: Entry = {"first": float(take.frames[0]), "last": float(take.frames[-1]), "rate": take.rate, "faults": rows}
+    for row in rows:
+        row["size"] = body.size if body else 1.0
     return take_entry(file, status if rows else "clean") | facts | {"suggestions": doubtful}
 
 
@@ -69,7 +80,7 @@ def merged(entries: list[Entry]) -> Entry:
     worst = max(entries, key=lambda entry: ("clean", "repaired", "faulty", "review").index(entry["status"]))
     lists = {
         key: [item for entry in entries for item in entry.get(key, [])]
-        for key in ("faults", "suggestions", "searched", "warnings")
+        for key in ("faults", "suggestions", "searched", "notes", "warnings")
     }
     extent = {"first": min(entry["first"] for entry in entries), "last": max(entry["last"] for entry in entries)}
     return worst | lists | extent | {"message": "; ".join(filter(None, (entry["message"] for entry in entries)))}

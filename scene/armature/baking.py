@@ -12,8 +12,9 @@ from ...motion.input_limits import check_size
 from ...motion.take import check_range
 from .. import versions
 from ..fcurves import channels
-from ..fcurves.animation import Animation, bone_path, check_armature, check_local, live_strips, scene_of
+from ..fcurves.animation import Animation, bone_path, check_armature, check_local, scene_of
 from ..fcurves.edits import Edit
+from ..fcurves.stack import live_strips
 from .evaluation import evaluate, scrubbing
 from .rest import decompose
 

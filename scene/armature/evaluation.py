@@ -12,9 +12,10 @@ import bpy
 import numpy as np
 
 from ...motion.arrays import Array
-from ..fcurves.animation import scene_of
+from ..fcurves.animation import Animation, scene_of
+from ..fcurves.stack import Stack
 
-_POSE_CHANNELS = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
+POSE_CHANNELS = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +41,20 @@ def at_frames(scene: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def scrubbing(armature: Any) -> Iterator[Any]:
-    """As `at_frames`, with the armature posed and evaluated even if hidden. Any unkeyed pose is put back."""
+def scrubbing(armature: Any, beneath: Animation | None = None, in_full: bool = True) -> Iterator[Any]:
+    """As `at_frames`, with the armature posed and evaluated even if hidden. Any unkeyed pose is put back.
+
+    Bonesetter's layer plays `in_full`, or else as it is set. The user's layers above the take `beneath` do not play.
+    """
+    stack = Stack.of(armature.animation_data) if beneath is None else beneath.stack
     bones, hidden, position = armature.pose.bones, armature.hide_viewport, armature.data.pose_position
-    saved = {name: np.empty(len(bones) * width, np.float32) for name, width in _POSE_CHANNELS.items()}
+    saved = {name: np.empty(len(bones) * width, np.float32) for name, width in POSE_CHANNELS.items()}
     for name, values in saved.items():
         bones.foreach_get(name, values)
     try:
         if hidden or position != "POSE":
             armature.hide_viewport, armature.data.pose_position = False, "POSE"
-        with at_frames(scene_of(armature)) as go:
+        with at_frames(scene_of(armature)) as go, stack.working(beneath is not None, in_full):
             yield go
     finally:
         if hidden or position != "POSE":
@@ -60,8 +65,8 @@ def scrubbing(armature: Any) -> Iterator[Any]:
         bpy.context.view_layer.update()
 
 
-def evaluate(armature: Any, frames: Array, names: list[str]) -> Evaluated:
-    with scrubbing(armature) as go:
+def evaluate(armature: Any, frames: Array, names: list[str], beneath: Animation | None = None) -> Evaluated:
+    with scrubbing(armature, beneath) as go:
         shots = []
         for frame in frames.tolist():
             go(frame)
@@ -71,15 +76,20 @@ def evaluate(armature: Any, frames: Array, names: list[str]) -> Evaluated:
     )
 
 
+def pose_matrices(armature: Any) -> Array:
+    """(pose bones, 4, 4) as they stand, in the armature's space and Blender's order."""
+    poses = np.empty((len(armature.pose.bones), 4, 4), np.float32)
+    armature.pose.bones.foreach_get("matrix", poses.reshape(-1))
+    return np.swapaxes(poses, 1, 2)
+
+
 def snapshot(armature: Any, names: list[str]) -> Evaluated:
     """The pose as it stands, as one frame."""
     bones = armature.pose.bones
-    poses = np.empty((len(bones), 4, 4), np.float32)
-    bones.foreach_get("matrix", poses.reshape(-1))
     bases = [
         armature.convert_space(pose_bone=bones[name], matrix=bones[name].matrix, from_space="POSE", to_space="LOCAL")
         for name in names
     ]
     return Evaluated(
-        np.array(armature.matrix_world)[None], np.swapaxes(poses, 1, 2)[None], np.array(bases).reshape(1, -1, 4, 4)
+        np.array(armature.matrix_world)[None], pose_matrices(armature)[None], np.array(bases).reshape(1, -1, 4, 4)
     )

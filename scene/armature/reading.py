@@ -13,11 +13,13 @@ from ...motion import Pose, Skeleton, Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, scaled, transform
 from ...motion.input_limits import check_size, without_nonsense
-from ...motion.take import FRAME_TOLERANCE, Limits, check_range, forward
+from ...motion.take import FRAME_TOLERANCE, Limits, Surface, check_range, forward
 from ..fcurves import channels, sampling
 from ..fcurves.animation import Animation, bone_path, check_armature, driven_bones, is_moving, rate_of, scene_of
 from ..fcurves.edits import Original
 from ..fcurves.keys import window
+from ..fcurves.layering import leave_before
+from ..surroundings import surface_of
 from .evaluation import Evaluated, evaluate, snapshot
 from .rest import Rest, decompose
 
@@ -37,20 +39,23 @@ class Rig:
         live: float | None = None,
         originals: Sequence[Original] | None = None,
         action: tuple[Any, Any] | None = None,
+        shown: bool = False,
     ) -> None:
         """`rate` is samples a second, if not the panel's or the scene's. `span` is to be rewritten frame by frame.
 
         `frames` overrides the sampling. `live` is one frame of interest: if it is the current one, it shows the pose
         as it stands, keyed or not. With `originals`, only keys are read, and these stand in for the present ones.
-        Likewise with `action`, which is another action and its slot.
+        Likewise with `action`, which is another action and its slot. If `shown`, the user's NLA layers count too.
         """
         check_armature(armature)
         check_range(*span or (0, 0))
+        if originals is None and action is None:
+            leave_before(armature)
         bpy.context.view_layer.update()
-        self.armature, self.scene = armature, scene_of(armature)
+        self.armature, self.scene, self.shown = armature, scene_of(armature), shown or live is not None
         self.animation, self.rest = Animation(armature, action), Rest(armature)
         self.originals = originals = [] if action else originals
-        self.driven = driven_bones(self.animation) if originals is None else {}
+        self.driven = driven_bones(self.animation, self.shown) if originals is None else {}
         self.bones = [armature.pose.bones[name] for name in self.rest.names]
         self.frames = self._frames(span, live) if frames is None else frames
         self.times = self.animation.to_action(self.frames)
@@ -61,6 +66,14 @@ class Rig:
             raise BonesetterError(f"A capture rate of {self.rate:g} frames a second is not possible.")
         self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool, order="F")
         self.take = self._read(live is not None and abs(live - self.scene.frame_current_final) < FRAME_TOLERANCE)
+
+    def floor(self) -> Surface | None:
+        floor = getattr(getattr(self.armature, "bonesetter", None), "floor", None)
+        return None if floor is None or self.originals is not None else surface_of(floor)
+
+    def channels_of(self, bone: int, rows: slice) -> Pose:
+        """(rows,): one bone's rotation and location, as its own keys have them."""
+        return Pose(*(np.array(_over(len(self.times), part)[rows], float) for part in self._basis(bone)[:2]))
 
     def _channel(self, bone: int, name: str) -> Array:
         """A property's values (frames, 3 or 4), from its curves or as it stands. One row if it never changes."""
@@ -150,7 +163,12 @@ class Rig:
         standing = snapshot(self.armature, list(rest.names)) if live and len(now) else None
         heads = None
         if self.originals is None and (driven or _is_uneven(_side_by_side(scales)) or is_moving(self.armature)):
-            seen = evaluate(self.armature, self.frames, [rest.names[index] for index in driven])
+            seen = evaluate(
+                self.armature,
+                self.frames,
+                [rest.names[index] for index in driven],
+                None if self.shown else self.animation,
+            )
             matrices, heads = adopt(seen, np.arange(count), driven), seen.poses
         if standing is not None:
             matrices = adopt(standing, now, list(range(len(self.bones))))
@@ -175,7 +193,7 @@ class Rig:
         self.placement = Pose(_over(count, placement.rotations), _over(count, placement.positions))
         self.matrices, self.scale, self.stretch = matrices, _over(count, scale), _over(count, stretch)
         local = Pose(turns, _side_by_side(offsets, count))
-        return Take(self._skeleton(), local, self.frames, self.rate, self.unkeyed)
+        return Take(self._skeleton(), local, self.frames, self.rate, self.unkeyed, self.floor())
 
     def _basis(self, bone: int) -> tuple[Array, Array, Array]:
         """One bone's rotation, location and scale, each on every frame or in one row for all."""
@@ -209,13 +227,17 @@ class Rig:
         offsets = rest.in_parent.positions * (self.scale[middle] * np.where(roots, 1, sizes[rest.parents]))[:, None]
         pose = Pose(rest.in_parent.rotations.copy(), offsets)
         pose.rotations[roots], pose.positions[roots] = self.placement.at(middle).carry(pose.at(roots))
-        # An imported bone's tail is often invented, so a bone with children ends at their heads.
-        tips = np.outer(rest.lengths * sizes * self.scale[middle], [0, 1, 0])
-        for bone in np.unique(rest.parents[~roots]):
-            tips[bone] = offsets[rest.parents == bone].mean(0)
+        tips = tips_at_children(np.outer(rest.lengths * sizes * self.scale[middle], [0, 1, 0]), rest.parents, offsets)
         return Skeleton(
             rest.names, rest.parents, pose, tips, np.ones(len(roots), bool), ~rest.connected, self._limits()
         )
+
+
+def tips_at_children(tips: Array, parents: Array, offsets: Array) -> Array:
+    """An imported bone's tail is often invented, so a bone with children ends at their heads."""
+    for bone in np.unique(parents[parents >= 0]):
+        tips[bone] = offsets[parents == bone].mean(0)
+    return tips
 
 
 def _over(count: int, values: Array) -> Array:

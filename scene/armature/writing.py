@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from ...analysis.trust import Plan
 from ...motion import Pose
 from ...motion import quaternions as quat
-from ...motion.arrays import Array, norm
+from ...motion.arrays import norm
 from ...motion.take import Patch, forward
 from ...posing.fit import Fit
-from ..fcurves import channels
-from ..fcurves.animation import NeedsBaking
+from ..fcurves import channels, layering
+from ..fcurves.animation import Animation, NeedsBaking
 from ..fcurves.edits import Edit, Original, refusal
+from ..rigs.driving import drive
+from ..rigs.reading import ControlRig
 from .evaluation import evaluate
+from .keying import key_channels
 from .reading import Rig
 from .rest import decompose
 
@@ -23,26 +29,59 @@ _CHECKED_FRAMES = 12
 _SETTLING = 6  # rounds
 
 
-def write_patches(rig: Rig, patches: Sequence[Patch]) -> list[list[Original]]:
-    """Key all of the patches or none, and return what each one replaced."""
-    if not patches:
+@dataclass(frozen=True, eq=False)
+class Written:
+    originals: list[Original]  # what the curves held before each change
+    miss: float = 0.0  # the furthest that a rig leaves a joint from its place, in the take's units
+
+
+def write_patches(rig: Rig, patches: Iterable[Patch], keep: bool = True) -> list[Written]:
+    """Key all of the patches or none. Without `keep`, what they replaced is not returned."""
+    patches = iter(patches)
+    if (first := next(patches, None)) is None:
         return []
-    with Edit(rig.animation) as edit:
-        return [_write_patch(rig, edit, patch) for patch in patches]
+    with editing(rig) as edit:
+        results = (_write_patch(rig, edit, patch) for patch in chain([first], patches))
+        return [result if keep else Written([], result.miss) for result in results]
+
+
+@contextmanager
+def editing(rig: Rig) -> Iterator[Edit]:
+    """An edit of the rig's take or, if On a Layer is ticked, of its layer, which is made if need be."""
+    armature, edit = rig.armature, Edit(rig.animation)
+    if adding := rig.animation.stack.layer is None and getattr(
+        getattr(armature, "bonesetter", None), "on_layer", False
+    ):
+        layering.add_layer(armature)
+        edit = Edit(animation := Animation(armature))
+        rig.animation = animation
+    try:
+        with edit:
+            yield edit
+    except BaseException:
+        if adding:
+            layering.remove_layer(armature)
+        raise
 
 
 def patch_refusal(rig: Rig, patch: Patch) -> str:
     """Why a patch's curves may not be keyed; empty if they may."""
-    wanted = [(bone, channels.rotation_property(rig.bones[bone])) for bone in patch.turned]
-    for bone, name in wanted + [(bone, "location") for bone in patch.moved]:
-        for curve in filter(None, (rig.animation.curves.get((rig.path(bone, name), index)) for index in range(4))):
-            if cause := refusal(curve, rig.rest.names[bone]):
+    skeleton, frame = rig.take.skeleton, float(rig.frames[patch.rows.start])
+    for bones, moving in ((patch.turned, False), (patch.moved, True)):
+        for name in skeleton.called(bones, frame):
+            bone = rig.rest.names.index(name)
+            paths = ["location"] * (moving or bool(skeleton.controls)) + [
+                channels.rotation_property(rig.bones[bone])
+            ] * (not moving)
+            curves = (rig.animation.curves.get((rig.path(bone, path), index)) for path in paths for index in range(4))
+            if cause := next(filter(None, (refusal(curve, name) for curve in filter(None, curves))), ""):
                 return cause
     return ""
 
 
-def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
-    """Key each bone in its own rotation mode, and return what the curves held before each change."""
+def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
+    if isinstance(rig, ControlRig):
+        return Written(*drive(rig, edit, patch)) if patch.turned or patch.moved else Written([])
     originals = _key(rig, edit, patch)
     if rig.stretch.ndim == 4 and patch.anchors:
         # Under an uneven scale a bone's length depends on where it points, so the anchors are reached by degrees.
@@ -52,48 +91,36 @@ def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
         plan = Plan(turned=[bone for bone in patch.turned if bone not in anchors], facing=facing, placed=anchors)
         for _ in range(_SETTLING):
             edit.refresh()
-            local = Rig(rig.armature, frames=rig.frames[patch.rows]).take.local
+            local = Rig(rig.armature, frames=rig.frames[patch.rows], shown=rig.shown).take.local
             Fit(skeleton, plan, local, goal, 1.0).solve()
             originals += _key(rig, edit, Patch(patch.rows, local, patch.turned, []))
-    return originals
+    return Written(originals)
 
 
 def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
-    times, step = rig.times[patch.rows], rig.step / rig.animation.scale
     wanted = {bone: rig.to_channels(patch.local, patch.rows, bone) for bone in sorted({*patch.turned, *patch.moved})}
-    # At the ends of a take there is no motion outside to protect.
-    steps = (step * (patch.rows.start > 0), step * (patch.rows.stop < len(rig.times)))
-    originals = []
-
-    def key(bone: int, name: str, values: Array, cut: bool) -> None:
-        for index, column in enumerate(values.T):
-            originals.append(edit.write(rig.path(bone, name), index, rig.rest.names[bone], times, column, steps, cut))
-
-    for bone in patch.turned:
-        mode, name = rig.bones[bone].rotation_mode, channels.rotation_property(rig.bones[bone])
-        outside = (
-            edit.read(rig.path(bone, name), rig.rest.names[bone], at) for at in (times[0] - step, times[-1] + step)
-        )
-        edges = [edge if used and np.isfinite(edge).all() else None for edge, used in zip(outside, steps)]
-        values = channels.from_quaternions(mode, wanted[bone].rotations, *edges)
-        key(bone, name, values, edges[1] is not None and channels.is_respelled(mode, values[-1], edges[1]))
-    for bone in patch.moved:
-        key(bone, "location", wanted[bone].positions, False)
-    _check_it_shows(rig, edit, patch, wanted)
+    driven = [bone for bone in wanted if rig.rest.names[bone] in rig.driven]
+    # The user's layers add to the keys, so under them the keys are what is wanted less what they add.
+    through, keys, originals = rig.shown and bool(rig.animation.stack.above), dict(wanted), []
+    count = patch.rows.stop - patch.rows.start
+    rows = np.arange(count) if through else np.unique(np.linspace(0, count - 1, _CHECKED_FRAMES).astype(int))
+    for _ in range(_SETTLING if through else 1):
+        for part, bones in enumerate((patch.turned, patch.moved)):
+            originals += [o for bone in bones for o in key_channels(rig, edit, bone, patch.rows, keys[bone][part])]
+        if not driven:
+            return originals
+        edit.refresh()
+        names, wrong = [rig.rest.names[bone] for bone in driven], []
+        seen = evaluate(rig.armature, rig.frames[patch.rows][rows], names, None if rig.shown else rig.animation)
+        for column, bone in enumerate(driven):
+            shown, own = decompose(seen.bases[:, column])[0], wanted[bone].at(rows)
+            turn, move = quat.multiply(own.rotations, quat.inverse(shown.rotations)), own.positions - shown.positions
+            turned, moved = norm(quat.log(turn)).max() / 5e-3, norm(move).max() / (2e-3 * rig.rest.lengths.max())
+            wrong.append(max(turned * (bone in patch.turned), moved * (bone in patch.moved)))
+            if through:
+                keys[bone] = Pose(quat.multiply(turn, keys[bone].rotations), keys[bone].positions + move)
+        if not max(wrong) > (0.05 if through else 1):
+            break
+    if max(wrong) > 1:
+        raise NeedsBaking(f"{(name := names[int(np.argmax(wrong))])!r} is posed by {rig.driven[name]}")
     return originals
-
-
-def _check_it_shows(rig: Rig, edit: Edit, patch: Patch, wanted: dict[int, Pose]) -> None:
-    bones = [bone for bone in wanted if rig.rest.names[bone] in rig.driven]
-    if not bones:
-        return
-    edit.refresh()
-    frames = rig.frames[patch.rows]
-    rows = np.unique(np.linspace(0, len(frames) - 1, _CHECKED_FRAMES).astype(int))
-    shown, _ = decompose(evaluate(rig.armature, frames[rows], [rig.rest.names[bone] for bone in bones]).bases)
-    for column, bone in enumerate(bones):
-        turned = quat.angle(shown.rotations[:, column], wanted[bone].rotations[rows]) > 5e-3
-        moved = norm(shown.positions[:, column] - wanted[bone].positions[rows]) > 2e-3 * rig.rest.lengths.max()
-        if (bone in patch.turned and turned.any()) or (bone in patch.moved and moved.any()):
-            name = rig.rest.names[bone]
-            raise NeedsBaking(f"{name!r} is posed by {rig.driven[name]}")

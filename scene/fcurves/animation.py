@@ -11,6 +11,9 @@ from ...errors import BonesetterError
 from ...motion.arrays import Array
 from .. import versions
 from .keys import read_field
+from .stack import BEFORE_OF, Stack, live_strips
+
+OWN_CONSTRAINT = "Bonesetter IK"
 
 
 class NeedsBaking(BonesetterError):
@@ -48,45 +51,45 @@ def bone_path(name: str) -> str:
     return f'pose.bones["{bpy.utils.escape_identifier(name)}"]'
 
 
-def live_strips(data: Any) -> list[Any]:
-    if data is None or not data.use_nla:
-        return []
-    tracks = [track for track in data.nla_tracks if track.is_solo] or [t for t in data.nla_tracks if not t.mute]
-    return [strip for track in tracks for strip in track.strips if not strip.mute]
+def live_constraints(bone: Any) -> list[Any]:
+    """Without those of Edit with IK, which are no part of the rig."""
+    return [each for each in bone.constraints if not each.mute and not each.name.startswith(OWN_CONSTRAINT)]
 
 
 class Animation:
-    """The action that poses an object: the active one, or else that of its only NLA strip. It may have none."""
+    """The take that poses an object: its active action, or that of the NLA strip under any layers. It may have none.
+
+    Where Bonesetter's own layer has a curve, that stands in for the take's.
+    """
 
     def __init__(self, owner: Any, instead: tuple[Any, Any] | None = None) -> None:
         """`instead` is an action and its slot, to be read as if it alone posed the object."""
         self.owner, self.action, self.slot = owner, None, None
         self.scale, self.shift = 1.0, 0.0  # scene frame = action frame * scale + shift
         data = None if instead else owner.animation_data
-        strips = live_strips(data)
+        self.stack = Stack.of(data)
         if instead:
             self.action, self.slot = instead
-        elif data is not None and data.action is not None:
-            self.action, self.slot = data.action, versions.slot_of(data)
-            if data.use_tweak_mode:
+        elif (take := self.stack.take) is not None:
+            self.action, self.slot = take.action.get(BEFORE_OF) or take.action, versions.slot_of(take)
+            self.slot = self.slot and self.action.slots[self.slot.identifier]
+            if take != data:
+                self.scale, self.shift = take.scale, take.frame_start - take.action_frame_start * take.scale
+            elif data.use_tweak_mode:
                 self.shift = data.nla_tweak_strip_time_to_scene(0.0)
                 self.scale = (data.nla_tweak_strip_time_to_scene(1024.0) - self.shift) / 1024
-        elif len(strips) == 1 and strips[0].action is not None:
-            (strip,) = strips
-            self.action, self.slot, self.scale = strip.action, versions.slot_of(strip), strip.scale
-            self.shift = strip.frame_start - strip.action_frame_start * strip.scale
         if self.scale <= 0:
             raise NeedsBaking("The NLA strip plays backwards")
-        self.layered = bool(strips) or (
-            data is not None
-            and self.action is not None
-            and (data.action_influence < 1 or data.action_blend_type != "REPLACE")
-        )
+        self.layered = not self.stack.is_plain
         self.points: dict[tuple[str, int], Array] = {}
 
     @cached_property
+    def on_layer(self) -> dict[tuple[str, int], Any]:
+        return {} if self.stack.layer is None else _by_channel(self.collection())
+
+    @cached_property
     def curves(self) -> dict[tuple[str, int], Any]:
-        return {(curve.data_path, curve.array_index): curve for curve in self.collection()}
+        return _by_channel([] if self.action is None else versions.curves_of(self.action, self.slot)) | self.on_layer
 
     def points_of(self, path: str, index: int) -> Array:
         """A curve's times and values (keys, 2), read once. An `Edit` of this animation keeps them up to date."""
@@ -95,7 +98,12 @@ class Animation:
         return self.points[path, index]
 
     def collection(self) -> Any:
-        return [] if self.action is None else versions.curves_of(self.action, self.slot)
+        """The curves that edits go to."""
+        return [] if self.action is None else versions.curves_of(*self.edited())
+
+    def edited(self) -> tuple[Any, Any]:
+        layer = self.stack.layer
+        return (self.action, self.slot) if layer is None else (layer.action, versions.slot_of(layer))
 
     def to_scene(self, times: Array) -> Array:
         return times * self.scale + self.shift
@@ -123,14 +131,18 @@ class Animation:
         ]
 
 
+def _by_channel(curves: Any) -> dict[tuple[str, int], Any]:
+    return {(curve.data_path, curve.array_index): curve for curve in curves}
+
+
 def is_muted(curve: Any) -> bool:
     return bool(curve.mute or (curve.group is not None and curve.group.mute))
 
 
-def driven_bones(animation: Animation) -> dict[str, str]:
-    """The bones that plain keys do not fully pose, each with what else does."""
+def driven_bones(animation: Animation, shown: bool = False) -> dict[str, str]:
+    """The bones that plain keys do not fully pose, each with what else does. If `shown`, the user's layers count."""
     armature = animation.owner
-    if animation.layered:
+    if animation.layered or (shown and animation.stack.above):
         return {bone.name: "the NLA" for bone in armature.pose.bones}
     drivers = armature.animation_data.drivers if armature.animation_data else []
     owners = {driver.data_path.rpartition(".")[0] for driver in drivers if not driver.mute}
@@ -148,7 +160,9 @@ def driven_bones(animation: Animation) -> dict[str, str]:
 def is_moving(obj: Any) -> bool:
     """Whether an object's place in the world may change from frame to frame."""
     data = obj.animation_data
-    keyed = any(not path.startswith("pose.bones[") for path, _ in Animation(obj).curves)
-    driven = data is not None and (any(not d.data_path.startswith("pose.") for d in data.drivers) or live_strips(data))
+    sources = [source for source in (data, *live_strips(data)) if source is not None and source.action is not None]
+    curves = (curve for source in sources for curve in versions.curves_of(source.action, versions.slot_of(source)))
+    keyed = any(not curve.data_path.startswith("pose.bones[") for curve in curves)
+    driven = data is not None and any(not driver.data_path.startswith("pose.") for driver in data.drivers)
     carried = obj.parent is not None and (obj.parent_type != "OBJECT" or is_moving(obj.parent))
     return bool(keyed or driven or carried or len(obj.constraints) or obj.rigid_body)

@@ -12,6 +12,7 @@ from ...errors import BonesetterError
 from ...motion.arrays import Array
 from ...motion.input_limits import without_nonsense
 from .. import versions
+from . import layering
 from .animation import Animation, NeedsBaking, is_muted
 from .draft import Draft
 from .keys import KEY, KEYFRAME, make_keys
@@ -40,13 +41,18 @@ class Original:
 class Edit:
     """A context manager: if its block raises, every curve is put back."""
 
+    witness: Any = None  # makes what is told of each edit's curves: see `stored.history`
+
     def __init__(self, animation: Animation) -> None:
         action = animation.action
         if action is None:
             raise NeedsBaking(f"{animation.owner.name!r} has no action of its own")
         if action.library is not None or action.override_library is not None:
             raise BonesetterError(f"The action {action.name!r} is linked from another file: make it local first.")
-        self.animation = animation
+        if animation.stack.take is not None:
+            layering.leave_before(animation.owner)
+        self.animation, self._witness = animation, Edit.witness and Edit.witness(animation)
+        self.copied: dict[Channel, Any] = {}  # onto the layer, with the take's own curve
         self.drafts: dict[Channel, Draft] = {}
         self.created: dict[Channel, float] = {}  # with the property's value before
         self.sampled: dict[Channel, tuple[int, int]] = {}  # with the range of the samples that became keys
@@ -62,19 +68,32 @@ class Edit:
                 draft.undo()
                 if key in self.sampled:
                     draft.curve.convert_to_samples(*self.sampled[key])
+        for key in self.emptied.keys() & self.copied.keys():  # the take's own curve has to stay covered
+            self.drafts[key].replace(
+                0,
+                empty := self.drafts[key].read(0, 0),
+                make_keys(np.zeros(1), np.array([self.emptied.pop(key)])) if kind is None else empty,
+            )
         for key, rest in (self.emptied if kind is None else self.created).items():
             self.drafts.pop(key, None)
             animation.points.pop(key, None)
+            animation.on_layer.pop(key, None)
             animation.collection().remove(animation.curves.pop(key))
             animation.owner.path_resolve(key[0])[key[1]] = rest
+        for key, curve in self.copied.items() if kind is not None else ():
+            del self.drafts[key], animation.points[key]
+            animation.collection().remove(animation.on_layer.pop(key))
+            animation.curves[key] = curve
         self.refresh()
+        if kind is None and self._witness:
+            self._witness.succeeded()
 
     def refresh(self) -> None:
         """Make the changes so far show."""
         for key, draft in self.drafts.items():
             draft.store()
             self.animation.points[key] = draft.points
-        self.animation.action.update_tag()
+        self.animation.edited()[0].update_tag()
         self.animation.owner.update_tag(refresh={"TIME"})
 
     def write(
@@ -114,30 +133,47 @@ class Edit:
             keys["type"] = KEYFRAME
             self._open((path, index), group).replace(0, keys[:0], keys)
 
-    def restore(self, original: Original) -> None:
+    def restore_all(self, originals: list[Original]) -> None:
+        """In the order given. A curve that has been deleted since stays so."""
+        for original in originals:
+            if (original.path, original.index) in self.animation.curves:
+                self.restore(original)
+
+    def restore(self, original: Original, create: bool = False) -> None:
         key = (original.path, original.index)
-        if key not in self.animation.curves:
+        if key not in self.animation.curves and not create:
             raise BonesetterError(f"The curve {key[0]} is gone, so it cannot be reverted.")
         draft = self._open(key, key[0].partition('["')[2].rpartition('"]')[0])
         start, stop = draft.window(original.first, original.last)
         draft.replace(start, draft.read(start, max(start, stop)), original.keys)
-        if not len(draft) and original.rest is not None:
+        if len(draft):
+            self.emptied.pop(key, None)
+        elif original.rest is not None:
             self.emptied[key] = original.rest
 
     def _open(self, key: Channel, group: str) -> Draft:
-        animation = self.animation
+        animation, layer = self.animation, self.animation.stack.layer
         if key in self.drafts:
             return self.drafts[key]
         if key not in animation.curves:
             self.created[key] = float(animation.owner.path_resolve(key[0])[key[1]])
-            animation.curves[key] = versions.new_curve(animation.action, animation.slot, *key, group)
+            animation.curves[key] = versions.new_curve(*animation.edited(), *key, group)
+            if layer is not None:
+                animation.on_layer[key] = animation.curves[key]
+                layering.hold_beneath(layer, *key, group, self.created[key])
         curve = animation.curves[key]
         if cause := refusal(curve, group):
             raise BonesetterError(f"{cause[:1].upper()}{cause[1:]}.")
+        if layer is not None and key not in animation.on_layer:
+            self.copied[key], curve = curve, layering.copy_onto(layer, curve, group)
+            animation.curves[key] = animation.on_layer[key] = curve
+            animation.points.pop(key, None)
         if len(curve.sampled_points):
             self.sampled[key] = round(curve.range()[0]), round(curve.range()[1]) + 1
             curve.convert_to_keyframes(*self.sampled[key])
             animation.points.pop(key, None)
+        if self._witness:
+            self._witness.opened(key, self.created.get(key))
         self.drafts[key] = Draft(curve, animation.points_of(*key))
         return self.drafts[key]
 

@@ -12,9 +12,9 @@ from ...motion.input_limits import HUGE
 from ...motion.take import FRAME_TOLERANCE
 from ...repair.guides import KeptPose
 from ..armature.reading import Rig
+from ..armature.writing import editing
 from ..fcurves import channels
 from ..fcurves.animation import check_armature, check_local, scene_of
-from ..fcurves.edits import Edit
 from .records import VERSION, fingerprint, of_action, record_of
 from .renames import follow_renames
 
@@ -30,7 +30,7 @@ def keep_pose(armature: Any, bones: Iterable[str], frame: float | None = None) -
     if not abs(frame) < HUGE:
         raise BonesetterError(f"{frame} is not a frame number.")
     standing = _standing(armature, names) if abs(frame - now) < FRAME_TOLERANCE else {}
-    rig = Rig(armature, span=(frame, frame))
+    rig = Rig(armature, span=(frame, frame), originals=[])
     chosen, at = rig.take.skeleton.indices(names), rig.take.rows(frame, frame)
     for bone in chosen:
         own = [values for (name, _), values in standing.items() if name == rig.rest.names[bone]]
@@ -81,7 +81,7 @@ def _standing(armature: Any, names: list[str]) -> dict[tuple[str, str], list[flo
 
 def _key(rig: Rig, standing: dict[tuple[str, str], list[float]], frame: float) -> None:
     times, step = rig.animation.to_action(np.array([frame])), rig.step / rig.animation.scale
-    with Edit(rig.animation) as edit:
+    with editing(rig) as edit:
         for (bone, name), values in standing.items():
             path = rig.path(rig.rest.names.index(bone), name)
             for index, value in enumerate(values):

@@ -22,10 +22,14 @@ _SCALED = 0.2  # of a value: keys beside a repair that differ by more no longer 
 
 def pack(animation: Animation, originals: list[Original], found: Fault) -> str:
     """JSON, with each curve's keys as little-endian `KEY` records, deflated, in base64. `found` is the old row."""
-    curves = [vars(o) | {"keys": base64.b64encode(zlib.compress(o.keys.tobytes(), 1)).decode()} for o in originals]
     extent = {"bones": found.bones, "first": found.first, "last": found.last}
     landmarks = [_landmarks(animation, original) for original in originals]
-    return json.dumps({"version": VERSION, "curves": curves, "found": extent, "landmarks": landmarks})
+    return pack_curves(originals, found=extent, landmarks=landmarks)
+
+
+def pack_curves(originals: list[Original], **more: Any) -> str:
+    curves = [vars(o) | {"keys": base64.b64encode(zlib.compress(o.keys.tobytes(), 1)).decode()} for o in originals]
+    return json.dumps({"version": VERSION, "curves": curves, **more})
 
 
 def unpack(text: str) -> list[Original]:

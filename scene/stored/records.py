@@ -78,6 +78,8 @@ class BonesetterFault(bpy.types.PropertyGroup):
     fingerprint: StringProperty()
     originals: StringProperty()
     order: IntProperty()  # of the repairs, so that overlapping ones are reverted last first
+    on_layer: BoolProperty()  # whether its repair is on the layer, and not in the take
+    approved: BoolProperty()  # whether it needed review, and had it
 
 
 class BonesetterContact(bpy.types.PropertyGroup):
@@ -107,6 +109,20 @@ class BonesetterKeptPose(bpy.types.PropertyGroup):
     order: IntProperty()  # of the last repair before it was marked
 
 
+class BonesetterNote(bpy.types.PropertyGroup):
+    action: PointerProperty(type=bpy.types.Action)
+    text: StringProperty()
+    tool: StringProperty()  # the operator that mends it
+
+
+class BonesetterHistory(bpy.types.PropertyGroup):
+    action: PointerProperty(type=bpy.types.Action)
+    channels: StringProperty()  # JSON: the data path and index of each curve
+    curves: StringProperty()  # as a row's originals
+    keys_held: IntProperty()
+    skipped: BoolProperty()  # whether some curves were too long to keep
+
+
 class BonesetterPairing(bpy.types.PropertyGroup):
     keypoint: StringProperty(name="Keypoint", description="The tracked point's name")
     bone: StringProperty(name="Bone", description="The bone whose head is at that point")
@@ -132,6 +148,17 @@ class BonesetterRecord(bpy.types.PropertyGroup):
         default=-1,
         update=property_callback(_activated),
     )
+    notes: CollectionProperty(type=BonesetterNote)
+    history: CollectionProperty(type=BonesetterHistory)
+    size: FloatProperty()  # of the body, at the last repair
+    floor: PointerProperty(
+        name="Floor",
+        description="A mesh or an empty to stand on: a plane, a slope or stairs. With none, it is found from the take",
+        type=bpy.types.Object,
+    )
+    on_layer: BoolProperty(
+        name="On a Layer", description="Write every change to an NLA layer above the take, which stays untouched"
+    )
     kept: CollectionProperty(type=BonesetterKeptPose)
     contacts: CollectionProperty(type=BonesetterContact)
     active_contact: IntProperty(name="Contact", description="The contact that the minus button removes")
@@ -153,6 +180,8 @@ CLASSES = (
     BonesetterFault,
     BonesetterContact,
     BonesetterKeptPose,
+    BonesetterNote,
+    BonesetterHistory,
     BonesetterPairing,
     BonesetterIkEdit,
     BonesetterRecord,

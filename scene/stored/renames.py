@@ -16,7 +16,9 @@ def follow_renames(armature: Any) -> None:
     """A bone that has another name in the same place of the same skeleton is the same bone."""
     record, names = armature.bonesetter, armature.data.bones.keys()
     seen = json.loads(record.bone_names or "{}")
-    if seen.get("names") == names or not (len(record.faults) or len(record.kept) or len(record.contacts)):
+    if seen.get("names") == names or not (
+        len(record.faults) or len(record.kept) or len(record.contacts) or len(record.history)
+    ):
         return
     heads = np.empty(3 * len(names), np.float32)
     armature.data.bones.foreach_get("head_local", heads)
@@ -34,11 +36,18 @@ def _rename(record: Any, new: dict[str, str]) -> None:
             bone.name = new.get(bone.name, bone.name)
     for row in record.contacts:
         row.bone = new.get(row.bone, row.bone)
-    for row in (row for row in record.faults if row.originals):
-        stored = json.loads(row.originals)
+
+    def renamed(text: str) -> str:
+        stored = json.loads(text)
         for curve in stored["curves"]:
             owner, _, name = curve["path"].rpartition(".")
             curve["path"] = f"{paths.get(owner, owner)}.{name}"
         if "found" in stored:
             stored["found"]["bones"] = [new.get(name, name) for name in stored["found"]["bones"]]
-        row.originals = json.dumps(stored)
+        return json.dumps(stored)
+
+    for row in (row for row in record.faults if row.originals):
+        row.originals = renamed(row.originals)
+    for entry in record.history:
+        entry.curves = renamed(entry.curves)
+        entry.channels = json.dumps([(curve["path"], curve["index"]) for curve in json.loads(entry.curves)["curves"]])

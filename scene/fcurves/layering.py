@@ -1,0 +1,124 @@
+"""Bonesetter's NLA layer. It holds a copy of each curve that a tool changed, and replaces the take's with it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...errors import BonesetterError
+from .. import versions
+from .keys import make_keys, read_keys, write_keys
+from .sampling import key_times
+from .stack import BEFORE_OF, LAYER_OF, UNDER_LAYER, Stack, track_of
+
+NAME = "Bonesetter"
+_PUSHED = "bonesetter_pushed_down"  # on the layer's action: the take was the active action
+
+
+def add_layer(owner: Any) -> None:
+    """An active action plays above every strip, so the take is first pushed down into one."""
+    data, stack = owner.animation_data, Stack.of(owner.animation_data)
+    if data.use_tweak_mode or not data.use_nla or any(track.is_solo for track in data.nla_tracks):
+        raise BonesetterError("A layer would not play: leave NLA tweak mode and solo, and switch the NLA on.")
+    take, action, pushed = stack.take, stack.take.action, stack.take == data
+    if pushed:
+        take = _strip(data.nla_tracks.new(), action.name, action, versions.slot_of(data))
+        start, end = action.frame_range
+        take.action_frame_start, take.action_frame_end, take.frame_start_ui = start, end, start
+        take.blend_type, take.extrapolation = data.action_blend_type, data.action_extrapolation
+        data.action, data.action_blend_type = None, "REPLACE"
+    track = track_of(data, take)
+    for name, mark in ((f"{NAME} Rest", UNDER_LAYER), (NAME, LAYER_OF)):
+        own = bpy.data.actions.new(f"{action.name} {name}")
+        own[mark], own[_PUSHED] = action, pushed
+        track = data.nla_tracks.new(prev=track)
+        strip = _strip(track, name, own, own.slots.new(owner.id_type, owner.name) if versions.SLOTS else None)
+        for field in ("action_frame_end", "action_frame_start", "action_frame_end", "scale", "repeat", "use_reverse"):
+            setattr(strip, field, getattr(take, field))
+        strip.frame_start_ui, strip.extrapolation = take.frame_start, take.extrapolation
+    # With a curve that has no keys, the influence can be both dragged and keyed.
+    strip.use_animated_influence = True
+    strip.fcurves[0].keyframe_points.clear()
+    strip.influence = 1.0
+
+
+def remove_layer(owner: Any) -> None:
+    data, stack = owner.animation_data, Stack.of(owner.animation_data)
+    take, action, pushed = stack.take, stack.take.action, stack.layer.action.get(_PUSHED)
+    for strip in filter(None, (_rest_strip(data, action), stack.layer)):
+        own, track = strip.action, track_of(data, strip)
+        if UNDER_LAYER in own:  # what nothing animates any more is left at its value from before
+            for curve in versions.curves_of(own, versions.slot_of(strip)):
+                owner.path_resolve(curve.data_path)[curve.array_index] = curve.evaluate(0)
+        track.strips.remove(strip)
+        if not len(track.strips):
+            data.nla_tracks.remove(track)
+        if not own.users:
+            bpy.data.actions.remove(own)
+    if pushed and not stack.above and take != data and take.scale == 1 and take.frame_start == take.action_frame_start:
+        slot, blend = versions.slot_of(take), take.blend_type
+        data.nla_tracks.remove(track_of(data, take))
+        versions.assign_action(owner, action, slot)
+        data.action_blend_type = blend
+    owner.update_tag(refresh={"TIME"})
+
+
+def copy_onto(layer: Any, curve: Any, group: str) -> Any:
+    """The layer's own copy of one of the take's curves."""
+    copy = versions.new_curve(layer.action, versions.slot_of(layer), curve.data_path, curve.array_index, group)
+    keys = read_keys(curve)
+    if len(curve.sampled_points):
+        keys = make_keys(times := key_times(curve), np.array([curve.evaluate(time) for time in times]))
+    write_keys(copy, keys)
+    copy.extrapolation, copy.auto_smoothing = curve.extrapolation, curve.auto_smoothing
+    for modifier in curve.modifiers:
+        twin = copy.modifiers.new(modifier.type)
+        for field in (each.identifier for each in modifier.bl_rna.properties if not each.is_readonly):
+            setattr(twin, field, getattr(modifier, field))
+    return copy
+
+
+def rest_curve(layer: Any, path: str, index: int) -> Any:
+    """What holds a channel that the take does not animate; None if nothing does."""
+    strip = _rest_strip(layer.id_data.animation_data, layer.action[LAYER_OF])
+    curves = [] if strip is None else versions.curves_of(strip.action, versions.slot_of(strip))
+    return curves.find(path, index=index) if len(curves) else None
+
+
+def hold_beneath(layer: Any, path: str, index: int, group: str, value: float) -> None:
+    """A channel that only the layer animates would keep its last value when that is muted, and fade to zero."""
+    strip = _rest_strip(layer.id_data.animation_data, layer.action[LAYER_OF])
+    if strip is not None and rest_curve(layer, path, index) is None:
+        curve = versions.new_curve(strip.action, versions.slot_of(strip), path, index, group)
+        write_keys(curve, make_keys(np.array([strip.action_frame_start]), np.array([value])))
+
+
+def swap_action(source: Any, action: Any) -> None:
+    """Put a copy of its action, or the original of one, in a strip or as the active action."""
+    slot = versions.slot_of(source)
+    name, source.action = slot and slot.identifier, action
+    if name:
+        source.action_slot = action.slots[name]
+    source.id_data.update_tag(refresh={"TIME"})
+
+
+def leave_before(owner: Any) -> None:
+    """If a copy of the take as it was is playing, drop that for the take itself."""
+    if (take := Stack.of(owner.animation_data).take) is not None and BEFORE_OF in (copy := take.action):
+        swap_action(take, copy[BEFORE_OF])
+        bpy.data.actions.remove(copy)
+
+
+def _strip(track: Any, name: str, action: Any, slot: Any) -> Any:
+    track.name, strip = name, track.strips.new(name, int(action.frame_range[0]), action)
+    strip.name, strip.use_sync_length = name, False
+    if slot is not None:
+        strip.action_slot = slot
+    return strip
+
+
+def _rest_strip(data: Any, action: Any) -> Any:
+    strips = (strip for track in data.nla_tracks for strip in track.strips if strip.action is not None)
+    return next((strip for strip in strips if strip.action.get(UNDER_LAYER) == action), None)

@@ -1,0 +1,204 @@
+"""Which control poses which part of the body, found by nudging each and watching what moves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix, Vector
+
+from ...motion import Pose
+from ...motion import quaternions as quat
+from ...motion.arrays import Array, dot, norm
+from ...motion.take import lineage
+from ..armature.evaluation import POSE_CHANNELS
+
+_TURN, _MOVE = 0.1, 0.01  # radians and body sizes: well above the precision of Blender's IK
+_RIGID = 0.2  # of the nudge: how much a bone that follows it exactly may differ
+_STIRS = 0.03  # of the nudge
+_LEANING = np.array([0.7, 0.5, 0.6])  # so that no nudge is about a bone's own axis
+
+ANIMATED, KEYED, UNKEYED = range(3)  # how much the animator uses a control
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """Columns are the bones that are watched: the body's, and then the controls."""
+
+    column: int  # the control
+    use: int
+    bone: int  # the body bone that follows it; for a swivel, the top of the limb
+    turns: bool
+    moves: bool
+    gains: Array  # (3, columns): how far each follows its turn, is carried round by its turn, and follows its move
+    scale: float  # how far it goes for one unit of its location channels
+    chain: tuple[int, ...] = ()  # the bones that IK turns to follow it, top first, and then the one that arrives
+    at_tip: bool = False  # it is that bone's tip that arrives
+    on_target: bool = False  # what arrives does so at the control's own head
+    swivel: bool = False  # it swings the chain about the line from its top to its end
+    spare: bool = False  # another control also poses this bone, so this one is changed only if the fault is its own
+
+    @property
+    def is_ik(self) -> bool:
+        return len(self.chain) > 2 - self.at_tip
+
+
+@dataclass(frozen=True, eq=False)
+class _Response:
+    """Of every column to one nudge, as shares of it."""
+
+    turns: Array  # (columns, 3)
+    heads: Array  # (columns, 3), in body sizes for a turn
+    tips: Array  # (body bones, 3)
+    own: Array  # (3,): the control's own turn or move, of length one if nothing overrides it
+    levers: Array  # (columns, 3): from the control, in body sizes
+    scale: float
+
+
+def find_links(
+    controls: dict[int, tuple[Any, int]], parents: Array, tips: Array, size: float, watch: Callable[[], Pose]
+) -> list[Link]:
+    """On the current frame. `controls` has each column's pose bone and use, and `watch` gives the columns' poses.
+
+    A link comes before those whose controls it carries.
+    """
+    count, below, start = len(parents), lineage(parents), watch()
+    responses = {
+        column: [_nudged(bone, column, moving, start, tips, size, watch) for moving in (False, True)]
+        for column, (bone, _) in controls.items()
+    }
+    offers = [_offer(column, controls[column][1], *pair, parents, below) for column, pair in responses.items()]
+    offers = sorted((link for link in offers if link is not None), key=lambda link: -(link.gains > 0.3).any(0).sum())
+    bent = {column: _bent(pair[0], parents) for column, pair in responses.items()}
+    links: list[Link] = []
+    for bone in range(count):
+        rivals = [link for link in offers if link.bone == bone]
+        # What a control in use already bends is not given one that the animator has never touched.
+        in_use = any(bent[link.column][bone] for link in offers if link.use < UNKEYED and link.bone != bone)
+        ranked = _by_merit(rivals, below[bone], parents[bone] < 0, in_use)
+        links += ranked[:1]
+        if ranked and not ranked[0].turns:  # an IK target that does not turn the hand leaves that to the hand
+            links += [replace(link, moves=False) for link in ranked[1:] if link.turns][:1]
+        links += [
+            replace(link, spare=True)
+            for link in rivals
+            if link.use == ANIMATED and all(link.column != other.column for other in links)
+        ]
+    for target in [link for link in links if link.is_ik and not link.spare]:
+        taken = {link.column for link in links if link.bone not in target.chain[:-1]}
+        links = [link for link in links if link.column in taken]
+        free = {column: (controls[column][1], pair) for column, pair in responses.items() if column not in taken}
+        links += _swivel(target, free)
+    return sorted(links, key=lambda link: (link.swivel, -(link.gains[:, count:] > 0.3).any(0).sum(), link.bone))
+
+
+def _by_merit(rivals: list[Link], below: Array, is_root: bool, in_use: bool) -> list[Link]:
+    def carried(link: Link) -> int:
+        return int((link.gains[0, : len(below)] > 0.5).sum())
+
+    if is_root:  # not the hips alone, and not the rig's root, which stays on the ground
+        most = [link for link in rivals if link.moves and carried(link) > below.sum() / 3] or rivals
+        return sorted(most, key=lambda link: (link.use == UNKEYED, (link.gains[2] > 0.5).sum()))
+    rivals = [link for link in rivals if link.is_ik or link.use < UNKEYED or (link.turns and not in_use)]
+    return sorted(rivals, key=lambda link: (not link.is_ik, link.use, -carried(link)))
+
+
+def _nudged(
+    bone: Any, column: int, moving: bool, start: Pose, tips: Array, size: float, watch: Callable[[], Pose]
+) -> _Response | None:
+    free = _LEANING * ~np.array(bone.lock_location if moving else bone.lock_rotation)
+    if not free.any() or (moving and bone.bone.use_connect):
+        return None
+    saved, step = {name: getattr(bone, name)[:] for name in POSE_CHANNELS}, _MOVE * size if moving else _TURN
+    if moving:
+        bone.location += Vector(free / norm(free) * step)
+    else:
+        bone.matrix_basis = bone.matrix_basis @ Matrix.Rotation(step, 4, Vector(free))
+    bpy.context.view_layer.update()
+    seen = watch()
+    for name, values in saved.items():
+        setattr(bone, name, values)
+    turns, heads = (
+        quat.log(quat.multiply(seen.rotations, quat.inverse(start.rotations))),
+        seen.positions - start.positions,
+    )
+    ends = heads[: len(tips)] + np.subtract(*(quat.rotate(pose.rotations[: len(tips)], tips) for pose in (seen, start)))
+    scale = float(norm(heads[column])) / step if moving else 1.0
+    angle, length = (_MOVE, step * max(scale, 1e-6)) if moving else (step, step * size)
+    own = heads[column] / length if moving else turns[column] / angle
+    levers = (start.positions - start.positions[column]) / size
+    return _Response(turns / angle, heads / length, ends / length, own, levers, scale)
+
+
+def _offer(
+    column: int, use: int, turn: _Response | None, move: _Response | None, parents: Array, below: Array
+) -> Link | None:
+    """The topmost body bone that follows the control exactly, if any does."""
+    count = len(parents)
+    turned, moved, tipped = np.zeros((3, count), bool)
+    gains = np.zeros((3, len(next((each for each in (turn, move) if each), _NONE).turns)))
+    if turn is not None and abs(norm(turn.own) - 1) < _RIGID / 4:
+        turned, sweep = norm(turn.turns[:count] - turn.own) < _RIGID, np.cross(turn.own, turn.levers)
+        gains[:2] = turn.turns @ turn.own, dot(turn.heads, sweep) / (dot(sweep, sweep) + 1e-12)
+    if move is not None and move.scale > 1e-6:
+        moved, tipped = (norm(points[:count] - move.own) < _RIGID for points in (move.heads, move.tips))
+        gains[2] = move.heads @ move.own
+    tops = [np.flatnonzero(mask & ~np.r_[mask, False][parents]) for mask in (turned, moved, tipped)]
+    if (kind := next((index for index, top in enumerate(tops) if len(top)), None)) is None:
+        return None
+    bone = int(tops[kind][below[tops[kind]].sum(1).argmax()])
+    moves, chain = bool(moved[bone] or kind == 2), [bone]
+    while moves and move is not None and (above := parents[chain[0]]) >= 0 and norm(move.heads[chain[0]]) > _STIRS:
+        chain.insert(0, int(above))
+    gains = np.where(np.abs(gains - 1) < 0.05, 1, np.clip(gains, 0, 1) * (gains > 0.05))
+    return Link(
+        column,
+        use,
+        bone,
+        kind == 0,
+        moves,
+        gains,
+        move.scale if move else 1.0,
+        tuple(chain),
+        kind == 2,
+        kind == 2 or _on_target(move, bone, chain),
+    )
+
+
+def _on_target(move: _Response | None, bone: int, chain: list[int]) -> bool:
+    return move is not None and len(chain) > 2 and bool(norm(move.levers[bone]) < 1e-3)
+
+
+def _bent(turn: _Response | None, parents: Array) -> Array:
+    """(body bones,): those that a control's turn bends on their parents."""
+    if turn is None:
+        return np.zeros(len(parents), bool)
+    own = turn.turns[: len(parents)]
+    return (norm(own - own[parents]) > _RIGID) & (norm(own) > _RIGID) & (norm(own - turn.own) > _RIGID)
+
+
+def _swivel(target: Link, free: dict[int, tuple[int, list[_Response | None]]]) -> list[Link]:
+    """The control that swings a limb's middle while both of its ends stay: a pole, or the top bone itself."""
+    top, middle, end = target.chain[0], target.chain[1], target.chain[-1]
+    options = [
+        (use == UNKEYED, -float(norm(response.turns[top])), column, bool(moving), response.scale)
+        for column, (use, pair) in free.items()
+        for moving, response in enumerate(pair)
+        if response is not None
+        and norm(response.turns[top]) > 2 * _STIRS
+        and max(norm(response.heads[top]), norm((response.tips if target.at_tip else response.heads)[end]))
+        < max(0.3 * norm(response.heads[middle]), _STIRS / 3)
+    ]
+    if not options:
+        return []
+    _, _, column, moving, scale = min(options)
+    gains = np.zeros_like(target.gains)
+    return [
+        replace(target, column=column, bone=top, turns=not moving, moves=moving, gains=gains, scale=scale, swivel=True)
+    ]
+
+
+_NONE = _Response(*np.zeros((5, 0, 3)), 1.0)

@@ -1,0 +1,143 @@
+"""Rigs with controls: the body is read as Blender evaluates it, and only the animator's controls are keyed."""
+
+import bpy
+import numpy as np
+import pytest
+from control_rigs import BODY, apart, key, perform, rigify, trot, with_ik_legs
+from rigs import build, curves, keys, select, shown
+from takes import FLAT, cut, damage, slide, walk
+
+from bonesetter import scene
+from bonesetter.motion.arrays import norm
+from bonesetter.scene import review
+from bonesetter.scene.selection import selected_bones
+
+ops = bpy.ops.bonesetter
+ROWS, FRAMES = slice(40, 54), range(39, 57)
+TRUTH = cut(walk(), slice(100))
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    bpy.ops.wm.read_homefile(use_empty=True)
+    rigify()
+    bpy.ops.wm.save_as_mainfile(filepath=(path := str(tmp_path_factory.mktemp("rig") / "human.blend")))
+    return path
+
+
+@pytest.fixture
+def human(saved):
+    bpy.ops.wm.open_mainfile(filepath=saved)
+    return bpy.data.objects["rig"]
+
+
+def changed_bones(rig, before):
+    return {path.split('"')[1] for (path, index), now in keys(rig).items() if before.get((path, index)) != now}
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "allowed"),
+    [
+        ("pop", "upper_arm_fk.R", {"upper_arm_fk.R", "forearm_fk.R", "hand_fk.R"}),
+        ("freeze", "foot_ik.L", {"foot_ik.L", "thigh_ik_target.L"}),
+        ("teleport", "torso", {"torso", "foot_ik.L", "foot_ik.R", "thigh_ik_target.L", "thigh_ik_target.R"}),
+    ],
+)
+def test_a_fault_is_one_row_and_is_mended_on_the_controls(human, kind, first, allowed):
+    perform(human, TRUTH)
+    truth = shown(human, FRAMES, BODY)
+    perform(human, damage(TRUTH, kind, ROWS)[0], TRUTH)
+    bad, before = shown(human, FRAMES, BODY), keys(human)
+    ops.find_faults()
+    assert [row.bones[0].name for row in human.bonesetter.faults] == [first]
+    ops.repair_faults()
+    (row,) = human.bonesetter.faults
+    assert apart(shown(human, FRAMES, BODY), truth) < 0.25 * apart(bad, truth)
+    assert changed_bones(human, before) <= allowed & {*row.bones.keys()}
+    assert not any(constraint.mute for constraint in human.pose.bones["ORG-forearm.R"].constraints)
+    review.revert(human, 0)
+    assert keys(human) == before
+
+
+@pytest.mark.parametrize("poles", [True, False])
+def test_pin_holds_an_ik_foot_by_its_own_control(human, poles):
+    perform(human, cut(TRUTH, slice(45)), poles=poles)
+    before = keys(human)
+    assert scene.pin(human, "foot_ik.L", 10, 17).reached
+    assert np.ptp(shown(human, range(10, 18), ["ORG-foot.L"])[:, 0], axis=0).max() < 3e-3
+    assert "foot_ik.L" in changed_bones(human, before) <= {"foot_ik.L", "thigh_ik_target.L", "thigh_ik.L"}
+
+
+def test_reach_keys_the_right_controls_on_each_side_of_a_switch(human):
+    perform(human, cut(TRUTH, slice(45)))
+    switch = human.pose.bones["upper_arm_parent.L"]
+    wrists = shown(human, range(1, 46), ["ORG-hand.L"])[:, 0, :3, 3]
+    key(human, "hand_ik.L", places=wrists - human.data.bones["hand_ik.L"].head_local)
+    for frame, value in ((20, 1.0), (24, 0.0)):
+        switch["IK_FK"] = value
+        switch.keyframe_insert('["IK_FK"]', frame=frame)
+    target, before = scene.add_target(human, "hand_fk.L", 1, 45), keys(human)
+    target.location.z += 0.12
+    assert scene.reach(human, "hand_fk.L", target, 12, 32).reached
+    moved = shown(human, range(12, 33), ["ORG-hand.L"])[:, 0, :3, 3]
+    wanted = [bpy.context.scene.frame_set(frame) or target.matrix_world.translation.copy() for frame in range(12, 33)]
+    assert norm(moved - wanted).max() < 0.01
+    assert {"upper_arm_fk.L", "forearm_fk.L", "hand_ik.L"} <= changed_bones(human, before)
+    assert not any(name[:4] in ("MCH-", "ORG-", "DEF-") for name in changed_bones(human, before))
+
+
+def test_the_whole_take_tools_work_through_the_controls(human):
+    take = cut(TRUTH, slice(50))
+    take.local.positions[:, 0, ::2] *= 1.15
+    take.local.positions[:, 0] += np.random.default_rng(0).normal(0, 0.006, (50, 3)) + np.array([0, 0.3, 0])
+    perform(human, take, cut(TRUTH, slice(50)))
+
+    def path(name):
+        return shown(human, range(1, 51), [name])[:, 0, :3, 3]
+
+    shaky, sliding = norm(np.diff(path("DEF-spine"), 2, axis=0)).mean(), slide(path("ORG-foot.L"), FLAT[:50])
+    assert all(tool(human) for tool in (scene.stabilize, scene.ground, scene.smooth, scene.plant_feet))
+    assert norm(np.diff(path("DEF-spine"), 2, axis=0)).mean() < 0.3 * shaky
+    assert slide(foot := path("ORG-foot.L"), FLAT[:50]) < 0.15 * sliding
+    assert foot[:, 2].min() < 0.2
+    assert not any(name[:4] in ("MCH-", "ORG-", "DEF-") for name in changed_bones(human, {}))
+
+
+def test_what_the_rig_cannot_reach_is_said_and_the_other_rows_are_repaired(human):
+    perform(human, damage(damage(TRUTH, "pop", ROWS)[0], "freeze", slice(70, 82))[0], TRUTH)
+    for lock in ("lock_location", "lock_rotation"):
+        setattr(human.pose.bones["foot_ik.L"], lock, [True] * 3)
+    pop, freeze = sorted(scene.repair_faults(human), key=lambda repair: repair.fault.first)
+    assert (pop.review, "the rig cannot reach" in freeze.review) == ("", True)
+
+
+def test_hidden_bones_are_not_selected(human):
+    select(human, ["upper_arm_fk.L", "ORG-upper_arm.L"])
+    assert selected_bones(human) == ["upper_arm_fk.L"]
+
+
+def test_a_quadruped(blender):
+    rig = rigify("basic_quadruped")
+    foot = trot(rig)[0]
+    joints = [bone.name for bone in rig.pose.bones if bone.bone.use_deform]
+    truth = shown(rig, FRAMES, joints)
+    for point in curves(rig)[f'pose.bones["{foot}"].location', 2].keyframe_points[44:50]:
+        point.co.y += 0.2
+    bad, before = shown(rig, FRAMES, joints), keys(rig)
+    (repair,) = scene.repair_faults(rig)
+    assert foot in repair.fault.bones
+    assert apart(shown(rig, FRAMES, joints), truth) < 0.2 * apart(bad, truth)
+    assert all(rig.pose.bones[name].custom_shape for name in changed_bones(rig, before))
+    assert scene.pin(rig, foot, 20, 26).reached
+
+
+def test_a_hand_made_rig(blender):
+    rig, legs = build(TRUTH), ["Shin.L", "Foot.L", "Shin.R", "Foot.R"]
+    with_ik_legs(rig, TRUTH)
+    truth = shown(rig, FRAMES, legs)
+    for point in curves(rig)['pose.bones["Pole.L"].location', 0].keyframe_points[ROWS]:
+        point.co.y += 1.5
+    bad, before = shown(rig, FRAMES, legs), keys(rig)
+    (repair,) = scene.repair_faults(rig)
+    assert apart(shown(rig, FRAMES, legs), truth) < 0.2 * apart(bad, truth)
+    assert changed_bones(rig, before) == {"Pole.L"} <= set(repair.fault.bones)
