@@ -16,7 +16,7 @@ from ..motion.input_limits import check_size
 from ..wording import listing
 from . import fly_head
 from .alignment import Aligned, align
-from .gaps import mend_points
+from .mending import mend_points
 from .model import Model
 from .recording import Recording
 from .stages import solve_sequential

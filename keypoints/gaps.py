@@ -1,4 +1,4 @@
-"""Remove spikes from tracked points and fill their gaps.
+"""Fill the gaps in tracked points.
 
 A missing point is watched from the neighbours that keep their distance from it best: in the frame of a rigid cluster,
 from the nearest one alone, and from the world. In each view, what the other neighbours' motion explains is regressed
@@ -8,63 +8,46 @@ elsewhere in the recording. Last, the result is moved to where it keeps its dist
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..motion.arrays import Array, norm, transform, unit
-from ..motion.series import moving_mean, runs
+from ..motion.series import moving_mean
 from ..prediction.interpolate import interpolate
 from ..prediction.windows import Windows, lay_windows
-from ..wording import listing
-from .recording import Recording
 from .rigid import rigid_fit, spans_a_plane
-from .spikes import find_spikes
 
-FILLED = 0.35  # the confidence in a filled point
 _NEIGHBOURS = 8
 _CLUSTER = 4
 _CONTEXT = 2500  # frames on each side of a gap to learn from
 _LONGEST_ALONE = 1.0  # seconds that are filled with no rigid cluster to go by
-_EXAMPLES = 60
+_RIGID = 0.25  # of its distance from a cluster: a point that may stray further from its place there is not part of it
+_EXAMPLES, _FEWEST_EXAMPLES = 60, 5
+_UNSEEN = 1.5  # points go missing in harder motion than they are seen in
 
 
-@dataclass(frozen=True, eq=False)
-class Mended:
-    recording: Recording
-    spikes: Array  # (frames, points): removed as wrong
-    filled: Array  # (frames, points): not measured, but worked out
-
-    def account(self) -> list[str]:
-        """What was not measured and could not be worked out, in plain words."""
-        missing = self.recording.confidence == 0
-        never, partly = missing.all(0), missing.any(0) & ~missing.all(0)
-        notes = []
-        for mask, text in ((never, "never seen"), (partly, "missing for too long to fill on some frames")):
-            if len(names := [name for name, flag in zip(self.recording.names, mask) if flag]):
-                notes.append(f"{text.capitalize()}: {listing(names)}.")
-        return notes
+class Fill(NamedTuple):
+    points: Array  # (frames, 3)
+    method: str
+    estimate: float  # nine such fills in ten stay closer than this
+    tried: bool  # whether the estimate comes from filling the same gap elsewhere
 
 
-def mend_points(recording: Recording) -> Mended:
-    """Points that were measured, and are no spike, keep their exact values."""
-    seen = recording.confidence > 0
-    spikes = find_spikes(recording.points)
-    points = np.where(spikes[..., None], np.nan, recording.points)
-    known, result, rate = seen & ~spikes, points.copy(), recording.rate or 60.0
-    for point in np.flatnonzero(known.any(0) & ~known.all(0)).tolist():
-        order, looseness = _by_rigidity(points, point)
-        for start, stop in runs(~known[:, point]):
-            span = slice(max(start - _CONTEXT, 0), stop + _CONTEXT)
-            present = known[start:stop][:, order].any(0)
-            helpers = order[present][:_NEIGHBOURS]
-            gap = slice(start - span.start, stop - span.start)
-            result[start:stop, point] = _fill(
-                points[span, point], points[span][:, helpers], looseness[helpers], gap, rate
-            )
-    filled = ~known & np.isfinite(result).all(-1)
-    confidence = np.where(filled, FILLED, recording.confidence * known)
-    return Mended(replace(recording, points=result, confidence=confidence), spikes, filled)
+class Filler:
+    """Fills the gaps of one point, from `points` (frames, points, 3), which are NaN where not to be trusted."""
+
+    def __init__(self, points: Array, point: int, rate: float) -> None:
+        self.points, self.point, self.rate = points, point, rate
+        self.order, self.looseness = _by_rigidity(points, point)
+
+    def fill(self, start: int, stop: int) -> Fill | None:
+        """None if there is too little to go by."""
+        span = slice(max(start - _CONTEXT, 0), stop + _CONTEXT)
+        present = np.isfinite(self.points[start:stop, self.order, 0]).any(0)
+        helpers, near = self.order[present][:_NEIGHBOURS], self.points[span]
+        gap = slice(start - span.start, stop - span.start)
+        return _fill(near[:, self.point], near[:, helpers], self.looseness[helpers], gap, self.rate)
 
 
 def _by_rigidity(points: Array, point: int) -> tuple[Array, Array]:
@@ -80,8 +63,8 @@ def _by_rigidity(points: Array, point: int) -> tuple[Array, Array]:
     return order[(order != point) & (counts[order] >= min(10, len(rows)))], looseness
 
 
-def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: float) -> Array:
-    """`track` is (frames, 3) and `helpers` (frames, neighbours, 3). NaN if there is too little to go by."""
+def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: float) -> Fill | None:
+    """`track` is (frames, 3) and `helpers` (frames, neighbours, 3)."""
     seen, length = np.isfinite(track[:, 0]), gap.stop - gap.start
     shared = (np.isfinite(helpers[..., 0]) & seen[:, None]).any(0)
     everyone, present = helpers[:, shared], np.isfinite(helpers[max(gap.start - 1, 0) : gap.stop + 1, :, 0]).all(0)
@@ -94,25 +77,66 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
             chosen.append(helper)
     helpers, count = helpers[:, chosen], len(chosen)
     if not seen.any():
-        return np.full((length, 3), np.nan)
-    edge = gap.start - 1 if gap.start else gap.stop
+        return None
+    edge, open_ended = gap.start - 1 if gap.start else gap.stop, gap.start == 0 or gap.stop == len(track)
 
     frames: list[tuple[Array, Array]] = []
+    straying = np.inf
     if count and spans_a_plane(cluster := helpers[edge, :_CLUSTER]):
         frames.append(rigid_fit(cluster, helpers[:, :_CLUSTER], 1 / looseness[: len(cluster)] ** 2))
-    elif length > _LONGEST_ALONE * rate:
-        return np.full((length, 3), np.nan)
+        straying = _straying(track, helpers[:, :_CLUSTER], *frames[0], usable, gap, rate)
+    rigid = np.isfinite(straying)
+    long = length > min(_LONGEST_ALONE * rate, seen.sum() / (2 if open_ended else 1))
+    if long and not rigid:
+        return None
+    windows = lay_windows(gap, ~usable, ~usable, rate, _EXAMPLES)
+    tried = len(windows.starts) > _FEWEST_EXAMPLES
+    if long and not tried:  # nothing shows that any motion within the cluster can be predicted
+        (turns, shifts), ends = frames[0], [row for row in (gap.start - 1, gap.stop) if 0 <= row < len(track)]
+        local = np.einsum("fi,fij->fj", track[ends] - shifts[ends], turns[ends])
+        places = np.linspace(local[0], local[-1], length + 2)[1:-1]
+        return Fill(transform(turns[gap], places) + shifts[gap], "carried by a rigid cluster", 2 * straying, False)
+
     unturned = np.broadcast_to(np.eye(3), (len(track), 3, 3))
     frames += [(unturned, np.nan_to_num(helpers[:, 0]))] if count else []
     frames += [(unturned, np.zeros_like(track))]
+    views = [_in_view(track, helpers, turns, shifts, usable, windows, rate) for turns, shifts in frames]
+    guesses, errors = (np.array(part) for part in zip(*views))
+    shares = _shares(errors)
+    filled = np.tensordot(shares, guesses, 1)
+    doubt = norm(errors).mean((1, 2)).min() if tried else norm(guesses[0] - guesses[-1]).mean() / 2
+    if tried:
+        estimate = _UNSEEN * np.quantile(norm(np.tensordot(shares, errors, 1)).max(1), 0.9)
+    elif rigid:
+        estimate = 2 * straying
+    else:  # how far it is from a straight line, or from standing still
+        straight = np.linspace(track[edge], track[min(gap.stop, len(track) - 1)] if not open_ended else track[edge], length + 2)
+        estimate = 2 * norm(guesses - straight[1:-1]).max()
+    filled = _at_distances(filled, 1.5 * doubt + 1e-12, track, everyone, gap) if count else filled
+    method = "filled from its neighbours" if count else "filled from its own path"
+    return Fill(filled, method, float(estimate), tried or rigid)
 
-    windows = lay_windows(gap, ~usable, ~usable, rate, _EXAMPLES)
-    guesses, errors = zip(*(_in_view(track, helpers, turns, shifts, usable, windows, rate) for turns, shifts in frames))
-    filled = np.tensordot(_shares(np.array(errors)), np.array(guesses), 1)
-    doubt = (
-        norm(np.array(errors)).mean((1, 2)).min() if len(errors[0]) >= 5 else norm(guesses[0] - guesses[-1]).mean() / 2
-    )
-    return _at_distances(filled, 1.5 * doubt + 1e-12, track, everyone, gap) if count else filled
+
+def _straying(track: Array, cluster: Array, turns: Array, shifts: Array, usable: Array, gap: slice, rate: float) -> float:
+    """How far the point may be from its place in a cluster during the gap. Infinite if it is no part of the cluster.
+
+    Points that stand still all look rigid. So the point has to have followed the cluster through motion, and what it
+    strayed then counts for more if the cluster moves further in the gap.
+    """
+    if usable.sum() < max(rate / 2, 10):
+        return np.inf
+
+    def spread(values: Array) -> float:
+        return float(np.sqrt(np.square(values - values.mean(0)).sum(-1).mean()))
+
+    local = (np.concatenate([track[:, None], cluster], 1) - shifts[:, None]) @ turns
+    shape = local[usable].mean(0)
+    carried = transform(turns[gap], shape[0]) + shifts[gap]
+    further = spread(np.vstack([carried, np.resize(track[usable], carried.shape)])) / (spread(track[usable]) + 1e-30)
+    bending = np.sqrt(np.square(local[gap, 1:] - shape[1:]).sum(-1).mean())
+    straying = spread(local[usable, 0]) * max(further, 1) + bending
+    reach = min(norm(shape[1:] - shape[0]).min(), 2 * spread(shape[1:]))
+    return float(straying) if straying < _RIGID * reach else np.inf
 
 
 def _in_view(
@@ -141,7 +165,7 @@ def _in_view(
 
 def _shares(errors: Array) -> Array:
     """Each view's weight, from its errors (views, examples, knots, 3). With no examples, the first view has it all."""
-    if errors.shape[1] < 5:
+    if errors.shape[1] < _FEWEST_EXAMPLES:
         return np.eye(len(errors))[0]
     weights = 1 / (norm(errors).mean((1, 2)) + 1e-30) ** 2
     return weights / weights.sum()

@@ -11,10 +11,10 @@ from ..motion.series import nearest_valid
 from ..solvers.between import aim
 from . import fly_head
 from .fitting import Fitted
+from .recording import METRES
 from .rigid import rigid_fit
 
 DEFAULT_RATE = 30.0
-METRES = {"mm": 0.001, "cm": 0.01}
 
 
 def world_turns(fit: Fitted, stand_up: bool) -> tuple[Array, Pose]:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import BonesetterError
-from ..motion.arrays import Array
+from ..motion.arrays import Array, norm
 from ..motion.input_limits import check_size, without_nonsense
 
 LEAST_SCORE = 0.3
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _SIDED = ("eye_inner", "eye", "eye_outer")
 _PAIRED = ("shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle", "heel", "foot_index")
 MEDIAPIPE = (
@@ -31,6 +32,12 @@ _DEEPFLY3D = tuple(
         *(f"{side}_{p}" for p in ("Antenna", "Stripe1", "Stripe2", "Stripe3")),
     )
 )
+SMPL = (
+    *("pelvis", "left_hip", "right_hip", "spine1", "left_knee", "right_knee", "spine2", "left_ankle", "right_ankle"),
+    *("spine3", "left_foot", "right_foot", "neck", "left_collar", "right_collar", "head"),
+    *(f"{side}_{part}" for part in ("shoulder", "elbow", "wrist", "hand") for side in ("left", "right")),
+)
+_SMPL_PARAMETERS = ("poses", "pose", "body_pose", "pose_body", "global_orient", "smpl_poses", "betas")
 _LAYOUTS = {33: MEDIAPIPE, 543: MEDIAPIPE, 553: MEDIAPIPE, 38: _DEEPFLY3D}  # by the number of points
 
 
@@ -47,7 +54,11 @@ class Recording:
     points: Array  # (frames, points, 3), NaN in gaps
     confidence: Array  # (frames, points), from 0 (a gap) to 1
     rate: float | None = None  # frames a second, if known
-    unit: str = ""  # of length, if known: m, cm or mm
+    unit: str = ""  # of length, if known: one of `METRES`
+    first_frame: int = 1  # the number that the file gives the first row
+    start: float | None = None  # the first row's time in seconds, if the file tells it
+    up: str = ""  # such as +Y, if the file tells it
+    unsure: Array | None = None  # (frames, points, 4): x, y, z and score of the gaps that only scored low; else NaN
 
     @classmethod
     def of(
@@ -61,24 +72,32 @@ class Recording:
             raise BonesetterError(f"Two keypoints are named {next(n for n in names if list(names).count(n) > 1)!r}.")
         points = without_nonsense(points.astype(float))
         confidence = np.ones(points.shape[:2]) if scores is None else np.clip(np.nan_to_num(scores, nan=1.0), 0, 1)
-        seen = np.isfinite(points).all(-1) & points.any(-1) & (confidence >= LEAST_SCORE)
-        return cls(tuple(names), np.where(seen[..., None], points, np.nan), confidence * seen, rate, unit)
+        given = np.isfinite(points).all(-1) & points.any(-1)
+        seen = given & (confidence >= LEAST_SCORE)
+        low = (given & ~seen)[..., None]
+        unsure = np.where(low, np.dstack([points, confidence]), np.nan) if low.any() else None
+        points = np.where(seen[..., None], points, np.nan)
+        return cls(tuple(names), points, confidence * seen, rate, unit, unsure=unsure)
 
     @classmethod
     def from_arrays(cls, data: Any, rate: float | None = None) -> Recording:
         """From an array (frames, points, 3), or a dictionary as SeqIKPy, Anipose, DeepFly3D or df3dPP hold them."""
-        if isinstance(data, Mapping) and (key := next((k for k in ("points3d", "points") if k in data), None)):
+        if isinstance(data, Mapping) and (key := stack_key(data)):
             recording = cls.from_arrays(np.asarray(data[key]), rate)
             names = [str(name) for name in np.ravel(data["names"])] if "names" in data else recording.names
             return cls.of(names, np.asarray(data[key]), rate=rate)
         if not isinstance(data, Mapping):
             count = np.shape(data)[1] if np.ndim(data) == 3 else 0
             check_size(1, count)
-            known = _LAYOUTS.get(count, ())
+            known = SMPL[:count] if count in (22, 24) and _has_smpl_limbs(np.asarray(data)) else _LAYOUTS.get(count, ())
             return cls.of(
                 [*known, *(f"point_{index}" for index in range(len(known), count))], np.asarray(data), rate=rate
             )
-        tracks = {name: track for key, value in data.items() for name, track in _tracks(str(key), value, data).items()}
+        if found := [key for key in _SMPL_PARAMETERS if key in data]:
+            raise BonesetterError(
+                f"These are SMPL's parameters ({', '.join(found)}), not points: run the body model, and save its joints."
+            )
+        tracks = named_tracks(data)
         frames = max((len(track) for track in tracks.values()), default=0)
         if not tracks or any(len(track) not in (1, frames) or track.shape[1:] != (3,) for track in tracks.values()):
             raise BonesetterError(
@@ -92,10 +111,38 @@ class Recording:
         return len(self.points)
 
     def only(self, columns: Sequence[int]) -> Recording:
-        names = tuple(self.names[column] for column in columns)
+        chosen = list(columns)
         return replace(
-            self, names=names, points=self.points[:, list(columns)], confidence=self.confidence[:, list(columns)]
+            self,
+            names=tuple(self.names[column] for column in chosen),
+            points=self.points[:, chosen],
+            confidence=self.confidence[:, chosen],
+            unsure=None if self.unsure is None else self.unsure[:, chosen],
         )
+
+
+def stack_key(data: Mapping[Any, Any]) -> str:
+    """The key of an array that holds all of the points, if there is one."""
+    keys = [key for key in ("points3d", "points") if key in data]
+    return next(iter(keys), "joints" if np.ndim(data.get("joints")) == 3 else "")
+
+
+def named_tracks(data: Mapping[Any, Any]) -> dict[str, Array]:
+    """Each point of a dictionary (frames, 3). It is a view, unless the dictionary has x, y and z apart."""
+    return {name: track for key, value in data.items() for name, track in _tracks(str(key), value, data).items()}
+
+
+def _has_smpl_limbs(points: Array) -> bool:
+    """SMPL's rotations, and other skeletons, come in the same shape. Only its joints keep these lengths, on both sides."""
+    if points.shape[2] != 3 or points.dtype.kind not in "fiu":
+        return False
+    points = without_nonsense(points[:: len(points) // 200 + 1].astype(float))
+    lower = np.array([[4, 7, 18, 20], [5, 8, 19, 21]])
+    lengths = norm(points[:, lower] - points[:, lower - [3, 3, 2, 2]]).reshape(-1, 4)
+    if not len(lengths := lengths[np.isfinite(lengths).all(1)]):
+        return False
+    low, high = np.quantile(lengths, [0.2, 0.8], 0)
+    return bool((high < 1.25 * low).all() and high.max() < 3 * low.min())
 
 
 def _tracks(key: str, value: Any, data: Mapping[Any, Any]) -> dict[str, Array]:

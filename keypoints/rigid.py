@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..motion.arrays import Array, transform
+from ..motion.arrays import Array, norm, transform
 
 
 def rigid_fit(shape: Array, points: Array, weights: Array) -> tuple[Array, Array]:
@@ -26,3 +26,13 @@ def spans_a_plane(shape: Array) -> bool:
         return False
     extents = np.linalg.svd(shape - shape.mean(0), compute_uv=False)
     return bool(extents[1] > 0.1 * extents[0])
+
+
+def body_size(points: Array) -> float:
+    """The usual diagonal of the box around a frame's points (frames, points, 3). For a lone point, around its path."""
+    some = points[:: len(points) // 40 + 1]
+    for axis in (1, 0):
+        diagonals = norm(np.fmax.reduce(some, axis) - np.fmin.reduce(some, axis))
+        if len(diagonals := np.sort(diagonals[diagonals > 0])):
+            return float(diagonals[len(diagonals) // 2])
+    return 1.0

@@ -1,64 +1,99 @@
-"""Keypoint files of every format. Nothing is ever unpickled."""
+"""Keypoint files of every format."""
 
 from __future__ import annotations
 
-import importlib
-import zipfile
-import zlib
+import codecs
+from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
-from ...errors import BonesetterError
 from ...keypoints.fitting import Fitted
+from ...keypoints.posing import DEFAULT_RATE
 from ...keypoints.recording import Recording
+from ...keypoints.rigid import body_size
 from ...motion.input_limits import MAX_FILE_BYTES
-from ..files import check_readable, check_suffix, read_text, replacing, write_text
-from ..text import naming, unique_names
-from .tables import dump_csv, dump_trc, parse_csv, parse_trc, table
+from ..files import check_readable, check_suffix, read_lines, write_text
+from ..text import naming
+from .arrays import facts_of, read_arrays, write_arrays
+from .c3d_file import read_c3d, write_c3d
+from .layouts import recognise, trc
+from .new_tables import dump_csv, dump_trc, table
+from .source import Source, extra
+from .tables import Table
 
-POINTS = (".csv", ".trc", ".npy", ".npz", ".c3d")
+__all__ = ["POINTS", "extra", "open_points", "read_points", "save_points", "write_angles", "write_points"]
+
+POINTS = (".csv", ".tsv", ".trc", ".npy", ".npz", ".c3d")
 
 
-def read_points(path: str | Path) -> Recording:
-    path = Path(path)
+def open_points(path: Path) -> Source:
     check_suffix(path, POINTS)
     check_readable(path, MAX_FILE_BYTES)
     with naming(path):
         match path.suffix.lower():
-            case ".csv":
-                return parse_csv(read_text(path, MAX_FILE_BYTES))
-            case ".trc":
-                return parse_trc(read_text(path, MAX_FILE_BYTES))
             case ".c3d":
-                return _read_c3d(path)
-        return _read_arrays(path)
+                return read_c3d(path)
+            case ".npy" | ".npz":
+                return read_arrays(path)
+        with path.open("rb") as file:
+            mark = "\ufeff" * (file.read(3) == codecs.BOM_UTF8)
+        lines = read_lines(path, MAX_FILE_BYTES)
+        return Table(*(trc if path.suffix.lower() == ".trc" else recognise)(lines), mark).source()
 
 
-def write_points(path: Path, recording: Recording) -> None:
-    """Only the points are written: no scores, and no other channels."""
+def read_points(path: str | Path) -> Recording:
+    return open_points(Path(path)).recording
+
+
+def save_points(path: Path, recording: Recording, source: Source, source_path: Path) -> list[str]:
+    """Write a repaired recording, and return the warnings. In its own format, only the changed points are written."""
+    if path.suffix.lower() != source_path.suffix.lower():
+        return write_points(path, recording, source.extras)
+    old = source.recording
+    changed = ((recording.points != old.points) & ~(np.isnan(recording.points) & np.isnan(old.points))).any(-1)
+    source.save(path, recording.points, changed)
+    stated = (("rate", old.rate, recording.rate), ("unit", old.unit, recording.unit))
+    warnings = [f"The output keeps the file's own {what}, {own}." for what, own, used in stated if own and own != used]
+    if old.unsure is not None and (low := (changed & np.isfinite(old.unsure[..., 3])).sum()):
+        warnings.append(f"Scores stay as they were, so {low} of the filled points still score as gaps.")
+    return warnings
+
+
+def write_points(path: Path, recording: Recording, extras: list[str] | None = None) -> list[str]:
+    """A new file of the points and their clock. Returns warnings of what was guessed, and of `extras` left out."""
     check_suffix(path, POINTS)
-    suffix = path.suffix.lower()
-    if suffix in (".csv", ".trc"):
-        write_text(path, dump_csv(recording) if suffix == ".csv" else dump_trc(recording, path.name))
-        return
-    with replacing(path) as draft:
-        if suffix == ".c3d":
-            _write_c3d(draft, recording)
-            return
-        with draft.open("wb") as file:
-            if suffix == ".npy":
-                np.save(file, recording.points)
-            else:
-                np.savez(file, points=recording.points, names=np.array(recording.names), fps=recording.rate or np.nan)
+    suffix, warnings = path.suffix.lower(), []
+    if suffix in (".trc", ".c3d"):
+        recording, warnings = _labelled(recording)
+    if suffix == ".c3d":
+        recording, moved = _on_the_c3d_clock(recording)
+        warnings += moved
+        write_c3d(path, recording)
+    elif suffix == ".trc":
+        write_text(path, dump_trc(recording, path.name))
+    elif suffix in (".csv", ".tsv"):
+        write_text(path, dump_csv(recording, "," if suffix == ".csv" else "\t"))
+    else:
+        write_arrays(path, {"points": recording.points, "names": np.array(recording.names)} | facts_of(recording))
+    bare, text = suffix == ".npy", suffix in (".csv", ".tsv")
+    lost = {
+        "the names": bare and not recording.names[0].startswith("point_"),
+        "the frame numbers and times": bare and (recording.first_frame != 1 or recording.start),
+        "the rate": recording.rate and (bare or (text and recording.start is None)),
+        "the unit": recording.unit and (bare or text),
+        "the up axis": recording.up and suffix not in (".c3d", ".npz") and (suffix, recording.up) != (".trc", "+Y"),
+    }
+    if dropped := [*(extras or []), *(what for what, gone in lost.items() if gone)]:
+        warnings.append(f"The {suffix} file leaves out {'; '.join(dropped)}.")
+    return warnings
 
 
 def write_angles(path: Path, fit: Fitted) -> None:
     """A .csv of the angles, or an .npz that adds the points."""
     angles = {f"Angle_{name}": values for name, values in fit.angles.items()}
     if path.suffix.lower() == ".csv":
-        write_text(path, table([*angles, "fnum"], np.column_stack([*angles.values(), np.arange(len(fit.points))])))
+        write_text(path, table(list(angles), np.column_stack(list(angles.values())), fit))
         return
     arrays = {
         "names": np.array(fit.model.names),
@@ -68,54 +103,31 @@ def write_angles(path: Path, fit: Fitted) -> None:
     }
     if fit.root is not None:
         arrays |= {"root_rotation": fit.root.rotations, "root_position": fit.root.positions}
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, version=1, fps=fit.rate or np.nan, **angles, **arrays)
+    write_arrays(path, {"version": 1} | facts_of(fit) | angles | arrays)
 
 
-def extra(module: str, name: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise BonesetterError(f"This needs the {name} extra: pip install {module.partition('.')[0]}") from error
+def _labelled(recording: Recording) -> tuple[Recording, list[str]]:
+    """With the rate and the unit that TRC and C3D cannot do without."""
+    warnings = []
+    if not recording.rate:
+        recording = replace(recording, rate=DEFAULT_RATE)
+        warnings.append(f"The file gives no frame rate, so the output says {DEFAULT_RATE:g}: state it with --rate.")
+    if not recording.unit:
+        size = body_size(recording.points)
+        recording = replace(recording, unit="m" if size < 10 else "cm" if size < 300 else "mm")
+        warnings.append(
+            f"The file gives no unit, so the output says {recording.unit}, as a person's would: state it with --unit."
+        )
+    return recording, warnings
 
 
-def _read_arrays(path: Path) -> Recording:
-    try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return Recording.from_arrays(loaded)
-        with loaded:
-            if sum(member.file_size for member in loaded.zip.infolist()) > MAX_FILE_BYTES:
-                raise BonesetterError("The arrays unpack to more than the limit on file size.")
-            arrays = dict(loaded)
-        rate = float(arrays.get("fps", np.nan))
-        return Recording.from_arrays(arrays, rate if 0 < rate < 1e6 else None)
-    except BonesetterError:
-        raise
-    except (ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise BonesetterError("This is not a file of plain numeric arrays; pickled objects are never read.") from error
-
-
-def _read_c3d(path: Path) -> Recording:
-    library = extra("ezc3d", "c3d")
-    try:
-        file = library.c3d(str(path))
-    except (OSError, ValueError, RuntimeError, IndexError) as error:
-        raise BonesetterError(f"This is not a readable C3D file ({error}).") from error
-    facts, points = file["parameters"]["POINT"], file["data"]["points"][:3].T
-    labels = [label for key in sorted(facts) if key.startswith("LABELS") for label in facts[key]["value"]]
-    names = unique_names([label.strip() for label in labels[: points.shape[1]]])
-    unit = next(iter(facts["UNITS"]["value"]), "").strip().lower()
-    return Recording.of(names, points, rate=float(file["header"]["points"]["frame_rate"]) or None, unit=unit)
-
-
-def _write_c3d(path: Path, recording: Recording) -> None:
-    file = extra("ezc3d", "c3d").c3d()
-    for key, value in (
-        ("RATE", [recording.rate or 30.0]),
-        ("LABELS", recording.names),
-        ("UNITS", [recording.unit or "mm"]),
-    ):
-        file["parameters"]["POINT"][key]["value"] = value
-    file["data"]["points"] = np.concatenate([recording.points, np.ones((*recording.points.shape[:2], 1))], -1).T
-    file.write(str(path))
+def _on_the_c3d_clock(recording: Recording) -> tuple[Recording, list[str]]:
+    """C3D has no times but its frame numbers, of which 1 is at zero. Where the two disagree, the times are kept."""
+    assert recording.rate
+    own, start = recording.first_frame, recording.start
+    first = max(own if start is None else round(start * recording.rate) + 1, 1)
+    first = first if first + len(recording) < 2**31 else max(own, 1)
+    begins = (first - 1) / recording.rate
+    same = first == own and (start is None or abs(begins - start) < 0.05 / recording.rate)
+    warning = f"C3D ties times to frame numbers, so the output starts on frame {first}, at {begins:g} s."
+    return replace(recording, first_frame=first), [] if same else [warning]

@@ -1,140 +1,230 @@
-"""Keypoints as text: CSV with `name_x`, `name_y`, `name_z` columns, and TRC."""
+"""Keypoints as text. A table keeps its lines, so that saving it rewrites only the cells of points that changed."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from ...errors import BonesetterError
-from ...keypoints.recording import Recording
+from ...keypoints.recording import Recording, plain
 from ...motion.arrays import Array
 from ...motion.input_limits import check_size
+from ...wording import count, listing
+from ..files import write_lines
 from ..text import LineError, to_number
+from .clock import Clock, read_clock
+from .layouts import Layout, Sheet, recognise, trc
+from .source import Source
 
-_COLUMN = re.compile(r"(.+?)[_ .](x|y|z|score|error)", re.IGNORECASE | re.ASCII)
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none"}
-_TITLE_LINES = 50
-Rows = list[tuple[int, list[str]]]  # each with its line number
+_MOST_DECIMALS = 9
 
 
 def parse_csv(text: str) -> Recording:
-    """Rows above the header are titles. The header also shows which mark parts the columns."""
-    lines = text.splitlines()
-    for index, line in enumerate(lines[:_TITLE_LINES]):
-        for delimiter in ",;\t":
-            if columns := _point_columns(next(iter(_rows([line], delimiter, index)), (0, []))[1], index + 1):
-                return _from_columns(columns, _rows(lines[index:], delimiter, index), delimiter)
-    raise BonesetterError("line 1: no row names columns such as wrist_x, wrist_y and wrist_z.")
+    return Table(*recognise(text.splitlines(True))).source().recording
 
 
 def parse_trc(text: str) -> Recording:
-    lines = text.splitlines()
-    start = next((index for index, line in enumerate(lines[:_TITLE_LINES]) if line.lower().startswith("frame#")), 0)
-    if start < 2:
-        raise BonesetterError(
-            "line 1: there is no row that starts with Frame# and names the markers, so this is not TRC."
-        )
-    header = [line.split() for line in lines[:start] if line.strip()]
-    facts = dict(zip(map(str.lower, header[-2]), header[-1])) if len(header) > 1 else {}
-    names = [name.strip() for name in lines[start].split("\t")[2:] if name.strip()]
-    rows = [row for row in _rows(lines[start + 1 :], "\t", start + 1) if row[1][0].strip()]
-    points = _numbers(rows, range(2, 2 + 3 * len(names))).reshape(len(rows), len(names), 3)
-    rate = to_number(facts.get("datarate", "nan"), start)
-    return Recording.of(names, points, rate=rate if 0 < rate < 1e6 else None, unit=facts.get("units", "").lower())
+    return Table(*trc(text.splitlines(True))).source().recording
 
 
-def table(headings: Sequence[str], values: Array) -> str:
-    """CSV, with empty cells for NaN. A heading that a spreadsheet would run as a formula gets an apostrophe."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name for name in headings)
-    writer.writerows(_cells(row) for row in values.tolist())
-    return text.getvalue()
+class Table:
+    def __init__(self, sheet: Sheet, layout: Layout, mark: str = "") -> None:
+        """`mark` is the byte order mark that the file began with."""
+        self.sheet, self.layout, self.mark = sheet, layout, mark
+        self.lines = self._data_lines()
+        check_size(len(self.lines) if layout.point is None else 1, len(layout.columns))
+        self.axes = np.array([[own[axis] for axis in "xyz"] for own in layout.columns.values()], int)
+        qualities = [own.get(key, -1) for key in ("score", "error") for own in layout.columns.values()]
+        values = self._numbers([*self.axes.ravel().tolist(), *qualities]).reshape(len(self.lines), 5, -1)
+        # (table rows, points in a row, 5): x, y, z, score and error.
+        self.values = np.dstack([values[:, :3].reshape(len(values), -1, 3), values[:, 3:].swapaxes(1, 2)])
+        self.frames = None if layout.frame is None else self._numbers([layout.frame])[:, 0]
+        self.times = None if layout.time is None else self._times(layout.time)
+        self.names, self.points = self._points()
+        self.clock, self.rows, self._firsts = self._clock()
+        self.length = int(self.rows.max()) + 1
+        check_size(self.length, len(self.names))
+
+    def source(self) -> Source:
+        layout, clock = self.layout, self.clock
+        values = np.full((self.length, len(self.names), 5), np.nan)
+        values[self.rows[:, None], self.points] = self.values
+        recording = Recording.of(self.names, values[..., :3], values[..., 3], clock.rate, layout.unit)
+        errors = np.nan_to_num(values[..., 4], nan=0, posinf=0, neginf=0)
+        if len(known := errors[(errors > 0) & (errors < 1e9)]):  # one far above the usual lowers the weight
+            recording.confidence[:] /= 1 + np.clip(errors / (4 * np.median(known) + 1e-9), 0, 10) ** 2
+        recording = replace(recording, first_frame=clock.first_frame + layout.base, start=clock.start, up=layout.up)
+
+        used = {*self.axes.ravel().tolist(), layout.frame, layout.point, *layout.constants}
+        used |= {layout.time} if clock.start is not None else set()
+        others = [name for column, name in enumerate(layout.headings) if column not in used and name != "fnum"]
+        others = list(dict.fromkeys(filter(None, others)))
+        extras = [*layout.extras, *[f"the columns {listing(others, 4)}"] * bool(others)]
+        extras += ["the unevenness of the times"] * (clock.uneven and clock.start is not None)
+        warnings = list(clock.warnings)
+        if empty := [line for line in self.lines.tolist() if self.sheet.is_empty(line)]:
+            warnings.append(f"Taken for lost frames: {count(len(empty), 'empty row')}, from line {empty[0] + 1}.")
+        if layout.count and (stated := self._stated_count()) > len(clock.rows):
+            warnings.append(f"The header counts {stated} frames, but the file holds {len(clock.rows)}.")
+        return Source(recording, self.save, extras, warnings)
+
+    def save(self, path: Path, points: Array, changed: Array) -> None:
+        lines, layout = list(self.sheet.lines), self.layout
+        ending = re.sub(r"[^\r\n]", "", lines[layout.top - 1]) or "\n"
+        spell = _Spelling(self.values[..., :3], self._uses_commas, self.sheet.delimiter, layout.blank)
+
+        def fill(cells: list[str], row: int, columns: Array, slots: Array) -> list[str]:
+            cells += [""] * (self.axes.max() + 1 - len(cells))
+            for axes, point in zip(self.axes[slots].tolist(), points[row, columns].tolist()):
+                for column, value in zip(axes, point):
+                    cells[column] = spell(value)
+            return cells
+
+        for index in np.flatnonzero(changed[self.rows[:, None], self.points].any(1)):
+            line, row, columns = self.lines[index], self.rows[index], self.points[index]
+            slots = np.flatnonzero(changed[row, columns])
+            cells = self._raw(line) if not self.sheet.is_empty(line) else self._new_row(row, index)
+            tail = lines[line][len(lines[line].rstrip("\r\n")) :]
+            lines[line] = self.sheet.delimiter.join(fill(cells, row, columns[slots], slots)) + tail
+
+        # A frame, or in a long table a point, that had no row gets one after the last row before it.
+        absent, added = changed.copy(), 0
+        absent[self.rows[:, None], self.points] = False
+        order, examples = np.argsort(self.rows, kind="stable"), np.unique(self.points[:, 0], return_index=True)[1]
+        rising = self.rows[order]
+        for row in np.flatnonzero(absent.any(1)):
+            line = self.lines[order[np.searchsorted(rising, row, "right") - 1]]
+            for columns in [self.points[0]] if layout.point is None else np.flatnonzero(absent[row])[:, None]:
+                cells = fill(self._new_row(row, examples[columns[0]]), row, columns, np.arange(len(columns)))
+                new = self.sheet.delimiter.join(cells)
+                lines[line] += new + ending if lines[line].endswith(("\n", "\r")) else ending + new
+                added += 1
+        if added and layout.count:
+            (line, column), cells = layout.count, self._raw(layout.count[0])
+            cells[column : column + 1] = [str(len(self.lines) + added)]
+            lines[line] = self.sheet.delimiter.join(cells) + ending
+        write_lines(path, [self.mark, *lines])
+
+    def _data_lines(self) -> Array:
+        sheet, layout = self.sheet, self.layout
+        every = range(layout.top, layout.bottom or len(sheet.lines))
+        filled = np.array([line for line in every if not sheet.is_empty(line)], int)
+        if not len(filled):
+            raise BonesetterError(f"line {layout.top}: no rows follow the header.")
+        if layout.frame is not None or (layout.time is not None and np.isfinite(self._times(layout.time, filled)).all()):
+            return filled
+        # With nothing else to tell the time, an empty row is a frame. Lines that only space the rows out are not.
+        spaced = len(filled) > 2 and (np.diff(filled) > 1).all()
+        rows = range(layout.top, filled[-1] + 1)
+        return np.array([n for n in rows if sheet.lines[n].strip("\r\n ") or (n > filled[0] and not spaced)], int)
+
+    def _numbers(self, columns: Sequence[int]) -> Array:
+        """(table rows, columns), with NaN for an empty or absent cell and for column -1."""
+        values, width = np.full((len(self.lines), len(columns)), np.nan), len(self.layout.headings)
+        wanted = np.array(columns) >= 0
+        present = [column for column in columns if column >= 0]
+        for index, line in enumerate(self.lines.tolist()):
+            cells = self.sheet.cells(line)
+            if any(cell.strip() for cell in cells[width:]):
+                hint = " (with decimal commas, part the columns by semicolons)" * (self.sheet.delimiter == ",")
+                raise LineError(line + 1, f"the row has {len(cells)} cells, but the header has {width}{hint}")
+            cells += [""] * (width - len(cells))
+            try:
+                values[index, wanted] = [float(cells[column] or "nan") for column in present]
+            except ValueError:
+                words = (cells[column].strip() for column in present)
+                values[index, wanted] = [np.nan if w.lower() in _BLANKS else to_number(w, line + 1) for w in words]
+        return values
+
+    def _times(self, column: int, lines: Array | None = None) -> Array:
+        """NaN where they are not numbers, as dates and timecodes are not."""
+        lines = self.lines if lines is None else lines
+        try:
+            return np.array([to_number(self.sheet.cells(line)[column].strip(), 0) for line in lines.tolist()])
+        except (LineError, IndexError):
+            return np.full(len(lines), np.nan)
+
+    def _points(self) -> tuple[list[str], Array]:
+        """The names, and which of them (table rows, points in a row) each row holds."""
+        layout = self.layout
+        if layout.point is None:
+            return list(layout.columns), np.broadcast_to(np.arange(len(layout.columns)), self.values.shape[:2])
+        width = len(layout.headings)
+        rows = [[*self.sheet.words(line), *[""] * width] for line in self.lines.tolist()]
+        owners = [column for column in layout.owners if len({row[column] for row in rows}) > 1]
+        labels = [":".join(row[column] for column in (*owners, layout.point)) for row in rows]
+        numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+        return list(numbers), np.array([[numbers[label]] for label in labels])
+
+    def _clock(self) -> tuple[Clock, Array, Array]:
+        """The clock, each table row's row in the recording, and the first table row of each frame."""
+        layout, firsts = self.layout, np.arange(len(self.lines))
+        which = firsts
+        if layout.point is not None:
+            keys = self.times if self.frames is None else self.frames
+            assert keys is not None
+            _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+            unique = np.unique(which * len(self.names) + self.points[:, 0], return_index=True)[1]
+            if len(again := np.setdiff1d(np.arange(len(which)), unique)):
+                name = self.names[self.points[again[0], 0]]
+                raise LineError(self.lines[again[0]] + 1, f"{name!r} has a row for this frame already")
+        frames, times = (None if part is None else part[firsts] for part in (self.frames, self.times))
+        clock = read_clock(self.lines[firsts], frames, times, layout.rate, layout.in_seconds)
+        return clock, clock.rows[which], firsts
+
+    def _stated_count(self) -> int:
+        assert self.layout.count is not None
+        word = "".join(self.sheet.words(self.layout.count[0])[self.layout.count[1] :][:1])
+        return int(word) if re.fullmatch("[0-9]{1,9}", word) else 0
+
+    def _raw(self, line: int) -> list[str]:
+        """A line's cells as they are written, quotes and all."""
+        cells: list[str] = []
+        for piece in self.sheet.lines[line].rstrip("\r\n").split(self.sheet.delimiter):
+            if cells and cells[-1].lstrip().startswith('"') and cells[-1].count('"') % 2:
+                cells[-1] += self.sheet.delimiter + piece
+            else:
+                cells.append(piece)
+        return cells
+
+    def _new_row(self, row: int, example: int) -> list[str]:
+        """Cells for a frame that has none, with its number, its time, and the names of a table row like it."""
+        layout, like = self.layout, self._raw(self.lines[example])
+        cells = [layout.constants.get(column, "") for column in range(max(len(like), len(layout.headings)))]
+        for column in () if layout.point is None else (layout.point, *layout.owners):
+            cells[column] = "".join(like[column : column + 1])
+        for place, values in ((layout.frame, self.frames), (layout.time, self.times)):
+            if place is not None and values is not None and np.isfinite(known := values[self._firsts]).all():
+                spell = _Spelling(known[:50], self._uses_commas, self.sheet.delimiter)
+                cells[place] = spell(float(np.interp(row, self.clock.rows, known)))
+        for column, heading in enumerate(layout.headings):  # ours has `fnum` beside `frame`
+            if plain(heading) == "fnum" and column != layout.frame and like[column:] and like[column].isdecimal():
+                cells[column] = str(int(like[column]) + row - self.rows[example])
+        return cells
+
+    @cached_property
+    def _uses_commas(self) -> bool:
+        rows = (self.sheet.cells(line) for line in self.lines[:: len(self.lines) // 20 + 1].tolist())
+        return any("," in cell for cells in rows for cell in cells[self.axes.min() : self.axes.max() + 1][:3])
 
 
-def dump_csv(recording: Recording) -> str:
-    headings = [f"{name}_{axis}" for name in recording.names for axis in "xyz"]
-    return table(
-        [*headings, "fnum"], np.column_stack([recording.points.reshape(len(recording), -1), np.arange(len(recording))])
-    )
+class _Spelling:
+    """Numbers with as many decimals as the file's own have."""
 
+    def __init__(self, values: Array, commas: bool, delimiter: str, blank: str = "") -> None:
+        known = values[np.abs(values) < 1e15]
+        fits = (digits for digits in range(_MOST_DECIMALS + 1) if (np.round(known, digits) == known).all())
+        self.decimals, self.commas, self.delimiter, self.blank = next(fits, None), commas, delimiter, blank
 
-def dump_trc(recording: Recording, name: str) -> str:
-    rate, count, frames = recording.rate or 30.0, len(recording.names), len(recording)
-    facts = {
-        "DataRate": rate,
-        "CameraRate": rate,
-        "NumFrames": frames,
-        "NumMarkers": count,
-        "Units": recording.unit or "m",
-    }
-    facts |= {"OrigDataRate": rate, "OrigDataStartFrame": 1, "OrigNumFrames": frames}
-    rows: list[Iterable[object]] = [["PathFileType", 4, "(X/Y/Z)", name], facts, facts.values()]
-    rows += [["Frame#", "Time", *(cell for marker in recording.names for cell in (" ".join(marker.split()), "", ""))]]
-    rows += [["", "", *(f"{axis}{number + 1}" for number in range(count) for axis in "XYZ")], []]
-    rows += [
-        [row + 1, row / rate, *_cells(values)]
-        for row, values in enumerate(recording.points.reshape(frames, -1).tolist())
-    ]
-    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
-
-
-def _cells(values: list[float]) -> list[str]:
-    return [repr(value).removesuffix(".0") if value == value else "" for value in values]
-
-
-def _rows(lines: list[str], delimiter: str, skipped: int) -> Rows:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        return [(skipped + reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
-    except csv.Error as error:
-        raise LineError(skipped + reader.line_num, str(error)) from error
-
-
-def _point_columns(headings: list[str], line: int) -> dict[str, dict[str, int]]:
-    """Each point's columns, by x, y, z, score and error."""
-    points: dict[str, dict[str, int]] = {}
-    spellings: dict[str, str] = {}
-    for column, heading in enumerate(headings):
-        if match := _COLUMN.fullmatch(heading.strip().removeprefix("'")):
-            own = points.setdefault(spellings.setdefault(match[1].casefold(), match[1]), {})
-            if own.setdefault(match[2].lower(), column) != column:
-                raise LineError(line, f"two columns are named {heading!r}")
-    complete = {name: own for name, own in points.items() if set("xyz") <= set(own)}
-    if complete and (broken := next((n for n, own in points.items() if 1 < len(set("xyz") & set(own)) < 3), None)):
-        raise LineError(line, f"{broken!r} lacks one of its x, y and z columns")
-    return complete
-
-
-def _from_columns(columns: dict[str, dict[str, int]], rows: Rows, delimiter: str) -> Recording:
-    (_, headings), *rows = rows
-    if not rows:
-        raise BonesetterError("line 1: no rows follow the header.")
-    for line, row in rows:
-        if any(cell.strip() for cell in row[len(headings) :]):
-            hint = " (with decimal commas, part the columns by semicolons)" * (delimiter == ",")
-            raise LineError(line, f"the row has {len(row)} cells, but the header has {len(headings)}{hint}")
-    points = _numbers(rows, [own[axis] for own in columns.values() for axis in "xyz"]).reshape(len(rows), -1, 3)
-    scores, errors = (_numbers(rows, [own.get(key, -1) for own in columns.values()]) for key in ("score", "error"))
-    recording = Recording.of(list(columns), points, scores)
-    if len(
-        known := errors[(errors > 0) & (errors < 1e9)]
-    ):  # a reprojection error far above the usual lowers the weight
-        recording.confidence[:] /= (
-            1 + np.clip(np.nan_to_num(errors, nan=0, posinf=0, neginf=0) / (4 * np.median(known) + 1e-9), 0, 10) ** 2
-        )
-    return recording
-
-
-def _numbers(rows: Rows, columns: Sequence[int]) -> Array:
-    """(rows, columns), with NaN for an empty or absent cell and for column -1."""
-    check_size(len(rows), len(columns) // 3)
-    values = np.full((len(rows), len(columns)), np.nan)
-    for index, (line, row) in enumerate(rows if max(columns, default=-1) >= 0 else []):
-        cells = (row[column].strip() if 0 <= column < len(row) else "" for column in columns)
-        values[index] = [np.nan if cell.lower() in _BLANKS else to_number(cell, line) for cell in cells]
-    return values
+    def __call__(self, value: float) -> str:
+        if value != value:
+            return self.blank
+        text = repr(value) if self.decimals is None else f"{value:.{self.decimals}f}"
+        text = text.replace(".", ",") if self.commas else text
+        return f'"{text}"' if self.delimiter in text else text

@@ -1,0 +1,95 @@
+"""What a track shows by itself: values that were never measured, and jumps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...motion.arrays import Array, norm
+from ...motion.series import runs
+from .links import Links, median
+
+_SUDDEN = 6.0  # times the usual change from one step to the next
+_LEAST_JUMP = 0.012  # body sizes
+_AROUND = 6  # steps on each side that show what is usual there
+
+
+class Jumps(NamedTuple):
+    """In the order of their points, and then of time."""
+
+    points: Array  # (jumps,)
+    rows: Array  # the first row after each
+    offsets: Array  # (jumps, 3): how far each step is from the steps around it
+
+
+class Suspect(NamedTuple):
+    point: int
+    start: int
+    stop: int
+    cause: str  # held, filler, jump, edge or length
+    off: float  # about how far, in the recording's unit
+    sure: bool = True
+
+
+def find_jumps(points: Array, size: float, sensitivity: float) -> Jumps:
+    """Steps unlike those around them. A change of speed is not one, however abrupt: the steps after it agree with it."""
+    steps = np.diff(points, axis=0)
+    changes = norm(np.diff(steps, axis=0))
+    usual = np.nan_to_num(median(changes.T[:, :: len(changes) // 200 + 1])) if len(changes) else np.zeros(1)
+    least = np.maximum(_SUDDEN * usual, _LEAST_JUMP * size) / sensitivity
+    sudden = np.zeros(steps.shape[:2], bool)
+    sudden[1:] = changes > least
+    sudden[:-1] |= sudden[1:].copy()
+    which, rows = np.nonzero(sudden.T)
+    if not len(rows):
+        return Jumps(which, rows, np.zeros((0, 3)))
+    near = rows[:, None] + np.arange(-_AROUND - 1, _AROUND + 2)
+    around = np.where(((near >= 0) & (near < len(steps)))[..., None], steps[near.clip(0, len(steps) - 1), which[:, None]], np.nan)
+    middle = _AROUND + 1
+    close = around[:, middle - 2 : middle + 3]
+    # Beside a gap too few steps are close, and those further off stand in.
+    enough = np.isfinite(close[..., :1]).all(1)
+    wider = around[:, middle - 4 : middle + 5]
+    offsets = around[:, middle] - np.where(enough, median(close.swapaxes(1, 2)), median(wider.swapaxes(1, 2)))
+    rough = norm(np.diff(around, axis=1))
+    calm = np.nan_to_num(np.fmin(median(rough[:, :_AROUND]), median(rough[:, -_AROUND:])))
+    kept = norm(offsets) > np.maximum(least[which], _SUDDEN * calm / sensitivity)
+    return Jumps(which[kept], rows[kept] + 1, offsets[kept])
+
+
+def find_fillers(points: Array, links: Links, size: float) -> Iterator[Suspect]:
+    """Values that repeat exactly, or whose x, y and z are one number, unless the point really stands still there."""
+    x, y, z = np.moveaxis(points, 2, 0)
+    repeats, flat = (x[1:] == x[:-1]) & (y[1:] == y[:-1]) & (z[1:] == z[:-1]), (x == y) & (y == z)
+    for point in np.flatnonzero((repeats.any(0) & ~repeats.all(0)) | flat.any(0)).tolist():
+        track = points[:, point]
+        paces = np.r_[np.nan, norm(np.diff(track, axis=0)), np.nan]  # into each row
+        if flat[:, point].sum() < np.isfinite(track[:, 0]).sum():
+            for start, stop in runs(flat[:, point]):
+                ends = np.nan_to_num(paces[[start, stop]], nan=np.inf)
+                if (ends > 3 * _pace_beside(paces, start, stop) + 0.01 * size).all():
+                    yield Suspect(point, start, stop, "filler", float(min(ends.min(), size)))
+        for start, stop in runs(repeats[:, point]):
+            if stop - start < 2 or flat[start, point]:
+                continue
+            stop += 1
+            entry, leaving = np.nan_to_num(paces[[start, stop]])
+            least = 2 * _pace_beside(paces, start, stop) + 0.002 * size
+            strain = links.strain(point, track[start:stop], points[start:stop])
+            # A foot that stands still keeps its shin's length. A held point keeps no length for long.
+            worst = np.fmax.reduce(strain, 0)
+            torn = np.isfinite(worst).any() and np.nanmin(worst) > 4
+            if entry > least + _LEAST_JUMP * size and (torn or leaving > least or np.isnan(paces[stop])):
+                yield Suspect(point, start, stop, "filler", float(entry))
+            elif torn or (leaving > least and (leaving > 2 * least or not np.isfinite(worst).any() or np.nanmax(worst) > 3)):
+                off = np.nanmax(worst * links.slack[point]) if torn else leaving
+                stood_in = start == 0 or np.isnan(paces[start]) and np.nan_to_num(median(strain[0])) > 4
+                yield Suspect(point, start + (not stood_in), stop, "held", float(max(off, leaving)))
+
+
+def _pace_beside(paces: Array, start: int, stop: int) -> float:
+    """The usual step just outside some rows, on the faster side."""
+    sides = (paces[max(start - _AROUND, 0) : start], paces[stop + 1 : stop + 1 + _AROUND])
+    return max((float(median(side[side > 0])) for side in sides if (side > 0).any()), default=0.0)
