@@ -73,7 +73,7 @@ def human() -> Model:
         _dof("Head_pitch", "Skull", Y, -70, 80),
         _dof("Head_roll", "Skull", X, -45, 45),
     ]
-    aliases = {"MidHip": "Hip", "CHip": "Hip"}
+    aliases = {"MidHip": "Hip", "CHip": "Hip", "pelvis": "Hip"}
     for letter, word, side in (("R", "right", -1), ("L", "left", 1)):
         leg = {"Hip": (0, 0.09, 0.95), "Knee": (0, 0.09, 0.51), "Ankle": (0, 0.09, 0.08), "BigToe": (0.16, 0.09, 0.01)}
         arm = {"Collar": (0, 0, 1.45), "Shoulder": (0, 0.18, 1.45), "Elbow": (0, 0.48, 1.45), "Wrist": (0, 0.74, 1.45)}
@@ -83,9 +83,9 @@ def human() -> Model:
             ["Hip", *(letter + name for name in leg)], ["Neck", *(letter + name for name in (*arm, "Index"))]
         )
         parents |= {f"{letter}Heel": f"{letter}Ankle", f"{letter}Ear": "Skull"}
-        aliases |= {f"{word}_{name}": letter + name for name in (*leg, *arm, *more)} | {
-            f"{word}_foot_index": f"{letter}BigToe"
-        }
+        aliases |= {f"{word}_{name}": letter + name for name in (*leg, *arm, *more)}
+        others = {"foot_index": "BigToe", "big_toe": "BigToe", "foot": "BigToe", "hand": "Index"}
+        aliases |= {f"{word}_{raw}": letter + name for raw, name in others.items()}
         for joint, turns in {
             "Hip": (("flexion", Y, -140, 45, -5), ("abduction", X, -40, 90, 0), ("rotation", Z, -60, 80, 0)),
             "Knee": (("flexion", Y, 0, 165, 10),),
@@ -101,7 +101,7 @@ def human() -> Model:
         }.items():
             dofs += [_dof(f"{letter}{joint}_{name}", letter + joint, *turn, side) for name, *turn in turns]  # type: ignore[arg-type, call-arg]
     midpoints = {"Hip": ("LHip", "RHip"), "Neck": ("LShoulder", "RShoulder")}
-    return Model.of(template, parents, dofs, aliases=aliases, midpoints=midpoints, travels=True, resizes=True)
+    return Model.of(template, parents, dofs, aliases=aliases, midpoints=midpoints, travels=True, resizes=True, markers=True)
 
 
 BUILT_IN: dict[str, Callable[[], Model]] = {"fly": fly, "mouse": mouse_forelimb, "human": human}

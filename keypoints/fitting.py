@@ -13,21 +13,25 @@ from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
 from ..motion.input_limits import check_size
-from ..wording import listing
-from . import fly_head
+from ..wording import count, listing
+from . import fly_head, marker_sets
 from .alignment import Aligned, align
-from .mending import mend_points
+from .faults.search import find_point_faults
+from .mending import Mended, mend_points
 from .model import Model
 from .recording import Recording
+from .stabilizing import stabilized, with_unsure_points
 from .stages import solve_sequential
+from .subjects import of_subject
 from .whole import Mapper, solve_whole
 
+_SENSITIVITY = 0.5  # nobody reviews these repairs, and the fit itself evens out small faults
 METHODS = ("whole", "sequential")
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """Points are in the template's space, in the order of `model.names`."""
+    """Points are in the template's space, without the root's motion, and in the order of `model.names`."""
 
     model: Model
     angles: dict[str, Array]  # radians by name; NaN throughout if nothing below the joint was ever seen
@@ -37,6 +41,9 @@ class Fitted:
     rate: float | None
     unit: str  # of the points, if known
     notes: list[str]  # what was not seen
+    first_frame: int = 1  # these three are the recording's
+    start: float | None = None
+    up: str = ""
 
     @property
     def residuals(self) -> Array:
@@ -64,9 +71,9 @@ class Fitted:
             quat.slerp(self.root.rotations[before], self.root.rotations[after], share), between(self.root.positions)
         )
         angles = {name: between(values) for name, values in self.angles.items()}
-        return replace(
-            self, angles=angles, points=between(self.points), fitted=between(self.fitted), root=root, rate=rate
-        )
+        first = round((self.first_frame - 1) * rate / self.rate) + 1 if self.first_frame > 1 else self.first_frame
+        points, fitted = between(self.points), between(self.fitted)
+        return replace(self, angles=angles, points=points, fitted=fitted, root=root, rate=rate, first_frame=first)
 
 
 def fit(
@@ -76,28 +83,17 @@ def fit(
     method: str = "whole",
     align_first: bool = True,
     mapper: Mapper = map,
+    subject: str | None = None,
+    stabilize: bool = False,
 ) -> Fitted:
-    """Mend the points, align them to the template unless they already are, and solve the angles within bounds."""
+    """Mend the points, align them to the template unless they already are, and solve the angles within bounds.
+
+    `subject` chooses among several bodies. With `stabilize`, the motion is solved over time, for a noisy tracker.
+    """
     check_choice("method", method, METHODS)
     recording = points if isinstance(points, Recording) else Recording.from_arrays(points)
-    recording = replace(recording, rate=recording.rate or model.rate)
-    columns = model.match(recording.names)
-    if model.fixed[list(columns)].all():
-        example = model.names[int(np.argmin(model.fixed))]
-        raise BonesetterError(
-            f"No moving point of the model, like {example!r}, is among the keypoints, like {recording.names[0]!r}."
-        )
-    mended = mend_points(recording.only(list(columns.values())))
-    placed, weights = (
-        np.full((len(recording), len(model.names), 3), np.nan),
-        np.zeros((len(recording), len(model.names))),
-    )
-    placed[:, list(columns)], weights[:, list(columns)] = mended.recording.points, mended.recording.confidence
-    for name, pair in model.midpoints.items():
-        if not weights[:, point := model.names.index(name)].any():
-            ends = [model.names.index(end) for end in pair]
-            placed[:, point], weights[:, point] = placed[:, ends].mean(1), weights[:, ends].min(1)
-
+    recording = replace(of_subject(recording, model, subject), rate=recording.rate or model.rate)
+    placed, weights, notes = _placed(recording, model, stabilize)
     aligned = align(model, placed) if align_first else Aligned(model, placed, None)
     model, weights = aligned.model, weights * np.isfinite(aligned.points).all(-1)
     solved = (
@@ -109,22 +105,76 @@ def fit(
     if unseen.all():
         raise BonesetterError("None of the model's moving points is ever seen.")
     solved[:, unseen] = np.clip(0, model.tree.lower, model.tree.upper)[unseen]
+    if stabilize:
+        solved, aligned = stabilized(aligned, weights, solved, ~unseen)
     named = {dof.name: np.where(never, np.nan, values) for dof, values, never in zip(model.dofs, solved.T, unseen)}
     fitted = model.tree.posed(solved.T.astype(np.float32)).positions.transpose(2, 0, 1).astype(float)
     fitted[:, fly_head.moving(model)] = aligned.points[:, fly_head.moving(model)]
-    notes = mended.account()
-    if joints := list(dict.fromkeys(dof.at for dof, never in zip(model.dofs, unseen) if never)):
-        notes.append(f"No angles for {listing(joints)}, as nothing below was seen.")
-    if (share := mended.filled.mean()) > 0.01:
-        notes.append(f"{share:.0%} of the points were filled in, not measured.")
-    unit = recording.unit if model.resizes else ""
     return Fitted(
-        model,
+        aligned.model,
         named | fly_head.angles(model, aligned.points),
         aligned.points,
         fitted,
         aligned.root,
         recording.rate,
-        unit,
-        notes,
+        recording.unit if model.resizes else "",
+        notes + _lacking(model, weights.any(0), unseen),
+        recording.first_frame,
+        recording.start,
+        recording.up,
     )
+
+
+def _placed(recording: Recording, model: Model, stabilize: bool) -> tuple[Array, Array, list[str]]:
+    """The mended points (frames, model points, 3), their weights (frames, model points), and notes on them."""
+    worn = marker_sets.columns(recording.names) if model.markers else []
+    columns = model.match(recording.names)
+    if model.fixed[list(columns)].all() and not worn:
+        example = model.names[int(np.argmin(model.fixed))]
+        raise BonesetterError(
+            f"No moving point of the model, like {example!r}, is among the keypoints, like {recording.names[0]!r}."
+        )
+    # A marker's gaps are best filled from the other markers on its bone, though the model has no use for them.
+    used = recording if worn else recording.only(list(columns.values()))
+    wanted = {recording.names[column] for column in (*columns.values(), *worn)}
+    faults = [fault for fault in find_point_faults(used, _SENSITIVITY) if wanted & set(fault.bones)]
+    mended = mend_points(used, faults)
+    used, notes = mended.recording, _mending_notes(mended, wanted)
+    if stabilize:
+        used = with_unsure_points(used)
+    if worn:
+        used, estimated = marker_sets.with_joints(used)
+        notes += estimated
+    columns = model.match(used.names)
+    placed, weights = np.full((len(used), len(model.names), 3), np.nan), np.zeros((len(used), len(model.names)))
+    placed[:, list(columns)] = used.points[:, list(columns.values())]
+    weights[:, list(columns)] = used.confidence[:, list(columns.values())]
+    for name, pair in model.midpoints.items():
+        if not weights[:, point := model.names.index(name)].any():
+            ends = [model.names.index(end) for end in pair]
+            placed[:, point], weights[:, point] = placed[:, ends].mean(1), weights[:, ends].min(1)
+    return placed, weights, notes
+
+
+def _mending_notes(mended: Mended, wanted: set[str]) -> list[str]:
+    columns = [column for column, name in enumerate(mended.recording.names) if name in wanted]
+    notes = replace(mended, recording=mended.recording.only(columns)).account()
+    if (share := mended.filled[:, columns].mean()) > 0.01:
+        notes.append(f"{share:.0%} of the points were filled in, not measured.")
+    if wrong := [repair for repair in mended.repairs if repair.fault.severity or repair.fault.kind == "swap"]:
+        notes.append(f"The points had {count(len(wrong), 'fault')} besides gaps, repaired before the fit where possible.")
+    return notes
+
+
+def _lacking(model: Model, seen: Array, unseen: Array) -> list[str]:
+    """Notes on the angles that the missing points leave unknown (`unseen`), or uncertain."""
+    tree, notes = model.tree, []
+    if joints := list(dict.fromkeys(dof.at for dof, never in zip(model.dofs, unseen) if never)):
+        notes.append(f"No angles for {listing(joints)}, as nothing below was seen.")
+    pivots = [pivot for pivot in np.unique(tree.owners[~unseen]) if not seen[pivot]]
+    # A joint that lies on a point that is seen, as a collar does on the neck, is as good as seen.
+    if guessed := [model.names[p] for p in pivots if not (norm(tree.rest[seen] - tree.rest[p]) < 1e-9).any()]:
+        notes.append(
+            f"No keypoints for {listing(guessed)}: the template stands in, so the angles there and below may be far off."
+        )
+    return notes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -40,6 +40,7 @@ class Model:
     rate: float | None = None
     travels: bool = False  # whether the body always moves freely; otherwise the recording decides
     resizes: bool = False  # whether the template takes the subject's lengths, instead of the other way round
+    markers: bool = False  # whether its joints can be worked out from a person's skin markers
 
     @classmethod
     def of(
@@ -47,14 +48,15 @@ class Model:
     ) -> Model:
         """A point with no entry in `parents` is fixed to the body."""
         check_size(1, max(len(template), len(dofs) // 3))
-        for name in (
-            *parents,
-            *parents.values(),
-            *(dof.at for dof in dofs),
-            *(d.fitted_to for d in dofs if d.fitted_to),
-        ):
-            if name not in template:
+        spellings = {plain(name): name for name in template}
+
+        def known(name: str) -> str:
+            if name not in template and plain(name) not in spellings:
                 raise BonesetterError(f"The model's template has no point named {name!r}.")
+            return name if name in template else spellings[plain(name)]
+
+        parents = {known(child): known(parent) for child, parent in parents.items()}
+        dofs = [replace(dof, at=known(dof.at), fitted_to=dof.fitted_to and known(dof.fitted_to)) for dof in dofs]
         root = ROOT if ROOT not in template else f"{ROOT} root"
         names, level = [root], [name for name in template if name not in parents]
         for _ in range(MAX_DEPTH):
@@ -93,14 +95,22 @@ class Model:
 
     def match(self, names: Sequence[str]) -> dict[int, int]:
         """For each of the model's points that a recording has, its column there."""
-        points = {plain(name): index for index, name in enumerate(self.names) if index}
-        aliases = {plain(raw): plain(name) for raw, name in self.aliases.items()}
         found: dict[int, int] = {}
         for column, name in enumerate(names):
-            for key in (plain(name), plain(name.rpartition(":")[2])):
-                if (point := points.get(aliases.get(key, key), points.get(aliases.get(key, key) + "1"))) is not None:
-                    found.setdefault(point, column)
+            if (point := self.point_named(name) or self.point_named(name.rpartition(":")[2])) is not None:
+                found.setdefault(point, column)
         return found
+
+    def point_named(self, name: str) -> int | None:
+        """The point that a tracker's name stands for."""
+        points, aliases = self._spellings
+        key = aliases.get(key := plain(name), key)
+        return points.get(key, points.get(key + "1"))
+
+    @cached_property
+    def _spellings(self) -> tuple[dict[str, int], dict[str, str]]:
+        points = {plain(name): index for index, name in enumerate(self.names) if index}
+        return points, {plain(raw): plain(name) for raw, name in self.aliases.items()}
 
 
 def chained(*chains: Sequence[str]) -> dict[str, str]:

@@ -17,12 +17,18 @@ from .rigid import rigid_fit
 DEFAULT_RATE = 30.0
 
 
+def axis_named(name: str) -> Array:
+    """The unit vector of a name such as +Y."""
+    return np.eye(3)["XYZ".index(name[1])] * (-1 if name[0] == "-" else 1)
+
+
 def world_turns(fit: Fitted, stand_up: bool) -> tuple[Array, Pose]:
     """Each point's rotation from rest (frames, points, 4), and the pose (frames,) of the template's space."""
     turns = quat.from_matrix(fit.model.tree.pose(fit.dof_angles())[1])
     root = fit.root or Pose(quat.identity(len(turns)), np.zeros((len(turns), 3)))
-    # Trackers differ in which axis is up. It is the one along which the body mostly stands.
+    # Trackers differ in which axis is up. Unless the file says, it is the one along which the body mostly stands.
     standing = quat.rotate(root.rotations, np.eye(3)[2]).mean(0)
+    standing = axis_named(fit.up) if fit.up and fit.root is not None else standing
     upright = quat.between(stand_up * np.sign(standing) * (np.arange(3) == np.abs(standing).argmax()), np.eye(3)[2])
     root = Pose(quat.multiply(upright, root.rotations), quat.rotate(upright, root.positions))
     return quat.multiply(root.rotations[:, None], turns), root
@@ -47,7 +53,7 @@ def to_take(fit: Fitted, stand_up: bool = True) -> Take:
     local.positions[:, 0] = (root.positions + quat.rotate(root.rotations, rest[0])) * scale
     names = tuple(model.names[point] for point in bones)
     skeleton = Skeleton(names, above, Pose(quat.identity(len(bones)), offsets), tips, above > -2, above < 0)
-    return Take(skeleton, local, np.arange(1.0, len(turns) + 1), fit.rate or DEFAULT_RATE)
+    return Take(skeleton, local, fit.first_frame + np.arange(len(turns), dtype=float), fit.rate or DEFAULT_RATE)
 
 
 def _tip(children: Array) -> Array:

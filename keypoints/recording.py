@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ _SMPL_PARAMETERS = ("poses", "pose", "body_pose", "pose_body", "global_orient", 
 _LAYOUTS = {33: MEDIAPIPE, 543: MEDIAPIPE, 553: MEDIAPIPE, 38: _DEEPFLY3D}  # by the number of points
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """Names match whatever their case and punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())

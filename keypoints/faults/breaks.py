@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...motion.arrays import Array, norm
+from ...motion.arrays import Array, dot, norm
 from ...motion.series import runs
 from .links import Links, median
 
 _SUDDEN = 6.0  # times the usual change from one step to the next
 _LEAST_JUMP = 0.012  # body sizes
+_APART = 12.0  # times that usual change, beyond which one is no part of the ordinary ones
+_ONWARD = 0.25  # of a jump: if the step beside it goes as far the same way, it is motion
 _AROUND = 6  # steps on each side that show what is usual there
 
 
@@ -34,29 +36,43 @@ class Suspect(NamedTuple):
 
 
 def find_jumps(points: Array, size: float, sensitivity: float) -> Jumps:
-    """Steps unlike those around them. A change of speed is not one, however abrupt: the steps after it agree with it."""
+    """Single steps unlike those around them. Real motion takes more than one step, however abrupt it is."""
     steps = np.diff(points, axis=0)
     changes = norm(np.diff(steps, axis=0))
-    usual = np.nan_to_num(median(changes.T[:, :: len(changes) // 200 + 1])) if len(changes) else np.zeros(1)
-    least = np.maximum(_SUDDEN * usual, _LEAST_JUMP * size) / sensitivity
+    least = np.maximum(_roughness(changes), _LEAST_JUMP * size) / sensitivity
     sudden = np.zeros(steps.shape[:2], bool)
     sudden[1:] = changes > least
     sudden[:-1] |= sudden[1:].copy()
     which, rows = np.nonzero(sudden.T)
     if not len(rows):
         return Jumps(which, rows, np.zeros((0, 3)))
-    near = rows[:, None] + np.arange(-_AROUND - 1, _AROUND + 2)
-    around = np.where(((near >= 0) & (near < len(steps)))[..., None], steps[near.clip(0, len(steps) - 1), which[:, None]], np.nan)
     middle = _AROUND + 1
-    close = around[:, middle - 2 : middle + 3]
+    near = rows[:, None] + np.arange(-middle, middle + 1)
+    around = steps[near.clip(0, len(steps) - 1), which[:, None]]
+    around[(near < 0) | (near >= len(steps))] = np.nan
+    close, wider = (around[:, middle - reach : middle + reach + 1].swapaxes(1, 2) for reach in (2, 4))
     # Beside a gap too few steps are close, and those further off stand in.
-    enough = np.isfinite(close[..., :1]).all(1)
-    wider = around[:, middle - 4 : middle + 5]
-    offsets = around[:, middle] - np.where(enough, median(close.swapaxes(1, 2)), median(wider.swapaxes(1, 2)))
-    rough = norm(np.diff(around, axis=1))
+    around -= np.where(np.isfinite(close).all(2), median(close), median(wider))[:, None]
+    offsets, rough = around[:, middle], norm(np.diff(around, axis=1))
     calm = np.nan_to_num(np.fmin(median(rough[:, :_AROUND]), median(rough[:, -_AROUND:])))
-    kept = norm(offsets) > np.maximum(least[which], _SUDDEN * calm / sensitivity)
+    onward = dot(around[:, [middle - 1, middle + 1]], offsets[:, None]) > _ONWARD * dot(offsets, offsets)[:, None]
+    kept = (norm(offsets) > np.maximum(least[which], _SUDDEN * calm / sensitivity)) & ~onward.any(1)
     return Jumps(which[kept], rows[kept] + 1, offsets[kept])
+
+
+def _roughness(changes: Array) -> Array:
+    """(points,): the greatest change of step that is ordinary, from the changes (frames, points).
+
+    Some points are often much rougher than usual, as a foot is in its swing. Frequent spikes must not count as that,
+    and do not, because they stand far apart from all the rest.
+    """
+    if not len(changes):
+        return np.zeros(changes.shape[1])
+    ordered = np.sort(changes.T[:, :: len(changes) // 300 + 1], 1)
+    usual = median(ordered)
+    ordinary = (ordered <= _APART * usual[:, None]).sum(1)
+    high = ordered[np.arange(len(ordered)), (0.9 * ordinary).astype(int)]
+    return np.nan_to_num(np.maximum(_SUDDEN * usual, 4 * high))
 
 
 def find_fillers(points: Array, links: Links, size: float) -> Iterator[Suspect]:
@@ -71,8 +87,9 @@ def find_fillers(points: Array, links: Links, size: float) -> Iterator[Suspect]:
                 ends = np.nan_to_num(paces[[start, stop]], nan=np.inf)
                 if (ends > 3 * _pace_beside(paces, start, stop) + 0.01 * size).all():
                     yield Suspect(point, start, stop, "filler", float(min(ends.min(), size)))
+        fewest = 2 if repeats[:, point].sum() < 4 else 3  # coarse numbers repeat by chance
         for start, stop in runs(repeats[:, point]):
-            if stop - start < 2 or flat[start, point]:
+            if stop - start < fewest or flat[start, point]:
                 continue
             stop += 1
             entry, leaving = np.nan_to_num(paces[[start, stop]])

@@ -15,7 +15,7 @@ from ..recording import Recording
 from ..rigid import body_size
 from .breaks import Suspect, find_fillers, find_jumps
 from .links import Links
-from .strays import at_wrong_lengths, between_jumps
+from .strays import at_wrong_lengths, beside_gaps, between_jumps
 from .swaps import Swap, undo_swaps
 
 ASSUMED_RATE = 60.0  # for telling long from short, where a recording has no rate
@@ -51,10 +51,7 @@ def find_point_faults(recording: Recording, sensitivity: float = 1.0, *, suggest
         apart = np.fmax.reduce(norm(recording.points[start:stop, a] - recording.points[start:stop, b]), initial=0)
         names, reason = (recording.names[a], recording.names[b]), "The two carry each other's labels."
         faults.append(Fault(names, first + start, first + stop - 1, "swap", min(float(apart) / size, 1.0), reason))
-    # Swaps that share a point have to be undone in the order in which they were found.
-    times = sorted(range(len(faults)), key=lambda index: (faults[index].first, faults[index].bones))
-    in_order = iter(fault for fault in faults if fault.kind == "swap")
-    return [next(in_order) if faults[index].kind == "swap" else faults[index] for index in times]
+    return sorted(faults, key=lambda fault: (fault.first, fault.bones))
 
 
 def _search(points: Array, size: float, rate: float, sensitivity: float) -> tuple[list[Swap], list[Suspect]]:
@@ -64,16 +61,20 @@ def _search(points: Array, size: float, rate: float, sensitivity: float) -> tupl
         return swaps, []
     links = Links.of(points, size)
     found = _removed(points, list(find_fillers(points, links, size)))
+    links = Links.of(points, size) if found else links
     doubtful: list[Suspect] = []
+    swapped = np.zeros(points.shape[:2], bool)
     for left in reversed(range(_ROUNDS)):
-        links = Links.of(points, size) if found or swaps else links
         jumps = find_jumps(points, size, sensitivity)
         suspects = list(between_jumps(points, jumps, links, rate))
-        rest = points.copy() if suspects else points
+        rest = points.copy()
         _removed(rest, suspects)
+        suspects += _removed(rest, beside_gaps(rest, links, size, rate, sensitivity))
         suspects += at_wrong_lengths(rest, links, size, rate, sensitivity)
-        if left > 1 and (undone := undo_swaps(points, jumps, suspects, links)):
+        if left > 1 and (undone := undo_swaps(points, jumps, suspects, links, swapped)):
             swaps += undone
+            if max(swap.stop - swap.start for swap in undone) > len(points) / 10:
+                links = Links.of(points, size)
             continue
         doubtful = [suspect for suspect in suspects if not suspect.sure]
         if len(doubtful) == len(suspects):

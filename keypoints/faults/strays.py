@@ -16,8 +16,11 @@ from .breaks import Jumps, Suspect
 from .links import Links, median
 
 _STRAINED, _TORN = 3.0, 8.0  # times a link's slack
+_KINK = 6.0  # times the usual change from one step to the next
+_CLOSE = 0.2  # body sizes between markers of one cluster
 _LEAST_TEAR = 0.02  # body sizes
 _LONGEST_UNPROVEN = 2.0  # seconds that are taken for wrong with no length to show it
+_LONGEST_DRIFT = 1.0  # seconds that are taken for wrong with no jump to show it
 _EDGE = 0.15  # seconds beside a gap, likewise
 
 
@@ -28,21 +31,24 @@ def between_jumps(points: Array, jumps: Jumps, links: Links, rate: float) -> Ite
     for point in np.unique(jumps.points).tolist():
         own = jumps.points == point
         offsets = dict(zip(jumps.rows[own].tolist(), jumps.offsets[own]))
-        strain = links.strain(point, points[:, point], points)
+        strain, slack = links.strain(point, points[:, point], points), links.slack[point]
         for start, stop in runs(seen[:, point]):
             if cuts := [row for row in offsets if start < row < stop]:
-                yield from _judged(point, [start, *cuts, stop], offsets, strain, together, rate)
+                yield from _judged(point, [start, *cuts, stop], offsets, strain, slack, together, rate)
 
 
 def _judged(
-    point: int, cuts: list[int], offsets: dict[int, Array], strain: Array, together: Array, rate: float
+    point: int, cuts: list[int], offsets: dict[int, Array], strain: Array, slack: Array, together: Array, rate: float
 ) -> Iterator[Suspect]:
     pieces, last = list(zip(cuts, cuts[1:])), len(cuts) - 2  # noqa: RUF007
     each = np.array([median(strain[start:stop].T) for start, stop in pieces])  # (pieces, links)
     usual, worst = median(each), np.fmax.reduce(each, 1)
     best = np.fmin.reduce(usual)
-    wrong = usual > max(_STRAINED, 2 * best) if len(pieces) > 1 else np.zeros(1, bool)
     lengths = np.diff(cuts)
+    # A long piece, or the longer side of a lone jump, is more likely a pose that stretches the skin.
+    likely = lengths <= _LONGEST_UNPROVEN * rate
+    likely[[0, -1]] &= lengths[[0, -1]] < lengths.max()
+    wrong = usual > np.maximum(np.where(likely, _STRAINED, _TORN), 2 * best)
     for index in np.argsort(lengths, kind="stable").tolist():
         start, stop = pieces[index]
         if wrong[max(index - 1, 0) : index + 2].any():
@@ -51,6 +57,7 @@ def _judged(
         if 0 < index < last:
             out, back = offsets[start], offsets[stop]
             returns = norm(out + back) < 0.6 * max(norm(out), norm(back))
+            shown = shown or np.nanmax(each[index] * slack) > 0.3 * norm(out)
             wrong[index] = shown and returns and lengths[index] <= _LONGEST_UNPROVEN * rate
         else:
             other = 1 if index == 0 else index - 1
@@ -68,28 +75,33 @@ def _judged(
 
 def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sensitivity: float) -> list[Suspect]:
     """Stretches on which a point keeps none of its links. Of two such points, the one with more links is blamed."""
-    torn = np.maximum(_TORN * links.slack, np.maximum(_LEAST_TEAR * size, 0.15 * links.lengths)) / sensitivity
+    torn = np.maximum(_TORN * links.slack, np.maximum(_LEAST_TEAR * size, 0.1 * links.lengths)) / sensitivity
     spans = np.abs(norm(points[:, :, None] - points[:, links.others[:, :2]]) - links.lengths[:, :2])
-    unknown = np.isnan(spans).all(2) & np.isfinite(points[..., 0] + links.lengths[:, -1])
+    # Only a point that tears one of its two steadiest links, or lacks both, needs a closer look.
+    unknown = np.isnan(spans).all(2) & np.isfinite(points[..., 0] + links.lengths[:, 2:].sum(1))
     found = []
     for point in np.flatnonzero(((spans > torn[:, :2]).any(2) | unknown).any(0)).tolist():
         strain = links.strain(point, points[:, point], points)
-        usual, tears = median(strain), median(strain * (links.slack[point] / torn[point]))
-        if not (tears > 1).any():
-            continue
-        for start, stop in runs(usual > _STRAINED):
+        tearing = _tearing(strain, torn[point] / links.slack[point])
+        for start, stop in runs(median(strain) > _STRAINED) if tearing.any() else ():
             peaks = np.fmax.reduce(strain[start:stop], 0)
-            if (tears[start:stop] > 1).any() and np.nanmin(peaks) > _STRAINED + 1:
-                found.append((np.isfinite(peaks).sum(), np.nanmin(peaks), point, start, stop))
+            kept, broken = peaks <= _STRAINED + 1, peaks > _STRAINED + 1
+            # One kept link is how a hand moves. Among many close neighbours, it is chance.
+            chance = (broken & (links.lengths[point] < _CLOSE * size)).sum() >= 3
+            if tearing[start:stop].any() and kept.sum() <= chance:
+                found.append((broken.sum() - kept.sum(), np.nanmin(peaks), point, start, stop))
     suspects, trusted = [], points.copy() if found else points
     for *_, point, start, stop in sorted(found, reverse=True):
         strain = links.strain(point, points[start:stop, point], trusted[start:stop])
-        if not (median(strain * (links.slack[point] / torn[point])) > 1).any():
+        if not _tearing(strain, torn[point] / links.slack[point]).any():
             continue
         witnesses = np.isfinite(strain).any(0)
         # With its steadiest neighbours unseen, a point may just be moving at a joint.
         near = links.slack[point, witnesses].min() < 2 * links.slack[point, 0]
-        sure = near and (witnesses.sum() > 2 or _returns(points[:, point], start, stop, rate))
+        cut_off = np.isnan(points[[max(start - 1, 0), min(stop, len(points) - 1)], point, 0]).all()
+        brief = stop - start <= _LONGEST_DRIFT * rate
+        # A prop that is put down leaves its neighbours too, but smoothly, and it stays away.
+        sure = near and (cut_off or brief) and (witnesses.sum() > 2 or 0 < start < stop < len(points))
         off = float(np.nanmax(strain * links.slack[point]))
         start, stop = _from_the_onset(links, point, points, start, stop)
         suspects.append(Suspect(point, start, stop, "length", off, bool(sure and stop - start < len(points) / 3)))
@@ -97,9 +109,34 @@ def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sens
     return suspects
 
 
-def _returns(track: Array, start: int, stop: int, rate: float) -> bool:
-    """Whether the stretch is short, and inside the take. A prop that is put down stays away."""
-    return start > 0 and stop < len(track) and stop - start <= _LONGEST_UNPROVEN * rate
+def beside_gaps(points: Array, links: Links, size: float, rate: float, sensitivity: float) -> Iterator[Suspect]:
+    """A marker that is half hidden veers off just before it is lost, or comes back from the side."""
+    seen, reach = np.isfinite(points[..., 0]), max(round(_EDGE / 2 * rate), 5)
+    for way in (1, -1):
+        timed, shown = points[::way], seen[::way]
+        for row, point in np.argwhere(shown[:-1] & ~shown[1:]).tolist():
+            first = max(row - 2 * reach - 2, 0)
+            first += int(np.flatnonzero(np.r_[True, ~shown[first:row, point]])[-1])
+            if row - first < 5:
+                continue
+            track = timed[first : row + 1, point]
+            changes = norm(np.diff(track, 2, axis=0))  # at rows first + 1 to row - 1
+            calm = median(changes[: max(len(changes) - reach, 3)])
+            kinks = np.flatnonzero(changes > max(_KINK * calm, _LEAST_TEAR * size / 5) / sensitivity) + 1
+            for kink in kinks[kinks >= max(len(track) - 1 - reach, 2)].tolist():
+                ahead = len(track) - 1 - kink
+                off = float(norm(track[-1] - track[kink] - ahead * (track[kink] - track[kink - 2]) / 2))
+                strain = links.strain(point, track[[kink, -1]], timed[[first + kink, row]])
+                grown = np.fmax.reduce((strain[1] - strain[0]) * links.slack[point])
+                if off > _LEAST_TEAR * size / sensitivity + ahead**2 * calm and not grown < 0.25 * off:
+                    start = first + kink + 1 if way == 1 else len(points) - 1 - row
+                    yield Suspect(point, start, start + ahead, "edge", off)
+                    break
+
+
+def _tearing(strain: Array, limits: Array) -> Array:
+    """(frames,): whether half or more of the links that are seen pass their limits."""
+    return -median(-strain / limits) > 1
 
 
 def _from_the_onset(links: Links, point: int, points: Array, start: int, stop: int) -> tuple[int, int]:

@@ -28,16 +28,17 @@ class Swap(NamedTuple):
     stop: int
 
 
-def undo_swaps(points: Array, jumps: Jumps, suspects: list[Suspect], links: Links) -> list[Swap]:
-    """Swap them back in `points`."""
+def undo_swaps(points: Array, jumps: Jumps, suspects: list[Suspect], links: Links, swapped: Array) -> list[Swap]:
+    """Swap them back in `points`, and mark that in `swapped`. None is swapped twice, so the swaps have no order."""
     swaps = []
     for a, b in dict.fromkeys(tuple(sorted(pair)) for pair in _likely_pairs(points, jumps, suspects, links)):
         # A neighbour that jumps with them may be swapped with them, as a whole leg is, and so proves nothing.
         moments = jumps.rows[np.isin(jumps.points, (a, b))]
         doubted = [a, b, *jumps.points[np.isin(jumps.rows, moments)]]
-        for start, stop in _crossed(points, a, b, links, doubted):
-            points[start:stop, [a, b]] = points[start:stop, [b, a]]
-            swaps.append(Swap(a, b, start, stop))
+        for start, stop in _crossed(points, a, b, links, doubted, moments):
+            if not swapped[start:stop, [a, b]].any():
+                points[start:stop, [a, b]], swapped[start:stop, [a, b]] = points[start:stop, [b, a]], True
+                swaps.append(Swap(a, b, start, stop))
     return swaps
 
 
@@ -56,7 +57,8 @@ def _likely_pairs(points: Array, jumps: Jumps, suspects: list[Suspect], links: L
             yield point, other
 
 
-def _crossed(points: Array, a: int, b: int, links: Links, doubted: list[int]) -> Iterator[tuple[int, int]]:
+def _crossed(points: Array, a: int, b: int, links: Links, doubted: list[int], moments: Array) -> Iterator[tuple[int, int]]:
+    """`moments` are the rows on which either point jumps."""
     first, second = points[:, a], points[:, b]
 
     def misfit(label: int, track: Array) -> Array:
@@ -66,7 +68,10 @@ def _crossed(points: Array, a: int, b: int, links: Links, doubted: list[int]) ->
 
     misfits = np.array([[misfit(a, first), misfit(b, second)], [misfit(b, first), misfit(a, second)]])
     costs = np.where(np.isfinite(misfits).all(0), misfits, 0).sum(1) + np.array([[0], [_UNLIKELY]])
-    agree = _agreement(first, second)
+    agree, sudden = _agreement(first, second), np.isin(np.arange(1, len(points)), moments)
+    # Labels change places only at a jump or a gap. Elsewhere the two have merely passed each other.
+    runs_on = np.isfinite(np.diff(points[:, [a, b], 0], axis=0)).any(1) & ~sudden
+    agree = np.where(runs_on, 1, agree)
     stay, change = _BREAK * np.maximum(-agree, 0), _BREAK * np.maximum(agree, 0) + 1
     crossed = cheapest_path(costs, np.array([[stay, change], [change, stay]])) == 1
     seen = np.isfinite(first[:, 0]) | np.isfinite(second[:, 0])
@@ -74,7 +79,8 @@ def _crossed(points: Array, a: int, b: int, links: Links, doubted: list[int]) ->
         known = misfits[1, :, start:stop][np.isfinite(misfits[1, :, start:stop])]
         ends = [agree[row - 1] for row in (start, stop) if 0 < row < len(points)]
         mends = len(known) and known.mean() < 0.25 and costs[0, start:stop].mean() > costs[1, start:stop].mean() + 0.3
-        if (mends or max(ends, default=0) < -0.6) and len(rows := np.flatnonzero(seen[start:stop])):
+        crosses = max(ends, default=0) < -0.6 and (len(ends) == 2 or not len(known) or known.mean() < 0.25)
+        if max(ends, default=0) < 0.5 and (mends or crosses) and len(rows := np.flatnonzero(seen[start:stop])):
             yield start + int(rows[0]), start + int(rows[-1]) + 1
 
 

@@ -1,0 +1,57 @@
+"""The bodies in a recording. What stands before a point's name, as in `Ann:RKnee` or `body_left_hip`, is its subject's."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..errors import BonesetterError
+from ..wording import listing
+from . import marker_sets
+from .model import Model
+from .recording import Recording, plain
+
+
+def subjects_of(names: Sequence[str], model: Model) -> list[str]:
+    """The names of the bodies that the model fits. A lone body's may be empty."""
+    return [_title(prefix) for prefix in _prefixes(names, model)]
+
+
+def of_subject(recording: Recording, model: Model, subject: str | None) -> Recording:
+    """One body's points, under their own names."""
+    prefixes = _prefixes(recording.names, model)
+    titles = [_title(prefix) or '""' for prefix in prefixes]
+    if subject is not None:
+        prefixes = [prefix for prefix in prefixes if plain(prefix) == plain(subject)]
+        if not prefixes:
+            others = f", only {listing(titles)}" if titles not in ([], ['""']) else ""
+            raise BonesetterError(f"There is no subject named {subject!r}{others}.")
+    elif len(prefixes) > 1:
+        raise BonesetterError(f"There are several subjects, {listing(titles)}: choose one with --subject.")
+    if len(titles) == 1 and not prefixes[0] or not prefixes:
+        return recording
+    prefix, others = prefixes[0], tuple(other for other in _prefixes(recording.names, model) if other != prefixes[0])
+    own = {
+        name.removeprefix(prefix): column
+        for column, name in enumerate(recording.names)
+        if name.startswith(prefix) and not name.startswith(tuple(other for other in others if len(other) > len(prefix)))
+    }
+    return replace(recording.only(list(own.values())), names=tuple(own))
+
+
+def _prefixes(names: Sequence[str], model: Model) -> list[str]:
+    """Those under which the model knows at least half as many points as under any other."""
+    known: dict[str, set[str]] = defaultdict(set)
+    for name in names:
+        for cut in (0, *(match.end() for match in re.finditer(r"[\W_]+", name))):
+            if model.point_named(rest := name[cut:]) is not None or (model.markers and marker_sets.columns([rest])):
+                known[name[:cut]].add(plain(rest))
+                break
+    most = max(map(len, known.values()), default=0)
+    return [prefix for prefix, points in known.items() if 2 * len(points) >= most]
+
+
+def _title(prefix: str) -> str:
+    return re.sub(r"[\W_]+$", "", prefix)
