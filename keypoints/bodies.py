@@ -101,7 +101,9 @@ def human() -> Model:
         }.items():
             dofs += [_dof(f"{letter}{joint}_{name}", letter + joint, *turn, side) for name, *turn in turns]  # type: ignore[arg-type, call-arg]
     midpoints = {"Hip": ("LHip", "RHip"), "Neck": ("LShoulder", "RShoulder")}
-    return Model.of(template, parents, dofs, aliases=aliases, midpoints=midpoints, travels=True, resizes=True, markers=True)
+    return Model.of(
+        template, parents, dofs, aliases=aliases, midpoints=midpoints, travels=True, resizes=True, markers=True
+    )
 
 
 BUILT_IN: dict[str, Callable[[], Model]] = {"fly": fly, "mouse": mouse_forelimb, "human": human}

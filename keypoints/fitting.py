@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,22 +97,21 @@ def fit(
     placed, weights, notes = _placed(recording, model, stabilize)
     aligned = align(model, placed) if align_first else Aligned(model, placed, None)
     model, weights = aligned.model, weights * np.isfinite(aligned.points).all(-1)
-    solved = (
-        solve_whole(model, aligned.points, weights, mapper)
-        if method == "whole"
-        else solve_sequential(model, aligned.points, weights)
-    )
     unseen = ~(model.tree.moves & (weights.any(0) & ~model.fixed)[:, None]).any(0)
     if unseen.all():
         raise BonesetterError("None of the model's moving points is ever seen.")
+    if stabilize and (steady := stabilized(aligned, weights, ~unseen)):
+        (solved, aligned), model = steady, steady[1].model
+    else:
+        notes += ["Not stabilized: no bone is seen for long enough to tell its noise."] * stabilize
+        solver = partial(solve_whole, mapper=mapper) if method == "whole" else solve_sequential
+        solved = solver(model, aligned.points, weights)
     solved[:, unseen] = np.clip(0, model.tree.lower, model.tree.upper)[unseen]
-    if stabilize:
-        solved, aligned = stabilized(aligned, weights, solved, ~unseen)
     named = {dof.name: np.where(never, np.nan, values) for dof, values, never in zip(model.dofs, solved.T, unseen)}
     fitted = model.tree.posed(solved.T.astype(np.float32)).positions.transpose(2, 0, 1).astype(float)
     fitted[:, fly_head.moving(model)] = aligned.points[:, fly_head.moving(model)]
     return Fitted(
-        aligned.model,
+        model,
         named | fly_head.angles(model, aligned.points),
         aligned.points,
         fitted,
@@ -145,7 +145,7 @@ def _placed(recording: Recording, model: Model, stabilize: bool) -> tuple[Array,
     if worn:
         used, estimated = marker_sets.with_joints(used)
         notes += estimated
-    columns = model.match(used.names)
+    columns = model.match(used.names) if worn else dict(zip(columns, range(len(columns))))
     placed, weights = np.full((len(used), len(model.names), 3), np.nan), np.zeros((len(used), len(model.names)))
     placed[:, list(columns)] = used.points[:, list(columns.values())]
     weights[:, list(columns)] = used.confidence[:, list(columns.values())]
@@ -158,11 +158,13 @@ def _placed(recording: Recording, model: Model, stabilize: bool) -> tuple[Array,
 
 def _mending_notes(mended: Mended, wanted: set[str]) -> list[str]:
     columns = [column for column, name in enumerate(mended.recording.names) if name in wanted]
-    notes = replace(mended, recording=mended.recording.only(columns)).account()
+    notes = mended.account(wanted)
     if (share := mended.filled[:, columns].mean()) > 0.01:
         notes.append(f"{share:.0%} of the points were filled in, not measured.")
     if wrong := [repair for repair in mended.repairs if repair.fault.severity or repair.fault.kind == "swap"]:
-        notes.append(f"The points had {count(len(wrong), 'fault')} besides gaps, repaired before the fit where possible.")
+        notes.append(
+            f"The points had {count(len(wrong), 'fault')} besides gaps, repaired before the fit where possible."
+        )
     return notes
 
 
@@ -175,6 +177,6 @@ def _lacking(model: Model, seen: Array, unseen: Array) -> list[str]:
     # A joint that lies on a point that is seen, as a collar does on the neck, is as good as seen.
     if guessed := [model.names[p] for p in pivots if not (norm(tree.rest[seen] - tree.rest[p]) < 1e-9).any()]:
         notes.append(
-            f"No keypoints for {listing(guessed)}: the template stands in, so the angles there and below may be far off."
+            f"No keypoints for {listing(guessed)}: the template stands in, so angles there and below may be far off."
         )
     return notes

@@ -110,14 +110,18 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
     elif rigid:
         estimate = 2 * straying
     else:  # how far it is from a straight line, or from standing still
-        straight = np.linspace(track[edge], track[min(gap.stop, len(track) - 1)] if not open_ended else track[edge], length + 2)
+        straight = np.linspace(
+            track[edge], track[min(gap.stop, len(track) - 1)] if not open_ended else track[edge], length + 2
+        )
         estimate = 2 * norm(guesses - straight[1:-1]).max()
     filled = _at_distances(filled, 1.5 * doubt + 1e-12, track, everyone, gap) if count else filled
     method = "filled from its neighbours" if count else "filled from its own path"
     return Fill(filled, method, float(estimate), tried or rigid)
 
 
-def _straying(track: Array, cluster: Array, turns: Array, shifts: Array, usable: Array, gap: slice, rate: float) -> float:
+def _straying(
+    track: Array, cluster: Array, turns: Array, shifts: Array, usable: Array, gap: slice, rate: float
+) -> float:
     """How far the point may be from its place in a cluster during the gap. Infinite if it is no part of the cluster.
 
     Points that stand still all look rigid. So the point has to have followed the cluster through motion, and what it

@@ -1,7 +1,7 @@
 """A person's joints from the skin markers of Plug-in Gait and of OpenCap.
 
-A joint is the centre that the file itself gives, or else midway between the markers on its two sides. With only the outer
-marker, it lies a usual depth inside. The hips come from the pelvis by the proportions of Bell, Pedersen and Brand (1990).
+A joint is the centre that the file itself gives, or else midway between the markers on its two sides. With only the
+outer marker, it lies a usual depth inside. The hips come from the pelvis, by Bell's proportions.
 """
 
 from __future__ import annotations
@@ -73,7 +73,10 @@ def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
         up, sure = cross(forward, leftward), np.minimum.reduce([left[1], right[1], back[1]])
         for side, sign in (("L", 1), ("R", -1)):
             if side + "Hip" not in joints and plain(side + "Hip") not in given:
-                joints[side + "Hip"] = middle + width * (_HIP[0] * forward + sign * _HIP[1] * leftward + _HIP[2] * up), sure
+                joints[side + "Hip"] = (
+                    middle + width * (_HIP[0] * forward + sign * _HIP[1] * leftward + _HIP[2] * up),
+                    sure,
+                )
                 estimated.append(side + "Hip")
             _move_inside(joints, [name for name in outer if name[0] == side], side, -sign * leftward, up, width)
     replaced = {plain(name) for name in joints}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,13 +39,14 @@ class Mended:
     filled: Array  # (frames, points): not measured, but worked out
     repairs: list[PointRepair] = field(default_factory=list)  # one for each fault, in their order
 
-    def account(self) -> list[str]:
-        """What was not measured and could not be worked out, in plain words."""
+    def account(self, among: Collection[str] | None = None) -> list[str]:
+        """What was not measured and could not be worked out, in plain words. `among` limits it to some points."""
         missing = self.recording.confidence == 0
         never, partly = missing.all(0), missing.any(0) & ~missing.all(0)
         notes = []
         for mask, text in ((never, "never seen"), (partly, "missing for too long to fill on some frames")):
-            if len(names := [name for name, flag in zip(self.recording.names, mask) if flag]):
+            flagged = (self.recording.names[column] for column in np.flatnonzero(mask))
+            if names := [name for name in flagged if among is None or name in among]:
                 notes.append(f"{text.capitalize()}: {listing(names)}.")
         return notes
 
@@ -56,6 +57,8 @@ def mend_points(recording: Recording, faults: Sequence[Fault] | None = None) -> 
 
 
 def mend_steps(recording: Recording, faults: Sequence[Fault]) -> Generator[float, None, Mended]:
+    if not faults:
+        return Mended(recording, none := np.zeros(recording.confidence.shape, bool), none)
     given, confidence = recording.points.copy(), recording.confidence.copy()
     unsure = None if recording.unsure is None else recording.unsure.copy()
     places = [place_of(recording, fault) for fault in faults]
@@ -66,8 +69,6 @@ def mend_steps(recording: Recording, faults: Sequence[Fault]) -> Generator[float
                 values[rows, columns] = values[rows, columns[::-1]]
         else:
             wanted[rows, columns], measured[rows, columns] = True, fault.kind in _MEASURED
-    if not faults:
-        return Mended(recording, wanted, measured)
 
     trusted = np.where(wanted[..., None], np.nan, given)
     result, size = trusted.copy(), body_size(trusted)

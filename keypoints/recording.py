@@ -97,7 +97,7 @@ class Recording:
             )
         if found := [key for key in _SMPL_PARAMETERS if key in data]:
             raise BonesetterError(
-                f"These are SMPL's parameters ({', '.join(found)}), not points: run the body model, and save its joints."
+                f"These are SMPL's parameters ({', '.join(found)}), not points: run SMPL, and save its joints."
             )
         tracks = named_tracks(data)
         frames = max((len(track) for track in tracks.values()), default=0)
@@ -126,7 +126,7 @@ class Recording:
 def stack_key(data: Mapping[Any, Any]) -> str:
     """The key of an array that holds all of the points, if there is one."""
     keys = [key for key in ("points3d", "points") if key in data]
-    return next(iter(keys), "joints" if np.ndim(data.get("joints")) == 3 else "")
+    return next(iter(keys), "joints" if np.ndim(data.get("joints", ())) == 3 else "")
 
 
 def named_tracks(data: Mapping[Any, Any]) -> dict[str, Array]:
@@ -135,7 +135,7 @@ def named_tracks(data: Mapping[Any, Any]) -> dict[str, Array]:
 
 
 def _has_smpl_limbs(points: Array) -> bool:
-    """SMPL's rotations, and other skeletons, come in the same shape. Only its joints keep these lengths, on both sides."""
+    """SMPL's rotations, and other skeletons, come in the same shape. Only its joints keep these lengths."""
     if points.shape[2] != 3 or points.dtype.kind not in "fiu":
         return False
     points = without_nonsense(points[:: len(points) // 200 + 1].astype(float))

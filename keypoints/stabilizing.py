@@ -1,156 +1,150 @@
-"""A noisy tracker's fit, solved again over time."""
+"""A noisy tracker's points, fitted by the solve over time.
+
+Filtering points stretches bones, and filtering angles shakes the hands. Here the body, with its constant lengths and
+limits, follows each point as far as its score and its agreement with the rest allow, along paths that are smooth.
+"""
 
 from __future__ import annotations
 
-import os
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, norm, transform, unit
+from ..motion.arrays import Array, dot, norm, unit
 from ..motion.series import moving_mean
 from ..posing.solve import solve
 from ..posing.terms import over_time
-from ..solvers.joints import Joints
+from ..solvers.hinges.as_joints import HingeJoints
 from ..solvers.linkage import Linkage, Posture
 from ..solvers.terms import Linear, Term
-from .alignment import Aligned
-from .faults.links import median
-from .model import Model
+from .alignment import Aligned, align
+from .noise import Noise, bridged, noise_of
 from .recording import Recording
-from .stages import segment_length
+from .stages import segment_length, solve_sequential
 
-P = dict(tau=0, k=2.0, cauchy=3.0, aniso=1.0, it=4, pull=0.05, ang=0.1, unsure=1, wp=1.0, acc=0, fixed=1.0, own=0.0, mean=0.0)
 _CHUNK, _OVERLAP = 1200, 60  # frames
-_Y = np.eye(3)[1]
+_STEPS = 6
+_WILD = 3.0  # times the noise: a point this far from the body counts for half
+_DRAG = 0.45  # the cost of speed, against that of acceleration
+_HABIT = 1.5  # the pull to an angle's usual value, from half its range away, against a point's miss of one noise
+_EASE = 0.1  # the cost of an angle's acceleration, which settles twists that no point shows
 
 
 def with_unsure_points(recording: Recording) -> Recording:
-    if recording.unsure is None or not P["unsure"]:
+    """With the points that scored too low to count as seen. Weighted by those scores, they still beat a guess."""
+    if recording.unsure is None:
         return recording
-    low = np.isfinite(recording.unsure[..., 3])
-    points = np.where(low[..., None], recording.unsure[..., :3], recording.points)
-    return replace(recording, points=points, confidence=np.where(low, recording.unsure[..., 3] + 0.02, recording.confidence))
+    scores = recording.unsure[..., 3]
+    points = np.where(scores[..., None] > 0, recording.unsure[..., :3], recording.points)
+    return replace(recording, points=points, confidence=np.where(scores > 0, scores, recording.confidence))
 
 
-def stabilized(aligned: Aligned, weights: Array, angles: Array, free: Array) -> tuple[Array, Aligned]:
-    model, count = aligned.model, len(angles)
+def stabilized(aligned: Aligned, weights: Array, free: Array) -> tuple[Array, Aligned] | None:
+    """The angles (frames, dofs), and the points under the new root. None if too little shows of the noise.
+
+    `weights` is (frames, model points), and `free` (dofs,) marks the angles that some point depends on.
+    """
+    model, count, size = aligned.model, len(weights), segment_length(aligned.model.tree)
     root = aligned.root or Pose(quat.identity(count), np.zeros((count, 3)))
-    size = segment_length(model.tree)
-    seen = np.flatnonzero(weights.any(0) & (~model.fixed | (aligned.root is not None)))
     world = root.at(slice(None), None).carry(Pose(quat.IDENTITY, aligned.points)).positions
-    whitening, frames = _noise(model, world / size, weights)
-    rig = _Rig(model, free, aligned.root is not None)
-    result, moved = angles.copy(), root.copy()
-    for start in range(0, count, _CHUNK):
-        rows = slice(max(start - _OVERLAP, 0), start + _CHUNK + _OVERLAP)
+    up = unit(quat.rotate(root.rotations, np.eye(3)[2]).mean(0))
+    if (noise := noise_of(world / size, model.tree.parents, up)) is None:
+        return None
+    # The solve needs a start that is near, and a frame-by-frame fit of noisy points flips about.
+    course = _course(world / size, weights**2, noise) * size
+    start = align(model, course) if aligned.root and model.resizes else Aligned(model, _under(root, course), root)
+    model, root = start.model, start.root or root
+    angles = solve_sequential(model, start.points, np.isfinite(start.points[..., 0]) * 1.0)
+    angles[:, ~free] = np.clip(0, model.tree.lower, model.tree.upper)[~free]
+
+    travels, seen = aligned.root is not None, np.flatnonzero(weights.any(0) & (~model.fixed | bool(aligned.root)))
+    rig = HingeJoints(model.tree, free, bool(np.ptp(root.rotations, axis=0).any()), travels)
+    firmness = _HABIT * (2 / np.maximum(model.tree.upper - model.tree.lower, 0.2)) ** 2
+    habit, solved, moved = _Habit(np.median(angles, 0)[free], firmness[free], noise), angles.copy(), root.copy()
+    for first in range(0, count, _CHUNK):
+        rows = slice(max(first - _OVERLAP, 0), first + _CHUNK + _OVERLAP)
         linkage = Linkage(rig.joints, rig.pose(angles[rows], root.at(rows)), size)
-        term = Tracked(rig.carriers[seen], rig.offsets[seen], world[rows][:, seen] / size, weights[rows][:, seen], whitening, frames)
-        usual = np.median(angles, 0) * P["mean"] + model.seeds * (1 - P["mean"])
-        state = solve(linkage, [term, Easy(usual[free], frames)], P["it"])
-        kept = slice(start - rows.start, start - rows.start + _CHUNK)
-        result[start : start + _CHUNK, free] = state[kept, 1:, 1][:, free]
-        body = linkage.local(state, np.arange(len(state))).at(kept, 0)
-        moved.rotations[start : start + _CHUNK] = body.rotations
-        moved.positions[start : start + _CHUNK] = body.positions - quat.rotate(body.rotations, model.tree.rest[0])
-    if aligned.root is None:
-        return result, aligned
-    points = quat.unrotate(moved.rotations[:, None], world - moved.positions[:, None])
-    return result, Aligned(model, points, Pose(quat.continuous(moved.rotations), moved.positions))
+        points, scores = np.nan_to_num(world[rows, seen]) / size, weights[rows, seen] ** 2
+        state = solve(linkage, [_Tracked(rig.carriers[seen], rig.offsets[seen], points, scores, noise), habit], _STEPS)
+        kept, into = slice(first - rows.start, first - rows.start + _CHUNK), slice(first, first + _CHUNK)
+        solved[into] = state[kept, 1:, 1]
+        moved.rotations[into], moved.positions[into] = rig.root(linkage.local(state, np.arange(len(state)))).at(kept)
+    solved = np.clip(solved, model.tree.lower, model.tree.upper)
+    if not travels:
+        return solved, aligned
+    return solved, Aligned(model, _under(moved, world), Pose(quat.continuous(moved.rotations), moved.positions))
 
 
-def _noise(model: Model, points: Array, weights: Array) -> tuple[Array, float]:
-    parents = model.tree.parents
-    ends = np.flatnonzero((parents > 0) & weights.any(0) & weights.any(0)[parents])
-    spans = points[:, ends] - points[:, parents[ends]]
-    lengths = norm(spans)
-    keep = median(lengths.T) > 0.6
-    spans, lengths, ends = spans[:, keep], lengths[:, keep], ends[keep]
-    errors = lengths - median(lengths.T)
-    ok = np.isfinite(errors)
-    u, e = unit(spans)[ok], np.abs(errors[ok])
-    e = np.minimum(e, np.quantile(e, 0.95)) ** 2
-    design = (u[:, :, None] * u[:, None]).reshape(-1, 9)
-    ridge = 0.003 * len(e)
-    cov = np.linalg.solve(design.T @ design + ridge * np.eye(9), design.T @ e + ridge * e.mean() * np.eye(3).ravel()).reshape(3, 3)
-    values, vectors = np.linalg.eigh(cov)
-    values = np.maximum(values, e.mean() / 4)
-    values = e.mean() * (values / e.mean()) ** P["aniso"]
-    whitening = (vectors / np.sqrt(values)).T
-    ratios, radii = [], (1, 2, 3, 4, 6, 9, 13)
-    spans, errors = np.nan_to_num(spans), np.nan_to_num(errors)
-    for radius in radii:
-        def band(v):
-            s = moving_mean(v, radius // 2)
-            return s[: -2 * radius] - 2 * s[radius:-radius] + s[2 * radius :]
-        ratios.append(norm(band(spans)).mean() / np.abs(band(errors)).mean() / 2)
-    frames = P["tau"] or float(np.interp(P["k"], np.maximum.accumulate(ratios), radii))
-    P["log"] = (np.sqrt(values).round(3), np.abs(vectors[:, 2]).round(1), np.round(ratios, 1))
-    return whitening, frames
+@dataclass(frozen=True, eq=False)
+class _Tracked(Term):
+    """Points that stay near the tracker's, on paths that are the smoother the less they move."""
 
-
-class _Rig:
-    """A model as joints: the body, then one for each hinge, which twists about its own Y."""
-
-    def __init__(self, model: Model, free: Array, travels: bool) -> None:
-        tree = model.tree
-        parents, self.carriers = np.full(len(tree.owners) + 1, -1), np.zeros(len(tree.parents), int)
-        for node, parent in enumerate(tree.parents):
-            self.carriers[node] = self.carriers[max(parent, 0)]
-            for joint in np.flatnonzero(tree.owners == node) + 1:
-                parents[joint], self.carriers[node] = self.carriers[node], joint
-        turns = np.vstack([quat.IDENTITY, quat.between(_Y, tree.axes)])
-        pivots, above = tree.rest[np.r_[0, tree.owners]], np.maximum(parents, 0)
-        self.rest = Pose(quat.relative(turns[above], turns), quat.unrotate(turns[above], pivots - pivots[above]))
-        self.offsets = quat.unrotate(turns[self.carriers], tree.rest - pivots[self.carriers])
-        self.origin = pivots[0]
-        lower, upper, locked = np.full((len(parents), 3), -np.inf), np.full((len(parents), 3), np.inf), np.ones((len(parents), 3), bool)
-        lower[1:, 1], upper[1:, 1], locked[1:, 1], locked[0] = tree.lower, tree.upper, ~free, not travels
-        self.joints = Joints.tree(parents, rest=self.rest.rotations, lower=lower, upper=upper, locked=locked, sliding=(parents < 0) & travels)
-
-    def pose(self, angles: Array, root: Pose) -> Pose:
-        """Each joint in its parent's space (frames, joints)."""
-        hinges = quat.multiply(self.rest.rotations[1:], quat.exp(angles[..., None] * _Y))
-        positions = np.tile(self.rest.positions, (len(angles), 1, 1))
-        positions[:, 0] = root.positions + quat.rotate(root.rotations, self.origin)
-        return Pose(np.concatenate([root.rotations[:, None], hinges], 1), positions)
-
-
-class Tracked(Term):
-    def __init__(self, bones, offsets, points, scores, whitening, frames):
-        self.bones, self.offsets, self.points, self.scores = bones, offsets, np.nan_to_num(points), scores ** P["wp"]
-        self.whitening, self.frames = whitening, frames
+    bones: Array
+    offsets: Array
+    points: Array  # (frames, points, 3), in chain lengths
+    scores: Array  # (frames, points)
+    noise: Noise
 
     def linearise(self, posture: Posture) -> Linear:
         return self.parts(posture)[0]
 
     def parts(self, posture: Posture) -> list[Linear]:
-        points = posture.points(self.bones, self.offsets)
+        points, frames = posture.points(self.bones, self.offsets), self.noise.frames
         rates = posture.point_rates(np.broadcast_to(np.eye(3), (*points.shape, 3)), self.bones, points)
-        errors = (points - self.points) @ self.whitening.T
-        trust = self.scores / np.sqrt(1 + dot(errors, errors) / P["cauchy"] ** 2)
-        near = Linear.of(errors * trust[..., None], (self.whitening @ rates) * trust[..., None, None])
-        stiffness = self.frames**2 * np.abs(np.linalg.det(self.whitening)) ** (1 / 3) * np.ones(points.shape[:2])
-        if P["acc"]:
-            r = max(round(self.frames), 1)
-            busy = norm(np.diff(moving_mean(moving_mean(points, r), r), 2, axis=0))
-            busy = moving_mean(np.vstack([busy[:1], busy[:1], busy]), 2 * r)
-            stiffness = stiffness * (2 / (1 + busy / busy.mean())) ** P["acc"]
-        return [near, over_time(Linear.of(points, rates), np.arange(len(points)), 2, np.repeat(stiffness, 3, 1))]
+        loose, stiff = self.noise.stretch(-1), self.noise.stretch(4)
+        errors = (points - self.points) @ loose
+        trust = self.scores * np.sqrt(_trust(errors))
+        near = Linear.of(errors * trust[..., None], loose @ rates * trust[..., None, None])
+
+        radius = max(round(frames), 1)
+        busy = norm(np.diff(_blurred(points, radius), 2, axis=0))
+        busy = moving_mean(np.pad(busy, ((1, 1), (0, 0)), "edge"), 2 * radius)
+        calm = np.repeat((2 / (1 + busy / (busy.mean() + 1e-30))) ** 1.5, 3, 1)
+        paths, times = Linear.of(points @ stiff, stiff @ rates), np.arange(len(points))
+        return [near, over_time(paths, times, 1, _DRAG * frames * calm), over_time(paths, times, 2, frames**2 * calm)]
 
 
-class Easy(Term):
-    def __init__(self, usual, frames):
-        self.usual, self.frames, self.bones = usual, frames, np.zeros(0, int)
+@dataclass(frozen=True, eq=False)
+class _Habit(Term):
+    """Angles that keep to their usual values where the points say little."""
+
+    usual: Array  # (free hinges,)
+    firmness: Array
+    noise: Noise
+    bones: Array = field(default_factory=lambda: np.zeros(0, int))
 
     def linearise(self, posture: Posture) -> Linear:
-        linkage = posture.linkage
-        hinges = linkage.owner > 0
-        rates = np.broadcast_to(np.eye(len(hinges))[hinges], (len(posture.rows), hinges.sum(), len(hinges)))
-        return Linear(posture.state[:, linkage.owner[hinges], 1] - self.usual, [rates])
+        owners = posture.linkage.owner
+        rates = np.eye(len(owners))[owners > 0]
+        errors = posture.state[:, owners[owners > 0], 1] - self.usual
+        return Linear(errors, [np.broadcast_to(rates, (len(errors), *rates.shape))])
 
     def parts(self, posture: Posture) -> list[Linear]:
         own = self.linearise(posture)
-        return [Linear(own.error * P["pull"], [own.jacobians[0] * P["pull"]]), over_time(own, np.arange(len(own.error)), 2, P["ang"] * self.frames**2)]
+        pull = Linear(own.error * self.firmness, [own.jacobians[0] * self.firmness[:, None]])
+        return [pull, over_time(own, np.arange(len(own.error)), 2, _EASE * self.noise.frames**2)]
+
+
+def _course(points: Array, scores: Array, noise: Noise) -> Array:
+    """The points (frames, points, 3) blurred over time, without the wild ones."""
+    radius, points, trust = round(noise.frames), bridged(points), scores
+    for _ in range(3):
+        shares = trust[..., None] + 1e-6
+        course = _blurred(points * shares, radius) / _blurred(shares, radius)
+        trust = scores * _trust((points - course) @ noise.stretch(-1))
+    return course
+
+
+def _trust(errors: Array) -> Array:
+    """The weights of a Cauchy loss, for errors (..., 3) in units of the noise."""
+    return 1 / (1 + dot(errors, errors) / _WILD**2)
+
+
+def _blurred(values: Array, radius: int) -> Array:
+    return moving_mean(moving_mean(values, radius), radius)
+
+
+def _under(root: Pose, points: Array) -> Array:
+    return quat.unrotate(root.rotations[:, None], points - root.positions[:, None])

@@ -42,6 +42,8 @@ def _waves(tree: HingeTree, stages: dict[int, Array]) -> list[list[int]]:
 def _meet(tree: HingeTree, hinges: Array) -> bool:
     """Whether these are one hinge, or two whose axes always meet at the second. Only they have a closed form."""
     first, last = tree.owners[hinges[[0, -1]]]
+    if first == last:
+        return len(hinges) <= 2
     apart, between = tree.rest[first] - tree.rest[last], tree.moves[last] & ~tree.moves[first]
     between[: hinges[0]] = False
     return len(hinges) <= 2 and norm(cross(apart, tree.axes[between])).max(initial=0) <= 1e-6 * np.ptp(tree.rest)
@@ -97,13 +99,12 @@ def _stages(model: Model, seen: Array) -> dict[int, Array]:
     levers = tree.rest - tree.rest[tree.owners, None]
     lengths = norm(levers)
     moved, askew = moves.T & seen & (lengths > 1e-9), norm(cross(levers, tree.axes[:, None])) >= 0.05 * lengths
-    for hinge, dof in enumerate(model.dofs):
-        below = np.flatnonzero(moved[hinge])
+    for hinge, (dof, first) in enumerate(zip(model.dofs, moved.argmax(1).tolist())):
         if dof.fitted_to and moved[hinge, named := model.names.index(dof.fitted_to)]:
             stages[hinge] = named
-        elif len(below) and askew[hinge, below[0]]:
-            stages[hinge] = below[0]
-        elif len(below):  # a hinge along its own bone moves nothing until the next joint bends
-            beyond = below[moves[below][:, tree.owners >= below[0]].any(1)]
+        elif moved[hinge, first] and askew[hinge, first]:
+            stages[hinge] = first
+        elif moved[hinge, first]:  # a hinge along its own bone moves nothing until the next joint bends
+            beyond = np.flatnonzero(moved[hinge] & moves[:, tree.owners >= first].any(1))
             stages[hinge] = beyond[0] if len(beyond) else -1
     return {int(point): np.flatnonzero(stages == point) for point in np.unique(stages[stages >= 0])}

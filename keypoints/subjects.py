@@ -1,4 +1,4 @@
-"""The bodies in a recording. What stands before a point's name, as in `Ann:RKnee` or `body_left_hip`, is its subject's."""
+"""The bodies in a recording. A subject's name stands before its points', as in `Ann:RKnee` or `body_left_hip`."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from . import marker_sets
 from .model import Model
 from .recording import Recording, plain
 
+_STARTS = re.compile(r"^|[\W_]+")  # of words
+
 
 def subjects_of(names: Sequence[str], model: Model) -> list[str]:
     """The names of the bodies that the model fits. A lone body's may be empty."""
@@ -21,8 +23,8 @@ def subjects_of(names: Sequence[str], model: Model) -> list[str]:
 
 def of_subject(recording: Recording, model: Model, subject: str | None) -> Recording:
     """One body's points, under their own names."""
-    prefixes = _prefixes(recording.names, model)
-    titles = [_title(prefix) or '""' for prefix in prefixes]
+    prefixes = every = _prefixes(recording.names, model)
+    titles = [_title(prefix) or '""' for prefix in every]
     if subject is not None:
         prefixes = [prefix for prefix in prefixes if plain(prefix) == plain(subject)]
         if not prefixes:
@@ -30,13 +32,14 @@ def of_subject(recording: Recording, model: Model, subject: str | None) -> Recor
             raise BonesetterError(f"There is no subject named {subject!r}{others}.")
     elif len(prefixes) > 1:
         raise BonesetterError(f"There are several subjects, {listing(titles)}: choose one with --subject.")
-    if len(titles) == 1 and not prefixes[0] or not prefixes:
+    if every in ([], [""]):
         return recording
-    prefix, others = prefixes[0], tuple(other for other in _prefixes(recording.names, model) if other != prefixes[0])
+    prefix = prefixes[0]
+    longer = tuple(other for other in every if len(other) > len(prefix))
     own = {
         name.removeprefix(prefix): column
         for column, name in enumerate(recording.names)
-        if name.startswith(prefix) and not name.startswith(tuple(other for other in others if len(other) > len(prefix)))
+        if name.startswith(prefix) and not name.startswith(longer)
     }
     return replace(recording.only(list(own.values())), names=tuple(own))
 
@@ -45,7 +48,7 @@ def _prefixes(names: Sequence[str], model: Model) -> list[str]:
     """Those under which the model knows at least half as many points as under any other."""
     known: dict[str, set[str]] = defaultdict(set)
     for name in names:
-        for cut in (0, *(match.end() for match in re.finditer(r"[\W_]+", name))):
+        for cut in (match.end() for match in _STARTS.finditer(name)):
             if model.point_named(rest := name[cut:]) is not None or (model.markers and marker_sets.columns([rest])):
                 known[name[:cut]].add(plain(rest))
                 break

@@ -40,7 +40,17 @@ def read_c3d(path: Path) -> Source:
 
 def write_c3d(path: Path, recording: Recording) -> None:
     """The recording has to have a rate and a unit, and a first frame of 1 or more."""
-    writer = extra("c3d", "c3d").Writer(recording.rate, point_units=recording.unit)
+    known = np.isfinite(recording.points).all(-1, keepdims=True)
+    words = np.dstack([np.where(known, recording.points, 0), np.where(known, 0, -1)]).astype("<f4").tobytes()
+    if recording.first_frame + len(recording) <= _MOST_IN_A_WORD:  # past that, readers count padding as frames
+        words += bytes(-len(words) % _BLOCK)
+    # The library takes a tenth of a millisecond for each frame, and miscounts a first frame past 65,535.
+    own = {
+        "first_frame": recording.first_frame,
+        "_write_frames": lambda writer, file: file.write(words),
+    }
+    writer = type("Writer", (extra("c3d", "c3d").Writer,), own)(recording.rate, point_units=recording.unit)
+    writer._frames = [(recording.points[0], np.empty((0, 0)))] * len(recording)
     for page, start in enumerate(range(0, len(recording.names), _MOST_LABELS)):
         labels = [name.encode(errors="replace")[:120] for name in recording.names[start : start + _MOST_LABELS]]
         for key, texts in (("LABELS", labels), ("DESCRIPTIONS", [b" "] * len(labels))):
@@ -53,14 +63,6 @@ def write_c3d(path: Path, recording: Recording) -> None:
             )
     if recording.up:
         writer.set_screen_axis("+Y" if recording.up[1] == "X" else "+X", recording.up)
-    writer.set_start_frame(recording.first_frame)
-    values = np.zeros((*recording.points.shape[:2], 5), np.float32)  # x, y, z, residual and cameras
-    values[..., :3] = np.nan_to_num(recording.points)
-    values[~np.isfinite(recording.points).all(-1), 3] = -1
-    frames = np.empty((len(values), 2), object)
-    for row, points in enumerate(values):
-        frames[row] = points, np.empty((0, 0))
-    writer.add_frames(frames)
     with replacing(path) as draft, draft.open("wb") as file, warnings.catch_warnings(action="ignore"):
         writer.write(file)
 
@@ -117,7 +119,9 @@ class _File:
     def _words(self, data: bytes | bytearray) -> Array:
         """(frames, points, 4), as a view."""
         size = self.dtype.itemsize
-        return np.ndarray((self.frames, self.count, 4), self.dtype, data, self.offset, (self.width * size, 4 * size, size))
+        return np.ndarray(
+            (self.frames, self.count, 4), self.dtype, data, self.offset, (self.width * size, 4 * size, size)
+        )
 
     def _extent(self) -> tuple[int, int]:
         """The first frame and the number of frames. The header's words hold neither if it passes 65,535."""

@@ -63,7 +63,7 @@ def save_points(path: Path, recording: Recording, source: Source, source_path: P
 def write_points(path: Path, recording: Recording, extras: list[str] | None = None) -> list[str]:
     """A new file of the points and their clock. Returns warnings of what was guessed, and of `extras` left out."""
     check_suffix(path, POINTS)
-    suffix, warnings = path.suffix.lower(), []
+    suffix, warnings = path.suffix.lower(), list[str]()
     if suffix in (".trc", ".c3d"):
         recording, warnings = _labelled(recording)
     if suffix == ".c3d":

@@ -117,7 +117,9 @@ class Table:
         filled = np.array([line for line in every if not sheet.is_empty(line)], int)
         if not len(filled):
             raise BonesetterError(f"line {layout.top}: no rows follow the header.")
-        if layout.frame is not None or (layout.time is not None and np.isfinite(self._times(layout.time, filled)).all()):
+        if layout.frame is not None or (
+            layout.time is not None and np.isfinite(self._times(layout.time, filled)).all()
+        ):
             return filled
         # With nothing else to tell the time, an empty row is a frame. Lines that only space the rows out are not.
         spaced = len(filled) > 2 and (np.diff(filled) > 1).all()

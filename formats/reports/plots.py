@@ -9,7 +9,7 @@ import numpy as np
 
 from ...keypoints.fitting import Fitted
 from ..files import replacing
-from ..points.file import extra
+from ..points.source import extra
 
 PLOTS = (".png", ".svg", ".pdf", ".gif")
 _MOST_PICTURES = 60
@@ -22,13 +22,14 @@ def write_plot(path: Path, fit: Fitted) -> None:
     axes = figure.subplot_mosaic(
         [["angles", "body"], ["residuals", "body"]], per_subplot_kw={"body": {"projection": "3d"}}
     )
-    time = np.arange(len(fit.points)) / (fit.rate or 1)
+    rows = np.arange(len(fit.points))
+    time = (fit.start or 0) + rows / fit.rate if fit.rate else fit.first_frame + rows
     _curves(axes["angles"], time, {name: np.degrees(values) for name, values in fit.angles.items()}, "Angle (degrees)")
     _curves(
         axes["residuals"], time, dict(zip(fit.model.names, fit.residuals.T)), f"Distance from the keypoint {fit.unit}"
     )
     axes["residuals"].set_xlabel("Seconds" if fit.rate else "Frame")
-    cursors = [axes[name].axvline(0, color="black", linewidth=0.8) for name in ("angles", "residuals")]
+    cursors = [axes[name].axvline(time[0], color="black", linewidth=0.8) for name in ("angles", "residuals")]
 
     body, parents = axes["body"], fit.model.tree.parents
     seen = np.isfinite(fit.points).all(-1).any(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ _SUDDEN = 6.0  # times the usual change from one step to the next
 _LEAST_JUMP = 0.012  # body sizes
 _APART = 12.0  # times that usual change, beyond which one is no part of the ordinary ones
 _ONWARD = 0.25  # of a jump: if the step beside it goes as far the same way, it is motion
+_OFTEN = 0.03  # of the frames
 _AROUND = 6  # steps on each side that show what is usual there
 
 
@@ -79,34 +81,42 @@ def find_fillers(points: Array, links: Links, size: float) -> Iterator[Suspect]:
     """Values that repeat exactly, or whose x, y and z are one number, unless the point really stands still there."""
     x, y, z = np.moveaxis(points, 2, 0)
     repeats, flat = (x[1:] == x[:-1]) & (y[1:] == y[:-1]) & (z[1:] == z[:-1]), (x == y) & (y == z)
-    for point in np.flatnonzero((repeats.any(0) & ~repeats.all(0)) | flat.any(0)).tolist():
+    counts, twice = repeats.sum(0), repeats[1:] & repeats[:-1]
+    # Coarse numbers repeat by chance, so a point that often does has to do it for longer.
+    fewest = np.where(counts < 4, 2, np.where(counts < _OFTEN * len(points), 3, 4))
+    thrice = twice[1:] & twice[:-1]
+    lasting = np.choose(fewest - 2, [twice.any(0), thrice.any(0), (thrice[1:] & thrice[:-1]).any(0)])
+    for point in np.flatnonzero((lasting & (counts < len(repeats))) | flat.any(0)).tolist():
         track = points[:, point]
         paces = np.r_[np.nan, norm(np.diff(track, axis=0)), np.nan]  # into each row
-        if flat[:, point].sum() < np.isfinite(track[:, 0]).sum():
+        if 0 < flat[:, point].sum() < np.isfinite(track[:, 0]).sum():
             for start, stop in runs(flat[:, point]):
                 ends = np.nan_to_num(paces[[start, stop]], nan=np.inf)
                 if (ends > 3 * _pace_beside(paces, start, stop) + 0.01 * size).all():
                     yield Suspect(point, start, stop, "filler", float(min(ends.min(), size)))
-        fewest = 2 if repeats[:, point].sum() < 4 else 3  # coarse numbers repeat by chance
         for start, stop in runs(repeats[:, point]):
-            if stop - start < fewest or flat[start, point]:
+            if stop - start < fewest[point] or flat[start, point]:
                 continue
             stop += 1
             entry, leaving = np.nan_to_num(paces[[start, stop]])
+            if stop - start <= _AROUND and max(entry, leaving) < _LEAST_JUMP * size:
+                continue
             least = 2 * _pace_beside(paces, start, stop) + 0.002 * size
             strain = links.strain(point, track[start:stop], points[start:stop])
             # A foot that stands still keeps its shin's length. A held point keeps no length for long.
             worst = np.fmax.reduce(strain, 0)
             torn = np.isfinite(worst).any() and np.nanmin(worst) > 4
+            # It may also have stood still, and then have set off at speed. But that keeps every length.
+            catches_up = leaving > least * (2 if np.fmax.reduce(worst) < 3 else 1)
             if entry > least + _LEAST_JUMP * size and (torn or leaving > least or np.isnan(paces[stop])):
                 yield Suspect(point, start, stop, "filler", float(entry))
-            elif torn or (leaving > least and (leaving > 2 * least or not np.isfinite(worst).any() or np.nanmax(worst) > 3)):
+            elif torn or catches_up:
                 off = np.nanmax(worst * links.slack[point]) if torn else leaving
-                stood_in = start == 0 or np.isnan(paces[start]) and np.nan_to_num(median(strain[0])) > 4
-                yield Suspect(point, start + (not stood_in), stop, "held", float(max(off, leaving)))
+                measured = not (np.isnan(paces[start]) and (start == 0 or median(strain[0]) > 4))  # its first value
+                yield Suspect(point, start + measured, stop, "held", float(max(off, leaving)))
 
 
 def _pace_beside(paces: Array, start: int, stop: int) -> float:
     """The usual step just outside some rows, on the faster side."""
     sides = (paces[max(start - _AROUND, 0) : start], paces[stop + 1 : stop + 1 + _AROUND])
-    return max((float(median(side[side > 0])) for side in sides if (side > 0).any()), default=0.0)
+    return max(statistics.median_low([pace for pace in side.tolist() if pace > 0] or [0.0]) for side in sides)

@@ -38,7 +38,8 @@ def find_point_faults(recording: Recording, sensitivity: float = 1.0, *, suggest
     A higher sensitivity takes smaller faults. With `suggestions`, the doubtful are listed too.
     """
     sure_line(sensitivity)  # refuses one that is out of range
-    points, size = recording.points.copy(), body_size(recording.points)
+    # Each coordinate of each point lies in one run of memory, along which all of the search goes.
+    points, size = np.array(recording.points, order="F"), body_size(recording.points)
     swaps, suspects = _search(points, size, recording.rate or ASSUMED_RATE, sensitivity)
     missing = np.isnan(points[..., 0])
     for suspect in suspects:
@@ -67,7 +68,7 @@ def _search(points: Array, size: float, rate: float, sensitivity: float) -> tupl
     for left in reversed(range(_ROUNDS)):
         jumps = find_jumps(points, size, sensitivity)
         suspects = list(between_jumps(points, jumps, links, rate))
-        rest = points.copy()
+        rest = points.copy("K")
         _removed(rest, suspects)
         suspects += _removed(rest, beside_gaps(rest, links, size, rate, sensitivity))
         suspects += at_wrong_lengths(rest, links, size, rate, sensitivity)

@@ -26,6 +26,8 @@ _EDGE = 0.15  # seconds beside a gap, likewise
 
 def between_jumps(points: Array, jumps: Jumps, links: Links, rate: float) -> Iterator[Suspect]:
     """Each track is cut at its jumps and gaps, and the pieces beside a jump are judged."""
+    if not len(jumps.rows):
+        return
     seen = np.isfinite(points[..., 0])
     together = np.bincount(jumps.rows, minlength=len(points)) > np.maximum(seen.sum(1) / 2, 2)
     for point in np.unique(jumps.points).tolist():
@@ -76,11 +78,14 @@ def _judged(
 def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sensitivity: float) -> list[Suspect]:
     """Stretches on which a point keeps none of its links. Of two such points, the one with more links is blamed."""
     torn = np.maximum(_TORN * links.slack, np.maximum(_LEAST_TEAR * size, 0.1 * links.lengths)) / sensitivity
-    spans = np.abs(norm(points[:, :, None] - points[:, links.others[:, :2]]) - links.lengths[:, :2])
+    tracks = points.T.astype(np.float32)
+    spans = np.abs(
+        np.sqrt(np.square(tracks[:, None] - tracks[:, links.others.T[:2]]).sum(0)) - links.lengths.T[:2, :, None]
+    )
     # Only a point that tears one of its two steadiest links, or lacks both, needs a closer look.
-    unknown = np.isnan(spans).all(2) & np.isfinite(points[..., 0] + links.lengths[:, 2:].sum(1))
+    unknown = np.isnan(spans).all(0) & np.isfinite(tracks[0]) & np.isfinite(links.lengths[:, 2:]).any(1)[:, None]
     found = []
-    for point in np.flatnonzero(((spans > torn[:, :2]).any(2) | unknown).any(0)).tolist():
+    for point in np.flatnonzero(((spans > torn.T[:2, :, None]).any(0) | unknown).any(1)).tolist():
         strain = links.strain(point, points[:, point], points)
         tearing = _tearing(strain, torn[point] / links.slack[point])
         for start, stop in runs(median(strain) > _STRAINED) if tearing.any() else ():
@@ -98,10 +103,10 @@ def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sens
         witnesses = np.isfinite(strain).any(0)
         # With its steadiest neighbours unseen, a point may just be moving at a joint.
         near = links.slack[point, witnesses].min() < 2 * links.slack[point, 0]
-        cut_off = np.isnan(points[[max(start - 1, 0), min(stop, len(points) - 1)], point, 0]).all()
-        brief = stop - start <= _LONGEST_DRIFT * rate
+        ends = [row for row in (start - 1, stop) if 0 <= row < len(points)]
+        cut_off, brief = np.isnan(points[ends, point, 0]).all(), stop - start <= _LONGEST_DRIFT * rate
         # A prop that is put down leaves its neighbours too, but smoothly, and it stays away.
-        sure = near and (cut_off or brief) and (witnesses.sum() > 2 or 0 < start < stop < len(points))
+        sure = near and (cut_off or (brief and len(ends) == 2))
         off = float(np.nanmax(strain * links.slack[point]))
         start, stop = _from_the_onset(links, point, points, start, stop)
         suspects.append(Suspect(point, start, stop, "length", off, bool(sure and stop - start < len(points) / 3)))
@@ -112,7 +117,7 @@ def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sens
 def beside_gaps(points: Array, links: Links, size: float, rate: float, sensitivity: float) -> Iterator[Suspect]:
     """A marker that is half hidden veers off just before it is lost, or comes back from the side."""
     seen, reach = np.isfinite(points[..., 0]), max(round(_EDGE / 2 * rate), 5)
-    for way in (1, -1):
+    for way in () if seen.all() else (1, -1):
         timed, shown = points[::way], seen[::way]
         for row, point in np.argwhere(shown[:-1] & ~shown[1:]).tolist():
             first = max(row - 2 * reach - 2, 0)
@@ -122,7 +127,7 @@ def beside_gaps(points: Array, links: Links, size: float, rate: float, sensitivi
             track = timed[first : row + 1, point]
             changes = norm(np.diff(track, 2, axis=0))  # at rows first + 1 to row - 1
             calm = median(changes[: max(len(changes) - reach, 3)])
-            kinks = np.flatnonzero(changes > max(_KINK * calm, _LEAST_TEAR * size / 5) / sensitivity) + 1
+            kinks = np.flatnonzero(changes > max(_KINK * float(calm), _LEAST_TEAR * size / 5) / sensitivity) + 1
             for kink in kinks[kinks >= max(len(track) - 1 - reach, 2)].tolist():
                 ahead = len(track) - 1 - kink
                 off = float(norm(track[-1] - track[kink] - ahead * (track[kink] - track[kink - 2]) / 2))

@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...motion.arrays import Array, dot, norm
+from ...motion.arrays import Array, norm
 from ...motion.series import runs
 from ...solvers.hinges.paths import cheapest_path
 from .breaks import Jumps, Suspect
 from .links import Links, median
 
 _BREAK = 15.0  # what a broken path costs, in frames of torn links
+_CROSSING = -0.65  # the agreement below which two paths clearly change places
+_FITS = 0.3  # the share of torn links that a right label may still have
 _UNLIKELY = 0.02  # what a crossed frame costs
 
 
@@ -57,7 +59,9 @@ def _likely_pairs(points: Array, jumps: Jumps, suspects: list[Suspect], links: L
             yield point, other
 
 
-def _crossed(points: Array, a: int, b: int, links: Links, doubted: list[int], moments: Array) -> Iterator[tuple[int, int]]:
+def _crossed(
+    points: Array, a: int, b: int, links: Links, doubted: list[int], moments: Array
+) -> Iterator[tuple[int, int]]:
     """`moments` are the rows on which either point jumps."""
     first, second = points[:, a], points[:, b]
 
@@ -77,20 +81,27 @@ def _crossed(points: Array, a: int, b: int, links: Links, doubted: list[int], mo
     seen = np.isfinite(first[:, 0]) | np.isfinite(second[:, 0])
     for start, stop in runs(crossed):
         known = misfits[1, :, start:stop][np.isfinite(misfits[1, :, start:stop])]
-        ends = [agree[row - 1] for row in (start, stop) if 0 < row < len(points)]
-        mends = len(known) and known.mean() < 0.25 and costs[0, start:stop].mean() > costs[1, start:stop].mean() + 0.3
-        crosses = max(ends, default=0) < -0.6 and (len(ends) == 2 or not len(known) or known.mean() < 0.25)
-        if max(ends, default=0) < 0.5 and (mends or crosses) and len(rows := np.flatnonzero(seen[start:stop])):
+        ends = [row - 1 for row in (start, stop) if 0 < row < len(points)]
+        fits = not len(known) or known.mean() < _FITS
+        mends = costs[0, start:stop].mean() > costs[1, start:stop].mean() + 0.3
+        in_view = np.isfinite(np.diff(points[:, [a, b], 0], axis=0)[ends]).all(1)
+        joined = (agree[ends] < np.where(in_view, _CROSSING, 0.5)).all()
+        proven = mends or (len(ends) and (agree[ends] < _CROSSING).all())
+        if fits and joined and proven and len(rows := np.flatnonzero(seen[start:stop])):
             yield start + int(rows[0]), start + int(rows[-1]) + 1
 
 
 def _agreement(first: Array, second: Array) -> Array:
     """(frames - 1,): from 1 where the two paths run on as they are labelled, to -1 where each runs on as the other."""
-    apart = first - second
-    squares = dot(apart, apart)
-    both = 2 * dot(apart[1:], apart[:-1]) / (squares[1:] + squares[:-1] + 1e-30)
-    paces = np.r_[norm(np.diff(first, axis=0)), norm(np.diff(second, axis=0))]
-    reach = np.nan_to_num(np.fmax(np.sqrt(median(squares)) / 2, 4 * median(paces))) + 1e-30
+    pair = np.stack([first, second])
+    steps = np.diff(pair, axis=1)
+    earlier = np.nan_to_num(np.pad(steps[:, :-1], ((0, 0), (1, 0), (0, 0))))
+    # The step before may be a jump itself, so standing still is a guess too.
+    straight, crossed = (
+        np.minimum(norm(moves), norm(moves - earlier)).sum(0) for moves in (steps, pair[::-1, 1:] - pair[:, :-1])
+    )
+    both = (crossed - straight) / (crossed + straight + 1e-30)
+    reach = np.nan_to_num(np.fmax(median(norm(first - second)) / 2, 4 * median(norm(steps).ravel()))) + 1e-30
 
     def joins(before: Array, after: Array) -> Array:
         return np.nan_to_num(0.5 - np.minimum(norm(after[1:] - before[:-1]) / reach, 1))
