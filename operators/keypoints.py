@@ -1,18 +1,20 @@
 """The operators that bring in tracked points and fit a body to them."""
 
+from functools import partial
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.props import EnumProperty, StringProperty
+from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
 from ..errors import BonesetterError
-from ..keypoints.recording import plain
+from ..keypoints.recording import METRES, plain
+from ..keypoints.subjects import subjects_of
 from ..scene import keypoints
 from ..scene.markers import marker_names
 from ..scene.stored.records import VERSION, record_of
-from ..wording import count, rough
+from ..wording import count, listing, rough
 from .base import Verb
 
 
@@ -26,16 +28,31 @@ def markers(context: Any) -> list[Any]:
 
 
 class BONESETTER_OT_import_keypoints(Verb, bpy.types.Operator, ImportHelper):
-    """Import tracked points (.csv, .trc, .npy, .npz, .c3d) as animated empties, and select them"""
+    """Import tracked points (.csv, .tsv, .trc, .npy, .npz, .c3d) as animated empties, and select them"""
 
     bl_idname = "bonesetter.import_keypoints"
     bl_label = "Import Keypoints"
 
-    filter_glob: StringProperty(default="*.csv;*.trc;*.npy;*.npz;*.c3d", options={"HIDDEN"})
+    filter_glob: StringProperty(default="*.csv;*.tsv;*.trc;*.npy;*.npz;*.c3d", options={"HIDDEN"})
     up: EnumProperty(
         name="Up Axis",
         description="Which axis points up in the file",
-        items=[("AUTO", "By Format", "Y for TRC, and Z for the rest"), ("Y", "Y", "Y is up"), ("Z", "Z", "Z is up")],
+        items=[
+            ("AUTO", "From File", "The file's own; else Y for TRC, and Z for the rest"),
+            ("Y", "Y", "Y is up"),
+            ("Z", "Z", "Z is up"),
+        ],
+    )
+    unit: EnumProperty(
+        name="Unit",
+        description="The unit of the file's numbers",
+        items=[
+            ("AUTO", "From File", "The file's own, or else metres, with a warning"),
+            *((unit, unit, f"The numbers are in {unit}") for unit in METRES),
+        ],
+    )
+    rate: FloatProperty(
+        name="Frame Rate", description="Frames a second. At 0, the file's own or else the scene's", min=0, max=10000
     )
 
     @classmethod
@@ -44,7 +61,12 @@ class BONESETTER_OT_import_keypoints(Verb, bpy.types.Operator, ImportHelper):
 
     def run(self, context: Any) -> str:
         y_up = {"Y": True, "Z": False}.get(self.up)
-        empties = set(keypoints.import_points(bpy.path.abspath(self.filepath), y_up=y_up))
+        path, unit, warn = (
+            bpy.path.abspath(self.filepath),
+            self.unit.replace("AUTO", ""),
+            partial(self.report, {"WARNING"}),
+        )
+        empties = set(keypoints.import_points(path, y_up=y_up, unit=unit, rate=self.rate or None, warn=warn))
         for obj in context.view_layer.objects:
             obj.select_set(obj in empties)
         return f"Imported {count(len(empties), 'keypoint')}"
@@ -78,7 +100,7 @@ class BONESETTER_OT_map_keypoints(OnMarkers, bpy.types.Operator):
 
 
 class BONESETTER_OT_fit_keypoints(OnMarkers, bpy.types.Operator):
-    """Fill the gaps in the selected keypoints, fit the body to them, and key it"""
+    """Fit the body to the selected keypoints, through their gaps, and key it. Each subject gets an armature"""
 
     bl_idname = "bonesetter.fit_keypoints"
     bl_label = "Fit Armature"
@@ -90,8 +112,20 @@ class BONESETTER_OT_fit_keypoints(OnMarkers, bpy.types.Operator):
         )
         rows = settings.armature.bonesetter.pairings if settings.body == "ARMATURE" else []
         pairs = {row.keypoint: row.bone for row in rows if row.bone}
-        armature, fitted = keypoints.fit(markers(context), model, method=settings.method, keypoint_map=pairs)
-        for note in fitted.notes:
+        chosen, stabilize = markers(context), context.scene.bonesetter_markers.stabilize
+        subjects = subjects_of(marker_names(chosen), keypoints.body_of(model, pairs))
+        if len(subjects) > 1 and settings.body == "ARMATURE":
+            raise BonesetterError(f"The keypoints are of {listing(subjects)}: select only one subject's.")
+        results, built = [], set(bpy.data.objects)
+        try:
+            for subject in subjects if len(subjects) > 1 else [None]:
+                options = {"method": settings.method, "keypoint_map": pairs, "subject": subject, "stabilize": stabilize}
+                results.append(keypoints.fit(chosen, model, **options))
+        except BonesetterError:
+            bpy.data.batch_remove(set(bpy.data.objects) - built)
+            raise
+        for note in dict.fromkeys(note for _, fitted in results for note in fitted.notes):
             self.report({"WARNING"}, note)
-        distance = rough(float(np.nanmean(fitted.residuals)))
-        return f"Keyed {armature.name!r}, at a mean distance of {distance} from the keypoints"
+        distance = rough(float(np.mean([np.nanmean(fitted.residuals) for _, fitted in results])))
+        names = listing([repr(armature.name) for armature, _ in results])
+        return f"Keyed {names}, at a mean distance of {distance} from the keypoints"

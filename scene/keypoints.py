@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,34 +10,58 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..errors import check_choice
 from ..formats.models import read_model
 from ..formats.points import read_points
+from ..formats.points.file import open_points
 from ..keypoints import Fitted, Model, Recording
 from ..keypoints import fit as fit_model
-from ..keypoints.posing import METRES, to_take
+from ..keypoints.posing import axis_named, to_take
+from ..keypoints.recording import METRES
 from ..motion import quaternions as quat
-from ..motion.take import Y_UP_TO_Z_UP
 from . import versions
 from .armature.building import build_armature, fit_scene
 from .armature_model import key_armature, model_of
 from .fcurves.animation import Animation, rate_of
 from .fcurves.edits import Edit
+from .marker_faults import find_marker_faults, repair_marker_faults
 from .markers import KEYPOINT, marker_tracks
 
-__all__ = ["fit", "import_points", "read_markers"]
+__all__ = ["find_marker_faults", "fit", "import_points", "read_markers", "repair_marker_faults"]
+
+_LAST_FRAME = 1_048_574  # Blender's
 
 
-def import_points(path: str | Path, *, y_up: bool | None = None) -> list[Any]:
-    """One empty for each point that is ever seen, in a new collection, keyed only where it was seen.
+def import_points(
+    path: str | Path,
+    *,
+    y_up: bool | None = None,
+    unit: str = "",
+    rate: float | None = None,
+    warn: Callable[[str], object] = print,
+) -> list[Any]:
+    """One empty for each point that is ever seen, in a new collection, keyed on the frames on which it was seen.
 
-    With `y_up` the points are stood up for Blender. By default only TRC is, whose convention that is.
+    The points are stood up for Blender by `y_up`, or else by the file's own up axis, which for TRC is Y. `unit` and
+    `rate` stand in for the file's. What is assumed goes to `warn`.
     """
-    recording, name = read_points(path), Path(path).stem
+    check_choice("unit", unit or "m", list(METRES))
+    source, name = open_points(Path(path)), Path(path).stem
+    recording, warnings = source.recording, list(source.warnings)
+    unit, rate, first = unit or recording.unit, rate or recording.rate, recording.first_frame
+    if not unit:
+        warnings.append("The file gives no unit, so its numbers are taken for metres.")
+    if not rate:
+        warnings.append(f"The file gives no frame rate, so it plays at the scene's {rate_of(bpy.context.scene):g}.")
+    if not 0 <= first <= _LAST_FRAME - len(recording):
+        warnings.append(f"The file starts on frame {first}, where a scene cannot, so its keys start on frame 1.")
+        first = 1
+    points, frames = recording.points * METRES.get(unit, 1.0), first + np.arange(len(recording), dtype=float)
+    up = recording.up or ("+Y" if Path(path).suffix.lower() == ".trc" else "+Z")
+    if (up := up if y_up is None else "+Y" if y_up else "+Z") != "+Z":
+        points = quat.rotate(quat.between(axis_named(up), axis_named("+Z")), points)
     collection = bpy.data.collections.new(name)
     bpy.context.scene.collection.children.link(collection)
-    points, frames = recording.points * METRES.get(recording.unit, 1.0), np.arange(1.0, len(recording) + 1)
-    if Path(path).suffix.lower() == ".trc" if y_up is None else y_up:
-        points = quat.rotate(Y_UP_TO_Z_UP, points)
     seen = recording.confidence > 0
     spread = np.nanstd(points[np.argmax(seen.sum(1))], 0).max() if seen.any() else 0
     empties = []
@@ -49,18 +73,26 @@ def import_points(path: str | Path, *, y_up: bool | None = None) -> list[Any]:
         versions.assign_action(empty, bpy.data.actions.new(empty.name))
         with Edit(Animation(empty)) as edit:
             edit.write_all("location", "Keypoint", frames[seen[:, column]], points[seen[:, column], column])
-    fit_scene(recording.rate or rate_of(bpy.context.scene), frames)
+    fit_scene(rate or rate_of(bpy.context.scene), frames)
+    for warning in warnings:
+        warn(warning)
     return empties
 
 
 def read_markers(objects: Iterable[Any]) -> tuple[Recording, int]:
     """The points of animated empties, or of an armature with a bone for each marker, and their first frame."""
     names, points, first = marker_tracks(list(objects))
-    return Recording.of(names, points, rate=rate_of(bpy.context.scene)), first
+    return replace(Recording.of(names, points, rate=rate_of(bpy.context.scene)), first_frame=first), first
 
 
 def fit(
-    points: Any, model: Any, *, method: str = "whole", keypoint_map: Mapping[str, str] | None = None
+    points: Any,
+    model: Any,
+    *,
+    method: str = "whole",
+    keypoint_map: Mapping[str, str] | None = None,
+    subject: str | None = None,
+    stabilize: bool = False,
 ) -> tuple[Any, Fitted]:
     """Fit a body to points and key it. Returns the armature and the fit.
 
@@ -68,15 +100,22 @@ def fit(
     `Model`, for which an armature is built; or an armature, which gets a new action. `keypoint_map` then names the
     bone whose head each keypoint is, where the names differ.
     """
-    first, stand_up = 1, isinstance(points, str | Path | Recording)  # markers in the scene are met where they are
+    stand_up = isinstance(points, str | Path | Recording)  # markers in the scene are met where they are
     if isinstance(points, str | Path):
         points = read_points(points)
     elif not isinstance(points, Recording):
-        points, first = read_markers(points)
+        points = read_markers(points)[0]
+    fitted = fit_model(points, body_of(model, keypoint_map), method=method, subject=subject, stabilize=stabilize)
+    if not 0 <= fitted.first_frame <= _LAST_FRAME - len(points) and stand_up:
+        note = f"The file starts on frame {fitted.first_frame}, where a scene cannot, so the keys start on frame 1."
+        fitted = replace(fitted, first_frame=1, notes=[*fitted.notes, note])
     if isinstance(model, bpy.types.Object):
-        fitted = fit_model(points, model_of(model, keypoint_map or {}), method=method)
-        key_armature(model, fitted, first, stand_up)
+        key_armature(model, fitted, fitted.first_frame, stand_up)
         return model, fitted
-    fitted = fit_model(points, model if isinstance(model, Model) else read_model(model), method=method)
-    take = to_take(fitted, stand_up)
-    return build_armature(replace(take, frames=take.frames + first - 1), "Fitted")[0], fitted
+    return build_armature(to_take(fitted, stand_up), subject or "Fitted")[0], fitted
+
+
+def body_of(model: Any, keypoint_map: Mapping[str, str] | None = None) -> Model:
+    if isinstance(model, bpy.types.Object):
+        return model_of(model, keypoint_map or {})
+    return model if isinstance(model, Model) else read_model(model)

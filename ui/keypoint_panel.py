@@ -1,4 +1,4 @@
-"""The panel that fits a body to tracked points."""
+"""The panel that repairs tracked points and fits a body to them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 import bpy
 
 from ..operators.keypoints import OnMarkers
+from .marker_list import draw_marker_faults
 from .panels import InTab
 from .text import paragraph
 
@@ -25,6 +26,8 @@ class BONESETTER_PT_keypoints(InTab, bpy.types.Panel):
         layout: Any = self.layout
         settings = context.scene.bonesetter
         layout.operator("bonesetter.import_keypoints", icon="IMPORT")
+        draw_marker_faults(context, layout)
+        layout.separator()
         layout.prop(settings, "body")
         if settings.body == "FILE":
             layout.prop(settings, "model_file", text="")
@@ -34,6 +37,7 @@ class BONESETTER_PT_keypoints(InTab, bpy.types.Panel):
             if settings.armature is not None and len((record := settings.armature.bonesetter).pairings):
                 layout.template_list("BONESETTER_UL_pairings", "", record, "pairings", record, "active_pairing", rows=4)
         layout.prop(settings, "method")
+        layout.prop(context.scene.bonesetter_markers, "stabilize")
         layout.operator("bonesetter.fit_keypoints", icon="ARMATURE_DATA")
         if obstacle := OnMarkers.obstacle(context):
             paragraph(context, layout, obstacle, "INFO")
