@@ -2,7 +2,8 @@
 
 Each round puts four faults of every kind into each file, on markers of their own. The error that is left is the sum of
 the distances from the file's own values, over every point that the repair changed near a fault too, as a share of the
-error that was put in. A point that is left empty counts as its whole error.
+error that was put in. In a gap, that is the error of a straight line between its bad edges. A point that is left empty
+counts as its whole error. The last kind, a smooth drift out and back, has no jump to show it.
 """
 
 import sys
@@ -15,6 +16,7 @@ from shared import SHARED
 from bonesetter.formats.points import read_points
 from bonesetter.keypoints import Recording, find_point_faults, mend_points
 from bonesetter.keypoints.mending import place_of
+from bonesetter.keypoints.noise import bridged
 from bonesetter.motion.arrays import norm, unit
 
 FILES = ("pyomeca-upper-limb.c3d", "numediart-rolling.c3d")
@@ -56,10 +58,9 @@ def damage(points: np.ndarray, kind: str, taken: set[int]) -> tuple[slice, list[
 
 
 def measure(name: str, truth: Recording) -> None:
-    wrong = [fault for fault in find_point_faults(truth) if fault.severity or fault.kind == "swap"]
-    moved = (norm(np.nan_to_num(mend_points(truth, wrong).recording.points - truth.points)) > 0) & (truth.confidence > 0)
-    moved |= np.isnan(mend_points(truth, wrong).recording.points[..., 0]) & (truth.confidence > 0)
-    print(f"{name}: with no faults put in, {moved.sum() / (truth.confidence > 0).sum():.3%} of the points move")
+    seen, wrong = truth.confidence > 0, [f for f in find_point_faults(truth) if f.severity or f.kind == "swap"]
+    moved = (mend_points(truth, wrong).recording.points != truth.points).any(-1) & seen
+    print(f"{name}: with no faults put in, {moved.sum() / seen.sum():.3%} of the points move")
     sums, within = defaultdict(lambda: np.zeros(2)), []
     for _ in range(ROUNDS):
         points, taken = truth.points.copy(), set()
@@ -70,15 +71,10 @@ def measure(name: str, truth: Recording) -> None:
             near[max(rows.start - 45, 0) : rows.stop + 45, columns] = True
         # The file's own gaps, far from any fault, take most of the time and have no truth.
         mended = mend_points(damaged, [f for f in find_point_faults(damaged) if near[place_of(truth, f)].any()])
-        before, after = (norm(each - truth.points) for each in (points, mended.recording.points))
+        before, after = norm(bridged(points) - truth.points), norm(mended.recording.points - truth.points)
         for kind, rows, columns in put:
-            wide = slice(max(rows.start - 45, 0), rows.stop + 45)
-            # In a gap, the error put in is that of a straight line between its bad edges.
-            line = np.stack([np.interp(np.arange(len(points)), np.flatnonzero(k), c[k]) for c in points[:, columns[0]].T for k in [np.isfinite(c)]], 1)
-            put_in = np.where(np.isnan(before[wide, columns]), norm(line - truth.points[:, columns[0]])[wide, None], before[wide, columns])
-            left = np.where(np.isnan(after[wide, columns]), put_in, after[wide, columns])
-            sums[kind] += np.nansum(left), np.nansum(put_in)
-            if "-v" in __import__("os").environ.get("V", "") and np.nansum(left) > 0.3 * np.nansum(put_in) and np.nansum(left)>300: print("  ", kind, [truth.names[c] for c in columns], rows.start+truth.first_frame, rows.stop+truth.first_frame-1, round(np.nansum(left)), round(np.nansum(put_in)), [(r.fault.kind, r.fault.frames(), r.method[:6],round(r.estimate)) for r in mended.repairs if truth.names[columns[0]] in r.fault.bones and r.fault.first<wide.stop+truth.first_frame and r.fault.last>wide.start+truth.first_frame])
+            wide = slice(max(rows.start - 45, 0), rows.stop + 45), columns
+            sums[kind] += np.nansum(np.where(np.isnan(after), before, after)[wide]), np.nansum(before[wide])
         for repair in mended.repairs:
             if repair.estimate and np.isfinite(errors := after[place_of(truth, repair.fault)]).any():
                 within.append(np.nanmax(errors) <= repair.estimate)

@@ -17,7 +17,8 @@ from bonesetter import BonesetterError, scene
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.models import parse_model, read_model
 from bonesetter.formats.points import read_points, write_points
-from bonesetter.formats.points.tables import dump_csv, parse_csv
+from bonesetter.formats.points.new_tables import dump_csv
+from bonesetter.formats.points.tables import parse_csv
 from bonesetter.formats.sdf import parse_sdf
 from bonesetter.keypoints import BUILT_IN, Recording, fit, mend_points
 from bonesetter.motion import quaternions as quat
