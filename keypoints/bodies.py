@@ -89,7 +89,7 @@ def human() -> Model:
         for joint, turns in {
             "Hip": (("flexion", Y, -140, 45, -5), ("abduction", X, -40, 90, 0), ("rotation", Z, -60, 80, 0)),
             "Knee": (("flexion", Y, 0, 165, 10),),
-            "Ankle": (("flexion", Y, -45, 70, 0), ("rotation", Z, -35, 35, 0)),
+            "Ankle": (("flexion", Y, -60, 70, 0), ("rotation", Z, -35, 35, 0)),
             "Collar": (("retraction", Z, -50, 50, 0), ("elevation", X, -35, 45, 0)),
             "Shoulder": (
                 ("elevation", X, -150, 130, -60),

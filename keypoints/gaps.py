@@ -107,13 +107,9 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
     doubt = norm(errors).mean((1, 2)).min() if tried else norm(guesses[0] - guesses[-1]).mean() / 2
     if tried:
         estimate = _UNSEEN * np.quantile(norm(np.tensordot(shares, errors, 1)).max(1), 0.9)
-    elif rigid:
-        estimate = 2 * straying
     else:  # how far it is from a straight line, or from standing still
-        straight = np.linspace(
-            track[edge], track[min(gap.stop, len(track) - 1)] if not open_ended else track[edge], length + 2
-        )
-        estimate = 2 * norm(guesses - straight[1:-1]).max()
+        straight = np.linspace(track[edge], track[edge if open_ended else gap.stop], length + 2)[1:-1]
+        estimate = 2 * min(straying, norm(guesses - straight).max())
     filled = _at_distances(filled, 1.5 * doubt + 1e-12, track, everyone, gap) if count else filled
     method = "filled from its neighbours" if count else "filled from its own path"
     return Fill(filled, method, float(estimate), tried or rigid)

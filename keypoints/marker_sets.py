@@ -29,14 +29,11 @@ _SIDED = {
     "Index": ("*fin",),
     "Ear": ("*fhd *bhd",),
 }
-_OUTER = {"Knee": "*kne", "Ankle": "*ank", "Shoulder": "*sho", "Elbow": "*elb"}
-_FRONT, _BACK, _BROW = ("*asi", "*asis"), ("lpsi rpsi", "lpsis rpsis", "sacr"), ("lfhd rfhd",)
-_WORDS = {
-    word.replace("*", side)
-    for recipes in (*_SIDED.values(), _OUTER.values(), _FRONT, _BACK)
-    for word in " ".join(recipes).split()
-    for side in "lr"
-} - {"lknee", "rknee", "lankle", "rankle"}  # alone, these are the joints themselves
+_OUTER = {"Knee": ("*kne", "*knee"), "Ankle": ("*ank", "*ankle"), "Shoulder": ("*sho", "*shoulder"), "Elbow": ("*elb",)}
+_FRONT, _BACK, _CROWN = ("*asi", "*asis"), ("lpsi rpsi", "lpsis rpsis", "sacr"), ("lfhd rfhd lbhd rbhd",)
+_RECIPES = " ".join(recipe for recipes in (*_SIDED.values(), *_OUTER.values(), _FRONT, _BACK) for recipe in recipes)
+_WORDS = {word.replace("*", side) + ending for word in _RECIPES.split() for side in "lr" for ending in ("", "study")}
+_WORDS -= {side + joint for side in "lr" for joint in ("knee", "ankle", "shoulder")}  # these are the joints themselves
 # In widths of the pelvis, between its front markers.
 _HIP = (-0.19, 0.36, -0.30)  # forward, outward and up from midway between them
 _DEPTHS = {"Knee": 0.24, "Ankle": 0.17, "Shoulder": 0.2}
@@ -45,14 +42,18 @@ Track = tuple[Array, Array]  # points (frames, 3) and confidences (frames,)
 
 def columns(names: Sequence[str]) -> list[int]:
     """Of the markers that joints are worked out from."""
-    return [column for column, name in enumerate(names) if _key(name) in _WORDS or plain(name).endswith("study")]
+    return [column for column, name in enumerate(names) if plain(name) in _WORDS]
 
 
 def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
     """The recording with the human model's points in front of its own, and notes on those that are only estimates."""
     # OpenCap has a video keypoint RKnee and a marker r_knee_study, and the marker is the one meant here.
     order = sorted(range(len(recording.names)), key=lambda column: plain(recording.names[column]).endswith("study"))
-    places = {_key(recording.names[column]): column for column in order if recording.confidence[:, column].any()}
+    places = {
+        plain(recording.names[column]).removesuffix("study"): column
+        for column in order
+        if recording.confidence[:, column].any()
+    }
 
     def find(recipes: Sequence[str], side: str = "") -> Track | None:
         for words in (recipe.replace("*", side.lower()).split() for recipe in recipes):
@@ -62,10 +63,10 @@ def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
         return None
 
     joints = {side + name: track for side in "LR" for name, recipes in _SIDED.items() if (track := find(recipes, side))}
-    outer = {side + name: track for side in "LR" for name, word in _OUTER.items() if (track := find([word], side))}
+    outer = {side + name: track for side in "LR" for name, recipes in _OUTER.items() if (track := find(recipes, side))}
     given = {plain(name) for name in recording.names}
     outer = {name: track for name, track in outer.items() if name not in joints and plain(name) not in given}
-    joints |= outer | ({"Nose": brow} if "nose" not in given and (brow := find(_BROW)) else {})
+    joints |= outer | ({"Head": crown} if "head" not in given and (crown := find(_CROWN)) else {})
     estimated = list(outer)
     if (left := find(_FRONT, "l")) and (right := find(_FRONT, "r")) and (back := find(_BACK)):
         middle, leftward = (left[0] + right[0]) / 2, unit(left[0] - right[0])
@@ -102,7 +103,3 @@ def _move_inside(joints: dict[str, Track], names: list[str], side: str, inward: 
         if name[1:] in _DEPTHS:
             way = -np.nan_to_num(up) if name[1:] == "Shoulder" else inward
             joints[name] = joints[name][0] + _DEPTHS[name[1:]] * width * way, joints[name][1]
-
-
-def _key(name: str) -> str:
-    return plain(name).removesuffix("study")

@@ -49,7 +49,9 @@ def noise_of(points: Array, parents: Array, up: Array) -> Noise | None:
     jerks, level = np.diff(some - centre, 3, axis=0).reshape(-1, 3), np.eye(3) - np.outer(up, up)
     jerks = unit(jerks[np.isfinite(jerks[:, 0])]) @ level
     spreads, axes = np.linalg.eigh(jerks.T @ jerks + np.eye(3))
-    worse = float(np.clip(np.sqrt(spreads[2] / spreads[1]) / _CHANCE, 1, 1.5)) ** 2
+    worse = float(np.clip(np.sqrt(spreads[2] / spreads[1]) / _CHANCE, 1, 1.35)) ** 2
+    # One camera cannot tell where the body is either, so such a tracker holds it in one place.
+    worse = worse if (norm(bridged(points[:, parents == 0]).std(0)) < size).any() else 1.0
 
     radii, spans = [radius for radius in _RADII if 4 * radius <= len(points)], bridged(spans)
     errors = norm(spans) - median(norm(spans).T)
@@ -57,7 +59,9 @@ def noise_of(points: Array, parents: Array, up: Array) -> Noise | None:
     ratios = [norm(_bends(spans, r)).mean() / (2 * np.abs(_bends(errors, r)).mean() + 1e-30) for r in radii]
     clear = np.clip(1.4 * ratios[0], 1.8, 3)
     radius = np.interp(clear, np.maximum.accumulate(ratios), radii)
-    return Noise(max(size, _LEAST), float(0.8 * np.sqrt(radius) * min(3 / (ratios[0] + 1e-30), 1)), axes[:, 2], worse)
+    # Where even single frames show more motion than noise, there is little to smooth, and the jerks were real.
+    noisy = float(min(2.5 / (ratios[0] + 1e-30), 1))
+    return Noise(max(size, _LEAST), float(0.8 * np.sqrt(radius)) * noisy, axes[:, 2], worse ** (noisy**4))
 
 
 def bridged(values: Array) -> Array:

@@ -95,7 +95,7 @@ class Recording:
             return cls.of(
                 [*known, *(f"point_{index}" for index in range(len(known), count))], np.asarray(data), rate=rate
             )
-        if found := [key for key in _SMPL_PARAMETERS if key in data]:
+        if found := [key for key in _SMPL_PARAMETERS if key in data and np.ndim(data[key]) < 3]:
             raise BonesetterError(
                 f"These are SMPL's parameters ({', '.join(found)}), not points: run SMPL, and save its joints."
             )

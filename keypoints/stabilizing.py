@@ -53,6 +53,9 @@ def stabilized(aligned: Aligned, weights: Array, free: Array) -> tuple[Array, Al
     if (noise := noise_of(world / size, model.tree.parents, up)) is None:
         return None
     # The solve needs a start that is near, and a frame-by-frame fit of noisy points flips about.
+    blur = norm(_course(world / size, weights**2, replace(noise, size=np.inf)) - world / size)
+    # No point may count as wild only because it is faster than the smoothing.
+    noise = replace(noise, size=max(noise.size, float(np.nanquantile(blur, 0.9)) / _WILD))
     course = _course(world / size, weights**2, noise) * size
     start = align(model, course) if aligned.root and model.resizes else Aligned(model, _under(root, course), root)
     model, root = start.model, start.root or root
@@ -63,11 +66,13 @@ def stabilized(aligned: Aligned, weights: Array, free: Array) -> tuple[Array, Al
     rig = HingeJoints(model.tree, free, bool(np.ptp(root.rotations, axis=0).any()), travels)
     firmness = _HABIT * (2 / np.maximum(model.tree.upper - model.tree.lower, 0.2)) ** 2
     habit, solved, moved = _Habit(np.median(angles, 0)[free], firmness[free], noise), angles.copy(), root.copy()
+    travel = (root.positions + quat.rotate(root.rotations, model.tree.rest[0])) / size
     for first in range(0, count, _CHUNK):
         rows = slice(max(first - _OVERLAP, 0), first + _CHUNK + _OVERLAP)
         linkage = Linkage(rig.joints, rig.pose(angles[rows], root.at(rows)), size)
         points, scores = np.nan_to_num(world[rows, seen]) / size, weights[rows, seen] ** 2
-        state = solve(linkage, [_Tracked(rig.carriers[seen], rig.offsets[seen], points, scores, noise), habit], _STEPS)
+        tracked = _Tracked(rig.carriers[seen], rig.offsets[seen], points, scores, travel[rows], noise)
+        state = solve(linkage, [tracked, habit], _STEPS)
         kept, into = slice(first - rows.start, first - rows.start + _CHUNK), slice(first, first + _CHUNK)
         solved[into] = state[kept, 1:, 1]
         moved.rotations[into], moved.positions[into] = rig.root(linkage.local(state, np.arange(len(state)))).at(kept)
@@ -85,6 +90,7 @@ class _Tracked(Term):
     offsets: Array
     points: Array  # (frames, points, 3), in chain lengths
     scores: Array  # (frames, points)
+    travel: Array  # (frames, 3): the body's own smooth path, which is not to be held back
     noise: Noise
 
     def linearise(self, posture: Posture) -> Linear:
@@ -102,7 +108,7 @@ class _Tracked(Term):
         busy = norm(np.diff(_blurred(points, radius), 2, axis=0))
         busy = moving_mean(np.pad(busy, ((1, 1), (0, 0)), "edge"), 2 * radius)
         calm = np.repeat((2 / (1 + busy / (busy.mean() + 1e-30))) ** 1.5, 3, 1)
-        paths, times = Linear.of(points @ stiff, stiff @ rates), np.arange(len(points))
+        paths, times = Linear.of((points - self.travel[:, None]) @ stiff, stiff @ rates), np.arange(len(points))
         return [near, over_time(paths, times, 1, _DRAG * frames * calm), over_time(paths, times, 2, frames**2 * calm)]
 
 
@@ -129,12 +135,16 @@ class _Habit(Term):
 
 def _course(points: Array, scores: Array, noise: Noise) -> Array:
     """The points (frames, points, 3) blurred over time, without the wild ones."""
-    radius, points, trust = round(noise.frames), bridged(points), scores
+    radius, count = round(noise.frames), len(points)
+    # Mirrored about its ends, a steady motion runs on, and so is not blurred short.
+    padding = ((2 * radius, 2 * radius), (0, 0))
+    points = np.pad(bridged(points), (*padding, (0, 0)), "reflect", reflect_type="odd")
+    trust = scores = np.pad(scores, padding, "reflect")
     for _ in range(3):
         shares = trust[..., None] + 1e-6
         course = _blurred(points * shares, radius) / _blurred(shares, radius)
         trust = scores * _trust((points - course) @ noise.stretch(-1))
-    return course
+    return course[2 * radius : 2 * radius + count]
 
 
 def _trust(errors: Array) -> Array:

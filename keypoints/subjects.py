@@ -46,14 +46,17 @@ def of_subject(recording: Recording, model: Model, subject: str | None) -> Recor
 
 def _prefixes(names: Sequence[str], model: Model) -> list[str]:
     """Those under which the model knows at least half as many points as under any other."""
-    known: dict[str, set[str]] = defaultdict(set)
+    known: dict[str, set[int | str]] = defaultdict(set)
     for name in names:
         for cut in (match.end() for match in _STARTS.finditer(name)):
-            if model.point_named(rest := name[cut:]) is not None or (model.markers and marker_sets.columns([rest])):
-                known[name[:cut]].add(plain(rest))
+            if (point := model.point_named(rest := name[cut:])) or (model.markers and marker_sets.columns([rest])):
+                known[name[:cut]].add(point or plain(rest))
                 break
     most = max(map(len, known.values()), default=0)
-    return [prefix for prefix, points in known.items() if 2 * len(points) >= most]
+    large = {prefix: points for prefix, points in known.items() if 2 * len(points) >= most}
+    # Where a map names some points in full, their prefix is no second body: no point would be there twice.
+    apart = sum(map(len, large.values())) == len(set().union(*large.values()))
+    return [""] if "" in large and apart else list(large)
 
 
 def _title(prefix: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import bpy
@@ -14,7 +15,7 @@ from ..finding.fault import Fault
 from ..keypoints import Recording, find_point_faults
 from ..keypoints.mending import NOT_REPAIRED, PointRepair, mend_steps, place_of
 from ..steps import finish, scaled
-from .fcurves.animation import rate_of
+from .fcurves.animation import Animation, rate_of
 from .marker_keys import MarkerEdit, check_keyable, fingerprint
 from .markers import marker_tracks
 from .stored.marker_rows import VERSION, record_of
@@ -154,16 +155,17 @@ def _list(empties: list[Any], faults: list[Fault]) -> None:
 
 
 def _stamp(rows: Iterable[Any]) -> None:
+    animation_of = cache(Animation)  # each reads its keys once
     for row in rows:
         for marker in (marker for marker in row.markers if marker.empty is not None):
-            marker.fingerprint = fingerprint(marker.empty, row.first, row.last)
+            marker.fingerprint = fingerprint(animation_of(marker.empty), row.first, row.last)
 
 
 def _check_unedited(row: Any, since: str) -> None:
     for marker in row.markers:
         if marker.empty is None:
             raise BonesetterError(f"The marker {marker.name!r} is gone.")
-        if marker.fingerprint != fingerprint(marker.empty, row.first, row.last):
+        if marker.fingerprint != fingerprint(Animation(marker.empty), row.first, row.last):
             raise BonesetterError(f"The keys of {marker.empty.name!r} were edited after the {since}.")
 
 

@@ -32,9 +32,9 @@ def check_keyable(empty: Any) -> None:
         raise BonesetterError(f"{empty.name!r} shares its keys with {others[0]!r}: give it an action of its own.")
 
 
-def fingerprint(empty: Any, first: int, last: int) -> str:
+def fingerprint(animation: Animation, first: int, last: int) -> str:
     """A checksum of the keys on these frames, which shows whether they have been edited."""
-    animation, total = Animation(empty), 0
+    total = 0
     for channel in (channel for channel in _CHANNELS if channel in animation.curves):
         points = animation.points_of(*channel)
         total = zlib.crc32(points[slice(*window(points[:, 0], *_span(animation, first, last)))].tobytes(), total)

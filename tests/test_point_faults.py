@@ -162,7 +162,7 @@ def marked(medial):
 def test_marker_sets_give_the_joints_angles(medial):
     angles, notes = knee(marked(medial))
     assert np.abs(angles - knee(recorded(joints()))[0]).max() < (1 if medial else 3)
-    assert ("Estimated from skin markers" in notes) != medial
+    assert ("LShoulder" in notes, "LHip" in notes, "LKnee" in notes) == (True, not medial, not medial)
 
 
 def test_missing_hips_are_named():

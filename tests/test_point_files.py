@@ -3,6 +3,7 @@
 import struct
 from dataclasses import replace
 
+import c3d
 import ezc3d
 import make_take
 import numpy as np
@@ -11,7 +12,7 @@ from takes import walk
 
 from bonesetter import BonesetterError
 from bonesetter.formats.models import parse_model
-from bonesetter.formats.points import read_points, write_points
+from bonesetter.formats.points import c3d_file, read_points, write_points
 from bonesetter.formats.points.file import open_points, save_points
 from bonesetter.formats.points.tables import parse_csv
 from bonesetter.formats.sdf import parse_sdf
@@ -220,6 +221,12 @@ def test_a_c3d_keeps_every_other_byte(integers, tmp_path):
     assert 0 < (old != new).sum() <= 4 * 16
     assert np.abs(read_points(target).points - MM).max() < 15
     assert "the analog channels; the events" in repaired(path, "a.trc")[1][-1]
+
+
+def test_dec_floats_are_the_librarys():
+    values = np.random.default_rng(0).normal(0, 900, 50).astype(np.float32)
+    assert np.array_equal(c3d.c3d.DEC_to_IEEE_BYTES(c3d_file._to_dec(values).tobytes()), values)
+    assert np.array_equal(c3d_file._from_dec(c3d_file._to_dec(values)), values)
 
 
 def test_arrays_keep_their_other_entries_and_their_precision(tmp_path):

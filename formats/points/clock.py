@@ -25,7 +25,9 @@ def read_clock(lines: Array, frames: Array | None, times: Array | None, rate: fl
     """`lines`, `frames` and `times` are (table rows,). Rows that share a frame, as a long table's do, come as one."""
     warnings, first_frame = [], 1
     if times is not None and not (np.isfinite(times).all() and (np.diff(times) > 0).all()):
-        warnings += ["The times do not rise from row to row, so they are not used."] * bool(np.isfinite(times).any())
+        warnings += ["The times are not all numbers that rise from row to row, so they are not used."] * bool(
+            np.isfinite(times).any()
+        )
         times = None
     if frames is not None:
         if (broken := ~(np.abs(frames) < HUGE) | (frames != np.round(frames))).any():

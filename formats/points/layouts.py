@@ -12,10 +12,8 @@ from ...keypoints.recording import plain
 from ..text import LineError, to_number, unique_names
 from .source import believable_rate, unit_named
 
-_FIELDS = {"likelihood": "score", "confidence": "score", "visibility": "score"}
-_COLUMN = re.compile(
-    r"(?:(.+?)[_ .])?(x|y|z|score|error|likelihood|confidence|visibility)(?: ?[(\[](\w+)[)\]])?", re.IGNORECASE
-)
+_FIELDS = {"likelihood": "score", "confidence": "score"}
+_COLUMN = re.compile(r"(?:(.+?)[_ .])?(x|y|z|score|error|likelihood|confidence)(?: ?[(\[](\w+)[)\]])?", re.IGNORECASE)
 _FRAME = ("frame", "frames", "framenumber", "framenum", "frameno", "frameindex", "frameidx", "frameid", "fnum")
 _SECONDS = ("time", "times", "timesec", "timeseconds", "seconds")
 _POINT = ("keypoint", "marker", "landmark", "joint", "bodypart", "point", "name")
@@ -40,6 +38,7 @@ class Layout:
     unit: str = ""
     up: str = ""
     count: tuple[int, int] | None = None  # the line and column that state the number of rows
+    ragged: bool = False  # whether a row may have more cells than the header names
     blank: str = ""  # how a missing number is written
     constants: dict[int, str] = field(default_factory=dict)  # cells that a new row needs
     extras: Sequence[str] = ()
@@ -100,7 +99,7 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
         )
     keys, values = [0, *(index for index in range(start) if not sheet.is_empty(index))][-2:]
     places = {word.lower(): column for column, word in enumerate(sheet.words(keys))}
-    facts = dict(zip(places, sheet.words(values)))
+    facts = dict(zip(lines[keys].lower().split(), lines[values].split()))
     names = unique_names([name for name in sheet.words(start)[2:] if name])
     below = sheet.filled(start + 1, 1)[0]
     return sheet, Layout(
@@ -112,6 +111,7 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
         rate=believable_rate(to_number(facts.get("datarate") or "nan", values + 1)),
         unit=unit_named(facts.get("units", "")),
         count=(values, places["numframes"]) if "numframes" in places else None,
+        ragged=True,
         blank="NaN",  # OpenSim drops empty cells at the end of a row
     )
 
@@ -123,7 +123,7 @@ def _headed(sheet: Sheet) -> Layout | None:
             continue
         headings = [word.removeprefix("'") for word in sheet.words(index)]
         matches = [_COLUMN.fullmatch(heading) for heading in headings]
-        units = {unit_named(match[3]) for match in matches if match and match[3]}
+        units = {unit_named(match[3]) for match in matches if match and match[3] and len(match[2]) == 1}
         if len(units) > 1:
             raise LineError(index + 1, "the columns are in different units")
         names, parts = ([match[group] or "" if match else "" for match in matches] for group in (1, 2))
@@ -148,8 +148,8 @@ def _nexus(sheet: Sheet) -> Layout | None:
     names = [_last_word(names, column) for column in range(len(axes))]
     if not (columns := _gathered(names, axes, header, renumber=True)):
         return None
-    ends = (index for index in range(units + 1, len(sheet.lines)) if sheet.lines[index].lstrip('" ')[:1].isalpha())
-    bottom = next(ends, None)
+    titles = (index for index in range(units + 1, len(sheet.lines)) if sheet.lines[index].lstrip('" ')[:1].isalpha())
+    bottom = next((index for index in titles if sheet.is_empty(index - 1)), None)
     return Layout(
         columns,
         ["Frame", "", *(f"{name} {axis}".strip() for name, axis in zip(names[2:], axes[2:]))],

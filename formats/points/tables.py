@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -70,6 +71,10 @@ class Table:
         warnings = list(clock.warnings)
         if empty := [line for line in self.lines.tolist() if self.sheet.is_empty(line)]:
             warnings.append(f"Taken for lost frames: {count(len(empty), 'empty row')}, from line {empty[0] + 1}.")
+        if (layout.frame, layout.time) == (None, None) and len(lone := np.flatnonzero(np.diff(self.lines) > 1)):
+            warnings.append(
+                f"Not taken for frames: {count(len(lone), 'blank line')}, from line {self.lines[lone[0]] + 2}."
+            )
         if layout.count and (stated := self._stated_count()) > len(clock.rows):
             warnings.append(f"The header counts {stated} frames, but the file holds {len(clock.rows)}.")
         return Source(recording, self.save, extras, warnings)
@@ -121,10 +126,10 @@ class Table:
             layout.time is not None and np.isfinite(self._times(layout.time, filled)).all()
         ):
             return filled
-        # With nothing else to tell the time, an empty row is a frame. Lines that only space the rows out are not.
-        spaced = len(filled) > 2 and (np.diff(filled) > 1).all()
-        rows = range(layout.top, filled[-1] + 1)
-        return np.array([n for n in rows if sheet.lines[n].strip("\r\n ") or (n > filled[0] and not spaced)], int)
+        # With nothing else to tell the time, an empty row is a frame. A lone blank line only spaces the rows out.
+        rows = np.arange(layout.top, filled[-1] + 1)
+        blank = np.array([False, *(not sheet.lines[line].strip("\r\n ") for line in rows), False])
+        return rows[~blank[1:-1] | ((blank[:-2] | blank[2:]) & (rows > filled[0]))]
 
     def _numbers(self, columns: Sequence[int]) -> Array:
         """(table rows, columns), with NaN for an empty or absent cell and for column -1."""
@@ -133,7 +138,7 @@ class Table:
         present = [column for column in columns if column >= 0]
         for index, line in enumerate(self.lines.tolist()):
             cells = self.sheet.cells(line)
-            if any(cell.strip() for cell in cells[width:]):
+            if not self.layout.ragged and any(cell.strip() for cell in cells[width:]):
                 hint = " (with decimal commas, part the columns by semicolons)" * (self.sheet.delimiter == ",")
                 raise LineError(line + 1, f"the row has {len(cells)} cells, but the header has {width}{hint}")
             cells += [""] * (width - len(cells))
@@ -146,11 +151,13 @@ class Table:
 
     def _times(self, column: int, lines: Array | None = None) -> Array:
         """NaN where they are not numbers, as dates and timecodes are not."""
-        lines = self.lines if lines is None else lines
-        try:
-            return np.array([to_number(self.sheet.cells(line)[column].strip(), 0) for line in lines.tolist()])
-        except (LineError, IndexError):
-            return np.full(len(lines), np.nan)
+        times = []
+        for line in (self.lines if lines is None else lines).tolist():
+            try:
+                times.append(to_number(self.sheet.cells(line)[column].strip(), line))
+            except (LineError, IndexError):
+                times.append(np.nan)
+        return np.array(times)
 
     def _points(self) -> tuple[list[str], Array]:
         """The names, and which of them (table rows, points in a row) each row holds."""
@@ -161,8 +168,10 @@ class Table:
         rows = [[*self.sheet.words(line), *[""] * width] for line in self.lines.tolist()]
         owners = [column for column in layout.owners if len({row[column] for row in rows}) > 1]
         labels = [":".join(row[column] for column in (*owners, layout.point)) for row in rows]
-        numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-        return list(numbers), np.array([[numbers[label]] for label in labels])
+        firsts: dict[str, str] = {}  # one name may be typed in several ways
+        names = {label: firsts.setdefault(normalize("NFKC", label).casefold().rstrip("."), label) for label in labels}
+        numbers = {name: number for number, name in enumerate(firsts.values())}
+        return list(numbers), np.array([[numbers[names[label]]] for label in labels])
 
     def _clock(self) -> tuple[Clock, Array, Array]:
         """The clock, each table row's row in the recording, and the first table row of each frame."""

@@ -6,7 +6,9 @@ wrong, but not which of its two points is to blame, and only some distances are 
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,17 +34,17 @@ def between_jumps(points: Array, jumps: Jumps, links: Links, rate: float) -> Ite
     together = np.bincount(jumps.rows, minlength=len(points)) > np.maximum(seen.sum(1) / 2, 2)
     for point in np.unique(jumps.points).tolist():
         own = jumps.points == point
-        offsets = dict(zip(jumps.rows[own].tolist(), jumps.offsets[own]))
+        offsets = dict(zip(rows := jumps.rows[own].tolist(), jumps.offsets[own]))
         strain, slack = links.strain(point, points[:, point], points), links.slack[point]
         for start, stop in runs(seen[:, point]):
-            if cuts := [row for row in offsets if start < row < stop]:
+            if cuts := rows[bisect_right(rows, start) : bisect_left(rows, stop)]:
                 yield from _judged(point, [start, *cuts, stop], offsets, strain, slack, together, rate)
 
 
 def _judged(
     point: int, cuts: list[int], offsets: dict[int, Array], strain: Array, slack: Array, together: Array, rate: float
 ) -> Iterator[Suspect]:
-    pieces, last = list(zip(cuts, cuts[1:])), len(cuts) - 2  # noqa: RUF007
+    pieces, last = list(pairwise(cuts)), len(cuts) - 2
     each = np.array([median(strain[start:stop].T) for start, stop in pieces])  # (pieces, links)
     usual, worst = median(each), np.fmax.reduce(each, 1)
     best = np.fmin.reduce(usual)
