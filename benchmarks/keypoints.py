@@ -1,4 +1,4 @@
-"""The fly recordings beside SeqIKPy's answers, and marker gaps beside a cubic spline. Needs the c3d extra."""
+"""The fly recordings beside SeqIKPy's answers, and marker gaps beside a cubic spline."""
 
 import csv
 import time
@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from shared import SHARED
 
+from bonesetter.finding.fault import Fault
 from bonesetter.formats.models import read_model
 from bonesetter.formats.points import read_points
 from bonesetter.keypoints import Fitted, Recording, fit, mend_points
@@ -64,7 +65,9 @@ def markers(name: str) -> None:
     for _ in range(15):
         starts = random.integers(10, len(recording) - length - 10, 8)
         gaps = list(zip(starts, random.choice(len(recording.names), 8, replace=False)))
-        filled = mend_points(holed(recording, [(start + inside, point) for start, point in gaps])).recording.points
+        first, cut = recording.first_frame, holed(recording, [(start + inside, point) for start, point in gaps])
+        faults = [Fault((cut.names[point],), first + start, first + start + length - 1, "lost") for start, point in gaps]
+        filled = mend_points(cut, faults).recording.points
         for start, point in gaps:
             truth, around = recording.points[start + inside, point], recording.points[start + knots, point]
             if np.isfinite(truth).all() and np.isfinite(around).all():

@@ -24,7 +24,7 @@ _CONTEXT = 2500  # frames on each side of a gap to learn from
 _LONGEST_ALONE = 1.0  # seconds that are filled with no rigid cluster to go by
 _RIGID = 0.25  # of its distance from a cluster: a point that may stray further from its place there is not part of it
 _EXAMPLES, _FEWEST_EXAMPLES = 60, 5
-_UNSEEN = 2.0  # points go missing in harder motion than they are seen in
+_UNSEEN = 2.5  # points go missing in harder motion than they are seen in
 
 
 class Fill(NamedTuple):

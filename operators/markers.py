@@ -56,9 +56,8 @@ class BONESETTER_OT_repair_marker_faults(OnEmpties, Stepwise, bpy.types.Operator
     def steps(self, context: Any) -> Generator[float, None, str]:
         repairs = yield from marker_faults.repair_steps(selected_empties(context), self.sensitivity)
         doubtful = sum(bool(repair.review) for repair in repairs)
-        return f"Repaired {count(len(repairs) - doubtful, 'fault')}" + f"; {doubtful} in need of review" * bool(
-            doubtful
-        )
+        tally = f"{count(len(repairs), 'fault').capitalize()}, {len(repairs) - doubtful} repaired"
+        return tally + f", {doubtful} in need of review" * bool(doubtful)
 
 
 class OnOpenRow(Verb):
