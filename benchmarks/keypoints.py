@@ -66,7 +66,9 @@ def markers(name: str) -> None:
         starts = random.integers(10, len(recording) - length - 10, 8)
         gaps = list(zip(starts, random.choice(len(recording.names), 8, replace=False)))
         first, cut = recording.first_frame, holed(recording, [(start + inside, point) for start, point in gaps])
-        faults = [Fault((cut.names[point],), first + start, first + start + length - 1, "lost") for start, point in gaps]
+        faults = [
+            Fault((cut.names[point],), first + start, first + start + length - 1, "lost") for start, point in gaps
+        ]
         filled = mend_points(cut, faults).recording.points
         for start, point in gaps:
             truth, around = recording.points[start + inside, point], recording.points[start + knots, point]

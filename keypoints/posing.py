@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 
 from ..motion import Pose, Skeleton, Take
@@ -11,15 +14,25 @@ from ..motion.series import nearest_valid
 from ..solvers.between import aim
 from . import fly_head
 from .fitting import Fitted
-from .recording import METRES
+from .recording import METRES, Recording
 from .rigid import rigid_fit
 
 DEFAULT_RATE = 30.0
+_LAST_FRAME = 1_048_574
+Timed = TypeVar("Timed", Recording, Fitted)
 
 
 def axis_named(name: str) -> Array:
     """The unit vector of a name such as +Y."""
     return np.eye(3)["XYZ".index(name[1])] * (-1 if name[0] == "-" else 1)
+
+
+def on_scene_frames(timed: Timed, frames: int) -> tuple[Timed, list[str]]:
+    """Moved to frame 1, with a warning, if a Blender scene cannot hold its frame numbers."""
+    if 0 <= timed.first_frame <= _LAST_FRAME - frames:
+        return timed, []
+    warning = f"The file starts on frame {timed.first_frame}, where a scene cannot, so the keys start on frame 1."
+    return replace(timed, first_frame=1), [warning]
 
 
 def world_turns(fit: Fitted, stand_up: bool) -> tuple[Array, Pose]:

@@ -16,7 +16,7 @@ from ..formats.points import read_points
 from ..formats.points.file import open_points
 from ..keypoints import Fitted, Model, Recording
 from ..keypoints import fit as fit_model
-from ..keypoints.posing import axis_named, to_take
+from ..keypoints.posing import axis_named, on_scene_frames, to_take
 from ..keypoints.recording import METRES
 from ..motion import quaternions as quat
 from . import versions
@@ -28,8 +28,6 @@ from .marker_faults import find_marker_faults, repair_marker_faults
 from .markers import KEYPOINT, marker_tracks
 
 __all__ = ["find_marker_faults", "fit", "import_points", "read_markers", "repair_marker_faults"]
-
-_LAST_FRAME = 1_048_574  # Blender's
 
 
 def import_points(
@@ -47,15 +45,13 @@ def import_points(
     """
     check_choice("unit", unit or "m", list(METRES))
     source, name = open_points(Path(path)), Path(path).stem
-    recording, warnings = source.recording, list(source.warnings)
+    recording, warnings = on_scene_frames(source.recording, len(source.recording))
+    warnings += source.warnings
     unit, rate, first = unit or recording.unit, rate or recording.rate, recording.first_frame
     if not unit:
         warnings.append("The file gives no unit, so its numbers are taken for metres.")
     if not rate:
         warnings.append(f"The file gives no frame rate, so it plays at the scene's {rate_of(bpy.context.scene):g}.")
-    if not 0 <= first <= _LAST_FRAME - len(recording):
-        warnings.append(f"The file starts on frame {first}, where a scene cannot, so its keys start on frame 1.")
-        first = 1
     points, frames = recording.points * METRES.get(unit, 1.0), first + np.arange(len(recording), dtype=float)
     up = recording.up or ("+Y" if Path(path).suffix.lower() == ".trc" else "+Z")
     if (up := up if y_up is None else "+Y" if y_up else "+Z") != "+Z":
@@ -106,9 +102,9 @@ def fit(
     elif not isinstance(points, Recording):
         points = read_markers(points)[0]
     fitted = fit_model(points, body_of(model, keypoint_map), method=method, subject=subject, stabilize=stabilize)
-    if not 0 <= fitted.first_frame <= _LAST_FRAME - len(points) and stand_up:
-        note = f"The file starts on frame {fitted.first_frame}, where a scene cannot, so the keys start on frame 1."
-        fitted = replace(fitted, first_frame=1, notes=[*fitted.notes, note])
+    if stand_up:
+        fitted, moved = on_scene_frames(fitted, len(points))
+        fitted.notes.extend(moved)
     if isinstance(model, bpy.types.Object):
         key_armature(model, fitted, fitted.first_frame, stand_up)
         return model, fitted

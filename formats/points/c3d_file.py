@@ -7,7 +7,6 @@ put new ones into the same bytes and leave every other as it was.
 from __future__ import annotations
 
 import io
-import struct
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -19,23 +18,21 @@ from ...errors import BonesetterError
 from ...keypoints.recording import Recording
 from ...motion.arrays import Array
 from ...motion.input_limits import check_size
-from ..files import replacing
-from ..text import unique_names
+from ..files import replacing, write_bytes
+from ..text import unique_names, well_formed
 from .source import Source, believable_rate, extra, unit_named
 
 _BLOCK, _MOST_LABELS, _MOST_IN_A_WORD = 512, 255, 65535
 _NOT_PLACES = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS")  # a gait model's results, stored as points
-_BROKEN = (AssertionError, AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError, struct.error)
 
 
 def read_c3d(path: Path) -> Source:
     library = extra("c3d", "c3d")
-    try:
-        return _File(library, path.read_bytes()).source()
-    except BonesetterError:
-        raise
-    except _BROKEN as error:
-        raise BonesetterError(f"This is not a readable C3D file ({error}).") from error
+    with well_formed("C3D"):
+        try:
+            return _File(library, path.read_bytes()).source()
+        except AssertionError as error:  # the library's way to refuse a file
+            raise ValueError(error) from error
 
 
 def write_c3d(path: Path, recording: Recording) -> None:
@@ -113,8 +110,7 @@ class _File:
         if self.scale >= 0 and np.abs(values := values.round()).max(initial=0) > np.iinfo(np.int16).max:
             raise BonesetterError("A repaired point lies beyond the range of this file's integers: write a .trc.")
         self._words(data)[rows, self.columns[columns]] = _to_dec(values) if self.dec else values
-        with replacing(path) as draft:
-            draft.write_bytes(data)
+        write_bytes(path, bytes(data))
 
     def _words(self, data: bytes | bytearray) -> Array:
         """(frames, points, 4), as a view."""

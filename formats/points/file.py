@@ -8,21 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
+from ...errors import BonesetterError
 from ...keypoints.fitting import Fitted
 from ...keypoints.posing import DEFAULT_RATE
 from ...keypoints.recording import Recording
 from ...keypoints.rigid import body_size
 from ...motion.input_limits import MAX_FILE_BYTES
 from ..files import check_readable, check_suffix, read_lines, write_text
-from ..text import naming
+from ..text import LineError, naming
 from .arrays import facts_of, read_arrays, write_arrays
 from .c3d_file import read_c3d, write_c3d
 from .layouts import recognise, trc
 from .new_tables import dump_csv, dump_trc, table
-from .source import Source, extra
+from .source import Source
 from .tables import Table
-
-__all__ = ["POINTS", "extra", "open_points", "read_points", "save_points", "write_angles", "write_points"]
 
 POINTS = (".csv", ".tsv", ".trc", ".npy", ".npz", ".c3d")
 
@@ -40,6 +39,20 @@ def open_points(path: Path) -> Source:
             mark = "\ufeff" * (file.read(3) == codecs.BOM_UTF8)
         lines = read_lines(path, MAX_FILE_BYTES)
         return Table(*(trc if path.suffix.lower() == ".trc" else recognise)(lines), mark).source()
+
+
+def may_hold_points(path: Path) -> bool:
+    """False for a table or an array of something else. A broken point file may, so that it gets its error."""
+    suffix = path.suffix.lower()
+    if suffix in (".trc", ".c3d") or not path.is_file():
+        return True
+    try:
+        read_arrays(path) if suffix in (".npy", ".npz") else recognise(read_lines(path, MAX_FILE_BYTES))
+    except (LineError, OSError):
+        return True
+    except BonesetterError:
+        return False
+    return True
 
 
 def read_points(path: str | Path) -> Recording:

@@ -24,7 +24,7 @@ def describe_points(file: Path, recording: Recording, faults: list[Fault], mende
     status = "review" if any(row.get("review") for row in rows) else "faulty" if mended is None else "repaired"
     first = recording.first_frame
     facts: Entry = {"first": first, "last": first + len(recording) - 1, "rate": recording.rate, "faults": rows}
-    facts |= {"searched": [], "suggestions": [asdict(fault) for fault in faults if fault.suggested]}
+    facts |= {"suggestions": [asdict(fault) for fault in faults if fault.suggested]}
     return take_entry(file, status if rows else "clean") | facts
 
 
