@@ -29,7 +29,7 @@ def parser() -> argparse.ArgumentParser:
     find.add_argument("-o", "--output", type=Path, metavar="FILE", help="write that JSON to a file")
     _overwrite_option(find)
 
-    repair = command("repair", "Repair a take's faults, or a keypoint file's gaps. Exits with 2 if any file fails.")
+    repair = command("repair", "Repair the faults of takes or point files. Exits with 2 if any file fails.")
     _take_options(repair)
     _output_options(repair)
     repair.add_argument("--faults", type=Path, metavar="FILE", help="JSON list of the bones and frames to repair")
@@ -52,9 +52,11 @@ def parser() -> argparse.ArgumentParser:
 
 def _fit_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("inputs", nargs="+", type=Path, metavar="POINTS", help=".csv, .trc, .npy, .npz or .c3d files, or folders")
+    add("inputs", nargs="+", type=Path, metavar="POINTS", help=".csv, .tsv, .trc, .npy, .npz or .c3d files, or folders")
     add("--model", required=True, help="fly, mouse, human, or a .json or .sdf file")
     add("--method", choices=["whole", "sequential"], default="whole", help="all of a chain at once, or joint by joint")
+    add("--stabilize", action="store_true", help="solve the motion over time, for a noisy tracker")
+    add("--subject", metavar="NAME", help="which body to fit, where a file has several")
     add("--no-align", action="store_true", help="the points are already in the template's space")
     add("--fps", type=within(0.01, 1e5), metavar="N", help="the output's rate, and the input's if that is unknown")
     add("--format", choices=["csv", "npz", "bvh", "blend"], default="csv", help="of the files in an output folder")
@@ -63,7 +65,7 @@ def _fit_options(command: argparse.ArgumentParser) -> None:
 
 def _take_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, .glb, .gltf or .vrma files, or folders")
+    add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, glTF or point files, or folders")
     add("--sensitivity", type=within(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
     add("--armature", metavar="NAME", help="only this armature")
     add("--action", metavar="NAME", help="only this action")
@@ -73,6 +75,7 @@ def _take_options(command: argparse.ArgumentParser) -> None:
 def _batch_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--rate", type=within(0.01, 1e5), metavar="FPS", help="the capture rate, if the file lacks it or has it wrong")
+    add("--unit", choices=["m", "cm", "mm", "in"], help="of a point file's numbers, if it lacks one or has it wrong")
     add("--report", type=Path, metavar="FILE", help="write a .json or .html report")
     add("--jobs", type=within(1, 256, int), default=1, metavar="N", help="files to work on at once")
     add("--quiet", action="store_true", help="show no progress")

@@ -16,7 +16,7 @@ from ..repair import Fault
 from ..wording import percent
 from .batch import Files, Process, run_batch
 from .paths import TAKES, destinations, gather, guard, outputs_of
-from .points import FITS, fit_file
+from .points import FITS, fit_file, without_strays
 from .takes import process_take
 
 FAULTS_FOUND, FAILED = 1, 2
@@ -25,7 +25,8 @@ FAULTS_FOUND, FAILED = 1, 2
 def find(options: Namespace) -> int:
     if options.output is not None and options.output.suffix.lower() in TAKES + POINTS:
         raise BonesetterError(f"{options.output}: find writes a fault list, so name a .json file, or use repair.")
-    entries = _run(dict.fromkeys(gather(options.inputs, TAKES)), process_take, options, options.output)
+    files = without_strays(dict.fromkeys(gather(options.inputs, TAKES + POINTS)), options)
+    entries = _run(files, process_take, options, options.output)
     takes = {
         entry["file"]: list(map(Fault.from_row, entry["faults"])) for entry in entries if entry["status"] != "failed"
     }
@@ -46,8 +47,8 @@ def find(options: Namespace) -> int:
 def repair(options: Namespace) -> int:
     if options.faults is not None:
         read_faults(options.faults)  # a broken list is one error, not one for every file
-    files = destinations(options.inputs, options.output, (TAKES, TAKES + POINTS))
-    return _status(_run(dict(files), process_take, options))
+    files = destinations(options.inputs, options.output, (TAKES + POINTS, TAKES + POINTS))
+    return _status(_run(without_strays(dict(files), options), process_take, options))
 
 
 def fit(options: Namespace) -> int:

@@ -1,7 +1,8 @@
-"""Mend or fit one keypoint file."""
+"""Search, repair or fit one point file."""
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -11,18 +12,23 @@ import numpy as np
 
 from ..errors import BonesetterError
 from ..formats.bvh.export import from_take
+from ..formats.fault_list import faults_for, read_faults
 from ..formats.files import check_suffix
 from ..formats.models import read_model
-from ..formats.points import read_points, write_points
-from ..formats.points.file import POINTS, extra, write_angles
+from ..formats.points.file import POINTS, may_hold_points, open_points, save_points, write_angles
+from ..formats.points.source import extra
 from ..formats.reports.plots import PLOTS, write_plot
+from ..formats.reports.point_report import describe_points
 from ..formats.reports.report import Entry, take_entry
 from ..formats.text import naming
-from ..keypoints import Fitted, fit, mend_points
-from ..keypoints.posing import DEFAULT_RATE, to_take
+from ..keypoints import Fitted, Recording, find_point_faults, fit, mend_points
+from ..keypoints.faults.search import ASSUMED_RATE
+from ..keypoints.posing import DEFAULT_RATE, on_scene_frames, to_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
+from ..wording import listing
 from . import interrupts, workers
+from .batch import Files
 from .blender import require_blender, silenced
 from .paths import plot_path
 from .tools import tools_asked
@@ -31,21 +37,51 @@ FITS = (".csv", ".npz", ".bvh", ".blend")
 _WORTH_PROCESSES = 4000  # frames
 
 
-def mend_file(source: Path, target: Path, options: Namespace) -> Entry:
-    check_suffix(target, POINTS)
-    if (
-        asked := tools_asked(options)
-        + ["--faults"] * bool(options.faults)
-        + ["--learn-from"] * bool(options.learn_from)
-    ):
+def without_strays(files: Files, options: Namespace) -> Files:
+    """Without what a folder gave only for its ending: other tables and arrays, and points in a job for takes."""
+    found = [file for file in files if file not in options.inputs and file.suffix.lower() in POINTS]
+    strays = {file for file in found if not may_hold_points(file)}
+    if len(found) < len(files) and _for_skeletons(options):
+        strays.update(found)
+    elif len(found) < len(files) and getattr(options, "faults", None):
+        named = {Path(name).name for name in read_faults(options.faults)}
+        strays.update(file for file in found if file.name not in named)
+    if len(strays) == len(files):  # each will say what it lacks
+        return files
+    if strays and not options.quiet:
+        print(
+            f"Leaving out {listing(sorted(map(str, strays)), 4)}: no take, and no points to work on.", file=sys.stderr
+        )
+    return {file: target for file, target in files.items() if file not in strays}
+
+
+def process_points(source: Path, target: Path | None, options: Namespace) -> Entry:
+    """With no target, only search."""
+    check_suffix(target or source, POINTS)
+    if asked := _for_skeletons(options):
         raise BonesetterError(f"{source}: {asked[0]} is for skeletons, not for keypoints.")
-    recording = read_points(source)
-    mended = mend_points(replace(recording, rate=options.rate or recording.rate))
+    opened = open_points(source)
+    recording, warnings = _as_stated(opened.recording, options), list(opened.warnings)
+    if getattr(options, "faults", None) is None:
+        faults = find_point_faults(recording, options.sensitivity, suggestions=True)
+    else:
+        faults = faults_for(read_faults(options.faults), source, options.only_input)
+    if faults and not recording.rate:
+        warnings.append(
+            f"The file gives no frame rate, so faults are judged at {ASSUMED_RATE:g}: state it with --rate."
+        )
+    if target is None:
+        never = [name for name, seen in zip(recording.names, recording.confidence.any(0)) if not seen]
+        warnings += [f"Never seen: {listing(never)}."] * bool(never)
+        return describe_points(source, recording, faults, None) | {"warnings": warnings}
+    with naming(source):
+        mended = mend_points(recording, [fault for fault in faults if not fault.suggested])
+    entry = describe_points(source, recording, faults, mended)
     interrupts.hold()
-    write_points(target, mended.recording)
-    status = "review" if mended.account() else "repaired" if mended.filled.any() else "clean"
-    message = f"{mended.spikes.sum()} spikes removed, {mended.filled.sum()} points filled"
-    return take_entry(source, status, message) | {"warnings": mended.account()}
+    warnings += mended.account() + save_points(target, mended.recording, opened, source)
+    message = f"{mended.spikes.sum()} wrong points removed, {mended.filled.sum()} points filled"
+    status = "review" if mended.account() else entry["status"]
+    return entry | {"status": status, "warnings": warnings, "message": message}
 
 
 def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:
@@ -54,15 +90,24 @@ def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:
     plot = _plot_path(target, options)
     if target.suffix.lower() == ".blend":
         require_blender(target)
-    model, recording = read_model(options.model), read_points(source)
-    recording = replace(recording, rate=options.rate or recording.rate or model.rate or options.fps)
+    model, opened = read_model(options.model), open_points(source)
+    recording = _as_stated(opened.recording, options)
+    recording = replace(recording, rate=recording.rate or model.rate or options.fps)
     with naming(source):
         mapper: Any = workers.mapper(options.jobs) if options.jobs > 1 and len(recording) > _WORTH_PROCESSES else map
-        result = fit(recording, model, method=options.method, align_first=not options.no_align, mapper=mapper)
+        how = {name: getattr(options, name) for name in ("method", "subject", "stabilize")}
+        result = fit(recording, model, align_first=not options.no_align, mapper=mapper, **how)
         result = result.resampled(options.fps) if options.fps else result
-    warnings = list(result.notes)
-    if result.rate is None and target.suffix.lower() in (".bvh", ".blend"):
+    warnings, armature = opened.warnings + result.notes, target.suffix.lower() in (".bvh", ".blend")
+    if armature and result.rate is None:
         warnings.append(f"The file gives no frame rate, so {DEFAULT_RATE:g} is assumed: state it with --rate.")
+    if armature and model.resizes and not result.unit:
+        warnings.append("The file gives no unit, so the armature has its numbers as they are: state it with --unit.")
+    if result.first_frame > 1 and target.suffix.lower() == ".bvh":
+        warnings.append(f"BVH has no frame numbers: its first row is frame {result.first_frame}.")
+    elif target.suffix.lower() == ".blend":
+        result, moved = on_scene_frames(result, len(result.points))
+        warnings += moved
     if plot is not None:  # first, since a resumed batch takes the output to mean that the file is done
         write_plot(plot, result)
     interrupts.hold()
@@ -70,6 +115,17 @@ def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:
     distance = f"{np.nanmean(result.residuals):.3g} {result.unit}".strip()
     message = f"{len(result.points)} frames fitted, at a mean distance of {distance} from the keypoints"
     return take_entry(source, "fitted", message) | {"warnings": warnings}
+
+
+def _as_stated(recording: Recording, options: Namespace) -> Recording:
+    return replace(recording, rate=options.rate or recording.rate, unit=options.unit or recording.unit)
+
+
+def _for_skeletons(options: Namespace) -> list[str]:
+    """The flags that were given, of those that mean nothing for points."""
+    if options.command != "repair":
+        return []
+    return tools_asked(options) + ["--learn-from"] * bool(options.learn_from)
 
 
 def _plot_path(target: Path, options: Namespace) -> Path | None:

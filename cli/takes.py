@@ -26,16 +26,16 @@ from ..repair.one_fault import NOT_REPAIRED
 from ..repair.pipeline import as_example, clean
 from .documents import BlenderDocument, OpenTake, open_document
 from .paths import TAKES, gather
-from .points import mend_file
+from .points import process_points
 from .tools import polish, tools_asked
 
 
 def process_take(source: Path, target: Path | None, options: Namespace) -> Entry:
     """With no target, only search."""
-    if target is not None and source.suffix.lower() in POINTS:
-        return mend_file(source, target, options)
-    for path in (source, target or source):
-        check_suffix(path, TAKES)
+    check_suffix(source, TAKES + POINTS)
+    if source.suffix.lower() in POINTS:
+        return process_points(source, target, options)
+    check_suffix(target or source, TAKES)
     listed = None
     if target is not None and options.faults is not None:
         listed = faults_for(read_faults(options.faults), source, options.only_input)

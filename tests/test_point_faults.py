@@ -1,6 +1,8 @@
 """Wrong points are found and repaired, right ones stay, and a fit says what it rests on."""
 
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import bpy
 import make_take
@@ -9,7 +11,7 @@ import pytest
 from takes import walk
 
 from bonesetter import BonesetterError, scene
-from bonesetter.formats.points import write_points
+from bonesetter.formats.points import read_points, write_points
 from bonesetter.keypoints import BUILT_IN, Recording, find_point_faults, fit, mend_points
 from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
@@ -200,6 +202,36 @@ def test_stabilizing_steadies_a_tracker_and_believes_its_scores():
     assert norm(np.diff(steady, axis=0)).mean() < 0.5 * norm(np.diff(plain, axis=0)).mean()
     scores[20:24, AT["RWrist"]] = 0.31
     assert norm(miss(True)[20:24, AT["RWrist"]]).mean() < 0.8 * norm(steady[20:24, AT["RWrist"]]).mean()
+
+
+def test_a_folder_is_searched_and_repaired_like_takes(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shift(points := noisy(joints()), slice(50, 56), [AT["LAnkle"]])
+    write_points(Path("in/a.trc"), replace(recorded(points), first_frame=241))
+    write_points(Path("in/b.csv"), Recording.of(NAMES, joints()))
+    Path("in/notes.csv").write_text("trial,weight\na,70\n")
+    status, table, _ = run("find", "in", "-o", "faults.json")
+    assert (status, "291 to 296" in table, "LAnkle" in table) == (1, True, True)
+    assert run("repair", "in", "-o", "out", "--faults", "faults.json", "--report", "report.json")[0] == 0
+    first, second = json.loads(Path("report.json").read_text())["takes"]
+    assert (first["status"], 0 < first["faults"][0]["estimate"] < 0.1, second["status"]) == ("repaired", True, "clean")
+    assert Path("out/b.csv").read_bytes() == Path("in/b.csv").read_bytes()
+    assert run("find", "out", "--report", "report.html")[0] == 0
+    assert run("repair", "in/a.trc", "-o", "a.c3d", "--report", "report.html")[0] == 0
+    assert "LAnkle: distance moved" in Path("report.html").read_text()
+    assert "--unit" in run("repair", "in/b.csv", "-o", "b.trc", "--rate", 30)[2]
+    assert "warning" not in run("repair", "in/b.csv", "-o", "b.trc", "--rate", 30, "--unit", "cm")[2]
+    assert read_points("b.trc").unit == "cm"
+
+
+def test_a_fit_on_the_command_line_keeps_the_clock_of_its_subject(run, tmp_path):
+    write_points(tmp_path / "a.trc", replace(pair(), first_frame=241))
+    command = "fit", tmp_path / "a.trc", "--model", "human", "-o", tmp_path / "a.csv"
+    assert run(*command)[0] == 2
+    assert run(*command, "--subject", "Bob", "--stabilize")[0] == 0
+    angles = np.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True)
+    assert (angles["frame"][0], angles["time"][0]) == (241, 8)
+    assert np.abs(np.degrees(angles["Angle_RKnee_flexion"]) - knee(pair(), subject="Bob")[0]).mean() < 2
 
 
 def imported(path, recording):
