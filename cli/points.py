@@ -26,7 +26,7 @@ from ..keypoints.faults.search import ASSUMED_RATE
 from ..keypoints.posing import DEFAULT_RATE, on_scene_frames, to_take
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
-from ..wording import listing
+from ..wording import count, listing
 from . import interrupts, workers
 from .batch import Files
 from .blender import require_blender, silenced
@@ -79,9 +79,10 @@ def process_points(source: Path, target: Path | None, options: Namespace) -> Ent
     entry = describe_points(source, recording, faults, mended)
     interrupts.hold()
     warnings += mended.account() + save_points(target, mended.recording, opened, source)
-    message = f"{mended.spikes.sum()} wrong points removed, {mended.filled.sum()} points filled"
+    removed, filled = int(mended.spikes.sum()), int(mended.filled.sum())
+    message = f"{count(removed, 'wrong point')} removed, " * bool(removed) + f"{count(filled, 'point')} filled"
     status = "review" if mended.account() else entry["status"]
-    return entry | {"status": status, "warnings": warnings, "message": message}
+    return entry | {"status": status, "warnings": warnings, "message": message * bool(faults)}
 
 
 def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:

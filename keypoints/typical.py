@@ -8,7 +8,10 @@ from ..motion.arrays import Array
 
 
 def typical(values: Array) -> Array:
-    """The mean of the 45% and 55% quantiles over the first axis, as SeqIKPy has it. NaN only where all is NaN."""
+    """The mean of the 45% and 55% quantiles over the first axis, as SeqIKPy has it. NaN only where all is NaN.
+
+    `np.nanquantile` gives the same, but loops in Python, which makes a whole sequential fit half as slow again.
+    """
     ordered, last = np.sort(values, 0), np.maximum(np.isfinite(values).sum(0) - 1, 0)
     total = np.zeros(values.shape[1:])
     for share in (0.45, 0.55):

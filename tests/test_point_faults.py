@@ -100,6 +100,13 @@ def test_frequent_spikes_and_bad_edges_of_a_gap():
     assert norm(mend_points(recorded(points)).recording.points - truth).max() < 0.04
 
 
+def test_a_point_that_veers_off_before_a_gap():
+    points = noisy(joints(), 2e-4)
+    points[56:60, AT["Head"], 2] += [0.018, 0.036, 0.054, 0.072]
+    points[60:66, AT["Head"]] = np.nan
+    assert found(points) == [("jump", ("Head",), 57, 60), ("lost", ("Head",), 61, 66)]
+
+
 def test_an_impossible_length_with_no_jump():
     truth = noisy(joints())
     drift(points := truth.copy(), slice(40, 64), [AT["RWrist"]])
