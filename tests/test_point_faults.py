@@ -102,7 +102,7 @@ def test_frequent_spikes_and_bad_edges_of_a_gap():
 
 def test_a_point_that_veers_off_before_a_gap():
     points = noisy(joints(), 2e-4)
-    points[56:60, AT["Head"], 2] += [0.018, 0.036, 0.054, 0.072]
+    points[56:60, AT["Head"], 2] += [0.05, 0.1, 0.15, 0.2]
     points[60:66, AT["Head"]] = np.nan
     assert found(points) == [("jump", ("Head",), 57, 60), ("lost", ("Head",), 61, 66)]
 

@@ -106,9 +106,10 @@ def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sens
         # With its steadiest neighbours unseen, a point may just be moving at a joint.
         near = links.slack[point, witnesses].min() < 2 * links.slack[point, 0]
         ends = [row for row in (start - 1, stop) if 0 <= row < len(points)]
-        cut_off, brief = np.isnan(points[ends, point, 0]).all(), stop - start <= _LONGEST_DRIFT * rate
-        # A prop that is put down leaves its neighbours too, but smoothly, and it stays away.
-        sure = near and (cut_off or (brief and len(ends) == 2))
+        cut_off = np.isnan(points[ends, point, 0]).all()
+        # A prop that is put down leaves its neighbours too, but it stays away.
+        longest = _LONGEST_UNPROVEN if cut_off else _LONGEST_DRIFT * (len(ends) == 2)
+        sure = near and stop - start <= longest * rate
         off = float(np.nanmax(strain * links.slack[point]))
         start, stop = _from_the_onset(links, point, points, start, stop)
         suspects.append(Suspect(point, start, stop, "length", off, bool(sure and stop - start < len(points) / 3)))
