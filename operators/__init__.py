@@ -6,10 +6,12 @@ Blender reads the annotations in these modules as properties, so they do without
 import bpy
 
 from . import bvh, faults, keypoints, polish, repair_range, reviewing, targets
+from .markers import CLASSES as MARKER_CLASSES
 from .settings import BonesetterSettings
 
 CLASSES = (
     BonesetterSettings,
+    *MARKER_CLASSES,
     *(
         value
         for module in (bvh, faults, keypoints, polish, repair_range, reviewing, targets)
