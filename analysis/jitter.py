@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion.arrays import Array, norm
-from ..motion.series import moving_mean, ranked
+from ..motion.series import moving_mean, ranked, widen
 from ..motion.smoother import smoothest
 from .take_analysis import TakeAnalysis
 
@@ -18,6 +18,7 @@ JITTERY = 0.0025  # body sizes: a take that trembles more is not studio capture
 _STIFFNESS, _FOLLOWING = 7.0, 1.2  # stiffness is (this * jitter / acceleration) to that power
 _FIRST, _STIFFEST = 600.0, 2000.0  # the stiffness to start from, by the jitter, and the greatest
 _WILD = 6.0  # times the jitter: a value this far from the course is half believed
+_JOLT = 3.0  # times the jitter
 _LEAST_WILD = 0.01  # in the curves' unit
 _ACTIVITY = 8  # frames on each side over which acceleration is averaged
 _ROUND = 1.6  # how much more one direction may tremble than the others by chance
@@ -69,13 +70,15 @@ def steady_course(values: Array, rate: float, strength: float = 1.0, shared: boo
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * radius * stride + 1, 0)[..., ::stride]
     median = ranked(windows, 0.5, -1)
     swing = moving_mean(norm(np.gradient(median, axis=0)), 2 * stride) * stride * 4
-    trust = 1 / (1 + (norm(values - median) / (wild + swing)) ** 4)
+    # Only a jolt leads to a wild value, so a smooth punch is believed however far it goes.
+    jolted = widen(np.pad(sizes, ((3 * stride, 2 * stride), (0, 0)), "edge") > _JOLT * jitter, radius * stride)
+    trust = 1 / (1 + jolted * (norm(values - median) / (wild + swing)) ** 4)
     course = solved(trust, np.full(trust.shape, min(_FIRST * float(np.mean(jitter)), 4)))
     for _ in range(2):
         bends = np.pad(norm(np.diff(course, 2, axis=0)), ((1, 1), (0, 0)), "edge") * stride**2
         activity = np.sqrt(np.abs(moving_mean(bends**2, _ACTIVITY * stride))) + 1e-9
         stiffness = np.minimum((_STIFFNESS * jitter / activity) ** _FOLLOWING, _STIFFEST)
-        course = solved(1 / (1 + (norm(values - course) / (wild + activity)) ** 2), stiffness)
+        course = solved(1 / (1 + jolted * (norm(values - course) / (wild + activity)) ** 2), stiffness)
     return course @ axes.T
 
 
