@@ -45,6 +45,9 @@ def lulls(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:
     ):
         return none
     # Each jump has to go the other way from the one before it. A half turn goes both ways.
-    own = moves[big, norm(moves[big]).sum(0).argmax()]
+    own = moves[big, track := norm(moves[big]).sum(0).argmax()]
     undoing = (dot(unit(own[1:]), unit(own[:-1])) < -0.3) | (norm(own[1:]) + norm(own[:-1]) > 1.5 * np.pi)
+    # A body that shakes about while it is away also jumps back and forth, but not all the way.
+    if track >= len(bones) and (norm(own[::2] + own[1::2]) > 0.5 * norm(own[::2])).any():
+        return none
     return ~np.logical_xor.accumulate(big)[:-1] if undoing.mean() > 0.75 else none

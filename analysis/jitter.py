@@ -35,14 +35,14 @@ def tremble(values: Array, stride: int) -> Array:
     return values / np.sqrt(252)
 
 
-def jitter_of(analysis: TakeAnalysis) -> float:
-    """How much the joints usually tremble on the body, in body sizes. Spikes and other faults hardly count."""
+def jitter_of(analysis: TakeAnalysis, calmer: float = 0.5) -> float:
+    """How much the joints tremble on the body, in body sizes, on a frame that a share of the others is `calmer` than."""
     stride, body = stride_at(analysis.take.rate), analysis.body
     if len(analysis) < 8 * stride:
         return 0.0
     points = analysis.world.positions[::stride]
     sizes = norm(tremble(points[:, body.bones] - points[:, [body.hub]], 1)).mean(1) / analysis.size
-    return float(ranked(sizes[sizes > 1e-7], 0.5)) if (sizes > 1e-7).any() else 0.0
+    return float(ranked(sizes[sizes > 1e-7], calmer)) if (sizes > 1e-7).any() else 0.0
 
 
 def steady_course(values: Array, rate: float, strength: float = 1.0, shared: bool = True) -> Array:

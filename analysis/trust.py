@@ -127,7 +127,9 @@ def _read_signs(analysis: TakeAnalysis, chosen: Array, below: Array, rows: slice
 
 def _blame_channels(signs: Signs, chosen: Array, moves: Array) -> tuple[Array, Array]:
     """(bones,) each: whose rotation is at fault, and whose position."""
-    bad_turn, bad_move = signs.bend.wrong | signs.dead_turn, signs.shift.wrong | signs.dead_move
+    # A bone that happens to hold still is not to blame for a jump of its position.
+    idle = signs.shift.wrong & ~signs.dead_move & ~signs.lost
+    bad_turn, bad_move = signs.bend.wrong | (signs.dead_turn & ~idle), signs.shift.wrong | signs.dead_move
     if signs.strongest >= _CLEAR or (signs.dead_turn | signs.dead_move)[chosen].any():
         return bad_turn, bad_move
     # With no plain sign of which channels are at fault, the user's word stands for all of them.

@@ -34,7 +34,7 @@ def compare(path: Path) -> list[float]:
         bpy.data.batch_remove(list(blocks))
     bpy.ops.import_anim.bvh(filepath=str(path), update_scene_fps=True)
     armature, random, errors = bpy.context.object, np.random.default_rng(0), []
-    clean = scene.rig.Rig(armature).take.local.rotations
+    clean = scene.armature.reading.Rig(armature).take.local.rotations
     noisy = {}
     for (data_path, _), curve in scene.animation.Animation(armature).curves.items():
         points, turning = scene.keys.read_field(curve, "co"), "rotation" in data_path
@@ -51,7 +51,9 @@ def compare(path: Path) -> list[float]:
             curve.update()
         method()
         # The first frames are left out, since many takes open with a jump from the rest pose.
-        errors.append(np.degrees(quat.angle(scene.rig.Rig(armature).take.local.rotations, clean)[30:].mean()))
+        errors.append(
+            np.degrees(quat.angle(scene.armature.reading.Rig(armature).take.local.rotations, clean)[30:].mean())
+        )
     print(path.stem.ljust(22), *(f"{value:.2f}" for value in errors), flush=True)
     return errors
 

@@ -29,6 +29,8 @@ _SUGGESTED = 1.5  # log odds below that line down to which a find is a suggestio
 _CERTAIN = 20.0
 _BEYOND_DOUBT = 4.5  # log odds
 _PLAIN = 6.0  # log odds from which a find keeps its own row in an unsteady take
+_THRASHING = 2.0  # finds a second
+_BRIEF = 0.25  # seconds: steadying takes out a shorter fault
 _THICKLY = 0.25  # doubtful finds a second
 
 
@@ -99,8 +101,10 @@ def _is_unsteady(analysis: TakeAnalysis, spans: list[Span]) -> bool:
     """Whether the take trembles, and is in doubt all through."""
     odds = np.array([span.odds for span in spans if not is_minor(analysis, span)])
     doubtful, sure = ((odds > 0) & (odds < _BEYOND_DOUBT)).sum(), (odds >= _BEYOND_DOUBT).sum()
-    thickly = doubtful >= max(_THICKLY * len(analysis) / analysis.take.rate, 2 * sure, 8)
-    return bool(thickly and jitter_of(analysis) > JITTERY)
+    seconds = len(analysis) / analysis.take.rate
+    if doubtful >= max(_THICKLY * seconds, 2 * sure, 8):
+        return jitter_of(analysis) > JITTERY
+    return bool(doubtful + sure > max(_THRASHING * seconds, 20) and jitter_of(analysis, 0.1) > JITTERY)
 
 
 def _as_a_whole(analysis: TakeAnalysis, spans: list[Span]) -> list[Fault]:
@@ -108,6 +112,8 @@ def _as_a_whole(analysis: TakeAnalysis, spans: list[Span]) -> list[Fault]:
     animated, count = analysis.anatomy.turns | analysis.anatomy.moves, len(analysis)
     bones, held = set(np.flatnonzero(animated).tolist()), analysis.turning.held[:, analysis.anatomy.turns].all(1)
     gaps = [span for span in spans if span.odds > _PLAIN and not span.lone_step]
+    absent = analysis.no_rotation | analysis.no_position
+    gaps = [span for span in gaps if len(span) > _BRIEF * analysis.rate or absent[span.rows, list(span.bones)].any()]
     stalls = [Span(start, stop, bones, _CERTAIN) for start, stop in runs(held) if stop - start > 1 and stop < count]
     gaps += [stall for stall in stalls if not any(stall.overlap(gap) and len(gap.bones) > 8 for gap in gaps)]
     whole = to_fault(analysis, Span(0, count, bones, _BEYOND_DOUBT))

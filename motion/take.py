@@ -138,12 +138,12 @@ class Skeleton:
         return bones[-1]
 
     def called(self, bones: Sequence[int], frame: float) -> tuple[str, ...]:
-        """What the animator knows these bones by on a frame. A control that answers for more of them comes first."""
+        """What the animator knows these bones by on a frame. The topmost control comes first."""
         if (controls := self.controls) is None:
             return tuple(self.names[bone] for bone in bones)
         names = [controls.of(bone, frame) for bone in bones]
         names = list(dict.fromkeys([name for name in names if name] or [self.names[bone] for bone in bones]))
-        return tuple(sorted(names, key=lambda name: -len(controls.bones[name])))
+        return tuple(sorted(names, key=lambda name: (controls.bones[name][:1], -len(controls.bones[name]))))
 
 
 @dataclass(frozen=True, eq=False)

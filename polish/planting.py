@@ -7,7 +7,6 @@ moment is taken for the pivot, and its drift is removed from the whole foot. A p
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -34,6 +33,7 @@ _SLACK = 0.2  # the share of a leg's remaining reach that may be used before the
 _DEEPEST = 0.15  # body sizes that the hips may come down
 _MOST_MOVE = 0.3  # of the distance from hip to ankle
 _MOST_TURN = 0.35  # radians: a foot that would have to turn further was not standing
+_GIVE = 0.01  # body sizes
 _CLEAR = 0.1  # body sizes: a trunk or a knee this near to the floor rests on it
 
 
@@ -58,7 +58,16 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carrie
         return analysis.local.at(rows)
     skeleton, goal, moving = analysis.skeleton, analysis.world.copy(), belt(analysis)
     found = Floor.of(analysis) if analysis.take.floor is None and analysis.ground.legs and len(analysis) > 3 else None
-    floor, every = partial(floor_under, analysis, floor=found), slice(0, len(analysis))
+    every, radius = slice(0, len(analysis)), max(round(EASE * analysis.rate), 1)
+    lowest = (analysis.body.points(analysis.world) @ analysis.ground.up).min(1)
+    lowest = lowest.max() - envelope(lowest.max() - lowest, radius) - _GIVE * analysis.size
+
+    def floor(points: Array, rows: slice) -> Array:
+        """Where no one floor is found, the body at least goes no lower than it did."""
+        if found is not None and not found.flat:
+            return np.broadcast_to(lowest[rows, None], points.shape[:2])
+        return floor_under(analysis, points, rows, found)
+
     for limb, mask in held.items():
         turn, place = _planted(analysis, limb, mask, moving)
         goal.rotations[:, limb.end], goal.positions[:, limb.end] = turn, place
@@ -68,9 +77,7 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carrie
             quat.multiply(turn, quat.inverse(analysis.world.rotations[:, limb.end]))[:, None], foot
         )
         depth = (floor(foot, every) - foot @ analysis.ground.up).max(1, initial=0)
-        goal.positions[:, limb.end] += np.outer(
-            envelope(depth, max(round(EASE * analysis.rate), 1)), analysis.ground.up
-        )
+        goal.positions[:, limb.end] += np.outer(envelope(depth, radius), analysis.ground.up)
     local, world = _carried(analysis, goal, held) if carried and held else (analysis.local, analysis.world)
     local = stand(analysis, local, world, goal, list(held), rows) if held else local.at(rows).copy()
     # Whatever else is in the floor is lifted around the feet. One that is in the air may move with it.

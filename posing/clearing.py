@@ -52,7 +52,9 @@ def keep_above(analysis: TakeAnalysis, fit: Fit, floor: Callable[[Array], Array]
         ]
 
     if turning or sliding:
-        nudge(analysis, fit, np.flatnonzero(lifts.any(1)), terms, turning, sliding)
+        rows = np.flatnonzero(lifts.any(1))
+        if nudge(analysis, fit, rows, terms, turning, sliding):  # from that smooth start the answers are alike
+            fit.weigh_apart(rows, terms, turning, sliding, 2)
     return True
 
 
@@ -63,10 +65,10 @@ def nudge(
     terms: Callable[[Array], list[Term]],
     turning: list[int],
     sliding: list[int],
-) -> None:
-    """Solve some of the fit's rows apart. Where the terms cannot all be met, the answers jump, so those are smoothed."""
+) -> bool:
+    """Solve some of the fit's rows apart. Answers that jump are smoothed, and it says whether any did."""
     if not len(rows):
-        return
+        return False
     span, radius = slice(rows[0], rows[-1] + 1), max(round(EASE * analysis.rate), 1)
     start, bones = fit.local.at(span).copy(), [*turning, *fit.plan.facing, *sliding]
     fit.weigh_apart(rows, terms, turning, sliding, 5)
@@ -81,6 +83,7 @@ def nudge(
         fit.local.rotations[span, bones], fit.local.positions[span, bones] = displaced(
             start.at(slice(None), bones), change
         )
+    return bool(jumpy.any())
 
 
 def staying(analysis: TakeAnalysis, fit: Fit, bones: list[int], rows: Array) -> Bends:

@@ -71,7 +71,7 @@ class Stretch:
 
     def key(self, result: Reached) -> Reached:
         written = write_patches(self.rig, still_looping(self.rig.take, [result.patch]), keep=False)
-        if (miss := max(each.miss for each in written)) > REACHED * self.analysis.size:
+        if (miss := max(each.anchor_miss for each in written)) > REACHED * self.analysis.size:
             return replace(result, miss=max(result.miss, miss), reached=False)
         return result
 

@@ -6,7 +6,16 @@ import inspect
 
 import bpy
 
-MODULES = ("scene", "scene.review", "scene.ik_edit", "scene.keypoints", "repair", "solvers", "keypoints")
+MODULES = (
+    "scene",
+    "scene.review",
+    "scene.ik_edit",
+    "scene.keypoints",
+    "scene.layers",
+    "repair",
+    "solvers",
+    "keypoints",
+)
 OTHERS = ("formats.bvh.Bvh", "formats.models.read_model", "formats.points.read_points")
 
 

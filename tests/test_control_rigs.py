@@ -108,7 +108,8 @@ def test_what_the_rig_cannot_reach_is_said_and_the_other_rows_are_repaired(human
     for lock in ("lock_location", "lock_rotation"):
         setattr(human.pose.bones["foot_ik.L"], lock, [True] * 3)
     pop, freeze = sorted(scene.repair_faults(human), key=lambda repair: repair.fault.first)
-    assert (pop.review, "the rig cannot reach" in freeze.review) == ("", True)
+    assert not pop.review
+    assert "the rig cannot reach" in freeze.review
 
 
 def test_hidden_bones_are_not_selected(human):

@@ -56,7 +56,12 @@ def test_a_layer_shows_the_direct_result_and_muted_the_capture_and_merges(blende
     assert np.allclose(shown(armature, FRAMES), capture, atol=1e-6)
     ops.before_after()
     ops.merge_layer()
-    assert (keys(armature), armature.animation_data.action, len(bpy.data.actions)) == (direct_keys, action, 1)
+    assert np.allclose(shown(armature, FRAMES), direct, atol=1e-5)
+    assert (keys(armature).keys(), armature.animation_data.action, len(bpy.data.actions)) == (
+        direct_keys.keys(),
+        action,
+        1,
+    )
     assert not armature.animation_data.nla_tracks
     ops.revert_all()
     assert keys(armature) == before

@@ -15,6 +15,7 @@ LAYERS = ["motion", "solvers", "analysis", "posing", "prediction", "finding", "r
 LAYERS += ["keypoints", "formats", "scene", "operators", "ui", "cli"]
 
 WEIGHTS = {"finding/classifier.npz": 1e6, "prediction/prior.npz": 4e6}  # with the most bytes for each
+WHEEL = "wheels/c3d-0.6.0-py3-none-any.whl"
 NEVER_DRAWN = {
     "Object.bonesetter": {"version", "bone_names", "ik"},
     "Object.bonesetter.faults": {
@@ -28,7 +29,11 @@ NEVER_DRAWN = {
         "originals",
         "order",
         "guess",
+        "on_layer",
+        "approved",
     },
+    "Object.bonesetter.notes": {"action", "text", "tool"},
+    "Object.bonesetter.history": {"action", "channels", "curves", "keys_held", "skipped"},
     "Object.bonesetter.kept": {"action", "frame", "order"},
     "Object.bonesetter.contacts": {"action", "bone"},
     "Object.bonesetter.ik": {"bone", "first", "last", "margin", "target", "pole", "tail"},
@@ -46,7 +51,12 @@ def test_imports_point_up_the_layers_and_bpy_stays_in_its_own():
 
 def test_the_zip_and_the_wheel_hold_what_runs(archive):
     names = zipfile.ZipFile(archive).namelist()
-    assert {name for name in names if not name.endswith((".py", "/"))} == {"LICENSE", "blender_manifest.toml", *WEIGHTS}
+    assert {name for name in names if not name.endswith((".py", "/"))} == {
+        "LICENSE",
+        "blender_manifest.toml",
+        WHEEL,
+        *WEIGHTS,
+    }
     assert all(zipfile.ZipFile(archive).getinfo(name).file_size < most for name, most in WEIGHTS.items())
     folders = {".".join(("bonesetter", *Path(name).parent.parts)) for name in names if name.endswith(".py")}
     project, manifest = (

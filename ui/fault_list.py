@@ -58,7 +58,7 @@ class BONESETTER_UL_faults(bpy.types.UIList):
 
 def short(armature: Any, name: str) -> str:
     """Without what an exporter puts before every bone's name, such as a namespace."""
-    shared = re.match(r".*[:|_ .-]|", os.path.commonprefix(armature.data.bones.keys()[1::5] + [name]))  # noqa: RUF071
+    shared = re.match(r".*[:|_ .-]|", os.path.commonprefix([*armature.data.bones.keys()[1::5], name]))  # noqa: RUF071
     return re.sub(r"^.*[:|](?=.)", "", name[shared.end() if shared and len(armature.data.bones) > 8 else 0 :] or name)
 
 

@@ -13,7 +13,7 @@ import takes
 from table import duration, race, show, timed
 
 import bonesetter
-from bonesetter.cli.documents import silenced
+from bonesetter.cli.blender import silenced
 from bonesetter.scene.versions import set_selected
 
 
@@ -97,6 +97,9 @@ def main(folder: Path) -> None:
     ours = timed(clean_up, lambda: start_over(short))
     found = len(bpy.context.object.bonesetter.faults)
     race(f"Find and repair {found} faults", ours, "Blender's BVH import", timed(lambda: load(short), start_over), 1)
+
+    steadying = timed(bpy.ops.bonesetter.stabilize, lambda: start_over(sound), 3)
+    race("Stabilize", steadying, "Blender's BVH import", timed(lambda: load(sound), start_over, 3), 0.5)
 
     def ready() -> None:
         start_over(short, tuple(limbs[0]))

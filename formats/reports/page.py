@@ -95,7 +95,7 @@ def _take(number: int, take: Entry) -> str:
     legend = (
         '<span class="faulty">Before</span> and <span class="repaired">after</span>' if status != "faulty" else "Motion"
     )
-    titles = "".join(f"<th>{title}" for title in ("Frames", "Bones", "Fault", "Repair", "Likely within", legend))
+    titles = "".join(f"<th>{title}" for title in ("Frames", "Where", "Fault", "Repair", "Likely within", legend))
     return f"{head}{notes}{_timeline(number, take)}<table><tr>{titles}{rows}</table>"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -33,6 +33,7 @@ _SETTLING = 6  # rounds
 class Written:
     originals: list[Original]  # what the curves held before each change
     miss: float = 0.0  # the furthest that a rig leaves a joint from its place, in the take's units
+    anchor_miss: float = 0.0  # likewise, of the patch's anchors alone
 
 
 def write_patches(rig: Rig, patches: Iterable[Patch], keep: bool = True) -> list[Written]:
@@ -42,7 +43,7 @@ def write_patches(rig: Rig, patches: Iterable[Patch], keep: bool = True) -> list
         return []
     with editing(rig) as edit:
         results = (_write_patch(rig, edit, patch) for patch in chain([first], patches))
-        return [result if keep else Written([], result.miss) for result in results]
+        return [result if keep else replace(result, originals=[]) for result in results]
 
 
 @contextmanager
@@ -80,8 +81,13 @@ def patch_refusal(rig: Rig, patch: Patch) -> str:
 
 
 def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
+    if not patch.turned and not patch.moved:
+        return Written([])
     if isinstance(rig, ControlRig):
-        return Written(*drive(rig, edit, patch)) if patch.turned or patch.moved else Written([])
+        originals, misses = drive(rig, edit, patch)
+        return Written(
+            originals, float(misses.max()), float(misses[list(patch.anchors) or patch.turned].max(initial=0))
+        )
     originals = _key(rig, edit, patch)
     if rig.stretch.ndim == 4 and patch.anchors:
         # Under an uneven scale a bone's length depends on where it points, so the anchors are reached by degrees.

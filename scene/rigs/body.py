@@ -38,6 +38,7 @@ class RigBody:
     parents: Array  # (body bones,): places in `bones`, or -1
     shown_by: Array  # (rig bones,): the place in `bones` of the one that lies where each does, or -1
     depends: Array  # (rig bones, rig bones): whether the row's pose may depend on the column's
+    solved: Array  # (body bones,): whether IK may have a say in it
 
     @classmethod
     def of(cls, armature: Any, rest: Rest) -> RigBody:
@@ -63,9 +64,16 @@ class RigBody:
         shown_by[skin], shown_by[chosen] = sources, chosen
         parents = _joined(_parents(rest, skin, sources, shown_by), heads, tails)
         order = sorted(parents, key=lambda bone: (_depth(parents, bone), bone))
+        with_ik = [any(each.type == "IK" for each in live_constraints(bone)) for bone in bones]
         places = np.full(len(bones) + 1, -1)
         places[order] = np.arange(len(order))
-        return cls(np.array(order), places[[parents[bone] for bone in order]], places[shown_by], depends)
+        return cls(
+            np.array(order),
+            places[[parents[bone] for bone in order]],
+            places[shown_by],
+            depends,
+            depends[order][:, with_ik].any(1),
+        )
 
 
 def _aims(armature: Any, constraint: Any) -> list[str]:
@@ -120,7 +128,8 @@ def _joined(parents: dict[int, int], heads: Array, tails: Array) -> dict[int, in
     loose = roots[1:]
     while loose:
         main = np.array(tree(roots[0]))
-        gaps = np.minimum(norm(heads[loose, None] - tails[main]), 1.001 * norm(heads[loose, None] - heads[main]) + 1e-9)
+        ends = [np.vstack([heads[tree(root)], tails[tree(root)]])[:, None] for root in loose]
+        gaps = np.array([np.minimum(norm(e - tails[main]), norm(e - heads[main]) + 1e-6).min(0) for e in ends])
         which, onto = np.unravel_index(gaps.argmin(), gaps.shape)
         if gaps[which, onto] > 0.15 * np.ptp(heads[main], axis=0).max():
             break

@@ -24,8 +24,8 @@ _SWIVEL = 4.0  # times that: Blender's IK is not exact
 _ARRIVED = 0.02  # body sizes: a limb's end that is further off is brought in before the limb is swung
 
 
-def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Original], float]:
-    """What the curves held, and the furthest that a joint stays from its place, in the take's units."""
+def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Original], Array]:
+    """What the curves held, and (bones,) the furthest that each stays from its place, in the take's units."""
     rows, skeleton = patch.rows, rig.take.skeleton
     patch.apply_to(rig.intended)
     world = forward(skeleton.parents, rig.intended.at(rows))
@@ -40,8 +40,8 @@ def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Original], fl
         norm(_points(seen, slice(None), tips) - _points(goal, slice(None), tips)) for tips in (0 * rig.tips, rig.tips)
     ]
     known = np.isfinite(world.positions[..., 0] + world.rotations[..., 0])
-    miss = np.nan_to_num(np.maximum(*misses), nan=rig.extent)[known].max(initial=0)
-    return work.originals, float(miss * np.cbrt(abs(np.linalg.det(rig.matrices[rows.start]))))
+    miss = np.where(known, np.nan_to_num(np.maximum(*misses), nan=rig.extent), 0).max(0)
+    return work.originals, miss * np.cbrt(abs(np.linalg.det(rig.matrices[rows.start])))
 
 
 class _Controls:

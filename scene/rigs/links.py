@@ -15,6 +15,7 @@ from ...motion import quaternions as quat
 from ...motion.arrays import Array, dot, norm
 from ...motion.take import lineage
 from ..armature.evaluation import POSE_CHANNELS
+from .body import RigBody
 
 _TURN, _MOVE = 0.1, 0.01  # radians and body sizes: well above the precision of Blender's IK
 _RIGID = 0.2  # of the nudge: how much a bone that follows it exactly may differ
@@ -59,18 +60,18 @@ class _Response:
 
 
 def find_links(
-    controls: dict[int, tuple[Any, int]], parents: Array, tips: Array, size: float, watch: Callable[[], Pose]
+    controls: dict[int, tuple[Any, int]], body: RigBody, tips: Array, size: float, watch: Callable[[], Pose]
 ) -> list[Link]:
     """On the current frame. `controls` has each column's pose bone and use, and `watch` gives the columns' poses.
 
     A link comes before those whose controls it carries.
     """
-    count, below, start = len(parents), lineage(parents), watch()
+    parents, count, below, start = body.parents, len(body.parents), lineage(body.parents), watch()
     responses = {
         column: [_nudged(bone, column, moving, start, tips, size, watch) for moving in (False, True)]
         for column, (bone, _) in controls.items()
     }
-    offers = [_offer(column, controls[column][1], *pair, parents, below) for column, pair in responses.items()]
+    offers = [_offer(column, controls[column][1], pair[0], pair[1], body, below) for column, pair in responses.items()]
     offers = sorted((link for link in offers if link is not None), key=lambda link: -(link.gains > 0.3).any(0).sum())
     bent = {column: _bent(pair[0], parents) for column, pair in responses.items()}
     links: list[Link] = []
@@ -88,7 +89,9 @@ def find_links(
             if link.use == ANIMATED and all(link.column != other.column for other in links)
         ]
     for target in [link for link in links if link.is_ik and not link.spare]:
-        taken = {link.column for link in links if link.bone not in target.chain[:-1]}
+        # In a limb of three bones, the last is turned by a control of its own, as a hock is by the heel.
+        solved = target.chain[: -1 - (len(target.chain) > 3)]
+        taken = {link.column for link in links if link.bone not in solved}
         links = [link for link in links if link.column in taken]
         free = {column: (controls[column][1], pair) for column, pair in responses.items() if column not in taken}
         links += _swivel(target, free)
@@ -134,10 +137,10 @@ def _nudged(
 
 
 def _offer(
-    column: int, use: int, turn: _Response | None, move: _Response | None, parents: Array, below: Array
+    column: int, use: int, turn: _Response | None, move: _Response | None, body: RigBody, below: Array
 ) -> Link | None:
     """The topmost body bone that follows the control exactly, if any does."""
-    count = len(parents)
+    parents, count = body.parents, len(body.parents)
     turned, moved, tipped = np.zeros((3, count), bool)
     gains = np.zeros((3, len(next((each for each in (turn, move) if each), _NONE).turns)))
     if turn is not None and abs(norm(turn.own) - 1) < _RIGID / 4:
@@ -153,6 +156,8 @@ def _offer(
     moves, chain = bool(moved[bone] or kind == 2), [bone]
     while moves and move is not None and (above := parents[chain[0]]) >= 0 and norm(move.heads[chain[0]]) > _STIRS:
         chain.insert(0, int(above))
+    if len(chain) > 1 and not body.solved[chain[-2 + (kind == 2)]]:  # it only stretches what is above it
+        chain = [bone]
     gains = np.where(np.abs(gains - 1) < 0.05, 1, np.clip(gains, 0, 1) * (gains > 0.05))
     return Link(
         column,

@@ -174,7 +174,7 @@ class ControlRig(Rig):
                 # A limb that is stretched straight cannot show what its IK does.
                 rows = np.flatnonzero((apart := np.abs(switches - setting).sum(1)) <= apart.min() + 0.01)
                 go(float(self.frames[rows[np.argsort(spread[rows])[len(rows) // 6]]]))
-                links.append(find_links(controls, parents, self.tips, self.extent, watch))
+                links.append(find_links(controls, self.body, self.tips, self.extent, watch))
         return (nearest[..., None] == np.arange(len(settings))).any(0), links
 
     def _naming(self) -> Controls:

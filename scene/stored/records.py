@@ -150,7 +150,7 @@ class BonesetterRecord(bpy.types.PropertyGroup):
     )
     notes: CollectionProperty(type=BonesetterNote)
     history: CollectionProperty(type=BonesetterHistory)
-    size: FloatProperty()  # of the body, at the last repair
+    size: FloatProperty(name="Body Size", description="The longest way from the hips to a tip, at the last repair")
     floor: PointerProperty(
         name="Floor",
         description="A mesh or an empty to stand on: a plane, a slope or stairs. With none, it is found from the take",
