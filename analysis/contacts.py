@@ -131,7 +131,7 @@ class Footing:
 
         A low, slow point is probably down, and then any speed that it has is the guess's error.
         """
-        height = points @ self.up - self.resting
+        height: Array = points @ self.up - self.resting
         height = np.maximum(height - np.minimum(height.min(1, keepdims=True), _AIRBORNE), 0)
         speed = norm(np.diff(points, axis=0)) / np.diff(self.times)[:, None]
         sureness = 1 / (self.tremble**2 + slip(speed, (height[1:] + height[:-1]) / 2) ** 2)

@@ -36,7 +36,7 @@ def tremble(values: Array, stride: int) -> Array:
 
 
 def jitter_of(analysis: TakeAnalysis, calmer: float = 0.5) -> float:
-    """How much the joints tremble on the body, in body sizes, on a frame that a share of the others is `calmer` than."""
+    """How much the joints tremble on the body, in body sizes, on a frame with a share of the others `calmer`."""
     stride, body = stride_at(analysis.take.rate), analysis.body
     if len(analysis) < 8 * stride:
         return 0.0

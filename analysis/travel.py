@@ -39,7 +39,8 @@ def lost_path(analysis: TakeAnalysis) -> Array:
     up, rate, size = analysis.ground.up, analysis.rate, analysis.size
     points = analysis.body.points(analysis.world) / size
     centre, heights = analysis.body.centre(points), points @ up
-    lowest, rise = heights.min(1), np.zeros(len(points))
+    lowest = heights.min(1)
+    rise: Array = np.zeros(len(points))
     if has_fixed_height(analysis, lowest * size):
         standing = moving_mean(centre @ up - lowest, round(rate / 40))
         true = _with_flights(standing, rate)

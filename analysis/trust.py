@@ -91,7 +91,7 @@ def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, po
     chosen, below = np.isin(np.arange(len(skeleton)), bones), skeleton.lineage[bones].any(0)
     signs = _read_signs(analysis, chosen, below, rows, posed)
     bad_turn, bad_move = _blame_channels(signs, chosen, analysis.anatomy.moves)
-    plan, handed = Plan(), {}
+    plan, handed = Plan(), dict[int, Inherited]()
     for bone in np.flatnonzero(below).tolist():
         handed[bone] = state = _inherit(analysis, handed, chosen, bone)
         if (verdict := _judge_in_world(signs, state, bone, bool(chosen[bone]), child, skeleton.can_turn[bone])) is None:
@@ -141,7 +141,7 @@ def _inherit(analysis: TakeAnalysis, handed: dict[int, Inherited], chosen: Array
     parent, anatomy = int(analysis.skeleton.parents[bone]), analysis.anatomy
     if (above := handed.get(parent)) is None:
         return Inherited(direct=chosen[bone])
-    length = norm(anatomy.usual.positions[bone]) / analysis.size
+    length = float(norm(anatomy.usual.positions[bone])) / analysis.size
     direct = chosen[bone] or chosen[parent] or (above.direct and not anatomy.turns[parent] and above.swing > 0)
     return Inherited(
         above.swing,

@@ -183,7 +183,7 @@ class BlenderDocument:
         with silenced():
             written = writing.write_patches(rig, patches, keep=False)
         self.warnings += [
-            f"The rig cannot reach the pose on frames {rig.frames[patch.rows.start]:g} to {rig.frames[patch.rows.stop - 1]:g}."
+            "The rig cannot reach the pose on frames {:g} to {:g}.".format(*rig.frames[patch.rows][[0, -1]])
             for patch, each in zip(patches, written)
             if each.miss > 0.03 * getattr(rig, "extent", 1)
         ]

@@ -31,8 +31,8 @@ def in_rows(analysis: TakeAnalysis, scores: Scores, span: Span) -> Span:
 
     (first, entering), (last, leaving) = (_candidates(analysis, scores, span, end) for end in (False, True))
     pairs = np.where(first[:, None] < last, entering[:, None] + leaving, -np.inf)
-    start, stop = np.unravel_index(pairs.argmax(), pairs.shape)
-    start, stop = _settled(analysis, bones, int(first[start]), -1), _settled(analysis, bones, int(last[stop]), 1)
+    early, late = np.unravel_index(pairs.argmax(), pairs.shape)
+    start, stop = _settled(analysis, bones, int(first[early]), -1), _settled(analysis, bones, int(last[late]), 1)
     return replace(span, start=start, stop=stop)
 
 

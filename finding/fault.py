@@ -49,7 +49,8 @@ class Fault:
     def from_row(cls, row: Mapping[str, Any]) -> Fault:
         """From a mapping with this class's fields, of which the optional may be absent."""
         values = {field.name: row[field.name] for field in fields(cls) if field.name in row}
-        return cls(**values | {name: tuple(values.get(name, ())) for name in ("bones", "keep")})
+        values |= {name: tuple(values.get(name, ())) for name in ("bones", "keep")}
+        return cls(**values)
 
     def frames(self) -> str:
         first, last = (f"{frame:.2f}".removesuffix(".00") for frame in (self.first, self.last))

@@ -108,7 +108,7 @@ def _is_unsteady(analysis: TakeAnalysis, spans: list[Span]) -> bool:
 
 
 def _as_a_whole(analysis: TakeAnalysis, spans: list[Span]) -> list[Fault]:
-    """One row for an unsteady take, and one for each plain fault in it. A tracker never repeats a pose that it has seen."""
+    """One row for an unsteady take, and one for each plain fault in it. A tracker that sees never repeats a pose."""
     animated, count = analysis.anatomy.turns | analysis.anatomy.moves, len(analysis)
     bones, held = set(np.flatnonzero(animated).tolist()), analysis.turning.held[:, analysis.anatomy.turns].all(1)
     gaps = [span for span in spans if span.odds > _PLAIN and not span.lone_step]

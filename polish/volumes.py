@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Volumes:
             lengths[list(limb.path[limb.path.index(limb.upper) + 1 : limb.path.index(limb.end) + 1])].sum()
             for limb in limbs
         ]
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for number, (limb, reach) in enumerate(zip(limbs, reaches)):
             for bone in limb.path[limb.path.index(limb.upper) : limb.path.index(limb.end) + 1]:
                 stage = int(bone >= limb.lower) + int(bone == limb.end)

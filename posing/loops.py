@@ -175,6 +175,6 @@ def _blended(loop: Loop, gap: Array, slope: Array, share: float) -> list[Patch]:
     back = quat.unrotate(loop.travel.rotations, change[:frames, loop.carrier, 3:])
     change[:frames, loop.carrier, 3:] = back
     local, turned = displaced(analysis.local, change), np.flatnonzero(change[..., :3].any((0, 2))).tolist()
-    for rows in (slice(frames), slice(count - frames, count)):
-        Fit(analysis.skeleton, Plan(turned=turned), local.at(rows), analysis.world.at(rows), analysis.size).solve()
+    for end in (slice(frames), slice(count - frames, count)):
+        Fit(analysis.skeleton, Plan(turned=turned), local.at(end), analysis.world.at(end), analysis.size).solve()
     return changes(analysis, local, slice(0, count))

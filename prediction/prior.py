@@ -89,7 +89,7 @@ def _ask(
     origin = points[:, :1, :1]
     seen = ((points - origin) @ into.T / biped.leg).astype(np.float32)
     # The mirror image of a gap is a second opinion on it.
-    flip = np.float32([-1, 1, 1])
+    flip = np.array([-1, 1, 1], np.float32)
     seen, both = (
         np.concatenate([seen, seen[:, :, roles.OTHER_SIDE] * flip]),
         np.concatenate([known, known[..., roles.OTHER_SIDE]]),

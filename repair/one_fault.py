@@ -192,8 +192,8 @@ def _with_kept_poses(job: Job, kept: Array, method: Callable[[Job], Draft] | Non
     poses, marked = local.at(guided.kept), kept[guided.kept]
     # A bone that was not marked is where a fill without the marks has it, or where its trusted orientation puts it.
     if not marked[:, plan.turned + plan.moved].all():
-        for own, filled in zip(poses, carry_out(replace(job, posed=job.kept), method)[1].local.at(guided.kept)):
-            own[~marked] = filled[~marked]
+        for values, filled in zip(poses, carry_out(replace(job, posed=job.kept), method)[1].local.at(guided.kept)):
+            values[~marked] = filled[~marked]
     if plan.facing and len(guided.kept) < job.length:
         fit, seen = Fit(skeleton, Plan(), poses, poses, analysis.size), passing(guided, analysis.world)
         for bone in plan.facing:
@@ -220,7 +220,8 @@ def _words(job: Job, draft: Draft, finished: Finished) -> str:
 def _doubt(job: Job, draft: Draft, finished: Finished, filled: bool) -> str:
     analysis = job.analysis
     if finished.miss.max() > REACHED * analysis.size:
-        return f"the {'held joint' if job.holds else 'child'} is out of reach by {share_of_body(finished.miss.max() / analysis.size)}"
+        joint = "held joint" if job.holds else "child"
+        return f"the {joint} is out of reach by {share_of_body(finished.miss.max() / analysis.size)}"
     longest = np.diff(np.r_[-1, job.kept, job.length]).max() - 1
     if filled and not job.plan.placed and longest > _LONGEST_GUESS * analysis.rate:
         return "the gap is too long to predict"

@@ -89,7 +89,7 @@ def _repair(rig: Rig, faults: Sequence[Fault] | None, options: Options, sensitiv
 
 
 def key_repairs(rig: Rig, repairs: list[Repair]) -> list[tuple[Repair, list[Original]]]:
-    """Each repair with what it replaced. On a control rig it gains the controls that it keyed, and what they miss by."""
+    """Each repair with what it replaced. On a control rig it gains the controls that it keyed, and their miss."""
     done, owners = [], {bone_path(name): name for name in rig.rest.names}
     for repair, written in zip(repairs, write_patches(rig, [repair.patch for repair in repairs])):
         keyed = [owners[original.path.rpartition(".")[0]] for original in written.originals]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -172,7 +171,7 @@ def revert(armature: Any, index: int | Iterable[int]) -> list[int]:
     Returns the rows that were reverted.
     """
     _editable(armature)
-    listed, undone = rows(armature), [index] if isinstance(index, Integral) else list(index)
+    listed, undone = rows(armature), list(index) if isinstance(index, Iterable) else [index]
     if any((listed.get(number) or _row(armature, number)).status not in MENDED for number in undone):
         raise BonesetterError("This fault has not been repaired.")
     stored = {number: originals.unpack(row.originals) for number, row in listed.items() if row.status in MENDED}

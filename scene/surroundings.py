@@ -33,10 +33,11 @@ def surface_of(floor: Any) -> Surface:
         return plane
     mesh = floor.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
     corners = _vertices(mesh) @ matrix[:3, :3].T + matrix[:3, 3]
-    tree = BVHTree.FromPolygons(corners.tolist(), [face.vertices[:] for face in mesh.polygons])
+    make: Any = BVHTree.FromPolygons
+    tree = make(corners.tolist(), [face.vertices[:] for face in mesh.polygons])
 
     def heights(points: Array, up: Array, size: float) -> Array:
-        starts, down = points + _STEP * size * up, Vector(-up)
+        starts, down = points + _STEP * size * up, Vector((-up).tolist())
         drops = [tree.ray_cast(start, down)[3] for start in starts.reshape(-1, 3).tolist()]
         return starts @ up - np.reshape([np.inf if drop is None else drop for drop in drops], points.shape[:-1])
 

@@ -28,6 +28,10 @@ sys.modules |= {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--without-shared", action="store_true", help="skip the tests on the shared capture data")
+
+
 def pytest_sessionfinish(exitstatus):
     # Exit handlers run last first: the profile is removed, then the process ends with pytest's own status.
     atexit.register(sys.modules[f"{EXTENSION}.scene.versions"].leave, int(exitstatus))
@@ -45,7 +49,9 @@ def archive():
 
 
 @pytest.fixture
-def shared():
+def shared(request):
+    if request.config.getoption("--without-shared"):
+        pytest.skip("--without-shared is given")
     folder = ROOT.parent / "shared"
     if not (folder / "takes").is_dir():
         pytest.skip("the shared capture data is not beside the checkout")

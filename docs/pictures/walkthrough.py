@@ -17,6 +17,7 @@ from mathutils import Euler
 
 sys.path.insert(0, str(Path(__file__).parent))
 
+from character import rough_take, skinned
 from window import (
     ARCHIVE,
     FOLDER,
@@ -36,8 +37,8 @@ from window import (
 EXTENSION = "bl_ext.user_default.bonesetter"
 POINTS = Path("examples/walk.csv").absolute()
 # Pixels from the sidebar's top.
-HEADER_ROW, FIND_ROW, PLANT_ROW, FIRST_FAULT_ROW, IMPORT_ROW, REPAIR_RANGE_ROW = 14, 46, 72, 102, 118, 130
-TOOL_HEADERS = (162, 191, 218, 245)
+HEADER_ROW, FIND_ROW, PLANT_ROW, FIRST_FAULT_ROW, IMPORT_ROW, REPAIR_RANGE_ROW = 14, 46, 72, 102, 118, 207
+TOOL_HEADERS = (41, 240, 268, 295, 322, 349)
 
 
 def addon() -> Any:
@@ -49,13 +50,16 @@ def armature() -> Any:
 
 
 def keys() -> bytes:
-    curves = addon().scene.animation.Animation(armature()).curves.values()
-    return b"".join(addon().scene.keys.read_keys(curve).tobytes() for curve in curves)
+    curves = addon().scene.fcurves.animation.Animation(armature()).curves.values()
+    return b"".join(addon().scene.fcurves.keys.read_keys(curve).tobytes() for curve in curves)
 
 
 def look_at(frame: int) -> None:
     bpy.context.scene.frame_set(frame)
-    heads, space = np.array([bone.head for bone in armature().pose.bones]), view()["area"].spaces.active
+    heads, space = (
+        np.array([bone.head for bone in armature().pose.bones if bone.bone.use_deform]),
+        view()["area"].spaces.active,
+    )
     space.region_3d.view_location, space.region_3d.view_distance = heads.mean(0), 2.6 * np.ptp(heads[:, 2])
     space.region_3d.view_rotation = Euler((1.4, 0, -0.5)).to_quaternion()
 
@@ -86,12 +90,12 @@ def whole_job() -> Steps:
     fault = armature().bonesetter.faults[1]
     assert bpy.context.scene.frame_current == fault.first, "a click on a row goes to the fault"
     look_at(max(int(fault.first), int(fault.last) - 2))
-    yield from shoot("before")
+    yield from shoot("plain_before")
 
     yield from click(0.7, FIND_ROW)
     yield from idle()
     assert keys() != original and all(row.status != "OPEN" for row in armature().bonesetter.faults), "Repair All"
-    yield from shoot("after")
+    yield from shoot("plain_after")
     repaired = keys()
     yield from press("Z", ctrl=True)
     yield 1.0
@@ -118,9 +122,11 @@ def long_list() -> Steps:
     record, scene = armature().bonesetter, addon().scene
     record.faults.clear()
     names, last = [bone.name for bone in armature().pose.bones], bpy.context.scene.frame_end
-    animation = scene.animation.Animation(armature())
+    animation = scene.fcurves.animation.Animation(armature())
     for index, first in enumerate(np.linspace(2, last - 3, 1000).round()):
-        scene.records.add_row(animation, addon().repair.Fault((names[index % len(names)],), first, first + 1, "spike"))
+        scene.stored.records.add_row(
+            animation, addon().repair.Fault((names[index % len(names)],), first, first + 1, "spike")
+        )
     record.active = 500
     yield from shoot("long_list")
     with cProfile.Profile() as profile:
@@ -150,7 +156,7 @@ def call(name: str, **options: Any) -> Steps:
 def tools() -> Steps:
     """Each tool's operator, with its panel open."""
     package, settings, rig = addon(), bpy.context.scene.bonesetter, armature()
-    analysis = package.repair.analysis.TakeAnalysis(package.scene.rig.Rig(rig).take)
+    analysis = package.analysis.take_analysis.TakeAnalysis(package.scene.armature.reading.Rig(rig).take)
     arm = min(analysis.limbs, key=lambda limb: limb in analysis.ground.legs)
     settings.frame_start, settings.frame_end = 60, 80
     package.scene.showing.show(rig, package.repair.Fault((analysis.skeleton.names[arm.end],), 70, 70))
@@ -193,4 +199,48 @@ def tools() -> Steps:
     yield from shoot("keypoints")
 
 
-play(chain(install(), whole_job(), long_list(), tools()))
+def on_a_character() -> Steps:
+    """The bundled faults on a skinned Rigify human: find, step, repair on a layer, compare, plant, merge."""
+    with bpy.context.temp_override(**view()):
+        rig = skinned(addon(), None)
+    original, record = keys(), rig.bonesetter
+    yield from click(0.25, FIND_ROW)
+    yield from idle()
+    assert record.faults and all(rig.pose.bones[row.bones[0].name].custom_shape for row in record.faults), "controls"
+    for _ in range(2):
+        yield from call("next_fault")
+    look_at(int(record.faults[record.active].last) - 2)
+    yield from shoot("before", 6.0)
+    record.on_layer = True
+    yield from click(0.7, FIND_ROW)
+    yield from idle()
+    assert keys() != original and all(row.status != "OPEN" for row in record.faults), "Repair All"
+    yield from shoot("after", 6.0)
+    for name in ("play_fault", "before_after", "before_after", "play_fault", "plant_feet", "merge_layer", "revert_all"):
+        yield from call(name)
+    assert keys() == original, "Revert All"
+
+
+def rough() -> Steps:
+    """The bundled walk as a camera's tracker might give it, and then the buttons on its notes."""
+    with bpy.context.temp_override(**view()):
+        rig = skinned(addon(), rough_take())
+    yield from click(0.25, FIND_ROW)
+    yield from idle()
+    assert {"stabilize", "ground"} <= {note.tool for note in rig.bonesetter.notes}, "notes"
+    for name in ("rough", "steady"):
+        with bpy.context.temp_override(**view()):
+            rig.data.bones.active, options = rig.data.bones["hand_fk.R"], {"display_type": "RANGE", "range": "SCENE"}
+            for bone in rig.data.bones:
+                bone.select = bone.name in ("hand_fk.R", "head", "foot_ik.R")
+            bpy.ops.pose.paths_calculate(**options)
+        look_at(50)
+        yield from shoot(name, 2.0)
+        for tool in ("stabilize", "ground", "keep_out") * (name == "rough"):
+            yield from call(tool)
+    with bpy.context.temp_override(**view()):
+        bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.data.batch_remove(list(bpy.data.objects))
+
+
+play(chain(install(), on_a_character(), rough(), whole_job(), long_list(), tools()))

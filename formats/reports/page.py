@@ -110,8 +110,8 @@ def _row(anchor: str, row: Entry) -> str:
         estimate = share_of_body(row["estimate"] / row["size"]) if row.get("size") else rough(row["estimate"])
     return (
         f'<tr id="{anchor}"><td class="short">{fault.frames()}<td>{escape(fault.subject_in_file())}'
-        f"<td><b>{escape(fault.kind)}</b> <small>severity {fault.severity:.2f}, {percent(fault.confidence)} sure</small>"
-        f"<br>{escape(fault.reason)}<td>{escape(row.get('method', ''))}{doubt}<td>{estimate}"
+        f"<td><b>{escape(fault.kind)}</b> <small>severity {fault.severity:.2f}, {percent(fault.confidence)} sure"
+        f"</small><br>{escape(fault.reason)}<td>{escape(row.get('method', ''))}{doubt}<td>{estimate}"
         f'<td class="short">{_pose(row.get("pose", {}))}{_plot(row) if "plot" in row else ""}'
     )
 

@@ -24,7 +24,7 @@ def pose_of(take: Take, patches: list[Patch], fault: Fault, up: Any) -> dict[str
         for values, new, bones in zip(
             after, patch.local.at(tried[inside] - patch.rows.start), (patch.turned, patch.moved)
         ):
-            values[np.ix_(inside, bones)] = new[:, bones]
+            values[np.ix_(inside, np.array(bones, int))] = new[:, bones]
     joints = np.array([forward(skeleton.parents, pose).positions for pose in (before, after)])
     joints = joints[:, np.nan_to_num(norm(joints[0] - joints[1])).max(1).argmax()]
     # A root that only marks the floor is no part of the figure.

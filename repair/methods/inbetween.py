@@ -50,8 +50,8 @@ def inbetween(job: Job) -> Draft:
                 views, method = _with_prior(expected, views[2], opinion), f"{method}, with the prior"
         filling.weigh(views, True)
     if estimate is None:
-        tried = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
-        Fit(analysis.skeleton, job.plan, *tried, analysis.size).solve("TWO_BONE")
+        tried, seen = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
+        Fit(analysis.skeleton, job.plan, tried, seen, analysis.size).solve("TWO_BONE")
         estimate = estimate_error(analysis, job.plan, expected) * (_LESS_LIKELY if job.guess else 1)
     unsettled = bool(job.guess) or (not undone and estimate > _SETTLED * analysis.size)
     return Draft(expected.local.at(slice(job.length)), method, estimate, unsettled=unsettled)

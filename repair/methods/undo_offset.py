@@ -75,7 +75,7 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
         # The offset may stay put on the parent, in the world or on the bone: each of these turns it into that space.
         spaces = [quat.identity(job.length), above, quat.inverse(own)]
         tries = [_straightened(job, quat.exp(quat.rotate(space, quat.log(turn))), *error) for space in spaces]
-        if not (usable := [pair for pair in zip(spaces, tries) if pair[1] is not None]):
+        if not (usable := [(space, tried) for space, tried in zip(spaces, tries) if tried is not None]):
             return None
         space, offset = min(usable, key=lambda pair: pair[1].drift)
         local.rotations[: job.length, bone] = quat.multiply(quat.exp(-quat.unrotate(space, offset.vectors)), own)

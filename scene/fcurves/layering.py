@@ -31,7 +31,7 @@ def add_layer(owner: Any) -> None:
         data.action, data.action_blend_type = None, "REPLACE"
     track = track_of(data, take)
     for name, mark in ((f"{NAME} Rest", UNDER_LAYER), (NAME, LAYER_OF)):
-        own = bpy.data.actions.new(f"{action.name} {name}")
+        own: Any = bpy.data.actions.new(f"{action.name} {name}")
         own[mark], own[_PUSHED] = action, pushed
         track = data.nla_tracks.new(prev=track)
         strip = _strip(track, name, own, own.slots.new(owner.id_type, owner.name) if versions.SLOTS else None)

@@ -71,8 +71,8 @@ def find_links(
         column: [_nudged(bone, column, moving, start, tips, size, watch) for moving in (False, True)]
         for column, (bone, _) in controls.items()
     }
-    offers = [_offer(column, controls[column][1], pair[0], pair[1], body, below) for column, pair in responses.items()]
-    offers = sorted((link for link in offers if link is not None), key=lambda link: -(link.gains > 0.3).any(0).sum())
+    tried = [_offer(column, controls[column][1], pair[0], pair[1], body, below) for column, pair in responses.items()]
+    offers = sorted((link for link in tried if link is not None), key=lambda link: -(link.gains > 0.3).any(0).sum())
     bent = {column: _bent(pair[0], parents) for column, pair in responses.items()}
     links: list[Link] = []
     for bone in range(count):
@@ -142,7 +142,7 @@ def _offer(
     """The topmost body bone that follows the control exactly, if any does."""
     parents, count = body.parents, len(body.parents)
     turned, moved, tipped = np.zeros((3, count), bool)
-    gains = np.zeros((3, len(next((each for each in (turn, move) if each), _NONE).turns)))
+    gains: Array = np.zeros((3, max((len(each.turns) for each in (turn, move) if each), default=0)))
     if turn is not None and abs(norm(turn.own) - 1) < _RIGID / 4:
         turned, sweep = norm(turn.turns[:count] - turn.own) < _RIGID, np.cross(turn.own, turn.levers)
         gains[:2] = turn.turns @ turn.own, dot(turn.heads, sweep) / (dot(sweep, sweep) + 1e-12)
@@ -204,6 +204,3 @@ def _swivel(target: Link, free: dict[int, tuple[int, list[_Response | None]]]) -
     return [
         replace(target, column=column, bone=top, turns=not moving, moves=moving, gains=gains, scale=scale, swivel=True)
     ]
-
-
-_NONE = _Response(*np.zeros((5, 0, 3)), 1.0)

@@ -40,7 +40,7 @@ class ControlRig(Rig):
     def __init__(self, armature: Any, near: tuple[float, float] | None, as_it_is: bool = False, **options: Any) -> None:
         """`as_it_is` reads what plays, even if that is the take as it was before."""
         self._near, self._as_it_is = near, as_it_is
-        super().__init__(armature, **options, **({"originals": []} if as_it_is else {}))
+        super().__init__(armature, originals=[] if as_it_is else None, **options)
 
     def true_world(self, rows: slice | Array) -> Array:
         return np.eye(4)[None]
@@ -160,9 +160,8 @@ class ControlRig(Rig):
         )
         nearest = np.abs(both[:, :, None] - settings).sum(3).argmin(2)
         heads, parents = self._seen[:, :count, :3, 3], self.body.parents
-        spread = np.nan_to_num(
-            norm(heads - heads[:, np.maximum(parents[np.maximum(parents, 0)], 0)]).sum(1), nan=np.inf
-        )
+        spans = np.nan_to_num(norm(heads - heads[:, np.maximum(parents[np.maximum(parents, 0)], 0)]), nan=1e9)
+        unusual = np.abs(spans - ranked(spans, 0.3)).sum(1)
         controls = {count + place: (self.bones[bone], use) for place, (bone, use) in enumerate(self._uses.items())}
 
         def watch() -> Pose:
@@ -171,9 +170,9 @@ class ControlRig(Rig):
         links = []
         with scrubbing(self.armature, None if self.shown else self.animation) as go:
             for setting in settings:
-                # A limb that is stretched straight cannot show what its IK does.
+                # A usual pose with the limbs a little bent: a straight or a faulty one cannot show what its IK does.
                 rows = np.flatnonzero((apart := np.abs(switches - setting).sum(1)) <= apart.min() + 0.01)
-                go(float(self.frames[rows[np.argsort(spread[rows])[len(rows) // 6]]]))
+                go(float(self.frames[rows[unusual[rows].argmin()]]))
                 links.append(find_links(controls, self.body, self.tips, self.extent, watch))
         return (nearest[..., None] == np.arange(len(settings))).any(0), links
 
