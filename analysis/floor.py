@@ -101,7 +101,8 @@ def floor_in_gap(analysis: TakeAnalysis, points: Array, gap: slice) -> Array:
     if not analysis.ground.legs or len(near) < 2:
         return np.full(points.shape[:2], -np.inf)
     lowest = (analysis.body.points(analysis.world.at(near)) @ analysis.ground.up).min(1)
-    return np.full(points.shape[:2], ranked(lowest, 0.1) - 2 * _GIVE * analysis.size)
+    level, stands = ranked(lowest, 0.05), ranked(lowest, 0.5) - ranked(lowest, 0.05) < 4 * _GIVE * analysis.size
+    return np.full(points.shape[:2], level - 2 * _GIVE * analysis.size if stands else -np.inf)
 
 
 def _supports(analysis: TakeAnalysis, rows: Array) -> tuple[Array, Array, Array, Array]:

@@ -42,7 +42,7 @@ def lost_path(analysis: TakeAnalysis) -> Array:
     lowest = heights.min(1)
     rise: Array = np.zeros(len(points))
     if has_fixed_height(analysis, lowest * size):
-        standing = moving_mean(centre @ up - lowest, round(rate / 40))
+        standing = moving_mean(centre @ up - lowest, int(rate / 40))
         true = _with_flights(standing, rate)
         rise, clear = true - centre @ up + ranked(lowest, 0.2), true - standing
     else:
@@ -87,8 +87,9 @@ def _with_flights(standing: Array, rate: float) -> Array:
     fall, heights = _GRAVITY / rate**2, standing.copy()
     ahead, behind = _thrown(standing, fall, rate), _thrown(standing[::-1], fall, rate)[::-1]
     for start, stop in runs(ahead | behind):
-        both = (ahead & behind)[start:stop].mean()
-        if start and stop < len(standing) and _FLIGHTS[0] < (stop - start) / rate < _FLIGHTS[1] and both > 0.3:
+        both = (ahead & behind)[start:stop].any()
+        start, stop = start + int(ahead[start:stop].argmax()), stop - int(behind[start:stop][::-1].argmax())
+        if start and stop < len(standing) and _FLIGHTS[0] < (stop - start) / rate < _FLIGHTS[1] and both:
             time, count = np.arange(1, stop - start + 1), stop - start + 1
             line = standing[start - 1] + (standing[stop] - standing[start - 1]) * time / count
             heights[start:stop] = np.maximum(line + fall / 2 * time * (count - time), standing[start:stop])

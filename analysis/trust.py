@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..motion.arrays import Array, norm
-from ..motion.series import ranked
+from ..motion.series import ranked, widen
 from .acceleration import jolts, lags
 from .take_analysis import TakeAnalysis
 
@@ -200,8 +200,11 @@ def weigh(
     inside = (numbers >= rows.start - 1) & (numbers <= rows.stop)
 
     sizes, ratios = [], []
+    troubled = (analysis.pending[context] | analysis.breaks[context])[:, below].any(1)
     for lag in lags(analysis.rate):
         clear = (numbers < rows.start - lag) | (numbers >= rows.stop + lag)
+        if (calm := clear & ~widen(troubled, lag)).sum() > len(clear) / 5:  # other faults are not what is usual
+            clear = calm
         # (tracks, frames, bones), in the order of the result
         found = (
             np.stack([jolts(turns, lag).T, jolts(moves, lag).T])

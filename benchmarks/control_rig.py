@@ -53,6 +53,14 @@ def lines(truth: Take, damaged: Take, rows: slice) -> Take:
     return replace(truth, local=local)
 
 
+def as_plain(damaged: Take, truth: Take, bones: list[int]) -> Take:
+    """On a rig, a value that is not a number spreads to all that depends on it. In plain keys it does not."""
+    local, own = damaged.local.copy(), np.isin(np.arange(len(truth.skeleton)), bones)
+    for values, true, lost in zip(local, truth.local, (own, own & (truth.skeleton.parents < 0))):
+        values[:] = np.where(np.isnan(values) & ~lost[:, None], true, values)
+    return replace(damaged, local=local, skeleton=replace(damaged.skeleton, controls=None))
+
+
 def main(seed: int) -> None:
     rig, totals = control_rigs.rigify(), defaultdict(lambda: np.zeros(5))
     for index, path in enumerate(path for path in paths("clean") if path.stem in TAKES):
@@ -73,13 +81,13 @@ def main(seed: int) -> None:
             own = given and [
                 replace(f, bones=tuple(skeleton.names[b] for b in skeleton.indices(f.bones))) for f in given
             ]
-            plain = replace(damaged, skeleton=replace(damaged.skeleton, controls=None))
+            plain = as_plain(damaged, truth, skeleton.indices(set().union(*named)))
             results += [body(rig, len(source)), plain.patched(repair.patch for repair in repair_faults(plain, own))]
         for fault in faults:
             results_and_lines = [*results, lines(truth, damaged, fault.frames)]
             totals[fault.kind] += [error(take, truth, fault.frames) for take in results_and_lines]
         print(f"{path.stem}: {len(faults)} faults, {len(repairs)} rows", flush=True)
-    scores = {kind: own[:4] / own[4] for kind, own in totals.items() if own[4] > 0}
+    scores = {kind: own[:4] / own[4] for kind, own in totals.items() if own[4] > 1e-4}
     scores["overall"] = np.mean([score for kind, score in scores.items() if kind != "spike"], 0)
     print(f"{'':9} told: rig  plain   blind: rig  plain")
     for kind, score in scores.items():

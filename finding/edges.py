@@ -100,7 +100,9 @@ def _unmeasured(analysis: TakeAnalysis, bones: list[int], scores: Scores, span: 
                 and stop - start > 1
             ):
                 # The first frame of a hold repeats nothing: it is the last good one, unless the pose jumped to it.
-                jumped = start == 1 or jump_at(analysis, bones, start - 1) > 0.05 + _speed(analysis, bones, start - 2)
+                jumped = start == 1 or jump_at(analysis, bones, start - 1) > 0.05 + 2 * _speed(
+                    analysis, bones, start - 2
+                )
                 return start - (jumped and mask is not turning.drawn), stop
     return None
 

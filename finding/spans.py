@@ -19,6 +19,7 @@ _POSSIBLE = -1.0  # log odds from which a sample belongs to a stretch
 _DIP = 2  # samples on each side: a shorter break does not end a stretch
 _BOUNDED = 2.5  # log odds from which a stretch accounts for the false steps at its ends
 _MINOR = 0.3  # body sizes: a bone that reaches no further snaps about even in good capture
+_IMPOSSIBLE = 130.0  # radians a second: not even a toe snaps as fast
 _DOUBT = 2.5  # log odds
 _NEAR = 2  # animated joints between the bones of one fault
 
@@ -114,7 +115,10 @@ def _with_priors(analysis: TakeAnalysis, scores: Scores, spans: list[Span]) -> l
         touching = (np.abs(ends[:, 0] - span.stop) <= _DIP) | (np.abs(ends[:, 1] - span.start) <= _DIP)
         beside = any(spans[other].bones & span.bones for other in np.flatnonzero(touching & (ends[:, 2] > span.odds)))
         long = np.log(max(len(span) * scores.stride / analysis.rate, 1)) / 2
-        weighed.append(replace(span, odds=span.odds - float(long + _DOUBT * (int(is_minor(analysis, span)) + beside))))
+        rows = slice(max(span.start - 1, 0) * scores.stride, (span.stop + 1) * scores.stride)
+        fastest = analysis.turning.speed[rows, list(span.bones)].max(initial=0) * analysis.take.rate
+        slight = is_minor(analysis, span) and fastest < _IMPOSSIBLE
+        weighed.append(replace(span, odds=span.odds - float(long + _DOUBT * (int(slight) + beside))))
     return weighed
 
 

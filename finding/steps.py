@@ -43,8 +43,8 @@ def between_steps(analysis: TakeAnalysis, bone: int, steps: Array, odds: Array, 
                 candidates.append((inside, Stretch(start, stop, channel, sureness)))
         if len(large) == 1 and not channel and norm(moves[large[0]][0]) > _ABOUT_TURN:
             for start, stop in ((0, large[0]), (large[0], count)):
-                if (inside := float(odds[start:stop, 0].mean())) > _UNSEEN / 2:
-                    candidates.append((inside, Stretch(start, stop, 0, odds[large[0], 2] + inside)))
+                inside = float(odds[start:stop, 0].mean())
+                candidates.append((inside, Stretch(start, stop, 0, odds[large[0], 2] + max(inside, _UNSEEN / 4))))
     # A step ends one fault or begins one, so the stretches that look most wrong have first call on theirs.
     chosen: list[Stretch] = []
     for _, stretch in sorted(candidates, key=lambda pair: -pair[0]):

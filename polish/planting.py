@@ -63,10 +63,8 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carrie
     lowest = lowest.max() - envelope(lowest.max() - lowest, radius) - _GIVE * analysis.size
 
     def floor(points: Array, rows: slice) -> Array:
-        """Where no one floor is found, the body at least goes no lower than it did."""
-        if found is not None and not found.flat:
-            return np.broadcast_to(lowest[rows, None], points.shape[:2])
-        return floor_under(analysis, points, rows, found)
+        """However poorly the floor is known, the body goes no lower than it did."""
+        return np.maximum(floor_under(analysis, points, rows, found), lowest[rows, None])
 
     for limb, mask in held.items():
         turn, place = _planted(analysis, limb, mask, moving)

@@ -14,6 +14,7 @@ from ..analysis.trust import Plan, decide
 from ..analysis.unsteadiness import is_unsteady
 from ..errors import BonesetterError, check_choice
 from ..finding.fault import Fault
+from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.series import runs
 from ..motion.take import Patch
@@ -33,6 +34,7 @@ SOLVERS = ("AUTO", "TWO_BONE", "ITERATIVE")
 CHILD_MODES = ("AUTO", "KEEP", "FOLLOW")
 NOT_REPAIRED = "not repaired"  # the method of a repair that changes nothing; its review says why
 _BELIEVABLE_ERROR = 0.5  # of the body's size
+_WHIRL = 12.0  # radians a second
 _LONGEST_GUESS = 2.0  # seconds for which motion that nothing holds in place can be predicted
 REACHED = 0.01  # of the body's size
 
@@ -227,6 +229,19 @@ def _doubt(job: Job, draft: Draft, finished: Finished, filled: bool) -> str:
         return "the gap is too long to predict"
     if draft.method == UNDONE and (job.gap.start == 0 or job.gap.stop == len(analysis)) and longest > analysis.rate:
         return "only one edge shows the offset, and the other side of it may be the wrong one"
+    if filled and _whirls(job, finished):
+        return "the two sides of the gap are too far apart for the time between them"
     if draft.estimate > _BELIEVABLE_ERROR * analysis.size:
         return f"it may be off by {share_of_body(draft.estimate / analysis.size)}"
     return ""
+
+
+def _whirls(job: Job, finished: Finished) -> bool:
+    """Whether a large bone turns far faster all through the fill than it does beside it, as over a cut."""
+    analysis, gap = job.analysis, job.gap
+    bones = [bone for bone in job.plan.turned if not analysis.extremities[bone]]
+    if not bones or len(finished.miss) != job.length or job.length < 3 or gap.start < 2 or gap.stop > len(analysis) - 2:
+        return False
+    inside = quat.angle(finished.local.rotations[1:, bones], finished.local.rotations[:-1, bones]).mean(0)
+    beside = quat.angle(*(analysis.local.rotations[[gap.start - 2 + one, gap.stop + one]][:, bones] for one in (0, 1)))
+    return bool((inside > np.maximum(_WHIRL / analysis.take.rate, 4 * beside.max(0))).any())

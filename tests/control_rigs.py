@@ -27,7 +27,7 @@ def rigify(metarig="basic_human"):
         plan = bpy.context.object
         bpy.ops.pose.rigify_generate()
     finally:
-        addon_utils.disable("rigify", default_set=True)  # the bpy module hangs at exit while it is enabled
+        addon_utils.disable("rigify", default_set=True)
     bpy.data.objects.remove(plan)
     bpy.context.scene.render.fps = 30
     return bpy.context.object

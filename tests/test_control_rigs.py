@@ -105,8 +105,9 @@ def test_the_whole_take_tools_work_through_the_controls(human):
 
 def test_what_the_rig_cannot_reach_is_said_and_the_other_rows_are_repaired(human):
     perform(human, damage(damage(TRUTH, "pop", ROWS)[0], "freeze", slice(70, 82))[0], TRUTH)
-    for lock in ("lock_location", "lock_rotation"):
-        setattr(human.pose.bones["foot_ik.L"], lock, [True] * 3)
+    for bone in human.pose.bones:
+        if bone.name == "foot_ik.L" or "tweak" in bone.name or bone.name.startswith("foot_spin"):
+            bone.lock_location = bone.lock_rotation = [True] * 3
     pop, freeze = sorted(scene.repair_faults(human), key=lambda repair: repair.fault.first)
     assert not pop.review
     assert "the rig cannot reach" in freeze.review

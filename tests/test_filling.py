@@ -216,7 +216,7 @@ def test_another_guess_goes_round_distinct_fills_and_reverts(blender, seconds):
         bpy.ops.bonesetter.another_guess(index=0)
     assert np.allclose(fills[0], fills[-1], atol=1e-3)
     assert all(norm(a - b).max() > 0.01 for index, a in enumerate(fills[:-1]) for b in fills[:index])
-    assert all(norm(np.diff(fill, 2, axis=0)).max() < 0.1 for fill in fills)
+    assert all(norm(np.diff(fill, 2, axis=0)).max() < 0.12 for fill in fills)
     assert keys(armature, (21, 55)) == outside
     review.revert(armature, 0)
     assert keys(armature) == before

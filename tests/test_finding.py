@@ -6,6 +6,7 @@ import pytest
 from takes import ARM, LEG, copy, cut, damage, error, patched, thrashing, walk
 
 from bonesetter.analysis.take_analysis import TakeAnalysis
+from bonesetter.finding.windups import windups
 from bonesetter.formats.bvh import Bvh
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import find_faults, repair_faults
@@ -200,3 +201,33 @@ def test_a_body_that_shakes_while_it_is_away_is_one_fault():
 @pytest.mark.parametrize("name", ["keyed-hop-chop", "stepped-on-fours", "bouncing-ball", "euler-pole"])
 def test_good_animation_in_the_shared_cases_is_left_alone(shared, name):
     assert find_faults(Bvh.read(shared / "cases" / "takes" / f"{name}.bvh").take()) == []
+
+
+def test_bones_that_wind_up_as_the_body_turns_are_seen():
+    take, turn = walk(), np.outer(np.pi * make_take.ease((np.arange(300) - 100) / 45), [0, 1, 0])
+    for name, sign in (("Hips", 1), ("Spine", -1), ("Chest", 1), ("Head", -1), ("Thigh.L", -1), ("Thigh.R", -1)):
+        bone = take.skeleton.joint(name)
+        take.local.rotations[:, bone] = quat.multiply(take.local.rotations[:, bone], quat.exp(sign * turn))
+    ((start, stop, bones),) = windups(TakeAnalysis(take))
+    assert (100 < start < 130, stop, take.skeleton.joint("Spine") in bones) == (True, 300, True)
+    assert windups(TakeAnalysis(walk())) == []
+
+
+def test_a_wind_up_that_the_classifier_misses_is_suggested(shared):
+    (fault,) = find_faults(Bvh.read(shared / "cases/takes/twist-when-facing-back.bvh").take(), suggestions=True)
+    assert fault.suggested
+    assert "wind up" in fault.reason
+
+
+def test_a_half_turn_inside_a_flip_is_turned_back(shared):
+    (repair,) = repair_faults(Bvh.read(shared / "cases/takes/root-half-turn-in-flip.bvh").take())
+    assert (repair.fault.first, repair.fault.last, repair.method) == (56, 63, "offset taken out")
+
+
+@pytest.mark.parametrize(("rows", "review"), [(slice(100, 108), False), (slice(200, 300), True)])
+def test_a_half_turn_of_the_hips_is_turned_back(rows, review):
+    take = walk()
+    take.local.rotations[rows, 0] = quat.multiply(quat.exp(np.array([0, 3.12, 0])), take.local.rotations[rows, 0])
+    (repair,) = repair_faults(take)
+    assert (repair.patch.rows, bool(repair.review)) == (rows, review)
+    assert error(patched(take, [repair]), walk(), rows) < 0.05

@@ -209,7 +209,7 @@ def test_keys_that_do_not_play_get_a_warning(run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["changes-beyond-report", "root-half-turn-stays", "twist-when-facing-back", "spike-every-10"]
+    "name", ["changes-beyond-report", "root-half-turn-stays", "root-half-turn-in-flip", "spike-every-10"]
 )
 def test_every_change_lies_in_a_reported_row(run, shared, tmp_path, name):
     source = shared / "cases" / "takes" / f"{name}.bvh"

@@ -145,14 +145,14 @@ def test_edit_with_ik_matches_then_applies_without_a_trace(armature, limb, askew
     ops.cancel_ik()
     assert keys(armature) == before
 
-    outside = keys(armature, (26, 44))
+    outside = keys(armature, (25, 45))
     ops.edit_ik(**SPAN)
     armature.bonesetter.ik.target.location.z += 0.1
     edited = shown(armature, wide, limb)
     assert np.allclose(edited[5:16, 2, 2, 3] - captured[5:16, 2, 2, 3], 0.1, atol=5e-3)
     ops.apply_ik()
     assert np.allclose(shown(armature, wide, limb), edited, atol=1e-3)
-    assert keys(armature, (26, 44)) == outside
+    assert keys(armature, (25, 45)) == outside
     assert (len(bpy.data.objects), len(bpy.data.actions)) == things
     assert not armature.animation_data.drivers
     assert not any(bone.constraints for bone in armature.pose.bones)

@@ -23,6 +23,8 @@ from ..job import Job
 
 _DRIFT = 0.07  # of an offset: how far it usually strays from a straight run, given time
 _DRIFT_TIME = 1.0  # seconds
+_SPINNING = 0.2  # radians in a frame
+_GROSS = 1.5  # radians or body sizes
 _LEAST = 0.03  # radians or body sizes: a smaller offset is none
 _WORTH = 2.5  # times a refill's error: with less drift, the detail of the values is still worth keeping
 _ROUGHER = 3.0  # times the tremble outside the gap: such values hold no performance
@@ -69,7 +71,7 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
     for bone in plan.turned:
         own, above = seen.rotations[:, bone], np.broadcast_to(fit.parent_world(bone).rotations, (job.length, 4))
         turn, error = (
-            quat.multiply(own, quat.inverse(predicted.rotations[:, bone])),
+            quat.multiply(own, quat.inverse(_carried_on(job, predicted.rotations[:, bone], bone))),
             _refill_error(job, expected, 0, bone),
         )
         # The offset may stay put on the parent, in the world or on the bone: each of these turns it into that space.
@@ -84,6 +86,19 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
         goals.append(Goal(bone, rotation=local.rotations[:, bone], rotation_weight=1 / offset.error, local=True))
         estimate += offset.error * max(analysis.anatomy.reach[bone] / analysis.size, _LEVER)
     return replace(expected, local=local, goals=goals), 1.6 * estimate * analysis.size
+
+
+def _carried_on(job: Job, predicted: Array, bone: int) -> Array:
+    """A bone that spins into the gap or out of it shows its next pose better than a prediction of the whole gap does."""
+    track, predicted = job.analysis.local.rotations[:, bone], predicted.copy()
+    for own, near, far in ((0, job.gap.start - 1, job.gap.start - 2), (-1, job.gap.stop, job.gap.stop + 1)):
+        if (
+            0 <= far < len(track)
+            and quat.angle(track[near], track[far]) > _SPINNING
+            and not job.analysis.breaks[max(near, far), bone]
+        ):
+            predicted[own] = quat.slerp(track[far], track[near], 2.0)
+    return predicted
 
 
 def _straightened(job: Job, apart: Array, refill: float, tried: bool) -> _Offset | None:
@@ -107,7 +122,9 @@ def _straightened(job: Job, apart: Array, refill: float, tried: bool) -> _Offset
             _DRIFT * size * time**2, (0.3 * norm(change) + norm(reject(change, unit(first + last)))) * time / 2
         )
         strayed = float(np.square(norm(off)).mean())
-        if tried or count < _DRIFT_TIME * rate:
+        if time < 0.5 and norm(change) < _DRIFT * size and size > _GROSS:  # the edges say more than any prediction
+            refill = max(refill, np.sqrt(strayed))
+        elif tried or count < _DRIFT_TIME * rate:
             drift = np.sqrt(max(drift**2, (strayed - 4 * refill**2) / 2))
         else:
             refill = max(refill, np.sqrt(max(strayed - drift**2, 0)), drift / 2)
