@@ -28,6 +28,7 @@ from .job import Draft, Job
 from .methods.from_neighbours import from_neighbours
 from .methods.inbetween import UNDONE, inbetween
 from .methods.stabilize import stabilize
+from .methods.through_poses import through_poses
 from .methods.unswap import unswapped
 
 SOLVERS = ("AUTO", "TWO_BONE", "ITERATIVE")
@@ -120,7 +121,7 @@ def carry_out(job: Job, method: Callable[[Job], Draft] | None = None) -> tuple[D
         hole[rows] = True
         gap = next(slice(start, stop) for start, stop in runs(hole) if start <= rows.start < stop)
         job = replace(job, gap=gap, kept=job.kept + rows.start - gap.start, posed=job.posed + rows.start - gap.start)
-        method = from_neighbours if job.length == len(analysis) else inbetween
+        method = from_neighbours if job.length == len(analysis) else through_poses if len(job.posed) else inbetween
     draft = method(job)
     finished, wanted = finish(job, draft.local), slice(rows.start - job.gap.start, rows.stop - job.gap.start)
     return draft, replace(finished, local=finished.local.at(wanted), miss=finished.miss[wanted])

@@ -33,8 +33,8 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionfinish(exitstatus):
-    # Exit handlers run last first: the profile is removed, then the process ends with pytest's own status. The bpy module
-    # would hang once Rigify has run, and 4.2 would crash once it has exported glTF.
+    # Exit handlers run last first: the profile is removed, then the process ends with pytest's own status.
+    # The bpy module would hang once Rigify has run, and 4.2 would crash once it has exported glTF.
     atexit.register(os._exit, int(exitstatus))
     atexit.register(sys.stdout.flush)
     atexit.register(_profile.cleanup)

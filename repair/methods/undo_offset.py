@@ -89,7 +89,7 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
 
 
 def _carried_on(job: Job, predicted: Array, bone: int) -> Array:
-    """A bone that spins into the gap or out of it shows its next pose better than a prediction of the whole gap does."""
+    """A bone that spins into the gap or out of it shows its next pose better than the prediction does."""
     track, predicted = job.analysis.local.rotations[:, bone], predicted.copy()
     for own, near, far in ((0, job.gap.start - 1, job.gap.start - 2), (-1, job.gap.stop, job.gap.stop + 1)):
         if (

@@ -1,0 +1,42 @@
+"""A fill through poses that the animator has set.
+
+The take has far more examples for each part of the gap than for the whole, so the parts are predicted apart too. Only
+the prediction of the whole knows how fast the body passes each pose, so that is what the parts are joined by.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...motion.series import runs
+from ...posing.easing import difference, displaced
+from ...prediction.windows import NONE_KEPT
+from ..job import Draft, Job
+from .inbetween import UNDONE, inbetween
+
+_SHORTEST = 0.3  # seconds: the edges settle a shorter part
+_APART = 0.7  # the share of the parts' own predictions
+_JOIN = 0.2  # seconds on each side of a pose over which the two speeds become one
+
+
+def through_poses(job: Job) -> Draft:
+    analysis, whole, bones = job.analysis, inbetween(job), job.plan.changed
+    if whole.method == UNDONE or job.plan.placed or job.plan.facing or job.holds or job.guess:
+        return whole
+    free, pending = ~np.isin(np.arange(job.length), job.kept), analysis.pending[job.gap].copy()
+    change = np.zeros((job.length, len(analysis.skeleton), 6))
+    for start, stop in (run for run in runs(free) if run[1] - run[0] > _SHORTEST * analysis.rate):
+        analysis.pending[job.gap.start + np.flatnonzero(free)[:, None], bones] = True
+        analysis.pending[rows := slice(job.gap.start + start, job.gap.start + stop)] = pending[start:stop]
+        part = inbetween(replace(job, gap=rows, kept=NONE_KEPT, posed=NONE_KEPT))
+        analysis.pending[job.gap] = pending
+        change[start:stop] = _APART * difference(whole.local.at(slice(start, stop)), part.local)
+    # What the parts add is made as smooth through each pose as the whole is.
+    reach = max(round(_JOIN * analysis.rate), 2)
+    for pose in job.kept[(job.kept > 0) & (job.kept < job.length - 1)].tolist():
+        kink, away = (change[pose - 1] + change[pose + 1]) / 2, np.abs(np.arange(job.length) - pose)
+        shape = away * np.clip(1 - (away - 1) / reach, 0, 1) ** 3 * free
+        change -= np.multiply.outer(shape, kink)
+    return replace(whole, local=displaced(whole.local, change * np.isin(np.arange(change.shape[1]), bones)[:, None]))
