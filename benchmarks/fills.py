@@ -16,7 +16,7 @@ from bonesetter.repair.one_fault import Options
 from bonesetter.repair.pipeline import as_example, clean
 
 random = np.random.default_rng(int(sys.argv[1]) if len(sys.argv) > 1 else 0)
-TAKES = {path.stem: Bvh.read(path).take().part(slice(8, None)) for path in paths("clean")}
+TAKES = {path.stem: Bvh.read(path).take().part(slice(8, 2000)) for path in paths("clean")}
 example = cache(as_example)
 
 
@@ -58,7 +58,7 @@ def slide(analysis: TakeAnalysis, joints: Array) -> float:
 errors, slides = np.zeros(2), np.zeros(2)
 for truth in TAKES.values():
     analysis = TakeAnalysis(truth)
-    for _ in range(3):
+    for _ in range(2):
         rows = gap(truth, 1.5)
         true = analysis.world.positions[rows]
         fills = [filled(truth, rows, whole(analysis), keep) for keep in ((), ((rows.start + rows.stop) // 2,))]
@@ -70,7 +70,7 @@ print(f"0.4 to 1 s gaps: the feet slide {slides[0] / slides[1]:.2f} times as far
 
 for family in ("dog", "cmu-indian", "bandai"):
     errors, own = np.zeros((2, 2)), [take for name, take in TAKES.items() if name.startswith(family)]
-    for index in range(12):
+    for index in range(6):
         source = own[index % len(own)]
         cut = gap(source, 5.0)
         others = tuple(take for take in own if take is not source) or (

@@ -72,7 +72,17 @@ def found_spans(analysis: TakeAnalysis, scores: Scores, least: float) -> list[Sp
         spans += [Span(*rows, bones, _CERTAIN) for rows, bones in grouped(unkeyed & ~absent).items()]
         absent = absent | unkeyed
     scored = [in_rows(analysis, scores, span) for span in spans_of(analysis, scores, absent, least)]
+    scored = [replace(span, bones=span.bones | _moved_with(analysis, span)) for span in scored]
     return spans + _with_twins(analysis, without_nested(analysis, scored, scores.stride))
+
+
+def _moved_with(analysis: TakeAnalysis, span: Span) -> set[int]:
+    """The bones below a span's whose own positions jump at both of its ends, as when every channel drops to zero."""
+    if span.start == 0 or span.stop == len(analysis):
+        return set()
+    below = analysis.skeleton.lineage[list(span.bones)].any(0) & ~analysis.anatomy.moves
+    jumped = (analysis.moving.speed[[span.start - 1, span.stop - 1]] > 1e-3).all(0)
+    return set(np.flatnonzero(below & jumped).tolist()) if len(span.bones) > 8 else set()
 
 
 def _search(analysis: TakeAnalysis, line: float) -> Generator[float, None, list[Fault]]:

@@ -91,6 +91,7 @@ def spans_of(analysis: TakeAnalysis, scores: Scores, absent: Array, least: float
 def _with_long_faults(analysis: TakeAnalysis, scores: Scores, spans: list[Span], known: Array) -> list[Span]:
     """Each bone's own spans, with those that two false steps bound better in their place."""
     loose = (scores.false_step > 0) & ~widen(known, _DIP)
+    loose[0] = False
     for span in spans:
         (bone,), ends = span.bones, [slice(max(end - 1, 0), end + 2) for end in (span.start, span.stop)]
         if span.odds > _BOUNDED and all((scores.false_step[end, bone] > 0).any() for end in ends):
@@ -177,7 +178,9 @@ def without_nested(analysis: TakeAnalysis, spans: list[Span], leeway: int) -> li
         for outer in done:
             ends = span.start - outer.start, outer.stop - span.stop
             inside = (
-                min(ends) >= -leeway and (min(ends) <= leeway or len(outer.bones) > 8) and span.odds < outer.odds + 6
+                min(ends) >= -leeway
+                and (min(ends) <= leeway or len(outer.bones) > 8)
+                and (span.odds <= outer.odds or outer.odds > 2 * _BOUNDED)
             )
             if inside and not outer.lone_step and near[np.ix_(list(span.bones), list(outer.bones))].any():
                 outer.bones = outer.bones | span.bones

@@ -35,7 +35,7 @@ def between_steps(analysis: TakeAnalysis, bone: int, steps: Array, odds: Array, 
         for start, stop in pairwise(large):
             both = moves[start] + moves[stop]
             left = norm(both if channel else quat.log(quat.multiply(*map(quat.exp, (moves[start], moves[stop])))))
-            if left.min() < _UNDONE * norm(moves[start][0]):
+            if left.min() < _UNDONE * norm(moves[start][0]) and _lies_between(odds[:, channel], start, stop):
                 inside = max(float(odds[start:stop, channel].mean()), _UNSEEN)
                 # Of a short stretch the classifier has seen both steps, and keyed motion does snap out and back.
                 unseen = stop - start > _IN_VIEW or (not channel and norm(moves[start][0]) > _ABOUT_TURN)
@@ -52,6 +52,13 @@ def between_steps(analysis: TakeAnalysis, bone: int, steps: Array, odds: Array, 
         if not taken & {stretch.start, stretch.stop}:
             chosen.append(stretch)
     return chosen
+
+
+def _lies_between(odds: Array, start: int, stop: int) -> bool:
+    """Whether, beside each of the two steps, it is the side towards the other that looks more wrong."""
+    reach = min(_IN_VIEW // 2, stop - start)
+    sides = ((start, start - reach), (stop - reach, stop))
+    return all(odds[own : own + reach].mean() > odds[max(other, 0) : other + reach].mean() for own, other in sides)
 
 
 def _moves(analysis: TakeAnalysis, bone: int, channel: int, row: int, stride: int) -> Array:

@@ -91,6 +91,7 @@ def perform(rig, take, truth=None, poles=True):
                 quat.rotate(turns[:, hip], np.array([0, -1.0, 0])) + quat.rotate(turns[:, knee], np.array([0, -1.0, 0]))
             )
             rig.pose.bones[f"thigh_parent.{side}"]["pole_vector"] = True
+            rig.pose.bones[f"thigh_parent.{side}"]["pole_parent"] = 0
             key(rig, swivel, places=places[:, knee] + 0.5 * ahead - head(swivel))
         controls |= {names[hip]: [swivel], names[knee]: [swivel], names[ankle]: [f"foot_ik.{side}"]}
     rig.update_tag()

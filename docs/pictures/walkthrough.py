@@ -234,6 +234,8 @@ def rough() -> Steps:
             for bone in rig.data.bones:
                 bone.select = bone.name in ("hand_fk.R", "head", "foot_ik.R")
             bpy.ops.pose.paths_calculate(**options)
+        paths = rig.pose.animation_visualization.motion_path
+        paths.show_keyframe_numbers = paths.show_keyframe_highlight = False
         look_at(50)
         yield from shoot(name, 2.0)
         for tool in ("stabilize", "ground", "keep_out") * (name == "rough"):

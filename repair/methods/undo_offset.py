@@ -122,7 +122,9 @@ def _straightened(job: Job, apart: Array, refill: float, tried: bool) -> _Offset
             _DRIFT * size * time**2, (0.3 * norm(change) + norm(reject(change, unit(first + last)))) * time / 2
         )
         strayed = float(np.square(norm(off)).mean())
-        if time < 0.5 and norm(change) < _DRIFT * size and size > _GROSS:  # the edges say more than any prediction
+        if (
+            0.15 < time < 0.5 and norm(change) < _DRIFT * size and size > _GROSS
+        ):  # the edges say more than any prediction
             refill = max(refill, np.sqrt(strayed))
         elif tried or count < _DRIFT_TIME * rate:
             drift = np.sqrt(max(drift**2, (strayed - 4 * refill**2) / 2))
