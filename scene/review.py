@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from ..errors import BonesetterError
 from ..finding.notes import take_notes
@@ -22,7 +19,8 @@ from .fcurves.animation import Animation, check_armature, check_local
 from .fcurves.edits import Edit
 from .repairing import key_repairs, options_for, rig_for
 from .rigs.reading import open_rig
-from .stored import history, kept_poses, originals
+from .stored import history, originals
+from .stored.bookkeeping import as_found, keeping_fingerprints, reopen
 from .stored.records import MENDED, VERSION, add_row, fingerprint, of_action, record_of, set_extent, to_fault
 
 __all__ = [
@@ -156,7 +154,7 @@ def repair_again(
         raise BonesetterError("The frames around this fault settle it, so there is no other guess.")
     if (guess := (row.guess + 1) % GUESSES if guess is None else guess) < 0:
         raise BonesetterError("Guesses count from 0.")
-    found = _as_found(row)
+    found = as_found(row)
     present = rig_for(armature, [found], None)
     originals.check_unmoved(present.animation, row.originals)
     fault, options = replace(found, first=row.first, last=row.last), options_for(present, solver, child, examples)
@@ -184,10 +182,10 @@ def revert(armature: Any, index: int | Iterable[int]) -> list[int]:
     animation = Animation(armature)
     for number in undone:
         originals.check_unmoved(animation, listed[number].originals)
-    with _keeping_fingerprints(armature, [to_fault(listed[number]) for number in undone]), Edit(animation) as edit:
+    with keeping_fingerprints(armature, [to_fault(listed[number]) for number in undone]), Edit(animation) as edit:
         for original in sorted((o for number in undone for o in stored[number]), key=lambda o: o.order)[::-1]:
             edit.restore(original)
-    _reopen(animation, [listed[number] for number in undone])
+    reopen(animation, [listed[number] for number in undone])
     return undone
 
 
@@ -207,7 +205,7 @@ def revert_all(armature: Any) -> bool:
         layering.remove_layer(armature)
     for index in reversed(history.entries(armature)):
         record.history.remove(index)
-    _reopen(animation := Animation(armature), mended)
+    reopen(animation := Animation(armature), mended)
     for row in rows(armature).values():
         row.fingerprint = fingerprint(animation, row)
     return complete
@@ -221,30 +219,11 @@ def approve(armature: Any, index: int) -> None:
     row.status, row.approved = "REPAIRED", True
 
 
-def _reopen(animation: Animation, reverted: list[Any]) -> None:
-    armature = animation.owner
-    for row in reverted:
-        first = min((original.order for original in originals.unpack(row.originals)), default=np.inf)
-        # A pose that was kept after the repair has gone with it.
-        marks = kept_poses.rows(armature).items()
-        kept_poses.remove(
-            armature,
-            [
-                i
-                for i, m in marks
-                if m.order >= first and row.first <= m.frame <= row.last and {*m.bones.keys()} & {*row.bones.keys()}
-            ],
-        )
-        set_extent(animation, row, _as_found(row))
-        row.status, row.originals, row.method, row.review, row.estimate, row.guess = "OPEN", "", "", "", 0.0, -1
-        row.on_layer = row.approved = False
-
-
 def _store(
     rig: Rig, listed: list[Any], found: list[Fault], done: list[tuple[int, Repair]], guess: int
 ) -> list[tuple[int, Repair]]:
     """Key the repairs, and note each on its row, with the bones and frames that it really changed."""
-    with _keeping_fingerprints(rig.armature, [repair.fault for _, repair in done]):
+    with keeping_fingerprints(rig.armature, [repair.fault for _, repair in done]):
         keyed = key_repairs(rig, [repair for _, repair in done])
     done, replaced = [(index, repair) for (index, _), (repair, _) in zip(done, keyed)], [keys for _, keys in keyed]
     latest = max((row.order for row in rows(rig.armature).values()), default=0)
@@ -261,10 +240,6 @@ def _store(
         rig.armature.bonesetter.size = repair.size if repair.estimate else rig.armature.bonesetter.size
     record_of(rig.armature).version = VERSION
     return done
-
-
-def _as_found(row: Any) -> Fault:
-    return replace(to_fault(row), **originals.found_extent(row.originals))
 
 
 def _spared(listed: dict[int, Any], chosen: dict[int, Any]) -> list[Fault]:
@@ -319,16 +294,3 @@ def _row(armature: Any, index: int) -> Any:
 def _overlap(a: Fault, b: Fault, share: float = 0.5) -> bool:
     shared = min(a.last, b.last) - max(a.first, b.first) + 1
     return shared > share * (a.last - a.first + 1) and len(set(a.bones) & set(b.bones)) >= max(share * len(a.bones), 1)
-
-
-@contextmanager
-def _keeping_fingerprints(armature: Any, faults: list[Fault]) -> Iterator[None]:
-    """Our own changes to keys that other rows cover are not edits to warn about."""
-    first, last = min((f.first for f in faults), default=0), max((f.last for f in faults), default=0)
-    animation = Animation(armature)
-    near = [row for row in rows(armature).values() if row.first <= last + 64 and row.last >= first - 64]
-    unedited = [row for row in near if row.fingerprint == fingerprint(animation, row)]
-    yield
-    animation = Animation(armature)
-    for row in unedited:
-        row.fingerprint = fingerprint(animation, row)

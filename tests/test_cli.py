@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -187,3 +188,15 @@ def test_every_shared_form_is_repaired_or_refused(run, shared):
         if run("repair", path, "-o", "out")[0] or not Path("out", path.name).exists()
     ]
     assert refused == ["frames-count-no-rows.bvh", "kinect-too-few-columns.bvh"]
+
+
+def test_the_page_opens_with_the_worst_take_and_shows_poses(run, tmp_path):
+    from_take(walk()).write(tmp_path / "a.bvh")
+    from_take(damage(walk(), "pop", slice(100, 118))[0]).write(tmp_path / "b.bvh")
+    run("repair", tmp_path / "a.bvh", tmp_path / "b.bvh", "-o", tmp_path / "out", "--report", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert re.findall(r'href="#t(\d)"', page) == ["1", "0"]
+    ((before, after),) = re.findall(
+        r'class="pose"[^>]*><path class="faulty" d="(.*?)"/><path class="repaired" d="(.*?)"', page
+    )
+    assert 0 < sum(a != b for a, b in zip(before.split("M"), after.split("M"))) < 4

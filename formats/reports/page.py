@@ -106,7 +106,7 @@ def _state(row: Entry) -> str:
 def _row(anchor: str, row: Entry) -> str:
     fault, estimate = Fault.from_row(row), ""
     doubt = f"<br><b class=review>Review: {escape(row['review'])}.</b>" if row.get("review") else ""
-    if "estimate" in row:
+    if row.get("estimate"):
         estimate = share_of_body(row["estimate"] / row["size"]) if row.get("size") else rough(row["estimate"])
     return (
         f'<tr id="{anchor}"><td class="short">{fault.frames()}<td>{escape(fault.subject_in_file())}'
