@@ -6,7 +6,7 @@ import numpy as np
 
 from . import quaternions as quat
 from .anatomy import Anatomy
-from .arrays import Array, norm, transform, unit
+from .arrays import Array, norm, unit
 from .limbs import Limb
 from .take import Pose, Skeleton, forward
 
@@ -63,5 +63,6 @@ def mirrored(skeleton: Skeleton, anatomy: Anatomy, twins: Array, local: Pose, up
         ):
             return None
     above = np.swapaxes(flips[parents], 1, 2)
-    rotations = quat.from_matrix(above @ quat.to_matrix(local.rotations[:, twins]) @ flips[:-1])
-    return Pose(rotations, transform(above, local.positions[:, twins]))
+    before, after = quat.from_matrix(-above), quat.from_matrix(-flips[:-1])  # less a reflection, each is a turn
+    rotations = quat.multiply(quat.multiply(before, local.rotations[:, twins]), after)
+    return Pose(rotations, -quat.rotate(before, local.positions[:, twins]))

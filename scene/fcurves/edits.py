@@ -68,12 +68,10 @@ class Edit:
                 draft.undo()
                 if key in self.sampled:
                     draft.curve.convert_to_samples(*self.sampled[key])
-        for key in self.emptied.keys() & self.copied.keys():  # the take's own curve has to stay covered
-            self.drafts[key].replace(
-                0,
-                empty := self.drafts[key].read(0, 0),
-                make_keys(np.zeros(1), np.array([self.emptied.pop(key)])) if kind is None else empty,
-            )
+        else:
+            for key in self.emptied.keys() & self.copied.keys():  # the take's own curve has to stay covered
+                still = make_keys(np.zeros(1), np.array([self.emptied.pop(key)]))
+                self.drafts[key].replace(0, still[:0], still)
         for key, rest in (self.emptied if kind is None else self.created).items():
             self.drafts.pop(key, None)
             animation.points.pop(key, None)
