@@ -13,9 +13,9 @@ from ..motion.arrays import Array, norm
 
 _UNDONE = 0.45  # of their sizes: what may be left of two steps that undo each other
 _LEAST = 0.4  # radians or body sizes
-_ABOUT_TURN = 2.6  # radians: no cut between two poses is so large, so one side of it is wrong
+_ABOUT_TURN = 2.6  # radians: no cut turns a body so far, so one side of it is wrong
 _IN_VIEW = 15  # samples
-_UNSEEN = -4.0  # log odds: the classifier may not rule a stretch out more firmly than this, as it sees only seconds
+_UNSEEN = -4.0  # log odds: a stretch that scores less is ruled out, whatever its steps say
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,19 @@ def between_steps(analysis: TakeAnalysis, bone: int, steps: Array, odds: Array, 
             both = moves[start] + moves[stop]
             left = norm(both if channel else quat.log(quat.multiply(*map(quat.exp, (moves[start], moves[stop])))))
             if left.min() < _UNDONE * norm(moves[start][0]) and _lies_between(odds[:, channel], start, stop):
-                inside = max(float(odds[start:stop, channel].mean()), _UNSEEN)
+                inside = float(odds[start:stop, channel].mean())
+                if inside < (_UNSEEN if channel else _UNSEEN / 3):  # a path shows less of an offset than a pose does
+                    continue
                 # Of a short stretch the classifier has seen both steps, and keyed motion does snap out and back.
                 unseen = stop - start > _IN_VIEW or (not channel and norm(moves[start][0]) > _ABOUT_TURN)
                 sureness = inside + (odds[[start, stop], 2].sum() + 1) * unseen
                 candidates.append((inside, Stretch(start, stop, channel, sureness)))
-        if len(large) == 1 and not channel and norm(moves[large[0]][0]) > _ABOUT_TURN:
+        if (
+            len(large) == 1
+            and not channel
+            and bone == analysis.anatomy.hubs[bone]
+            and norm(moves[large[0]][0]) > _ABOUT_TURN
+        ):
             for start, stop in ((0, large[0]), (large[0], count)):
                 inside = float(odds[start:stop, 0].mean())
                 candidates.append((inside, Stretch(start, stop, 0, odds[large[0], 2] + max(inside, _UNSEEN / 4))))
