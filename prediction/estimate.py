@@ -15,6 +15,8 @@ from .windows import Windows
 
 _LEVER = 0.1  # of the body's size: a turn counts as far as it moves a point this far out, so that twist shows
 _CONFIDENCE = 0.9
+_WHOLE_BODY = 1.2
+_LEAST = 1e-3  # of the body's size: no repair is promised to be closer
 _FEWEST_TRIALS = 3  # that do not overlap
 
 
@@ -38,8 +40,10 @@ def estimate_error(analysis: TakeAnalysis, plan: Plan, expected: Forecast) -> fl
     errors = distance(forward(parents, local.at(tried)), expected.source.world.at(samples.rows[tried]), analysis)
     hardness = np.exp(np.log(expected.difficulty).mean(1))
     relative = errors.reshape(count, -1).mean(1) / hardness[samples.trials]
-    # Few independent trials understate the worst case.
-    return float(np.quantile(relative, _CONFIDENCE) * min(hardness[0], 2 * hardness[1:].max()) * (1 + 1 / independent))
+    # Few independent trials understate the worst case. A whole body's errors have a longer tail still.
+    margin = (1 + 1 / independent) * (_WHOLE_BODY if plan.turned and analysis.body.hub in plan.moved else 1)
+    likely = np.quantile(relative, _CONFIDENCE) * min(hardness[0], 2 * hardness[1:].max())
+    return float(likely * margin + _LEAST * analysis.size)
 
 
 def _spread(analysis: TakeAnalysis, plan: Plan, windows: Windows, local: Pose) -> float:

@@ -34,7 +34,7 @@ from .methods.unswap import unswapped
 SOLVERS = ("AUTO", "TWO_BONE", "ITERATIVE")
 CHILD_MODES = ("AUTO", "KEEP", "FOLLOW")
 NOT_REPAIRED = "not repaired"  # the method of a repair that changes nothing; its review says why
-_BELIEVABLE_ERROR = 0.5  # of the body's size
+_BELIEVABLE_ERROR = 0.6  # of the body's size
 _WHIRL = 12.0  # radians a second
 _LONGEST_GUESS = 2.0  # seconds for which motion that nothing holds in place can be predicted
 REACHED = 0.01  # of the body's size
