@@ -182,6 +182,8 @@ def without_nested(analysis: TakeAnalysis, spans: list[Span], leeway: int) -> li
                 and (min(ends) <= leeway or len(outer.bones) > 8)
                 and (span.odds <= outer.odds or outer.odds > 2 * _BOUNDED)
             )
+            # Many bones for a moment are a fault of their own: they must not be refilled for as long as one is wrong.
+            inside = inside and (len(span) > 0.6 * len(outer) or len(span.bones - outer.bones) < len(outer.bones))
             if inside and not outer.lone_step and near[np.ix_(list(span.bones), list(outer.bones))].any():
                 outer.bones = outer.bones | span.bones
                 break
