@@ -96,7 +96,8 @@ def key_repairs(rig: Rig, repairs: list[Repair]) -> list[tuple[Repair, list[Orig
         fault = replace(repair.fault, bones=tuple(dict.fromkeys([*repair.fault.bones, *keyed])))
         short = written.miss > max(2 * REACHED * repair.size, repair.estimate)
         doubt = f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}" * short
-        repair = replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=repair.review or doubt)
+        review = ", and ".join(filter(None, (doubt, repair.review)))
+        repair = replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=review)
         done.append((repair, written.originals))
     return done
 
