@@ -1,4 +1,7 @@
-"""Rigs with controls: the body is read as Blender evaluates it, and only the animator's controls are keyed."""
+"""Rigs with controls: the body is read as Blender evaluates it, and only the animator's controls are keyed.
+
+This file's name sorts last, since bpy 4.2 crashes in a glTF export once Rigify has run.
+"""
 
 import bpy
 import numpy as np
