@@ -9,7 +9,7 @@ from functools import partial
 import bpy
 
 from . import cli, operators, ui
-from .scene.stored import records
+from .scene.stored import marker_rows, records
 
 _undo: list[Callable[[], object]] = []
 
@@ -23,9 +23,14 @@ def register() -> None:
     for cls in (*records.CLASSES, *operators.CLASSES, *ui.CLASSES):
         bpy.utils.register_class(cls)
         _undo.append(partial(bpy.utils.unregister_class, cls))
-    for owner, group in ((bpy.types.Object, records.BonesetterRecord), (bpy.types.Scene, operators.BonesetterSettings)):
-        setattr(owner, "bonesetter", bpy.props.PointerProperty(type=group))  # noqa: B010, as the stubs lack the name
-        _undo.append(partial(delattr, owner, "bonesetter"))
+    # The groups have no methods: bpy 4.2 never lets go of one, and would crash at exit if it led back to `bpy`.
+    for owner, name, group in (
+        (bpy.types.Object, "bonesetter", records.BonesetterRecord),
+        (bpy.types.Scene, "bonesetter", operators.BonesetterSettings),
+        (bpy.types.Scene, "bonesetter_markers", marker_rows.BonesetterMarkers),
+    ):
+        setattr(owner, name, bpy.props.PointerProperty(type=group))
+        _undo.append(partial(delattr, owner, name))
     _undo.append(partial(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("bonesetter", cli.main)))
     _undo.extend(ui.attach())
 

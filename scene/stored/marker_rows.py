@@ -60,14 +60,6 @@ class BonesetterMarkers(bpy.types.PropertyGroup):
         name="Stabilize", description="Solve the motion over time, for the points of a camera or depth tracker"
     )
 
-    @classmethod
-    def register(cls) -> None:
-        bpy.types.Scene.bonesetter_markers = PointerProperty(type=cls)  # type: ignore[attr-defined, func-returns-value]
-
-    @classmethod
-    def unregister(cls) -> None:
-        delattr(bpy.types.Scene, "bonesetter_markers")
-
 
 CLASSES = (BonesetterMarker, BonesetterMarkerFault, BonesetterMarkers)
 
