@@ -15,7 +15,7 @@ from ..motion.arrays import Array, norm
 from ..motion.limbs import Limb
 from ..motion.series import moving_mean, runs, widen
 from .take_analysis import TakeAnalysis
-from .travel import belt
+from .travel import treadmill_offset
 from .upright import sole
 
 _STILL = 0.2  # body sizes a second
@@ -53,7 +53,7 @@ def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
     if not ground.legs or len(analysis) < 3:
         return []
     points = np.stack([sole(analysis.skeleton, leg, analysis.world) for leg in ground.legs], 1)
-    heights, moving = (points @ ground.up).min(2) / analysis.size, belt(analysis)
+    heights, moving = (points @ ground.up).min(2) / analysis.size, treadmill_offset(analysis)
     # A body that sits, kneels or lies has its lowest point elsewhere than on a foot.
     others = ~analysis.skeleton.lineage[[leg.end for leg in ground.legs]].any(0)[analysis.body.bones]
     trunk = (analysis.body.points(analysis.world)[:, others] @ ground.up).min(1, initial=np.inf) / analysis.size
@@ -71,7 +71,7 @@ def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
     for index, leg in enumerate(ground.legs):
         for start, stop in runs(~widen(~widen(possible[:, index], close), close)):
             if certain[start:stop, index].any() and stop - start >= max(_SHORTEST * rate, 2):
-                (name,) = analysis.skeleton.called([leg.end], frames[start])
+                (name,) = analysis.skeleton.display_names([leg.end], frames[start])
                 contacts.append(Contact(name, float(frames[start]), float(frames[stop - 1])))
     return sorted(contacts, key=lambda contact: contact.first)
 

@@ -22,7 +22,7 @@ def jumps(analysis: TakeAnalysis, bones: list[int], rows: Array) -> Array:
     return sizes
 
 
-def lulls(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:
+def good_frames_in_flicker(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:
     """(gap frames,): the frames between a jump back and the next jump away, if the gap's edges are such jumps."""
     none = np.zeros(gap.stop - gap.start, bool)
     if (

@@ -68,7 +68,7 @@ def lost_path(analysis: TakeAnalysis) -> Array:
     return (path - reject(centre - centre[0], up) + np.outer(rise, up)) * size
 
 
-def belt(analysis: TakeAnalysis) -> Array:
+def treadmill_offset(analysis: TakeAnalysis) -> Array:
     """(frames, 3): how far a walk in place has gone, as on a treadmill. Zero for any other take."""
     if not analysis.ground.legs or len(analysis) < 4 or not stays_in_place(analysis):
         return np.zeros((len(analysis), 3))

@@ -27,28 +27,30 @@ _CONTEXT = 2.0  # seconds on each side that show what is usual
 class Plan:
     """Bones in none of these lists keep their own channels and follow their parents."""
 
-    turned: list[int] = field(default_factory=list)  # the rotation is unknown
-    moved: list[int] = field(default_factory=list)  # the position in the parent's space is unknown
-    facing: list[int] = field(default_factory=list)  # the orientation in the world is right
-    placed: list[int] = field(default_factory=list)  # the head's place in the world is right
+    unknown_rotation: list[int] = field(default_factory=list)  # the rotation is unknown
+    unknown_position: list[int] = field(default_factory=list)  # the position in the parent's space is unknown
+    fixed_orientation: list[int] = field(default_factory=list)  # the orientation in the world is right
+    fixed_position: list[int] = field(default_factory=list)  # the head's place in the world is right
 
     @property
     def changed(self) -> list[int]:
         """The bones whose channels the repair rewrites, parents first."""
-        return sorted({*self.turned, *self.moved, *self.facing})
+        return sorted({*self.unknown_rotation, *self.unknown_position, *self.fixed_orientation})
 
     def unknown(self, parents: Array) -> tuple[Array, Array]:
         """(bones,) each: whose head, and whose orientation, is not known in the world."""
         adrift, askew = np.zeros((2, len(parents)), bool)
         for bone, parent in enumerate(parents):
             carried = parent >= 0 and (adrift[parent] or askew[parent])
-            adrift[bone] = (carried or bone in self.moved) and bone not in self.placed
-            askew[bone] = (bone in self.turned or (parent >= 0 and askew[parent])) and bone not in self.facing
+            adrift[bone] = (carried or bone in self.unknown_position) and bone not in self.fixed_position
+            askew[bone] = (
+                bone in self.unknown_rotation or (parent >= 0 and askew[parent])
+            ) and bone not in self.fixed_orientation
         return adrift, askew
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JoltStatistics:
     """Per bone: how one of its tracks behaves over the range."""
 
     shared: Array  # its jolt at the moments of the fault, over its usual jolt
@@ -64,10 +66,10 @@ class Evidence:
 class Signs:
     """Per bone: what its tracks show over the range."""
 
-    bend: Evidence  # of the rotation in the parent's space
-    shift: Evidence  # of the position there
-    facing: Evidence  # of the rotation in the world
-    place: Evidence  # of the position there
+    bend: JoltStatistics  # of the rotation in the parent's space
+    shift: JoltStatistics  # of the position there
+    facing: JoltStatistics  # of the rotation in the world
+    place: JoltStatistics  # of the position there
     dead_turn: Array  # the rotation was not measured
     dead_move: Array
     lost: Array  # the rotation has no value somewhere
@@ -98,19 +100,19 @@ def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, po
             continue
         faces_right, placed = verdict
         # Close below the fault, a head stays put whenever the turn is about the line to it.
-        placed &= faces_right or child == "KEEP" or state.lever > _LEVER or bool(plan.moved)
+        placed &= faces_right or child == "KEEP" or state.lever > _LEVER or bool(plan.unknown_position)
         if skeleton.can_move[bone] and bad_move[bone] and (chosen[bone] or placed or faces_right):
-            plan.moved.append(bone)
+            plan.unknown_position.append(bone)
             state.stray += max(signs.shift.size[bone], _QUIET)
             state.guessed |= signs.dead_move[bone]
         if placed:
-            plan.placed.append(bone)
+            plan.fixed_position.append(bone)
             state.stray = 0
         if faces_right:
-            plan.facing.append(bone)
+            plan.fixed_orientation.append(bone)
             state.swing, state.guessed = 0, state.guessed and not placed
         elif chosen[bone] and bad_turn[bone] and skeleton.can_turn[bone]:
-            plan.turned.append(bone)
+            plan.unknown_rotation.append(bone)
             state.swing += max(signs.bend.size[bone], _QUIET)
             state.guessed |= signs.dead_turn[bone]
     return plan
@@ -172,7 +174,7 @@ def _judge_in_world(
     return faces_right, bool(eligible and _stays_put(signs.shift, signs.place, bone, signs.strongest, state.stray))
 
 
-def _stays_put(shift: Evidence, place: Evidence, bone: int, strongest: float, stray: float) -> bool:
+def _stays_put(shift: JoltStatistics, place: JoltStatistics, bone: int, strongest: float, stray: float) -> bool:
     """Whether a head runs smoothly in the world, and moves far less than its parents' fault would have carried it."""
     smooth = (place.shared[bone] < _WRONG and place.peak[bone] < 2 * _CLEAR) or place.size[bone] < 0.04 * stray
     unmoved = strongest < _WRONG or place.size[bone] < 0.2 * stray or place.shared[bone] < 0.7
@@ -180,7 +182,7 @@ def _stays_put(shift: Evidence, place: Evidence, bone: int, strongest: float, st
     return bool((smooth and unmoved) or moved_to_stay)
 
 
-def _stays_facing(bend: Evidence, facing: Evidence, bone: int, strongest: float, swing: float) -> bool:
+def _stays_facing(bend: JoltStatistics, facing: JoltStatistics, bone: int, strongest: float, swing: float) -> bool:
     if strongest < _WRONG and facing.peak[bone] < _WRONG:  # no fault shows: staying put does the least harm
         return bool(bend.peak[bone] > 0.05)
     return bool(facing.shared[bone] < bend.shared[bone] and facing.size[bone] < bend.size[bone] > 0.3 * swing)
@@ -188,7 +190,7 @@ def _stays_facing(bend: Evidence, facing: Evidence, bone: int, strongest: float,
 
 def weigh(
     analysis: TakeAnalysis, chosen: Array, below: Array, rows: slice, posed: Sequence[int] = ()
-) -> list[Evidence]:
+) -> list[JoltStatistics]:
     """Evidence on the local rotation, local position, world rotation and world position of the bones `below`."""
     margin = max(round(_CONTEXT * analysis.rate), 48)
     start = max(rows.start - margin, 0)
@@ -228,7 +230,7 @@ def weigh(
 
     peaks = np.max(ratios, (0, 2))
     return [
-        Evidence(
+        JoltStatistics(
             per_bone(moments @ ratios[best][track]), per_bone(peaks[track]), per_bone(moments @ sizes[best][track])
         )
         for track in range(4)

@@ -15,8 +15,8 @@ from shared import SHARED
 
 from bonesetter.formats.points import read_points
 from bonesetter.keypoints import Recording, find_point_faults, mend_points
-from bonesetter.keypoints.mending import place_of
 from bonesetter.keypoints.noise import bridged
+from bonesetter.keypoints.repair.mending import place_of
 from bonesetter.motion.arrays import norm, unit
 
 FILES = ("pyomeca-upper-limb.c3d", "numediart-rolling.c3d")

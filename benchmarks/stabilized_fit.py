@@ -6,7 +6,7 @@ import numpy as np
 from shared import SHARED
 
 from bonesetter.keypoints import BUILT_IN, Recording, fit
-from bonesetter.keypoints.posing import to_take
+from bonesetter.keypoints.fitting.as_take import to_take
 
 import tracked  # isort: skip, as `shared` puts the judge on the path
 

@@ -49,7 +49,7 @@ def script() -> NoReturn:
     """The whole program, outside a Blender executable."""
     status = main()
     if sys.modules.get("bpy"):
-        from ..scene.versions import leave
+        from ..scene.fcurves.versions import leave
 
         leave(status)
     sys.exit(status)

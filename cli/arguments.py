@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..errors import BonesetterError
-from .numbers import within
+from .numbers import number_between
 from .tools import add_tool_flags
 
 
@@ -58,7 +58,12 @@ def _fit_options(command: argparse.ArgumentParser) -> None:
     add("--stabilize", action="store_true", help="solve the motion over time, for a noisy tracker")
     add("--subject", metavar="NAME", help="which body to fit, where a file has several")
     add("--no-align", action="store_true", help="the points are already in the template's space")
-    add("--fps", type=within(0.01, 1e5), metavar="N", help="the output's rate, and the input's if that is unknown")
+    add(
+        "--fps",
+        type=number_between(0.01, 1e5),
+        metavar="N",
+        help="the output's rate, and the input's if that is unknown",
+    )
     add("--format", choices=["csv", "npz", "bvh", "blend"], default="csv", help="of the files in an output folder")
     add("--plot", nargs="?", const="png", metavar="FILE", help="draw the fit: .png, .svg, .pdf, or an animated .gif")
 
@@ -66,7 +71,7 @@ def _fit_options(command: argparse.ArgumentParser) -> None:
 def _take_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, glTF or point files, or folders")
-    add("--sensitivity", type=within(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
+    add("--sensitivity", type=number_between(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
     add("--armature", metavar="NAME", help="only this armature")
     add("--action", metavar="NAME", help="only this action")
     _batch_options(command)
@@ -74,10 +79,15 @@ def _take_options(command: argparse.ArgumentParser) -> None:
 
 def _batch_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("--rate", type=within(0.01, 1e5), metavar="FPS", help="the capture rate, if the file lacks it or has it wrong")
+    add(
+        "--rate",
+        type=number_between(0.01, 1e5),
+        metavar="FPS",
+        help="the capture rate, if the file lacks it or has it wrong",
+    )
     add("--unit", choices=["m", "cm", "mm", "in"], help="of a point file's numbers, if it lacks one or has it wrong")
     add("--report", type=Path, metavar="FILE", help="write a .json or .html report")
-    add("--jobs", type=within(1, 256, int), default=1, metavar="N", help="files to work on at once")
+    add("--jobs", type=number_between(1, 256, int), default=1, metavar="N", help="files to work on at once")
     add("--quiet", action="store_true", help="show no progress")
 
 

@@ -7,9 +7,9 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from ..common.wording import count
 from ..formats.files import identity, remove_drafts
 from ..formats.reports.report import Entry, RunningReport, take_entry
-from ..wording import count
 from . import interrupts
 from .documents import needs_blender
 from .failures import sentence

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
+from ..common.wording import count
 from ..formats.nodes.performance import Performance
 from ..formats.text import choose
 from ..repair import Fault
-from ..wording import count
 
 Answers = Callable[[str], bool]  # whether an armature or an action goes by this name
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
+from ..common.wording import percent
 from ..errors import BonesetterError
 from ..formats.fault_list import dump_faults, read_faults
 from ..formats.files import check_links, check_suffix, write_text
@@ -13,7 +14,6 @@ from ..formats.points.file import POINTS
 from ..formats.reports import report
 from ..formats.reports.plots import PLOTS
 from ..repair import Fault
-from ..wording import percent
 from .batch import Files, Process, run_batch
 from .paths import TAKES, destinations, gather, guard, outputs_of
 from .points import FITS, fit_file, without_strays

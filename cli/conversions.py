@@ -22,7 +22,7 @@ _LATEST_START = 100_000  # frames; Blender's stop at about a million, and lose t
 
 def load_bvh(file: Bvh, name: str) -> None:
     with _scratch() as folder:
-        from ..scene import files
+        from ..scene.files import loading as files
 
         file.write(copy := folder / name)
         files.open_file(copy)
@@ -41,7 +41,7 @@ def load_nodes(file: NodeFile, cast: list[Performance]) -> list[str]:
             clock = f"{seconds // 3600:.0f}:{seconds // 60 % 60:02.0f}:{seconds % 60:06.3f}"
             warnings.append(f"{clip.name} started at {clock}, which is too late for Blender, and now starts at 0.")
     with _scratch() as folder:
-        from ..scene import files
+        from ..scene.files import loading as files
 
         files.open_file(file.write_copy(folder), max(each.clock.rate for each in cast))
     return warnings
@@ -53,7 +53,8 @@ def save_loaded(target: Path, had: Counter[str], frames: int, spared: Spared, ta
     The input `had` these contents, these `takes` if it was an FBX, and this many `frames` in its longest.
     """
     with _scratch() as folder:
-        from ..scene import exporting, files
+        from ..scene.files import exporting
+        from ..scene.files import loading as files
 
         if target.suffix.lower() == ".blend":
             interrupts.hold()

@@ -144,14 +144,16 @@ class BlenderDocument:
         if _format(source) == ".glb":
             rate = max((each.clock.rate for each in performances(Gltf.read(source))), default=None)
         with silenced():
-            from ..scene import files
+            from ..scene.files import loading as files
 
             self.warnings = files.open_file(source, rate)
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
         """Every action of every armature, unless some are named or only one can be meant."""
-        from ..scene import actions, files, repairing
         from ..scene.armature import baking
+        from ..scene.faults import repairing
+        from ..scene.fcurves import actions
+        from ..scene.files import loading as files
 
         options, single = self.options, choosing.is_single(faults, target)
         chosen = files.choose_takes(options.armature, options.action, single)
@@ -176,8 +178,8 @@ class BlenderDocument:
                 put_back()
 
     def _write(self, rig: Any, patches: Iterable[Patch]) -> None:
-        from ..scene import repairing
         from ..scene.armature import writing
+        from ..scene.faults import repairing
 
         patches = list(patches)
         with silenced():
@@ -190,7 +192,7 @@ class BlenderDocument:
         self.warnings += repairing.cautions(rig.armature) if patches else []
 
     def save(self, target: Path) -> None:
-        from ..scene import bvh, exporting
+        from ..scene.files import bvh, exporting
 
         had = exporting.contents()
         if _format(target) != ".bvh":

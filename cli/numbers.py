@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Callable
 
 
-def within(low: float, high: float, kind: type = float) -> Callable[[str], float]:
+def number_between(low: float, high: float, kind: type = float) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not low <= (value := kind(text)) <= high:
             raise argparse.ArgumentTypeError(f"must be from {low:g} to {high:g}")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..common.wording import count, listing
 from ..errors import BonesetterError
 from ..formats.bvh.export import from_take
 from ..formats.fault_list import faults_for, read_faults
@@ -22,11 +23,10 @@ from ..formats.reports.point_report import describe_points
 from ..formats.reports.report import Entry, take_entry
 from ..formats.text import naming
 from ..keypoints import Fitted, Recording, find_point_faults, fit, mend_points
-from ..keypoints.faults.search import ASSUMED_RATE
-from ..keypoints.posing import DEFAULT_RATE, on_scene_frames, to_take
+from ..keypoints.fitting.as_take import DEFAULT_RATE, on_scene_frames, to_take
+from ..keypoints.repair.search import ASSUMED_RATE
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
-from ..wording import count, listing
 from . import interrupts, workers
 from .batch import Files
 from .blender import require_blender, silenced
@@ -142,8 +142,8 @@ def _save(result: Fitted, target: Path, name: str) -> None:
         from_take(to_take(result).transformed(quat.inverse(Y_UP_TO_Z_UP), 1.0)).write(target)
     elif target.suffix.lower() == ".blend":
         with silenced():
-            from ..scene import files
             from ..scene.armature import building
+            from ..scene.files import loading as files
 
             files.clear()
             building.build_armature(to_take(result), name)

@@ -17,7 +17,7 @@ from ..polish.planting import plant_feet
 from ..polish.smoothing import smooth
 from ..polish.stabilizing import STRENGTHS, stabilize
 from ..posing.loops import close_loop, still_looping
-from .numbers import within
+from .numbers import number_between
 
 _SWITCHES = {
     "--stabilize": "then re-solve the whole take, as capture from video or depth needs",
@@ -34,8 +34,13 @@ def add_tool_flags(command: ArgumentParser) -> None:
     add = command.add_argument
     for flag, summary in _SWITCHES.items():
         add(flag, action="store_true", help=summary)
-    add("--strength", type=within(*STRENGTHS), metavar="N", help="stabilize this many times as firmly as the take asks")
-    add("--cutoff", type=within(0.01, 1e5), metavar="HZ", help="smooth at this cutoff, not the take's own")
+    add(
+        "--strength",
+        type=number_between(*STRENGTHS),
+        metavar="N",
+        help="stabilize this many times as firmly as the take asks",
+    )
+    add("--cutoff", type=number_between(0.01, 1e5), metavar="HZ", help="smooth at this cutoff, not the take's own")
 
 
 def tools_asked(options: Namespace) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ..common.wording import listing
 from ..motion.take import FRAME_TOLERANCE, Take
-from ..wording import listing
 
 KINDS = {
     "pop": "The elbow or knee swings out, while the hand or foot stays right",
@@ -65,7 +65,7 @@ class Fault:
         return f"{self.armature}, {self.action}: " * bool(self.armature) + self.subject()
 
 
-def within(take: Take, faults: Sequence[Fault]) -> list[Fault]:
+def faults_in(take: Take, faults: Sequence[Fault]) -> list[Fault]:
     """The faults that have a frame in this part of a take."""
     first, last = take.frames[0] - FRAME_TOLERANCE, take.frames[-1] + FRAME_TOLERANCE
     return [fault for fault in faults if fault.last >= first and fault.first <= last]

@@ -7,9 +7,9 @@ import numpy as np
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan, decide
 from ..analysis.unsteadiness import is_unsteady
+from ..common.wording import share_of_body
 from ..motion import quaternions as quat
 from ..motion.arrays import norm
-from ..wording import share_of_body
 from .edges import jump_at
 from .fault import Fault
 from .spans import Span
@@ -32,7 +32,7 @@ def to_fault(analysis: TakeAnalysis, span: Span, swapped: bool = False) -> Fault
         kind = "dropout"
     lever = max(analysis.anatomy.reach[bones].max() / analysis.size, 0.1) if kind != "flip" else 0.2
     first, last = (_whole(frame) for frame in analysis.take.frames[[span.start, span.stop - 1]])
-    names = analysis.skeleton.called(bones, (first + last) / 2)
+    names = analysis.skeleton.display_names(bones, (first + last) / 2)
     severity, confidence = (
         round(min(max(size * float(lever), 0.001), 1.0), 3),
         round(float(1 / (1 + np.exp(-span.odds))), 4),
@@ -93,29 +93,40 @@ def _displaced(analysis: TakeAnalysis, span: Span, bones: list[int], size: float
     if span.lone_step:
         return "step", f"The pose jumps by {np.degrees(size):.0f}° and does not jump back."
     plan = decide(analysis, bones, span.rows, "AUTO")
-    for hinge in (hinge for hinge in analysis.hinges if hinge.limb.lower in bones and not plan.placed):
+    for hinge in (hinge for hinge in analysis.hinges if hinge.limb.lower in bones and not plan.fixed_position):
         bend = hinge.bend(*(analysis.world.at(span.rows, bone) for bone in hinge.limb.joints))
-        if bend.min() < -_BACKWARDS and jump_at(analysis, bones, span.start) < -bend.min() / 2 and not plan.facing:
+        if (
+            bend.min() < -_BACKWARDS
+            and jump_at(analysis, bones, span.start) < -bend.min() / 2
+            and not plan.fixed_orientation
+        ):
             return "reversed", f"The joint bends {np.degrees(-bend.min()):.0f}° backwards."
     return _by_what_stays(analysis, span, plan, bones[0], size)
 
 
 def _by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, size: float) -> tuple[str, str]:
     skeleton, degrees = analysis.skeleton, f"{np.degrees(size):.0f}°"
-    kept = "".join(skeleton.called((plan.placed or plan.facing)[:1], analysis.take.frames[span.start]))
-    if top in plan.moved and skeleton.lineage[top, analysis.anatomy.hubs[top]] and not plan.placed and not plan.turned:
+    kept = "".join(
+        skeleton.display_names((plan.fixed_position or plan.fixed_orientation)[:1], analysis.take.frames[span.start])
+    )
+    if (
+        top in plan.unknown_position
+        and skeleton.lineage[top, analysis.anatomy.hubs[top]]
+        and not plan.fixed_position
+        and not plan.unknown_rotation
+    ):
         return "teleport", f"The body jumps by {share_of_body(size)} and comes back."
-    if top in plan.moved and not skeleton.lineage[top, analysis.anatomy.hubs[top]]:
+    if top in plan.unknown_position and not skeleton.lineage[top, analysis.anatomy.hubs[top]]:
         return "jump", "The bone leaves its place on its parent."
-    if plan.placed:
-        joint = plan.placed[0]
+    if plan.fixed_position:
+        joint = plan.fixed_position[0]
         between = skeleton.lineage[top] & skeleton.lineage[:, joint] & analysis.anatomy.turns
         between &= norm(analysis.anatomy.usual.positions) > 0
         between[[top, joint]] = False
         if between.any():
             return "pop", f"The joint swings out by {degrees} while {kept} stays in place."
         return "flip", f"The bone twists by {degrees} while {kept} stays in place."
-    if plan.facing:
+    if plan.fixed_orientation:
         return (
             "stray",
             f"The bone turns away by {degrees} while {kept} keeps its orientation.",

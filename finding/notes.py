@@ -11,12 +11,12 @@ from ..analysis.contacts import contact_masks, find_contacts
 from ..analysis.floor import Floor, floor_under
 from ..analysis.jitter import JITTERY, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.travel import belt, lost_path, stays_in_place
+from ..analysis.travel import lost_path, stays_in_place, treadmill_offset
 from ..analysis.upright import sole
+from ..common.wording import share_of_body
 from ..motion import Take
 from ..motion.arrays import norm, reject
 from ..motion.series import ranked, runs
-from ..wording import share_of_body
 
 _TILTED = np.radians(2.5)
 _DRIFTING, _SLIDING, _SUNK = 0.06, 0.025, 0.025  # body sizes; a slide is per contact
@@ -64,7 +64,7 @@ def _of_the_floor(analysis: TakeAnalysis) -> list[Note]:
         return [*notes, Note("travel", "The hips stay in place while the feet step.", "restore_travel")]
     if floor.drift > _DRIFTING * size:
         notes.append(Note("drift", f"The floor's height drifts by {share_of_body(floor.drift / size)}.", "ground"))
-    slides, moving = [0.0], belt(analysis)[:, None]
+    slides, moving = [0.0], treadmill_offset(analysis)[:, None]
     for limb, mask in contact_masks(analysis, find_contacts(analysis)).items():
         moves = reject(np.diff(sole(analysis.skeleton, limb, analysis.world) + moving, axis=0), up)
         stiller = moves[np.arange(len(moves)), norm(moves).argmin(1)]

@@ -11,13 +11,13 @@ from ..analysis import sections
 from ..analysis.crossings import crossed_pair
 from ..analysis.jitter import JITTERY, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
+from ..common.progress import finish, scaled
 from ..errors import BonesetterError
 from ..motion import Take
 from ..motion.arrays import total
 from ..motion.series import runs
-from ..steps import finish, scaled
 from .edges import in_rows
-from .fault import Fault, within
+from .fault import Fault, faults_in
 from .kinds import to_fault
 from .spans import Scores, Span, grouped, is_minor, spans_of, without_nested
 from .windups import windups
@@ -60,7 +60,7 @@ def search_steps(take: Take, sensitivity: float = 1.0) -> Generator[float, None,
     for core in sections.cores(take):
         analysis = TakeAnalysis(take.part(sections.around(take, core.start, core.stop)))
         found = yield from scaled(_search(analysis, line), core.start / len(take), core.stop / len(take))
-        faults = _joined(faults, within(take.part(core), found))
+        faults = _joined(faults, faults_in(take.part(core), found))
     return sorted(faults, key=lambda fault: (fault.first, fault.bones))
 
 

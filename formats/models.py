@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BonesetterError
-from ..keypoints.bodies import BUILT_IN
-from ..keypoints.model import Dof, Model, chained
+from ..keypoints.models.bodies import BUILT_IN
+from ..keypoints.models.model import Dof, Model, chained
 from .files import MEGABYTE, read_text
 from .sdf import parse_sdf
 from .text import naming, parse_json

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from ..errors import BonesetterError
-from ..keypoints.bodies import FLY_ALIASES
-from ..keypoints.model import Dof, Model
+from ..keypoints.models.bodies import FLY_ALIASES
+from ..keypoints.models.model import Dof, Model
 from ..motion import Pose, eulers
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, unit

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..motion.arrays import Array, norm, unit
 from ..motion.series import moving_mean
-from .faults.links import median
+from .repair.links import median
 
 _RADII = (1, 2, 3, 4, 6, 9, 13)  # frames over which motion is compared with noise
 _SHORTEST = 0.6  # of the mean segment: a shorter bone's length says little

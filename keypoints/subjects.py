@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..common.wording import listing
 from ..errors import BonesetterError
-from ..wording import listing
-from . import marker_sets
-from .model import Model
+from .models import marker_sets
+from .models.model import Model
 from .recording import Recording, plain
 
 _STARTS = re.compile(r"^|[\W_]+")  # of words

@@ -137,7 +137,7 @@ class Skeleton:
             raise BonesetterError(f"{name!r} does not pose the body on these frames.")
         return bones[-1]
 
-    def called(self, bones: Sequence[int], frame: float) -> tuple[str, ...]:
+    def display_names(self, bones: Sequence[int], frame: float) -> tuple[str, ...]:
         """What the animator knows these bones by on a frame. The topmost control comes first."""
         if (controls := self.controls) is None:
             return tuple(self.names[bone] for bone in bones)

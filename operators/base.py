@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..common.progress import finish
 from ..errors import BonesetterError
+from ..scene.armature.selection import armature_of, selected_bones
+from ..scene.faults.repairing import cautions
 from ..scene.fcurves.animation import Animation, driven_bones
-from ..scene.repairing import cautions
-from ..scene.selection import armature_of, selected_bones
 from ..scene.stored import history
-from ..steps import finish
 from .settings import frame_property, panel_range
 
 FRESH = {"SKIP_SAVE"}  # a property that is not given comes from the panel, never from the last call

@@ -6,9 +6,9 @@ import bpy
 from bpy.props import BoolProperty, FloatProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
+from ..common.wording import count
 from ..scene import export_bvh, import_bvh
-from ..scene.selection import armature_of
-from ..wording import count
+from ..scene.armature.selection import armature_of
 from .base import Verb
 
 

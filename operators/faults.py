@@ -6,12 +6,12 @@ from typing import Any
 import bpy
 from bpy.props import IntProperty
 
+from ..common.wording import count
 from ..errors import BonesetterError
 from ..scene import review
-from ..scene.actions import unplayed
+from ..scene.armature.selection import armature_of, selected_bones
+from ..scene.fcurves.actions import unplayed
 from ..scene.fcurves.animation import Animation
-from ..scene.selection import armature_of, selected_bones
-from ..wording import count
 from .base import FRESH, OnBones, Stepwise, Verb, animated_armature
 from .settings import child_property, library_property, sensitivity_property, solver_property
 

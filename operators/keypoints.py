@@ -8,13 +8,13 @@ import numpy as np
 from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
+from ..common.wording import count, listing, rough
 from ..errors import BonesetterError
 from ..keypoints.recording import METRES, plain
 from ..keypoints.subjects import subjects_of
 from ..scene import keypoints
-from ..scene.markers import marker_names
+from ..scene.fcurves.marker_tracks import marker_names
 from ..scene.stored.records import VERSION, record_of
-from ..wording import count, listing, rough
 from .base import Verb
 
 

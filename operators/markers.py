@@ -5,12 +5,12 @@ from typing import Any
 
 import bpy
 
+from ..common.wording import count
 from ..errors import BonesetterError
-from ..scene import marker_faults
+from ..scene.faults import marker_faults
 from ..scene.stored.marker_rows import CLASSES as STORED
 from ..scene.stored.marker_rows import record_of
 from ..scene.stored.records import MENDED
-from ..wording import count
 from .base import FRESH, Stepwise, Verb
 from .settings import sensitivity_property
 

@@ -8,10 +8,10 @@ from bpy.props import BoolProperty, FloatProperty
 
 from .. import scene
 from ..analysis.contacts import Contact
-from ..scene.selection import active_bone, armature_of, selected_bones
+from ..common.wording import count
+from ..scene.armature.selection import active_bone, armature_of, selected_bones
 from ..scene.stored import contact_list
 from ..scene.stored.records import of_action
-from ..wording import count
 from .base import FRESH, OverRange, Verb
 from .settings import cutoff_property, panel_range, strength_property
 from .targets import OnActiveBone

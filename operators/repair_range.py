@@ -2,11 +2,11 @@ from typing import Any
 
 import bpy
 
+from ..common.wording import count
 from ..errors import BonesetterError
 from ..scene import bake, forget_poses, keep_pose, repair_range
-from ..scene.selection import active_bone, armature_of, selected_bones
+from ..scene.armature.selection import active_bone, armature_of, selected_bones
 from ..scene.stored import kept_poses
-from ..wording import count
 from .base import FRESH, OnBones, Verb, animated_armature
 from .settings import child_property, hold_property, library_property, solver_property
 from .targets import NamesTarget

@@ -6,13 +6,13 @@ from typing import Any
 import bpy
 from bpy.props import EnumProperty
 
+from ..common.wording import count
 from ..errors import BonesetterError
 from ..scene import layers, review
+from ..scene.armature.selection import armature_of
 from ..scene.fcurves.animation import Animation, rate_of
-from ..scene.selection import armature_of
 from ..scene.stored import history
 from ..scene.stored.records import MENDED
-from ..wording import count
 from .base import FRESH, Verb, animated_armature
 from .faults import OnRow, Repairing
 from .filtering import shown_rows

@@ -9,9 +9,9 @@ from ..errors import BonesetterError
 from ..finding.search import SENSITIVITIES
 from ..motion.take import check_range
 from ..polish.stabilizing import STRENGTHS
-from ..scene.selection import armature_of, selected_key_range
+from ..scene.armature.selection import armature_of, selected_key_range
+from ..scene.fcurves.versions import property_callback
 from ..scene.stored.records import STATUSES
-from ..scene.versions import property_callback
 from .filtering import ORDERS
 
 _SOURCES = [

@@ -8,8 +8,8 @@ from bpy.props import BoolProperty, FloatProperty, IntProperty, StringProperty
 from .. import scene
 from ..errors import BonesetterError
 from ..polish.reach import Reached
-from ..scene.selection import active_bone, armature_of, selected_bones
-from ..scene.targets import BLEND
+from ..scene.armature.selection import active_bone, armature_of, selected_bones
+from ..scene.tools.targets import BLEND
 from .base import FRESH, OverRange, Verb, animated_armature
 
 

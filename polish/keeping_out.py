@@ -15,9 +15,9 @@ from ..motion.arrays import Array, dot, norm, unit
 from ..motion.series import envelope, moving_mean, runs, widen
 from ..motion.take import Patch, forward
 from ..posing.clearing import EASE, even, nudge, staying
-from ..posing.easing import check_whole, within
-from ..posing.fit import Fit
+from ..posing.easing import check_whole, edge_fade
 from ..posing.loops import round_the_seam
+from ..posing.problem import PoseProblem
 from ..posing.terms import Apart
 from ..solvers.terms import Facings, Places, Term
 from .volumes import Volumes
@@ -43,8 +43,8 @@ def keep_out(analysis: TakeAnalysis, rows: slice | None = None, skin: Mapping[in
         )
         radius = max(round(2 * EASE * analysis.rate), 1)
         firmness = _FREE * (_DOWN / _FREE) ** moving_mean(moving_mean(widen(stands > 0, radius), radius), radius)
-        plan = Plan(turned=sorted(bone for limb in limbs for bone in limb.joints))
-        fit = Fit(
+        plan = Plan(unknown_rotation=sorted(bone for limb in limbs for bone in limb.joints))
+        fit = PoseProblem(
             analysis.skeleton,
             plan,
             analysis.local.at(rows).copy(),
@@ -53,14 +53,16 @@ def keep_out(analysis: TakeAnalysis, rows: slice | None = None, skin: Mapping[in
             analysis.hinges,
         )
         for _round in range(_ROUNDS):
-            if not _push(analysis, fit, volumes, ends, firmness, within(analysis, rows)):
+            if not _push(analysis, fit, volumes, ends, firmness, edge_fade(analysis, rows)):
                 break
         return fit.local
 
     return round_the_seam(analysis, rows, cleared)
 
 
-def _push(analysis: TakeAnalysis, fit: Fit, volumes: Volumes, ends: list[int], firmness: Array, weights: Array) -> bool:
+def _push(
+    analysis: TakeAnalysis, fit: PoseProblem, volumes: Volumes, ends: list[int], firmness: Array, weights: Array
+) -> bool:
     """Whether anything overlapped. The pushes are made smooth beforehand, so the frames can be solved apart."""
     size, pairs, world = analysis.size, volumes.pairs(), forward(analysis.skeleton.parents, fit.local)
     shares, lines = volumes.nearest(world, pairs)

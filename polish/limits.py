@@ -12,7 +12,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import Patch
 from ..posing.easing import changes, check_whole
-from ..posing.fit import Fit
+from ..posing.problem import PoseProblem
 from ..repair import Fault
 from ..solvers.joints import Joints, to_angles
 
@@ -55,9 +55,9 @@ def learn_limits(analysis: TakeAnalysis, faults: Sequence[Fault], margin: float)
 def enforce_limits(analysis: TakeAnalysis, bones: Sequence[int], rows: slice) -> list[Patch]:
     """Bring each bone to the nearest pose within the skeleton's limits. Frames that are within them are left alone."""
     check_whole(analysis, rows, np.array(bones))
-    fit = Fit(
+    fit = PoseProblem(
         analysis.skeleton,
-        Plan(turned=list(bones)),
+        Plan(unknown_rotation=list(bones)),
         analysis.local.at(rows).copy(),
         analysis.world.at(rows),
         analysis.size,

@@ -13,7 +13,7 @@ import numpy as np
 from ..analysis.contacts import Contact, contact_masks, speeds
 from ..analysis.floor import Floor, floor_under
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.travel import belt
+from ..analysis.travel import treadmill_offset
 from ..analysis.trust import Plan
 from ..analysis.upright import sole
 from ..motion import Pose
@@ -23,9 +23,9 @@ from ..motion.limbs import Limb
 from ..motion.series import envelope, moving_mean, runs, smoothstep
 from ..motion.take import Patch, forward
 from ..posing.clearing import EASE, keep_above
-from ..posing.easing import check_whole, faded, within
-from ..posing.fit import Fit
+from ..posing.easing import check_whole, edge_fade, faded
 from ..posing.loops import round_the_seam
+from ..posing.problem import PoseProblem
 
 _EASE = 0.25  # seconds
 _AT_REST = 0.12  # body sizes a second
@@ -56,7 +56,7 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carrie
     """
     if not analysis.ground.legs and not held:
         return analysis.local.at(rows)
-    skeleton, goal, moving = analysis.skeleton, analysis.world.copy(), belt(analysis)
+    skeleton, goal, moving = analysis.skeleton, analysis.world.copy(), treadmill_offset(analysis)
     found = Floor.of(analysis) if analysis.take.floor is None and analysis.ground.legs and len(analysis) > 3 else None
     every, radius = slice(0, len(analysis)), max(round(EASE * analysis.rate), 1)
     lowest = (analysis.body.points(analysis.world) @ analysis.ground.up).min(1)
@@ -82,8 +82,8 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carrie
     ends, turns = sorted(limb.end for limb in held), analysis.anatomy.turns & ~analysis.extremities
     turned = [bone for bone in np.flatnonzero(turns & skeleton.lineage[analysis.body.hub]).tolist() if bone not in ends]
     plan = Plan(turned, [analysis.body.hub] * bool(skeleton.can_move[analysis.body.hub]), ends, ends)
-    fit = Fit(skeleton, plan, local, forward(skeleton.parents, local), analysis.size, analysis.hinges)
-    keep_above(analysis, fit, lambda points: floor(points, rows), within(analysis, rows))
+    fit = PoseProblem(skeleton, plan, local, forward(skeleton.parents, local), analysis.size, analysis.hinges)
+    keep_above(analysis, fit, lambda points: floor(points, rows), edge_fade(analysis, rows))
     return local
 
 
@@ -112,7 +112,7 @@ def stand(
 ) -> Pose:
     """The pose (rows, bones) that has these limbs' ends at `goal`. All three poses given cover the whole take."""
     ends = [limb.end for limb in limbs]
-    weight = within(analysis, rows)[:, None]
+    weight = edge_fade(analysis, rows)[:, None]
     local, world, goal = local.at(rows).copy(), world.at(rows), goal.at(rows).copy()
     # A folded limb would swing right round for a small move of its end.
     move = goal.positions[:, ends] - world.positions[:, ends]
@@ -120,11 +120,11 @@ def stand(
     goal.positions[:, ends] -= move * (1 - weight * np.minimum(most / (norm(move) + 1e-30), 1))[..., None]
     goal.rotations[:, ends] = quat.slerp(world.rotations[:, ends], goal.rotations[:, ends], weight)
     plan = Plan(
-        turned=sorted(bone for limb in limbs for bone in (limb.upper, limb.lower)),
-        facing=sorted(ends),
-        placed=sorted(ends),
+        unknown_rotation=sorted(bone for limb in limbs for bone in (limb.upper, limb.lower)),
+        fixed_orientation=sorted(ends),
+        fixed_position=sorted(ends),
     )
-    fit = Fit(analysis.skeleton, plan, local, goal, analysis.size, analysis.hinges)
+    fit = PoseProblem(analysis.skeleton, plan, local, goal, analysis.size, analysis.hinges)
     hub = int(analysis.anatomy.hubs[ends[0]])
     if lower_hips and analysis.skeleton.can_move[hub]:
         drop = _drop(analysis, world, goal, limbs) * weight[:, 0]

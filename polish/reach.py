@@ -15,7 +15,7 @@ from ..motion.arrays import Array, cross, dot, norm, reject, scaled, unit
 from ..motion.series import smoothstep
 from ..motion.take import Patch
 from ..posing.easing import check_whole
-from ..posing.fit import Fit
+from ..posing.problem import PoseProblem
 from ..solvers.between import aim
 from ..solvers.tolerance import REACH
 
@@ -54,8 +54,12 @@ def reach(
         goal.rotations[:, joint] = quat.multiply(quat.exp(scaled(turn.take(nearest, 0), weight)), now.rotations)
         goal.positions[:, joint] = now.positions + scaled((wanted.positions - own.positions).take(nearest, 0), weight)
     facing = joints if match_rotation else []
-    plan = Plan(turned=[bone for bone in turning if bone not in facing], facing=facing, placed=joints)
-    fit = Fit(analysis.skeleton, plan, analysis.local.at(wide).copy(), goal, analysis.size, analysis.hinges)
+    plan = Plan(
+        unknown_rotation=[bone for bone in turning if bone not in facing],
+        fixed_orientation=facing,
+        fixed_position=joints,
+    )
+    fit = PoseProblem(analysis.skeleton, plan, analysis.local.at(wide).copy(), goal, analysis.size, analysis.hinges)
     fit.solve(continuous=True)
     if (pole is not None or invert) and len(turning) > 1:
         _swivel(fit, None if pole is None else pole[nearest], invert, weight)
@@ -81,8 +85,12 @@ def aim_at(
     aimed = aim(own.rotations, axis, targets - own.positions)
     turn = quat.log(quat.multiply(aimed, quat.inverse(own.rotations)))[nearest] * weight[:, None]
     wanted = quat.multiply(quat.exp(turn), analysis.world.rotations[wide, bone])
-    fit = Fit(
-        analysis.skeleton, Plan(turned=[bone]), analysis.local.at(wide).copy(), analysis.world.at(wide), analysis.size
+    fit = PoseProblem(
+        analysis.skeleton,
+        Plan(unknown_rotation=[bone]),
+        analysis.local.at(wide).copy(),
+        analysis.world.at(wide),
+        analysis.size,
     )
     fit.face(bone, wanted)
     fit.solve()
@@ -108,15 +116,15 @@ def _short_way(turns: Array) -> Array:
     return turns * np.copysign(1, turns[:, 0].sum())
 
 
-def _swivel(fit: Fit, pole: Array | None, invert: bool, weight: Array) -> None:
+def _swivel(fit: PoseProblem, pole: Array | None, invert: bool, weight: Array) -> None:
     """Turn the whole chain about the line from its top to the joint, which leaves the joint where it is."""
-    top, (joint,) = fit.world(fit.plan.turned[0]), fit.plan.placed
+    top, (joint,) = fit.world(fit.plan.unknown_rotation[0]), fit.plan.fixed_position
     axis = unit(fit.world(joint).positions - top.positions)
     angle = np.zeros(len(axis))
     if pole is not None:
-        middles = np.mean([fit.world(bone).positions for bone in fit.plan.turned[1:]], 0)
+        middles = np.mean([fit.world(bone).positions for bone in fit.plan.unknown_rotation[1:]], 0)
         side, wanted = reject(middles - top.positions, axis), reject(pole - top.positions, axis)
         angle = np.arctan2(dot(cross(side, wanted), axis), dot(side, wanted))
     angle = np.unwrap(angle + np.pi * invert)
     angle -= 2 * np.pi * np.round(angle.mean() / (2 * np.pi) - 1e-9)
-    fit.face(fit.plan.turned[0], quat.multiply(quat.exp(axis * (angle * weight)[:, None]), top.rotations))
+    fit.face(fit.plan.unknown_rotation[0], quat.multiply(quat.exp(axis * (angle * weight)[:, None]), top.rotations))

@@ -20,7 +20,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, unit
 from ..motion.series import moving_mean, runs
 from ..motion.take import Patch, forward
-from ..posing.easing import check_whole, faded, within
+from ..posing.easing import check_whole, edge_fade, faded
 from ..posing.loops import round_the_seam
 from .planting import stand
 
@@ -45,7 +45,7 @@ def smooth(
 
     def smoothed(analysis: TakeAnalysis, _: Array, rows: slice) -> Pose:
         local, weight = analysis.local.copy(), np.zeros((len(analysis), 1))
-        weight[rows, 0] = within(analysis, rows)
+        weight[rows, 0] = edge_fade(analysis, rows)
         for bone in chosen:
             local.rotations[:, bone] = _rotations(local.rotations[:, bone], per_frame)
         local.rotations[:, chosen] = quat.slerp(analysis.local.rotations[:, chosen], local.rotations[:, chosen], weight)

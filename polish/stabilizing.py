@@ -9,7 +9,7 @@ import numpy as np
 from ..analysis.contacts import contact_masks, find_contacts
 from ..analysis.jitter import jitter_of
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.travel import belt
+from ..analysis.travel import treadmill_offset
 from ..analysis.trust import Plan
 from ..analysis.upright import sole
 from ..errors import BonesetterError
@@ -18,7 +18,7 @@ from ..motion.arrays import Array, norm
 from ..motion.limbs import Limb
 from ..motion.series import runs
 from ..motion.take import Patch
-from ..posing.easing import blended, check_whole, within
+from ..posing.easing import blended, check_whole, edge_fade
 from ..posing.loops import round_the_seam
 from ..repair.methods.stabilize import stabilized
 from .planting import planted
@@ -42,14 +42,14 @@ def stabilize(analysis: TakeAnalysis, rows: slice | None = None, strength: float
         steady.rate, steady.limbs, steady.ground = analysis.rate, analysis.limbs, analysis.ground
         local = planted(steady, _standing(steady, strength * jitter_of(analysis)), slice(0, len(steady)), True)
         inside = local.at(slice(rows.start - wide.start, rows.stop - wide.start))
-        return blended(analysis.local.at(rows), inside, within(analysis, rows))
+        return blended(analysis.local.at(rows), inside, edge_fade(analysis, rows))
 
     return round_the_seam(analysis, rows, solved) if len(analysis) >= 8 else []
 
 
 def _standing(analysis: TakeAnalysis, jitter: float) -> dict[Limb, Array]:
     """The contacts in which the foot moves no further than the tracker could have made it. Any other really slides."""
-    held, moving = contact_masks(analysis, find_contacts(analysis)), belt(analysis)[:, None]
+    held, moving = contact_masks(analysis, find_contacts(analysis)), treadmill_offset(analysis)[:, None]
     for limb, mask in held.items():
         points = (sole(analysis.skeleton, limb, analysis.world) + moving) / analysis.size
         for start, stop in runs(mask):

@@ -12,7 +12,7 @@ from ..motion.series import envelope, moving_mean
 from ..motion.take import forward
 from ..solvers.terms import Bends, Places, Term
 from .easing import difference, displaced
-from .fit import Fit
+from .problem import PoseProblem
 from .terms import AboveFloor
 
 EASE = 0.035  # seconds: a quarter of the time in which a push comes and goes
@@ -21,7 +21,7 @@ _JUMPY = 0.1  # radians
 _HEAVY = 12.0  # how much less readily the body moves, by its size, than a limb turns by a radian
 
 
-def keep_above(analysis: TakeAnalysis, fit: Fit, floor: Callable[[Array], Array], weights: Array) -> bool:
+def keep_above(analysis: TakeAnalysis, fit: PoseProblem, floor: Callable[[Array], Array], weights: Array) -> bool:
     """Lift whatever the fit's plan can move, and say if anything was too low. Its samples are a run of frames.
 
     `floor` takes points (frames, points, 3) to the least height of each, and `weights` (frames,) fades the lift. The
@@ -40,8 +40,10 @@ def keep_above(analysis: TakeAnalysis, fit: Fit, floor: Callable[[Array], Array]
     lifts = envelope(depths, max(round(EASE * analysis.rate), 1)) * weights[:, None]
     levels = np.where(lifts > 0, heights + lifts, np.clip(levels, heights - 9, heights))
     above = analysis.skeleton.lineage[:, body.bones[loose][depths.any(0)]].any(1)
-    turning = [bone for bone in plan.turned if analysis.anatomy.turns[bone] and (above[bone] or plan.placed)]
-    sliding = [bone for bone in plan.moved if bone == body.hub]
+    turning = [
+        bone for bone in plan.unknown_rotation if analysis.anatomy.turns[bone] and (above[bone] or plan.fixed_position)
+    ]
+    sliding = [bone for bone in plan.unknown_position if bone == body.hub]
 
     def terms(rows: Array) -> list[Term]:
         places = world.positions[rows][:, sliding]
@@ -60,7 +62,7 @@ def keep_above(analysis: TakeAnalysis, fit: Fit, floor: Callable[[Array], Array]
 
 def nudge(
     analysis: TakeAnalysis,
-    fit: Fit,
+    fit: PoseProblem,
     rows: Array,
     terms: Callable[[Array], list[Term]],
     turning: list[int],
@@ -70,7 +72,7 @@ def nudge(
     if not len(rows):
         return False
     span, radius = slice(rows[0], rows[-1] + 1), max(round(EASE * analysis.rate), 1)
-    start, bones = fit.local.at(span).copy(), [*turning, *fit.plan.facing, *sliding]
+    start, bones = fit.local.at(span).copy(), [*turning, *fit.plan.fixed_orientation, *sliding]
     fit.weigh_apart(rows, terms, turning, sliding, 5)
     change = difference(start, fit.local.at(span))[:, bones]
     smooth = moving_mean(moving_mean(change, radius), radius)
@@ -86,7 +88,7 @@ def nudge(
     return bool(jumpy.any())
 
 
-def staying(analysis: TakeAnalysis, fit: Fit, bones: list[int], rows: Array) -> Bends:
+def staying(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], rows: Array) -> Bends:
     """The bones' present rotations as goals. One that carries more is the less ready to turn."""
     values, loads = fit.local.rotations[rows][:, bones], analysis.skeleton.lineage[bones] @ analysis.anatomy.reach
     return Bends(np.array(bones, int), values, even(values, 1 + np.minimum(2 * loads / analysis.size, 8)))

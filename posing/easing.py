@@ -42,7 +42,7 @@ def faded(offsets: Array, held: Array, frames: int) -> Array:
     return result
 
 
-def within(analysis: TakeAnalysis, rows: slice) -> Array:
+def edge_fade(analysis: TakeAnalysis, rows: slice) -> Array:
     """(rows,): 1, fading to 0 at each end of the rows that is not an end of the take."""
     numbers, ease = np.arange(rows.start, rows.stop), min(_EASE * analysis.rate, (rows.stop - rows.start) / 3) + 1
     start = smoothstep((numbers - rows.start + 1) / ease) if rows.start else np.ones(len(numbers))

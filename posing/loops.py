@@ -15,7 +15,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, reject
 from ..motion.take import Patch, forward
 from .easing import changes, check_whole, difference, displaced, faded
-from .fit import Fit
+from .problem import PoseProblem
 
 _CLOSED = 1e-3  # radians or body sizes
 _NEARLY = 1.0  # likewise: no blend hides a wider seam
@@ -176,5 +176,7 @@ def _blended(loop: Loop, gap: Array, slope: Array, share: float) -> list[Patch]:
     change[:frames, loop.carrier, 3:] = back
     local, turned = displaced(analysis.local, change), np.flatnonzero(change[..., :3].any((0, 2))).tolist()
     for end in (slice(frames), slice(count - frames, count)):
-        Fit(analysis.skeleton, Plan(turned=turned), local.at(end), analysis.world.at(end), analysis.size).solve()
+        PoseProblem(
+            analysis.skeleton, Plan(unknown_rotation=turned), local.at(end), analysis.world.at(end), analysis.size
+        ).solve()
     return changes(analysis, local, slice(0, count))

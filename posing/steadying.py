@@ -20,7 +20,7 @@ from ..motion.take import forward
 from ..solvers.between import aim
 from ..solvers.terms import Facings, Places, Term
 from .clearing import even
-from .fit import Fit
+from .problem import PoseProblem
 
 _PLACE, _FACING = 0.02, 0.25  # body sizes and radians: how well the two courses are known
 _SNAP = 0.6  # radians by which a turn differs from the one before it, at 30 frames a second
@@ -32,14 +32,14 @@ def steadied(analysis: TakeAnalysis, plan: Plan, local: Pose, strength: float) -
     """`local` (frames, bones) is a run of frames. Only the plan's turned and moved bones change."""
     skeleton, anatomy, size, rate = analysis.skeleton, analysis.anatomy, analysis.size, analysis.take.rate
     seen, local = forward(skeleton.parents, local), local.copy()
-    small = [bone for bone in plan.turned if anatomy.reach[bone] < _SHORT * size]
-    large = [bone for bone in plan.turned if bone not in small]
-    paths = local.positions[:, plan.moved] / size
-    local.positions[:, plan.moved] = steady_course(paths, rate, _PATH * strength, shared=False) * size
+    small = [bone for bone in plan.unknown_rotation if anatomy.reach[bone] < _SHORT * size]
+    large = [bone for bone in plan.unknown_rotation if bone not in small]
+    paths = local.positions[:, plan.unknown_position] / size
+    local.positions[:, plan.unknown_position] = steady_course(paths, rate, _PATH * strength, shared=False) * size
     local.rotations[:, small] = _steady_rotations(local.rotations[:, small], rate, strength)
     if not large:
         return local
-    fit, hub = Fit(skeleton, plan, local, seen, size, analysis.hinges), int(anatomy.hubs[large[0]])
+    fit, hub = PoseProblem(skeleton, plan, local, seen, size, analysis.hinges), int(anatomy.hubs[large[0]])
     (bones, offsets), tracked = _markers(analysis, large), strength * jitter_of(analysis) > JITTERY
     points = seen.positions[:, bones] + quat.rotate(seen.rotations[:, bones], offsets) - seen.positions[:, [hub]]
     points = steady_course(points / size, rate, strength) * size + fit.world(hub).positions[:, None]

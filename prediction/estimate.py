@@ -41,7 +41,9 @@ def estimate_error(analysis: TakeAnalysis, plan: Plan, expected: Forecast) -> fl
     hardness = np.exp(np.log(expected.difficulty).mean(1))
     relative = errors.reshape(count, -1).mean(1) / hardness[samples.trials]
     # Few independent trials understate the worst case. A whole body's errors have a longer tail still.
-    margin = (1 + 1 / independent) * (_WHOLE_BODY if plan.turned and analysis.body.hub in plan.moved else 1)
+    margin = (1 + 1 / independent) * (
+        _WHOLE_BODY if plan.unknown_rotation and analysis.body.hub in plan.unknown_position else 1
+    )
     likely = np.quantile(relative, _CONFIDENCE) * min(hardness[0], 2 * hardness[1:].max())
     return float(likely * margin + _LEAST * analysis.size)
 
@@ -54,6 +56,6 @@ def _spread(analysis: TakeAnalysis, plan: Plan, windows: Windows, local: Pose) -
     here = local.at(np.full(len(outside), length // 2))
     elsewhere, bones = here.copy(), plan.changed
     elsewhere.rotations[:, bones] = analysis.local.rotations[outside][:, bones]
-    elsewhere.positions[:, plan.moved] = analysis.local.positions[outside][:, plan.moved]
+    elsewhere.positions[:, plan.unknown_position] = analysis.local.positions[outside][:, plan.unknown_position]
     apart = distance(forward(analysis.skeleton.parents, here), forward(analysis.skeleton.parents, elsewhere), analysis)
     return float(apart.mean())

@@ -50,7 +50,7 @@ def kernels(
         linear, far = linear + 2 * kept_line, (2 * far + kept_far) / 3
 
     adrift, askew = plan.unknown(skeleton.parents)
-    if adrift[hub] and not plan.turned:  # the whole body is displaced, so its shape is still right
+    if adrift[hub] and not plan.unknown_rotation:  # the whole body is displaced, so its shape is still right
         adrift = np.arange(len(skeleton)) == hub
     seen = ~np.r_[adrift[bones], askew[bones]]
     if seen.any():

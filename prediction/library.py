@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..analysis.take_analysis import TakeAnalysis
+from ..common.wording import listing
 from ..errors import BonesetterError
 from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
@@ -17,7 +18,6 @@ from ..motion.arrays import Array, dot, norm, unit
 from ..motion.mirror import mirrored, twin_bones
 from ..motion.series import widen
 from ..motion.take import forward
-from ..wording import listing
 
 MOST_POSES = 4_000_000  # frames times bones in a library, before it is mirrored
 

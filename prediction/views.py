@@ -48,10 +48,10 @@ def forecast(
     source, windows = _windows(analysis, plan, gap, kept, library)
     samples, sound = Samples.of(windows), _sound_bones(analysis, plan, windows)
 
-    turning = [bone for bone in plan.turned if anatomy.turns[bone] and major[bone]]
-    sliding = [bone for bone in plan.moved if anatomy.moves[bone] and skeleton.lineage[bone, hub]]
-    bent = plan.turned + plan.facing
-    oriented = [bone for bone in turning if sound[bone] and skeleton.parents[bone] >= 0 and plan.facing]
+    turning = [bone for bone in plan.unknown_rotation if anatomy.turns[bone] and major[bone]]
+    sliding = [bone for bone in plan.unknown_position if anatomy.moves[bone] and skeleton.lineage[bone, hub]]
+    bent = plan.unknown_rotation + plan.fixed_orientation
+    oriented = [bone for bone in turning if sound[bone] and skeleton.parents[bone] >= 0 and plan.fixed_orientation]
     loose = skeleton.lineage[turning + sliding].any(0) & plan.unknown(skeleton.parents)[0] & sound
     loose &= anatomy.turns & major[skeleton.parents] & (norm(anatomy.usual.positions) > _MAJOR * analysis.size)
     located = sorted({*np.flatnonzero(loose).tolist(), *sliding})
@@ -60,18 +60,20 @@ def forecast(
         rotation_signals(source.local.rotations, bent, windows),
         rotation_signals(source.world.rotations, oriented, windows),
         position_signals(source.world.positions, located, windows, heading, analysis.size),
-        position_signals(source.local.positions, plan.moved, windows, quat.identity(len(heading)), analysis.size),
+        position_signals(
+            source.local.positions, plan.unknown_position, windows, quat.identity(len(heading)), analysis.size
+        ),
     ]
     known = np.concatenate([view.known for view in (views[:3] if bent or located else views)], 2)
     likeness = kernels(source, plan, windows, heading, known, sound) if can_learn(windows) else []
     bends, facings, places, shifts = predictions = predict(views, likeness, windows, samples, analysis.rate, guess)
 
     local = source.local.at(samples.rows)
-    local.rotations[:, bent], local.positions[:, plan.moved] = bends.values, shifts.values
+    local.rotations[:, bent], local.positions[:, plan.unknown_position] = bends.values, shifts.values
     goals = [
         Goal(bone, rotation=value, rotation_weight=weight, local=True)
         for bone, value, weight in bends.tracks(bent)
-        if bone in turning or bone in plan.facing
+        if bone in turning or bone in plan.fixed_orientation
     ]
     goals += [Goal(bone, rotation=value, rotation_weight=weight) for bone, value, weight in facings.tracks(oriented)]
     goals += [Goal(bone, position=value, position_weight=weight) for bone, value, weight in places.tracks(located)]
@@ -90,14 +92,14 @@ def _windows(
     broken = _trouble(analysis, near)[:, np.array(plan.changed)[reach >= _MINOR * reach.max()]].any(1)
     broken |= (analysis.no_rotation[near] | analysis.no_position[near] | analysis.pending[near])[:, plan.changed].any(1)
     unfit = (analysis.suspect[near] | analysis.pending[near])[:, line].any(1)
-    most = _EXAMPLES_IF_HELD if plan.placed or plan.facing else _EXAMPLES
+    most = _EXAMPLES_IF_HELD if plan.fixed_position or plan.fixed_orientation else _EXAMPLES
     source, starts = analysis, np.zeros(0, int)
     # Of a run of kept frames, the ends say all that matters.
     kept = kept[(np.diff(kept, prepend=-2) > 1) | (np.diff(kept, append=np.inf) > 1)]
     own = slice(gap.start - near.start, gap.stop - near.start)
     windows = lay_windows(own, broken, unfit, analysis.rate, most, kept)
     windows = replace(windows, starts=windows.starts + near.start)
-    if library is not None and (library.examples or not (plan.placed or plan.facing)):
+    if library is not None and (library.examples or not (plan.fixed_position or plan.fixed_orientation)):
         source, bad = library.joined(near)
         starts = windows.clear_of(bad[:, line].any(1)) + len(analysis)
     if not len(starts):
@@ -115,7 +117,7 @@ def _unlikeness(source: TakeAnalysis, plan: Plan, windows: Windows, starts: Arra
     weights = (
         np.minimum(anatomy.reach / source.size, 0.7) * anatomy.turns * (anatomy.hubs != np.arange(len(anatomy.hubs)))
     )
-    weights *= np.where(np.isin(np.arange(len(weights)), plan.turned), 1, 0.4)
+    weights *= np.where(np.isin(np.arange(len(weights)), plan.unknown_rotation), 1, 0.4)
     bones, total = np.argsort(-weights)[:16], np.zeros(len(starts))
     for side in (side for side in (windows.before, windows.after) if len(side)):
         rows = np.r_[windows.starts[0], starts][:, None] + side[[0, min(3, len(side) - 1)]]

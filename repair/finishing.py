@@ -14,8 +14,8 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.series import spline_weights
 from ..posing.clearing import keep_above
-from ..posing.easing import difference, displaced, within
-from ..posing.fit import Fit
+from ..posing.easing import difference, displaced, edge_fade
+from ..posing.problem import PoseProblem
 from ..solvers.joints import to_angles, to_rotations
 from .job import Job
 
@@ -35,8 +35,8 @@ def finish(job: Job, draft: Pose) -> Finished:
         bones = job.plan.changed
         change = np.tensordot(bumps(job), difference(local.at(job.kept), wanted)[:, bones], 1)
         local.rotations[:, bones], local.positions[:, bones] = displaced(local.at(slice(None), bones), change)
-    fit = Fit(analysis.skeleton, plan, local, seen, analysis.size, analysis.hinges)
-    sliding = [bone for bone in plan.moved if analysis.skeleton.lineage[bone, analysis.anatomy.hubs[bone]]]
+    fit = PoseProblem(analysis.skeleton, plan, local, seen, analysis.size, analysis.hinges)
+    sliding = [bone for bone in plan.unknown_position if analysis.skeleton.lineage[bone, analysis.anatomy.hubs[bone]]]
     moves = analysis.anatomy.moves
     solvers = fit.solve(job.solver, [bone for bone in sliding if moves[bone]], np.flatnonzero(moves).tolist())
     _stay_above_the_floor(job, fit)
@@ -49,9 +49,9 @@ def known(job: Job) -> tuple[Plan, Pose]:
     """The plan with the held joints in it, and the poses (gap frames, bones) in the world that it trusts."""
     analysis, plan = job.analysis, job.plan
     seen = analysis.world.at(job.gap).copy()
-    if len(job.posed) and plan.facing + plan.placed:
+    if len(job.posed) and plan.fixed_orientation + plan.fixed_position:
         # A trusted child that the animator moved on one frame goes there gradually.
-        bones = sorted({*plan.facing, *plan.placed})
+        bones = sorted({*plan.fixed_orientation, *plan.fixed_position})
         path, wanted = seen.at(slice(None), bones), analysis.world.at(job.gap.start + job.kept).at(slice(None), bones)
         path.rotations[job.kept], path.positions[job.kept] = bridged = passing(job, analysis.world).at(
             slice(None), bones
@@ -60,12 +60,17 @@ def known(job: Job) -> tuple[Plan, Pose]:
         seen.rotations[:, bones], seen.positions[:, bones] = displaced(path, change)
     for hold in job.holds:
         bone = analysis.skeleton.joint(hold.bone)
-        if not any(analysis.skeleton.lineage[above, bone] and above != bone for above in plan.turned + plan.moved):
+        if not any(
+            analysis.skeleton.lineage[above, bone] and above != bone
+            for above in plan.unknown_rotation + plan.unknown_position
+        ):
             raise BonesetterError(f"{hold.bone!r} cannot be held, since no bone above it is being repaired.")
         seen.rotations[:, bone], seen.positions[:, bone] = hold.path(analysis, job.gap)
-        turned = [other for other in plan.turned if other != bone]
-        facing = sorted({*plan.facing, *({bone} & {*plan.turned})})
-        plan = replace(plan, turned=turned, facing=facing, placed=sorted({*plan.placed, bone}))
+        turned = [other for other in plan.unknown_rotation if other != bone]
+        facing = sorted({*plan.fixed_orientation, *({bone} & {*plan.unknown_rotation})})
+        plan = replace(
+            plan, unknown_rotation=turned, fixed_orientation=facing, fixed_position=sorted({*plan.fixed_position, bone})
+        )
     return plan, seen
 
 
@@ -92,12 +97,15 @@ def bumps(job: Job) -> Array:
     return weights[:, len(before) : len(before) + len(job.kept)]
 
 
-def _stay_above_the_floor(job: Job, fit: Fit) -> None:
+def _stay_above_the_floor(job: Job, fit: PoseProblem) -> None:
     analysis, gap = job.analysis, job.gap
     if not analysis.ground.legs and analysis.take.floor is None:
         return
-    weights = within(analysis, gap) * (np.clip(1 - bumps(job).sum(1), 0, 1) if len(job.kept) else 1)
-    if keep_above(analysis, fit, lambda points: floor_in_gap(analysis, points, gap), weights) and fit.plan.placed:
+    weights = edge_fade(analysis, gap) * (np.clip(1 - bumps(job).sum(1), 0, 1) if len(job.kept) else 1)
+    if (
+        keep_above(analysis, fit, lambda points: floor_in_gap(analysis, points, gap), weights)
+        and fit.plan.fixed_position
+    ):
         fit.solve(job.solver)
 
 
@@ -110,7 +118,7 @@ def _bridge_locks(job: Job, local: Pose) -> None:
     if skeleton.limits is None or not edges:
         return
     locks = skeleton.limits.locked | (skeleton.limits.stiffness >= 1)
-    if bones := [bone for bone in job.plan.turned + job.plan.facing if locks[bone].any()]:
+    if bones := [bone for bone in job.plan.unknown_rotation + job.plan.fixed_orientation if locks[bone].any()]:
         rest = skeleton.rest.rotations[bones]
         ends = np.unwrap(to_angles(quat.relative(rest, job.analysis.local.rotations[edges][:, bones])), axis=0)
         line = np.linspace(ends[0], ends[-1], job.length + 2)[1:-1]

@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..analysis.crossings import crossed_pair
-from ..analysis.flicker import lulls
+from ..analysis.flicker import good_frames_in_flicker
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan, decide
 from ..analysis.unsteadiness import is_unsteady
+from ..common.wording import count, share_of_body
 from ..errors import BonesetterError, check_choice
 from ..finding.fault import Fault
 from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.series import runs
 from ..motion.take import Patch
-from ..posing.fit import Fit
 from ..posing.loops import Loop
+from ..posing.problem import PoseProblem
 from ..prediction.library import Example, Library
-from ..wording import count, share_of_body
 from .finishing import Finished, finish, passing
 from .guides import NO_GUIDES, Guides
 from .job import Draft, Job
@@ -116,8 +116,8 @@ def carry_out(job: Job, method: Callable[[Job], Draft] | None = None) -> tuple[D
     """With no method given, fill the gap. If it ends inside a wider hole, the whole hole has to be predicted."""
     analysis, plan, rows = job.analysis, job.plan, job.gap
     if method is None:
-        hole = (analysis.no_rotation[:, plan.turned] | analysis.pending[:, plan.turned]).any(1)
-        hole |= (analysis.no_position[:, plan.moved] | analysis.pending[:, plan.moved]).any(1)
+        hole = (analysis.no_rotation[:, plan.unknown_rotation] | analysis.pending[:, plan.unknown_rotation]).any(1)
+        hole |= (analysis.no_position[:, plan.unknown_position] | analysis.pending[:, plan.unknown_position]).any(1)
         hole[rows] = True
         gap = next(slice(start, stop) for start, stop in runs(hole) if start <= rows.start < stop)
         job = replace(job, gap=gap, kept=job.kept + rows.start - gap.start, posed=job.posed + rows.start - gap.start)
@@ -132,23 +132,31 @@ def _repair(
 ) -> Repair:
     kept = options.guides.marked(analysis.take, fault, rows)
     plan, method = _choose(analysis, bones, rows, options.child, rows.start + np.flatnonzero(kept.any(1)))
-    if not plan.turned and not plan.moved:
+    if not plan.unknown_rotation and not plan.unknown_position:
         return _unchanged(analysis, fault, rows, "nothing to change")
-    if rows.stop - rows.start == len(analysis) and method is None and not plan.placed:
+    if rows.stop - rows.start == len(analysis) and method is None and not plan.fixed_position:
         cause = f"the range covers the whole take, so nothing says where {fault.subject()} belongs"
         return _unchanged(analysis, fault, rows, NOT_REPAIRED, cause)
     guides = options.guides
     job = Job(analysis, plan, rows, options.solver, holds=guides.holds, contacts=guides.contacts_in(analysis, rows))
     job = replace(job, library=library, guess=options.guess, posed=np.flatnonzero(kept[:, plan.changed].any(1)))
     if method is None:
-        kept[lulls(analysis, plan.turned + plan.moved, rows) & ~kept.any(1)] = True
+        kept[good_frames_in_flicker(analysis, plan.unknown_rotation + plan.unknown_position, rows) & ~kept.any(1)] = (
+            True
+        )
     job = _with_kept_poses(job, kept, method)
     if len(job.kept) == job.length:
         return Repair(fault, Patch(rows, analysis.local.at(rows).copy(), plan.changed, []), "every pose kept", 0, 0, "")
     draft, finished = carry_out(job, method)
     # Chosen bones that turn out to be right are keyed with the rest, so that the repair shows as one block of keys.
-    chosen = [bone for bone in bones if plan.turned and analysis.anatomy.turns[bone]]
-    patch = Patch(rows, finished.local.copy(), sorted({*plan.turned, *plan.facing, *chosen}), plan.moved, plan.placed)
+    chosen = [bone for bone in bones if plan.unknown_rotation and analysis.anatomy.turns[bone]]
+    patch = Patch(
+        rows,
+        finished.local.copy(),
+        sorted({*plan.unknown_rotation, *plan.fixed_orientation, *chosen}),
+        plan.unknown_position,
+        plan.fixed_position,
+    )
     words, doubt = (
         _words(job, draft, finished),
         draft.doubt or _doubt(job, draft, finished, method is None and draft.method != UNDONE),
@@ -168,7 +176,9 @@ def _choose(
     """What is unknown, and the method for it; None to fill it. The motion decides, whatever the fault is called."""
     if child == "AUTO" and (pair := crossed_pair(analysis, bones, rows)) is not None:
         swapped = unswapped(analysis, pair, rows)
-        return Plan(turned=swapped.turned), lambda _: Draft(swapped.local, "swapped back", 0.01 * analysis.size)
+        return Plan(unknown_rotation=swapped.turned), lambda _: Draft(
+            swapped.local, "swapped back", 0.01 * analysis.size
+        )
     if is_unsteady(analysis, bones, rows):
         turns, moves = analysis.anatomy.turns, analysis.anatomy.moves
         return Plan([bone for bone in bones if turns[bone]], [bone for bone in bones if moves[bone]]), stabilize
@@ -194,27 +204,36 @@ def _with_kept_poses(job: Job, kept: Array, method: Callable[[Job], Draft] | Non
     guided = replace(job, kept=np.flatnonzero(kept.any(1)))
     poses, marked = local.at(guided.kept), kept[guided.kept]
     # A bone that was not marked is where a fill without the marks has it, or where its trusted orientation puts it.
-    if not marked[:, plan.turned + plan.moved].all():
+    if not marked[:, plan.unknown_rotation + plan.unknown_position].all():
         for values, filled in zip(poses, carry_out(replace(job, posed=job.kept), method)[1].local.at(guided.kept)):
             values[~marked] = filled[~marked]
-    if plan.facing and len(guided.kept) < job.length:
-        fit, seen = Fit(skeleton, Plan(), poses, poses, analysis.size), passing(guided, analysis.world)
-        for bone in plan.facing:
+    if plan.fixed_orientation and len(guided.kept) < job.length:
+        fit, seen = PoseProblem(skeleton, Plan(), poses, poses, analysis.size), passing(guided, analysis.world)
+        for bone in plan.fixed_orientation:
             fit.face(bone, np.where(marked[:, [bone]], fit.world(bone).rotations, seen.rotations[:, bone]))
     for index, row in enumerate((job.gap.start + guided.kept).tolist()):
-        analysis.apply(Patch(slice(row, row + 1), poses.at([index]), plan.turned + plan.facing, plan.moved))
+        analysis.apply(
+            Patch(
+                slice(row, row + 1),
+                poses.at([index]),
+                plan.unknown_rotation + plan.fixed_orientation,
+                plan.unknown_position,
+            )
+        )
     return guided
 
 
 def _words(job: Job, draft: Draft, finished: Finished) -> str:
     plan, words = job.plan, draft.method
     kept = "".join(
-        job.analysis.skeleton.called(plan.placed[-1:] or plan.facing[:1], job.analysis.take.frames[job.gap.start])
+        job.analysis.skeleton.display_names(
+            plan.fixed_position[-1:] or plan.fixed_orientation[:1], job.analysis.take.frames[job.gap.start]
+        )
     )
-    if plan.placed:
+    if plan.fixed_position:
         solvers = " and ".join(sorted(finished.solvers))
         words = f"{solvers + ' IK, ' if solvers else ''}{kept} kept in place"
-    elif plan.facing:
+    elif plan.fixed_orientation:
         words = f"predicted, {kept} kept its orientation"
     through = [f"through {count(len(job.posed), 'kept pose')}"] * bool(len(job.posed))
     return ", ".join([words, *through, *(f"{hold.bone} held" for hold in job.holds)])
@@ -226,7 +245,7 @@ def _doubt(job: Job, draft: Draft, finished: Finished, filled: bool) -> str:
         joint = "held joint" if job.holds else "child"
         return f"the {joint} is out of reach by {share_of_body(finished.miss.max() / analysis.size)}"
     longest = np.diff(np.r_[-1, job.kept, job.length]).max() - 1
-    if filled and not job.plan.placed and longest > _LONGEST_GUESS * analysis.rate:
+    if filled and not job.plan.fixed_position and longest > _LONGEST_GUESS * analysis.rate:
         return "the gap is too long to predict"
     if draft.method == UNDONE and (job.gap.start == 0 or job.gap.stop == len(analysis)) and longest > analysis.rate:
         return "only one edge shows the offset, and the other side of it may be the wrong one"
@@ -240,7 +259,7 @@ def _doubt(job: Job, draft: Draft, finished: Finished, filled: bool) -> str:
 def _whirls(job: Job, finished: Finished) -> bool:
     """Whether a large bone turns far faster all through the fill than it does beside it, as over a cut."""
     analysis, gap = job.analysis, job.gap
-    bones = [bone for bone in job.plan.turned if not analysis.extremities[bone]]
+    bones = [bone for bone in job.plan.unknown_rotation if not analysis.extremities[bone]]
     if not bones or len(finished.miss) != job.length or job.length < 3 or gap.start < 2 or gap.stop > len(analysis) - 2:
         return False
     inside = quat.angle(finished.local.rotations[1:, bones], finished.local.rotations[:-1, bones]).mean(0)

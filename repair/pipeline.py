@@ -9,16 +9,16 @@ import numpy as np
 
 from ..analysis import sections
 from ..analysis.take_analysis import TakeAnalysis
+from ..common.progress import finish, scaled
 from ..errors import BonesetterError
 from ..finding.evidence import stride_of
-from ..finding.fault import Fault, within
+from ..finding.fault import Fault, faults_in
 from ..finding.search import find_faults, found_spans, sure_line
 from ..finding.spans import Scores, Span
 from ..motion import Take
 from ..motion.series import runs, widen
 from ..motion.take import Patch
 from ..prediction.library import Example
-from ..steps import finish, scaled
 from .one_fault import NOT_REPAIRED, Options, Repair, repair_steps
 
 _LOOKS_AGAIN = 2
@@ -77,7 +77,7 @@ def clean_steps(
     for group in sections.groups(take, ranges):
         rows = sections.around(take, min(ranges[i].start for i in group), max(ranges[i].stop for i in group))
         section, own = take.part(rows), set(group)
-        others = within(section, [*spared, *(fault for index, fault in enumerate(faults) if index not in own)])
+        others = faults_in(section, [*spared, *(fault for index, fault in enumerate(faults) if index not in own)])
         work = _Section(section, [faults[i] for i in group], others, options, sensitivity).cleaned()
         repairs = yield from scaled(work, share, share := share + len(group) / len(faults))
         done += [(group[i], replace(repair, patch=repair.patch.shifted(rows.start))) for i, repair in repairs]
@@ -161,7 +161,7 @@ class _Section:
         start, stop = min(span.start for span in (own, *left)), max(span.stop for span in (own, *left))
         if (start, stop, bones) == (own.start, own.stop, own.bones):
             return None
-        names = analysis.skeleton.called(sorted(bones), frames[(start + stop) // 2])
+        names = analysis.skeleton.display_names(sorted(bones), frames[(start + stop) // 2])
         return replace(fault, bones=names, first=float(frames[start]), last=float(frames[stop - 1]))
 
     def _built_on(self, faults: dict[int, Fault]) -> dict[int, Fault]:
@@ -177,7 +177,7 @@ class _Section:
         """With a fault that covers all that changed. It needs review if the classifier still sees a fault there."""
         patch, skeleton = repair.patch, self.take.skeleton
         bones = sorted({*skeleton.indices(repair.fault.bones), *patch.turned, *patch.moved})
-        fault = replace(repair.fault, bones=skeleton.called(bones, (repair.fault.first + repair.fault.last) / 2))
+        fault = replace(repair.fault, bones=skeleton.display_names(bones, (repair.fault.first + repair.fault.last) / 2))
         own = Span(patch.rows.start - 1, patch.rows.stop + 1, {*bones}, 0)
         still = any(span.overlap(own) and span.bones & own.bones for span in left)
         return replace(repair, fault=fault, review=repair.review or still * "the motion still looks wrong here")

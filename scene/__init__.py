@@ -2,9 +2,11 @@
 
 from . import ik_edit, keypoints, layers, review
 from .armature.baking import bake
-from .bvh import export_bvh, import_bvh
+from .faults.repairing import find_faults, repair_faults, repair_range
 from .fcurves.animation import NeedsBaking
-from .polishing import (
+from .files.bvh import export_bvh, import_bvh
+from .stored.kept_poses import forget_poses, keep_pose
+from .tools.polishing import (
     close_loop,
     enforce_limits,
     find_contacts,
@@ -16,10 +18,8 @@ from .polishing import (
     smooth,
     stabilize,
 )
-from .repairing import find_faults, repair_faults, repair_range
-from .solving import SolvedBone, solve_bone, solve_chain
-from .stored.kept_poses import forget_poses, keep_pose
-from .targets import add_target, aim, pin, reach
+from .tools.solving import SolvedBone, solve_bone, solve_chain
+from .tools.targets import add_target, aim, pin, reach
 
 __all__ = [
     "NeedsBaking",

@@ -18,15 +18,15 @@ from ..motion.arrays import Array, norm, reject, transform, unit
 from ..motion.take import Patch
 from ..posing.easing import check_whole
 from ..posing.loops import still_looping
-from . import targets
 from .armature.evaluation import evaluate
 from .armature.reading import Rig
 from .armature.rest import decompose
 from .armature.writing import write_patches
-from .empties import animated_empty, remove_empty
 from .fcurves.animation import OWN_CONSTRAINT, Animation, NeedsBaking
 from .fcurves.edits import Edit
 from .stored.records import VERSION, record_of
+from .tools import targets
+from .tools.empties import animated_empty, remove_empty
 
 __all__ = ["apply", "begin", "cancel"]
 

@@ -16,16 +16,16 @@ from ..formats.points import read_points
 from ..formats.points.file import open_points
 from ..keypoints import Fitted, Model, Recording
 from ..keypoints import fit as fit_model
-from ..keypoints.posing import axis_named, on_scene_frames, to_take
+from ..keypoints.fitting.as_take import axis_named, on_scene_frames, to_take
 from ..keypoints.recording import METRES
 from ..motion import quaternions as quat
-from . import versions
+from .armature.body_model import key_armature, model_of
 from .armature.building import build_armature, fit_scene
-from .armature_model import key_armature, model_of
+from .faults.marker_faults import find_marker_faults, repair_marker_faults
+from .fcurves import versions
 from .fcurves.animation import Animation, rate_of
 from .fcurves.edits import Edit
-from .marker_faults import find_marker_faults, repair_marker_faults
-from .markers import KEYPOINT, marker_tracks
+from .fcurves.marker_tracks import KEYPOINT, marker_tracks
 
 __all__ = ["find_marker_faults", "fit", "import_points", "read_markers", "repair_marker_faults"]
 

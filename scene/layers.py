@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import BonesetterError
-from . import versions
-from .fcurves import layering
+from .fcurves import layering, versions
 from .fcurves.animation import Animation, check_armature, check_local
 from .fcurves.edits import Edit, Original
 from .fcurves.keys import FIELDS, read_keys

@@ -6,18 +6,18 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..common.progress import finish
 from ..errors import BonesetterError
 from ..finding.notes import take_notes
 from ..finding.search import search_steps
 from ..repair import Fault, Repair
 from ..repair.pipeline import clean_steps
-from ..steps import finish
 from .armature.reading import Rig
-from .as_before import as_before
+from .faults.as_before import as_before
+from .faults.repairing import key_repairs, options_for, rig_for
 from .fcurves import layering
 from .fcurves.animation import Animation, check_armature, check_local
 from .fcurves.edits import Edit
-from .repairing import key_repairs, options_for, rig_for
 from .rigs.reading import open_rig
 from .stored import history, originals
 from .stored.bookkeeping import as_found, keeping_fingerprints, reopen

@@ -9,8 +9,7 @@ from bonesetter.motion import quaternions as quat
 from bonesetter.motion import roles
 from bonesetter.motion.arrays import norm, unit
 from bonesetter.motion.take import Y_UP_TO_Z_UP
-from bonesetter.scene import versions
-from bonesetter.scene.fcurves import channels
+from bonesetter.scene.fcurves import channels, versions
 from bonesetter.scene.fcurves.animation import Animation, bone_path
 from bonesetter.scene.fcurves.edits import Edit
 

@@ -4,8 +4,8 @@ import bpy
 import numpy as np
 
 from bonesetter.motion.take import Y_UP_TO_Z_UP
-from bonesetter.scene import versions
 from bonesetter.scene.armature.building import build_armature
+from bonesetter.scene.fcurves import versions
 from bonesetter.scene.fcurves.animation import Animation
 from bonesetter.scene.fcurves.keys import read_keys
 

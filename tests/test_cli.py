@@ -14,7 +14,7 @@ from takes import cut, damage, walk
 
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
-from bonesetter.scene import files
+from bonesetter.scene.files import loading as files
 
 FAULT = [{"bones": ["UpperArm.R", "Forearm.R"], "first": 41, "last": 52}]
 TRUTH = cut(walk(), slice(100))

@@ -197,10 +197,10 @@ def test_a_long_offset_is_taken_out_and_the_performance_kept(kind):
 def test_the_good_frames_of_a_flickering_fault_stay():
     truth, rows = wandering(), slice(100, 150)
     take, bones = offset(truth, "on the parent", rows)
-    lulls = np.r_[110:113, 130:132]
-    take.local.rotations[lulls] = truth.local.rotations[lulls]
+    good_frames_in_flicker = np.r_[110:113, 130:132]
+    take.local.rotations[good_frames_in_flicker] = truth.local.rotations[good_frames_in_flicker]
     result, _ = mend(take, bones, rows)
-    assert error(result, truth, lulls) < 1e-9
+    assert error(result, truth, good_frames_in_flicker) < 1e-9
     assert error(result, truth, rows) < 0.02
 
 

@@ -13,6 +13,7 @@ from rigs import build, curves, keys, retime, shown
 from takes import ARM, LEG, cut, damage, error, patched, thrashing, walk
 
 from bonesetter import BonesetterError
+from bonesetter.common.progress import finish
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.motion import quaternions as quat
@@ -21,7 +22,6 @@ from bonesetter.repair.one_fault import Options
 from bonesetter.repair.pipeline import clean_steps
 from bonesetter.scene import review
 from bonesetter.scene.fcurves.keys import read_keys
-from bonesetter.steps import finish
 
 ops = bpy.ops.bonesetter
 HERE = Path(__file__).parent

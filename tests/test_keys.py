@@ -10,11 +10,11 @@ from bonesetter import BonesetterError, scene
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.take import Patch, forward
 from bonesetter.repair import Fault
-from bonesetter.scene import versions
 from bonesetter.scene.armature.reading import Rig
 from bonesetter.scene.armature.rest import decompose
 from bonesetter.scene.armature.writing import write_patches
-from bonesetter.scene.fcurves import draft
+from bonesetter.scene.fcurves import key_buffer as draft
+from bonesetter.scene.fcurves import versions
 from bonesetter.scene.fcurves.animation import Animation
 from bonesetter.scene.fcurves.edits import Edit
 from bonesetter.scene.fcurves.keys import GENERATED, read_keys

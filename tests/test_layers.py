@@ -9,7 +9,9 @@ from takes import cut, damage, walk
 
 from bonesetter import BonesetterError, scene
 from bonesetter.motion import quaternions as quat
-from bonesetter.scene import ghost, layers, review, versions
+from bonesetter.scene import layers, review
+from bonesetter.scene.faults import ghost
+from bonesetter.scene.fcurves import versions
 from bonesetter.scene.fcurves.animation import Animation
 from bonesetter.scene.fcurves.keys import read_keys
 from bonesetter.ui.fault_list import likely_within, short

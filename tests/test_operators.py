@@ -5,11 +5,11 @@ import pytest
 from rigs import build, curves, keys, select, shown
 from takes import ARM, damage, walk
 
+from bonesetter.common.progress import finish
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.operators.filtering import shown_rows
 from bonesetter.scene import review
-from bonesetter.scene.ghost import ghost_of
-from bonesetter.steps import finish
+from bonesetter.scene.faults.ghost import ghost_of
 
 ops = bpy.ops.bonesetter
 

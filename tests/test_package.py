@@ -11,8 +11,8 @@ import bpy
 from surface import own_properties, structs, surface
 
 ROOT = Path(__file__).resolve().parents[1]
-LAYERS = ["motion", "solvers", "analysis", "posing", "prediction", "finding", "repair", "polish"]
-LAYERS += ["keypoints", "formats", "scene", "operators", "ui", "cli"]
+LAYERS = ["common", "motion", "solvers", "analysis", "posing", "prediction", "finding", "repair", "polish"]
+LAYERS += ["retarget", "clips", "keypoints", "formats", "scene", "operators", "ui", "cli"]
 
 WEIGHTS = {"finding/classifier.npz": 1e6, "prediction/prior.npz": 4e6}  # with the most bytes for each
 WHEEL = "wheels/c3d-0.6.0-py3-none-any.whl"

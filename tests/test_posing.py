@@ -12,7 +12,7 @@ from bonesetter.motion.arrays import norm, unit
 from bonesetter.motion.hinges import Hinge
 from bonesetter.motion.limbs import Limb
 from bonesetter.posing.banded import Normal
-from bonesetter.posing.fit import Fit
+from bonesetter.posing.problem import PoseProblem
 from bonesetter.posing.solve import solve
 from bonesetter.posing.terms import AboveFloor, HingeStops, Smoothly, Standing
 from bonesetter.solvers import Joints
@@ -124,7 +124,9 @@ def test_a_knee_that_is_asked_to_bend_backwards_stops_at_straight():
     backwards = Bends(
         np.array([shin]), np.tile(quat.exp(-0.6 * X), (4, 1, 1)), np.broadcast_to(10 * np.eye(3), (4, 1, 3, 3))
     )
-    fit = Fit(analysis.skeleton, Plan([shin]), analysis.local.at(rows).copy(), analysis.world.at(rows), 1.0, [hinge])
+    fit = PoseProblem(
+        analysis.skeleton, Plan([shin]), analysis.local.at(rows).copy(), analysis.world.at(rows), 1.0, [hinge]
+    )
     fit.weigh([backwards], [shin], [], 8)
     assert hinge.bend(*map(fit.world, hinge.limb.joints)) == pytest.approx(hinge.straightest, abs=0.02)
     assert norm(quat.log(fit.local.rotations[:, shin])).max() < 0.15

@@ -5,13 +5,13 @@ import pytest
 from takes import ARM, LEG, cut, damage, error, interpolated, patched, walk
 
 from bonesetter import BonesetterError
+from bonesetter.common.progress import finish
 from bonesetter.finding.fault import KINDS
 from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import Fault, repair_faults
 from bonesetter.repair.one_fault import Options
 from bonesetter.repair.pipeline import clean_steps
-from bonesetter.steps import finish
 
 ROWS = slice(100, 118)
 

@@ -13,7 +13,7 @@ from takes import FLAT, cut, damage, slide, walk
 from bonesetter import scene
 from bonesetter.motion.arrays import norm
 from bonesetter.scene import review
-from bonesetter.scene.selection import selected_bones
+from bonesetter.scene.armature.selection import selected_bones
 
 ops = bpy.ops.bonesetter
 ROWS, FRAMES = slice(40, 54), range(39, 57)

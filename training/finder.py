@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import styles
 import torch
-from common import ROOT, arguments, read_takes, save, train
 from faults import Damage
 from torch import nn
 from torch.nn import functional
@@ -20,6 +19,7 @@ from bonesetter.finding.evidence import RATE, Evidence
 from bonesetter.motion import Pose, Take
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.anatomy import Anatomy
+from common import ROOT, arguments, read_takes, save, train
 
 WIDTH = 48
 FRESH, REPEATED = 2, 2  # examples in a step: making one costs about as much as learning from it

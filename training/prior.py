@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 import torch
-from common import ROOT, arguments, read_takes, save, train
 from torch import nn
 
 from bonesetter.analysis.take_analysis import TakeAnalysis
@@ -13,6 +12,7 @@ from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import Array, cross, norm, reject, unit
 from bonesetter.motion.series import runs, widen
 from bonesetter.prediction.prior_network import BLOCKS, LONGEST, SHARES, TAPS, Question
+from common import ROOT, arguments, read_takes, save, train
 
 WIDTH, HIDDEN, BATCH = 384, 320, 384
 _BACKWARDS = 0.3  # of the examples. The network is told which, and is never asked that way afterwards

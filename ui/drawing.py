@@ -12,7 +12,7 @@ from gpu_extras.batch import batch_for_shader
 from ..errors import BonesetterError
 from ..motion.arrays import Array
 from ..scene import review
-from ..scene.selection import armature_of
+from ..scene.armature.selection import armature_of
 
 COLOURS = {
     "OPEN": (1.0, 0.25, 0.15),

@@ -7,13 +7,13 @@ from typing import Any
 
 import bpy
 
+from ..common.wording import percent, share_of_body
 from ..operators.filtering import shown_rows
 from ..repair.one_fault import NOT_REPAIRED
 from ..scene import review
 from ..scene.fcurves.animation import Animation
 from ..scene.stored import kept_poses
 from ..scene.stored.records import MENDED, STATUSES, fingerprint, to_fault
-from ..wording import percent, share_of_body
 from . import cache
 from .text import paragraph, width
 

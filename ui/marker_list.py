@@ -7,8 +7,8 @@ from typing import Any
 
 import bpy
 
-from ..keypoints.mending import NOT_REPAIRED
-from ..scene.marker_faults import to_fault
+from ..keypoints.repair.mending import NOT_REPAIRED
+from ..scene.faults.marker_faults import to_fault
 from ..scene.stored.records import MENDED, STATUSES
 from .text import paragraph
 

@@ -12,9 +12,9 @@ from ..operators.base import Stepwise, Verb
 from ..operators.repair_range import BONESETTER_OT_repair_range
 from ..operators.settings import panel_range
 from ..scene import layers, review
+from ..scene.armature.selection import armature_of
 from ..scene.fcurves.animation import Animation, driven_bones
 from ..scene.rigs.body import is_control_rig
-from ..scene.selection import armature_of
 from ..scene.stored.records import of_action
 from .fault_list import draw_details
 from .text import paragraph

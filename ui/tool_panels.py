@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 
 from ..operators.targets import DuringEdit, OnActiveBone
+from ..scene.armature.selection import armature_of
 from ..scene.ik_edit import BLEND
-from ..scene.selection import armature_of
 from ..scene.stored import contact_list
 from .panels import InTab, WithTake, draw_target
 from .text import paragraph

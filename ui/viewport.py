@@ -9,7 +9,7 @@ import bpy
 import gpu
 import numpy as np
 
-from ..scene.ghost import BLOCK, Ghost, ghost_of, ghost_of_take
+from ..scene.faults.ghost import BLOCK, Ghost, ghost_of, ghost_of_take
 from . import cache
 from .drawing import COLOURS, lines, listed
 

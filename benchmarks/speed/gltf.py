@@ -16,8 +16,9 @@ import takes
 
 from bonesetter.motion import Take
 from bonesetter.motion.take import Y_UP_TO_Z_UP
-from bonesetter.scene import files, versions
 from bonesetter.scene.armature.building import build_armature
+from bonesetter.scene.fcurves import versions
+from bonesetter.scene.files import loading as files
 
 
 def exported(take: Take, path: Path) -> Path:

@@ -14,7 +14,7 @@ from table import duration, race, show, timed
 
 import bonesetter
 from bonesetter.cli.blender import silenced
-from bonesetter.scene.versions import set_selected
+from bonesetter.scene.fcurves.versions import set_selected
 
 
 def load(path: Path) -> Any:

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from ...common.wording import listing
 from ...errors import BonesetterError
-from ...keypoints.fitting import Fitted
+from ...keypoints.fitting.pipeline import Fitted
 from ...keypoints.recording import SMPL, Recording, named_tracks, stack_key
 from ...motion.arrays import Array
 from ...motion.input_limits import MAX_FILE_BYTES
-from ...wording import listing
 from ..files import replacing
 from .source import Source, believable_rate, unit_named
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import BonesetterError
-from ...keypoints.fitting import Fitted
-from ...keypoints.posing import DEFAULT_RATE
+from ...keypoints.fitting.as_take import DEFAULT_RATE
+from ...keypoints.fitting.pipeline import Fitted
 from ...keypoints.recording import Recording
 from ...keypoints.rigid import body_size
 from ...motion.input_limits import MAX_FILE_BYTES

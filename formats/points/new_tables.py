@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ...keypoints.fitting import Fitted
+from ...keypoints.fitting.pipeline import Fitted
 from ...keypoints.recording import Recording
 from ...motion.arrays import Array
 

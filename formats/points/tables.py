@@ -11,11 +11,11 @@ from unicodedata import normalize
 
 import numpy as np
 
+from ...common.wording import count, listing
 from ...errors import BonesetterError
 from ...keypoints.recording import Recording, plain
 from ...motion.arrays import Array
 from ...motion.input_limits import check_size
-from ...wording import count, listing
 from ..files import write_lines
 from ..text import LineError, to_number
 from .clock import Clock, read_clock

@@ -6,8 +6,8 @@ from collections import Counter
 from html import escape
 from typing import Any
 
+from ...common.wording import count, percent, rough, share_of_body
 from ...finding.fault import Fault
-from ...wording import count, percent, rough, share_of_body
 
 _STYLE = """
 :root { color-scheme: light dark; --bad: #d9482b; --good: #1f8a5b; --doubt: #c98a00; --line: #8884; }

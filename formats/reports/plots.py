@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...keypoints.fitting import Fitted
+from ...keypoints.fitting.pipeline import Fitted
 from ..files import replacing
 from ..points.source import extra
 

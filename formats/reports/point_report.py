@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ...finding.fault import Fault
-from ...keypoints.mending import Mended, place_of
 from ...keypoints.recording import Recording
+from ...keypoints.repair.mending import Mended, place_of
 from ...motion.arrays import norm
 from .report import Entry, take_entry
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.take_analysis import TakeAnalysis
+from ...common.wording import count
 from ...errors import BonesetterError
 from ...motion import Take
 from ...motion import quaternions as quat
@@ -22,7 +23,6 @@ from ...motion.arrays import Array, norm
 from ...motion.input_limits import MAX_FILE_BYTES
 from ...motion.take import Patch
 from ...repair import Fault, Repair
-from ...wording import count
 from ..files import read_text, write_text
 from ..text import naming, parse_json, well_formed
 from .page import render

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...motion import Pose
 from ...motion.take import forward
-from ...posing.fit import Fit
+from ...posing.problem import PoseProblem
 from ...prediction.estimate import distance
 from ...solvers import solve_between
 from ..job import Draft, Job
@@ -15,12 +15,12 @@ def from_neighbours(job: Job) -> Draft:
     analysis, plan = job.analysis, job.plan
     skeleton, rest = analysis.skeleton, analysis.skeleton.rest
     local, world = analysis.local.at(job.gap).copy(), analysis.world.at(job.gap)
-    for bone in plan.moved:
+    for bone in plan.unknown_position:
         if bone != analysis.anatomy.hubs[bone]:
             local.positions[:, bone] = rest.positions[bone]
-    fit = Fit(skeleton, plan, local, world, analysis.size)
-    if len(plan.turned) == 1 and skeleton.parents[bone := plan.turned[0]] >= 0:
-        for child in [child for child in skeleton.children[bone] if child in plan.placed][:1]:
+    fit = PoseProblem(skeleton, plan, local, world, analysis.size)
+    if len(plan.unknown_rotation) == 1 and skeleton.parents[bone := plan.unknown_rotation[0]] >= 0:
+        for child in [child for child in skeleton.children[bone] if child in plan.fixed_position][:1]:
             own = Pose(rest.rotations[bone], local.positions[:, bone])
             below = Pose(rest.rotations[child], local.positions[:, child])
             fit.face(bone, solve_between(fit.parent_world(bone), world.at(slice(None), child), own, below).rotation)

@@ -11,7 +11,7 @@ from ...analysis.contacts import Footing
 from ...motion.arrays import Array, norm
 from ...motion.series import spline_weights
 from ...posing.easing import difference, displaced
-from ...posing.fit import KNOWN, Fit
+from ...posing.problem import KNOWN, PoseProblem
 from ...posing.terms import AboveFloor, Smoothly, Standing
 from ...prediction.estimate import estimate_error
 from ...prediction.prior import Opinion, can_consult, consult
@@ -44,14 +44,14 @@ def inbetween(job: Job) -> Draft:
     if expected.turning or expected.sliding:
         filling.fit.solve("TWO_BONE")  # a start that already meets what is known
         views = list(stack_goals(expected.goals, len(expected.samples.rows)))
-        if not (undone or job.guess or job.plan.placed or job.plan.facing) and can_consult(expected):
+        if not (undone or job.guess or job.plan.fixed_position or job.plan.fixed_orientation) and can_consult(expected):
             filling.weigh(views, False)
             if (opinion := consult(job.plan, expected)) is not None:
                 views, method = _with_prior(expected, views[2], opinion), f"{method}, with the prior"
         filling.weigh(views, True)
     if estimate is None:
         tried, seen = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
-        Fit(analysis.skeleton, job.plan, tried, seen, analysis.size).solve("TWO_BONE")
+        PoseProblem(analysis.skeleton, job.plan, tried, seen, analysis.size).solve("TWO_BONE")
         estimate = estimate_error(analysis, job.plan, expected) * (_LESS_LIKELY if job.guess else 1)
     unsettled = bool(job.guess) or (not undone and estimate > _SETTLED * analysis.size)
     return Draft(expected.local.at(slice(job.length)), method, estimate, unsettled=unsettled)
@@ -74,11 +74,13 @@ class _Filling:
     def __init__(self, job: Job, expected: Forecast) -> None:
         analysis, self.job, self.expected = job.analysis, job, expected
         plan, in_gap = known(job)
-        self.held = [bone for bone in plan.placed if bone not in job.plan.placed]
+        self.held = [bone for bone in plan.fixed_position if bone not in job.plan.fixed_position]
         self.seen = expected.source.world.at(expected.samples.rows)
         self.seen.rotations[: job.length], self.seen.positions[: job.length] = in_gap
-        self.fit = Fit(analysis.skeleton, job.plan, expected.local, self.seen, analysis.size, analysis.hinges)
-        self.anchored = bool(job.plan.placed or job.plan.facing)  # what is known then says more than smoothness could
+        self.fit = PoseProblem(analysis.skeleton, job.plan, expected.local, self.seen, analysis.size, analysis.hinges)
+        self.anchored = bool(
+            job.plan.fixed_position or job.plan.fixed_orientation
+        )  # what is known then says more than smoothness could
         stride = 1 if self.anchored else max(round(analysis.rate / _SOLVE_RATE), job.length // _MOST_SOLVED, 1)
         self.offsets = _solved_offsets(job, stride)
         self.inside, self.rows = (self.offsets >= 0) & (self.offsets < job.length), job.gap.start + self.offsets
@@ -111,7 +113,7 @@ class _Filling:
 
         bones, guess = job.plan.changed, local.at(slice(None), job.plan.changed)
         iterations = 5 if self.anchored or not expected.turning else 3 if over_time else 2
-        fit = Fit(analysis.skeleton, job.plan, local, world, analysis.size, analysis.hinges)
+        fit = PoseProblem(analysis.skeleton, job.plan, local, world, analysis.size, analysis.hinges)
         fit.weigh(terms, expected.turning, expected.sliding, iterations, pinned)
         in_gap, tried = np.split(difference(guess, local.at(slice(None), bones)), [len(offsets)])
         dense = self.inside.sum() == job.length
@@ -130,7 +132,7 @@ class _Filling:
         if (footing := Footing.around(job.analysis, job.gap, self.rows, job.contacts)) is None:
             return []
         # A prediction is one opinion for the whole gap, while a foot gives a new one every few frames.
-        say = _FEET_SAY[not any(leg.lower in job.plan.turned for leg in job.analysis.ground.legs)] * np.sqrt(
+        say = _FEET_SAY[not any(leg.lower in job.plan.unknown_rotation for leg in job.analysis.ground.legs)] * np.sqrt(
             self.seconds
         )
         levels = np.full((len(self.picks), len(footing.bones)), -1e9)

@@ -35,8 +35,8 @@ def stabilized(analysis: TakeAnalysis, plan: Plan, rows: slice, strength: float)
     wide = slice(max(rows.start - margin, 0), min(rows.stop + margin, len(analysis)))
     local, inside = analysis.local.at(wide).copy(), slice(rows.start - wide.start, rows.stop - wide.start)
     for pair, swapped in brief_swaps(analysis, wide):
-        if all(limb.upper in plan.turned for limb in pair):
+        if all(limb.upper in plan.unknown_rotation for limb in pair):
             patch = unswapped(analysis, pair, swapped).shifted(-wide.start)
-            bones = [bone for bone in patch.turned if bone in plan.turned]
+            bones = [bone for bone in patch.turned if bone in plan.unknown_rotation]
             local.rotations[patch.rows, bones] = patch.local.rotations[:, bones]
     return steadied(analysis, plan, local, strength).at(inside)

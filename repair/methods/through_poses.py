@@ -23,7 +23,7 @@ _JOIN = 0.2  # seconds on each side of a pose over which the two speeds become o
 
 def through_poses(job: Job) -> Draft:
     analysis, whole, bones = job.analysis, inbetween(job), job.plan.changed
-    if whole.method == UNDONE or job.plan.placed or job.plan.facing or job.holds or job.guess:
+    if whole.method == UNDONE or job.plan.fixed_position or job.plan.fixed_orientation or job.holds or job.guess:
         return whole
     free, pending = ~np.isin(np.arange(job.length), job.kept), analysis.pending[job.gap].copy()
     change = np.zeros((job.length, len(analysis.skeleton), 6))

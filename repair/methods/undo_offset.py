@@ -16,7 +16,7 @@ from ...analysis.trust import Plan
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, dot, norm, reject, unit
 from ...motion.series import moving_mean, ranked, runs
-from ...posing.fit import Fit
+from ...posing.problem import PoseProblem
 from ...prediction.views import Forecast
 from ...solvers import Goal
 from ..job import Job
@@ -41,16 +41,16 @@ class _Offset:
 def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
     """The forecast with the performance in its gap, and the estimate of its error; None if a refill is far surer."""
     analysis, plan, gap = job.analysis, job.plan, job.gap
-    if plan.placed or plan.facing or job.guess or job.length < 3:
+    if plan.fixed_position or plan.fixed_orientation or job.guess or job.length < 3:
         return None
     if (
-        analysis.turning.dead[gap, plan.turned].mean(0).max(initial=0) > 0.3
-        or analysis.no_rotation[gap, plan.turned].any()
+        analysis.turning.dead[gap, plan.unknown_rotation].mean(0).max(initial=0) > 0.3
+        or analysis.no_rotation[gap, plan.unknown_rotation].any()
     ):
         return None
     if (
-        analysis.moving.dead[gap, plan.moved].mean(0).max(initial=0) > 0.3
-        or analysis.no_position[gap, plan.moved].any()
+        analysis.moving.dead[gap, plan.unknown_position].mean(0).max(initial=0) > 0.3
+        or analysis.no_position[gap, plan.unknown_position].any()
     ):
         return None
     within = np.setdiff1d(np.arange(1, job.length), np.r_[job.kept, job.kept + 1]) + gap.start
@@ -59,8 +59,12 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
     if sharpest.max(initial=0) > max(0.6 * sudden.min(), _LEAST):  # more than one offset, or none that began here
         return None
     local, seen, predicted = expected.local.copy(), analysis.local.at(gap), expected.local.at(slice(job.length))
-    fit, goals, estimate = Fit(analysis.skeleton, Plan(), local.at(slice(job.length)), seen, analysis.size), [], 0.0
-    for bone in plan.moved:
+    fit, goals, estimate = (
+        PoseProblem(analysis.skeleton, Plan(), local.at(slice(job.length)), seen, analysis.size),
+        [],
+        0.0,
+    )
+    for bone in plan.unknown_position:
         apart = (seen.positions[:, bone] - predicted.positions[:, bone]) / analysis.size
         offset = _straightened(job, apart, *_refill_error(job, expected, 1, bone))
         if offset is None or _is_rough(job, analysis.moving.steps[:, bone], offset):
@@ -68,7 +72,7 @@ def undo_offset(job: Job, expected: Forecast) -> tuple[Forecast, float] | None:
         local.positions[: job.length, bone] = seen.positions[:, bone] - offset.vectors * analysis.size
         goals.append(Goal(bone, _over(local, fit.world(bone).positions), position_weight=1 / offset.error))
         estimate += offset.error
-    for bone in plan.turned:
+    for bone in plan.unknown_rotation:
         own, above = seen.rotations[:, bone], np.broadcast_to(fit.parent_world(bone).rotations, (job.length, 4))
         turn, error = (
             quat.multiply(own, quat.inverse(_carried_on(job, predicted.rotations[:, bone], bone))),

@@ -10,8 +10,7 @@ import numpy as np
 from ...errors import BonesetterError
 from ...motion.input_limits import check_size
 from ...motion.take import check_range
-from .. import versions
-from ..fcurves import channels
+from ..fcurves import channels, versions
 from ..fcurves.animation import Animation, bone_path, check_armature, check_local, scene_of
 from ..fcurves.edits import Edit
 from ..fcurves.stack import live_strips

@@ -13,7 +13,7 @@ from ...motion import Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
 from ...motion.take import forward
-from .. import versions
+from ..fcurves import versions
 from ..fcurves.animation import Animation, bone_path
 from ..fcurves.edits import Edit
 

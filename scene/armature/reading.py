@@ -19,7 +19,7 @@ from ..fcurves.animation import Animation, bone_path, check_armature, driven_bon
 from ..fcurves.edits import Original
 from ..fcurves.keys import window
 from ..fcurves.layering import leave_before
-from ..surroundings import surface_of
+from ..tools.surroundings import surface_of
 from .evaluation import Evaluated, evaluate, snapshot
 from .rest import Rest, decompose
 

@@ -14,7 +14,7 @@ from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import norm
 from ...motion.take import Patch, forward
-from ...posing.fit import Fit
+from ...posing.problem import PoseProblem
 from ..fcurves import channels, layering
 from ..fcurves.animation import Animation, NeedsBaking
 from ..fcurves.edits import Edit, Original, refusal
@@ -69,7 +69,7 @@ def patch_refusal(rig: Rig, patch: Patch) -> str:
     """Why a patch's curves may not be keyed; empty if they may."""
     skeleton, frame = rig.take.skeleton, float(rig.frames[patch.rows.start])
     for bones, moving in ((patch.turned, False), (patch.moved, True)):
-        for name in skeleton.called(bones, frame):
+        for name in skeleton.display_names(bones, frame):
             bone = rig.rest.names.index(name)
             paths = ["location"] * (moving or bool(skeleton.controls)) + [
                 channels.rotation_property(rig.bones[bone])
@@ -94,11 +94,15 @@ def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
         skeleton, anchors = rig.take.skeleton, list(patch.anchors)
         goal = forward(skeleton.parents, patch.local)
         facing = [bone for bone in anchors if bone in patch.turned]
-        plan = Plan(turned=[bone for bone in patch.turned if bone not in anchors], facing=facing, placed=anchors)
+        plan = Plan(
+            unknown_rotation=[bone for bone in patch.turned if bone not in anchors],
+            fixed_orientation=facing,
+            fixed_position=anchors,
+        )
         for _ in range(_SETTLING):
             edit.refresh()
             local = Rig(rig.armature, frames=rig.frames[patch.rows], shown=rig.shown).take.local
-            Fit(skeleton, plan, local, goal, 1.0).solve()
+            PoseProblem(skeleton, plan, local, goal, 1.0).solve()
             originals += _key(rig, edit, Patch(patch.rows, local, patch.turned, []))
     return Written(originals)
 

@@ -9,7 +9,7 @@ import bpy
 
 from ...errors import BonesetterError
 from ...motion.arrays import Array
-from .. import versions
+from . import versions
 from .keys import read_field
 from .stack import BEFORE_OF, Stack, live_strips
 

@@ -11,10 +11,9 @@ import numpy as np
 from ...errors import BonesetterError
 from ...motion.arrays import Array
 from ...motion.input_limits import without_nonsense
-from .. import versions
-from . import layering
+from . import layering, versions
 from .animation import Animation, NeedsBaking, is_muted
-from .draft import Draft
+from .key_buffer import KeyBuffer
 from .keys import KEY, KEYFRAME, make_keys
 from .splicing import Steps, splice
 
@@ -53,7 +52,7 @@ class Edit:
             layering.leave_before(animation.owner)
         self.animation, self._witness = animation, Edit.witness and Edit.witness(animation)
         self.copied: dict[Channel, Any] = {}  # onto the layer, with the take's own curve
-        self.drafts: dict[Channel, Draft] = {}
+        self.buffers: dict[Channel, KeyBuffer] = {}
         self.created: dict[Channel, float] = {}  # with the property's value before
         self.sampled: dict[Channel, tuple[int, int]] = {}  # with the range of the samples that became keys
         self.emptied: dict[Channel, float] = {}  # to be removed at the end, with the value to leave
@@ -64,22 +63,22 @@ class Edit:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         animation = self.animation
         if kind is not None:
-            for key, draft in self.drafts.items():
-                draft.undo()
+            for key, buffer in self.buffers.items():
+                buffer.undo()
                 if key in self.sampled:
-                    draft.curve.convert_to_samples(*self.sampled[key])
+                    buffer.curve.convert_to_samples(*self.sampled[key])
         else:
             for key in self.emptied.keys() & self.copied.keys():  # the take's own curve has to stay covered
                 still = make_keys(np.zeros(1), np.array([self.emptied.pop(key)]))
-                self.drafts[key].replace(0, still[:0], still)
+                self.buffers[key].replace(0, still[:0], still)
         for key, rest in (self.emptied if kind is None else self.created).items():
-            self.drafts.pop(key, None)
+            self.buffers.pop(key, None)
             animation.points.pop(key, None)
             animation.on_layer.pop(key, None)
             animation.collection().remove(animation.curves.pop(key))
             animation.owner.path_resolve(key[0])[key[1]] = rest
         for key, curve in self.copied.items() if kind is not None else ():
-            del self.drafts[key], animation.points[key]
+            del self.buffers[key], animation.points[key]
             animation.collection().remove(animation.on_layer.pop(key))
             animation.curves[key] = curve
         self.refresh()
@@ -88,9 +87,9 @@ class Edit:
 
     def refresh(self) -> None:
         """Make the changes so far show."""
-        for key, draft in self.drafts.items():
-            draft.store()
-            self.animation.points[key] = draft.points
+        for key, buffer in self.buffers.items():
+            buffer.store()
+            self.animation.points[key] = buffer.points
         self.animation.edited()[0].update_tag()
         self.animation.owner.update_tag(refresh={"TIME"})
 
@@ -101,18 +100,18 @@ class Edit:
         key = (path, index)
         rest = float(self.animation.owner.path_resolve(path)[index])
         created = key not in self.animation.curves
-        draft = self._open(key, group)
-        start, stop = draft.window(times[0] - steps[0], times[-1] + steps[1])
-        start, stop = (max(start - 1, 0), stop + 1) if draft.sound else (0, len(draft))
-        old = draft.read(start, stop)
-        draft.replace(start, old, new := splice(draft, old, times, values, steps, rest, cut))
-        draft.sound = True
-        if len(draft.curve.modifiers):
+        buffer = self._open(key, group)
+        start, stop = buffer.window(times[0] - steps[0], times[-1] + steps[1])
+        start, stop = (max(start - 1, 0), stop + 1) if buffer.sound else (0, len(buffer))
+        old = buffer.read(start, stop)
+        buffer.replace(start, old, new := splice(buffer, old, times, values, steps, rest, cut))
+        buffer.sound = True
+        if len(buffer.curve.modifiers):
             # A modifier that adds to the keys, such as noise, can be allowed for; one that replaces them cannot.
-            added = np.array([draft.evaluate(time) for time in times.tolist()]) - values
+            added = np.array([buffer.evaluate(time) for time in times.tolist()]) - values
             if np.abs(added).max() > 1e-6:
-                draft.replace(start, new, new := splice(draft, new, times, values - added, steps, rest, cut))
-            if not np.allclose([draft.evaluate(time) for time in times.tolist()], values, atol=1e-4):
+                buffer.replace(start, new, new := splice(buffer, new, times, values - added, steps, rest, cut))
+            if not np.allclose([buffer.evaluate(time) for time in times.tolist()], values, atol=1e-4):
                 raise NeedsBaking(f"A modifier overrides the keys of {group!r}")
         return _difference(key, old, new, rest if created else None)
 
@@ -120,7 +119,7 @@ class Edit:
         """A property that is about to be keyed, with the changes so far. NaN for nonsense."""
         values = np.array(self.animation.owner.path_resolve(path), float)
         for index in range(len(values)):
-            if (path, index) in self.drafts or self.animation.playing(path, index):
+            if (path, index) in self.buffers or self.animation.playing(path, index):
                 values[index] = self._open((path, index), group).evaluate(time)
         return without_nonsense(values)
 
@@ -141,18 +140,18 @@ class Edit:
         key = (original.path, original.index)
         if key not in self.animation.curves and not create:
             raise BonesetterError(f"The curve {key[0]} is gone, so it cannot be reverted.")
-        draft = self._open(key, key[0].partition('["')[2].rpartition('"]')[0])
-        start, stop = draft.window(original.first, original.last)
-        draft.replace(start, draft.read(start, max(start, stop)), original.keys)
-        if len(draft):
+        buffer = self._open(key, key[0].partition('["')[2].rpartition('"]')[0])
+        start, stop = buffer.window(original.first, original.last)
+        buffer.replace(start, buffer.read(start, max(start, stop)), original.keys)
+        if len(buffer):
             self.emptied.pop(key, None)
         elif original.rest is not None:
             self.emptied[key] = original.rest
 
-    def _open(self, key: Channel, group: str) -> Draft:
+    def _open(self, key: Channel, group: str) -> KeyBuffer:
         animation, layer = self.animation, self.animation.stack.layer
-        if key in self.drafts:
-            return self.drafts[key]
+        if key in self.buffers:
+            return self.buffers[key]
         if key not in animation.curves:
             self.created[key] = float(animation.owner.path_resolve(key[0])[key[1]])
             animation.curves[key] = versions.new_curve(*animation.edited(), *key, group)
@@ -172,8 +171,8 @@ class Edit:
             animation.points.pop(key, None)
         if self._witness:
             self._witness.opened(key, self.created.get(key))
-        self.drafts[key] = Draft(curve, animation.points_of(*key))
-        return self.drafts[key]
+        self.buffers[key] = KeyBuffer(curve, animation.points_of(*key))
+        return self.buffers[key]
 
 
 def refusal(curve: Any, bone: str) -> str:

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 
 from ...errors import BonesetterError
-from .. import versions
+from . import versions
 from .keys import make_keys, read_keys, write_keys
 from .sampling import key_times
 from .stack import BEFORE_OF, LAYER_OF, UNDER_LAYER, Stack, track_of

@@ -7,13 +7,13 @@ import numpy as np
 from ...motion.arrays import Array
 from ...motion.input_limits import HUGE
 from ...motion.take import FRAME_TOLERANCE
-from .draft import Draft
+from .key_buffer import KeyBuffer
 from .keys import BEZIER, CONSTANT, FIELDS, FREE, LINEAR, chained, make_keys, window
 
 Steps = tuple[float, float]  # the distance to the next sample before and after; 0 at an end of the take
 
 
-def splice(draft: Draft, keys: Array, times: Array, values: Array, steps: Steps, rest: float, cut: bool) -> Array:
+def splice(buffer: KeyBuffer, keys: Array, times: Array, values: Array, steps: Steps, rest: float, cut: bool) -> Array:
     """The keys with new values at `times`, and the same motion as before from one step outside them.
 
     `rest` is the property's value when the curve has no keys. With `cut`, the last new key holds until the next
@@ -24,7 +24,7 @@ def splice(draft: Draft, keys: Array, times: Array, values: Array, steps: Steps,
         keys = make_keys(times[:1], np.array([rest]))
     for step, inner in ((-steps[0], times[0]), (steps[1], times[-1])):
         if step:
-            keys = _guarded(draft, keys, inner + step, inner)
+            keys = _guarded(buffer, keys, inner + step, inner)
     start, stop = window(keys["co"][:, 0], times[0], times[-1])
     before, inside, after = keys[:start], keys[start:stop], keys[stop:]
     if len(inside) == len(times) and np.abs(inside["co"][:, 0] - times).max() < FRAME_TOLERANCE:
@@ -59,7 +59,7 @@ def _without_nonsense(keys: Array, times: Array) -> Array:
     return keys
 
 
-def _guarded(draft: Draft, keys: Array, edge: float, inner: float) -> Array:
+def _guarded(buffer: KeyBuffer, keys: Array, edge: float, inner: float) -> Array:
     """The same curve, with a key at `edge` unless one already lies from there up to `inner`, or none is needed."""
     times = keys["co"][:, 0]
     outward = np.sign(edge - inner)
@@ -68,7 +68,7 @@ def _guarded(draft: Draft, keys: Array, edge: float, inner: float) -> Array:
         return keys
     index = int(np.searchsorted(times, edge))
     if index in (0, len(keys)):
-        return np.insert(keys, index, make_keys(np.array([edge]), np.array([_extended(draft, keys, index, edge)])))
+        return np.insert(keys, index, make_keys(np.array([edge]), np.array([_extended(buffer, keys, index, edge)])))
     left, right = keys[index - 1 : index], keys[index : index + 1]
     style = int(left["interpolation"][0])
     if style == BEZIER:
@@ -82,12 +82,12 @@ def _guarded(draft: Draft, keys: Array, edge: float, inner: float) -> Array:
     )
     traced = traced[np.r_[True, np.diff(traced) > 2 * FRAME_TOLERANCE]]
     left["interpolation"] = LINEAR
-    return np.insert(keys, index, make_keys(traced, np.array([draft.evaluate(time) for time in traced])))
+    return np.insert(keys, index, make_keys(traced, np.array([buffer.evaluate(time) for time in traced])))
 
 
-def _extended(draft: Draft, keys: Array, index: int, time: float) -> float:
+def _extended(buffer: KeyBuffer, keys: Array, index: int, time: float) -> float:
     return float(
-        draft.evaluate(time) if draft.curve.extrapolation == "LINEAR" else keys["co"][min(index, len(keys) - 1), 1]
+        buffer.evaluate(time) if buffer.curve.extrapolation == "LINEAR" else keys["co"][min(index, len(keys) - 1), 1]
     )
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import versions
+from . import versions
 
 # Custom properties of actions. They are part of what is stored in a .blend file.
 LAYER_OF = "bonesetter_layer_of"  # on the layer's action: the take's

@@ -13,11 +13,10 @@ from ...motion.arrays import Array, norm
 from ...motion.input_limits import check_size, without_nonsense
 from ...motion.series import ranked
 from ...motion.take import Controls, lineage
-from .. import versions
 from ..armature.evaluation import pose_matrices, scrubbing
 from ..armature.reading import Rig, tips_at_children
 from ..armature.rest import decompose
-from ..fcurves import channels, sampling
+from ..fcurves import channels, sampling, versions
 from .body import RigBody, is_control_rig
 from .links import ANIMATED, KEYED, UNKEYED, Link, find_links
 

@@ -17,7 +17,7 @@ from bpy.props import (
 )
 
 from ...errors import BonesetterError
-from ..versions import property_callback
+from ..fcurves.versions import property_callback
 from .records import STATUSES
 
 VERSION = 1

@@ -20,10 +20,10 @@ from bpy.props import (
 
 from ...errors import BonesetterError
 from ...finding.fault import Fault
+from ..faults.showing import show
 from ..fcurves.animation import Animation, bone_path
 from ..fcurves.keys import window
-from ..showing import show
-from ..versions import property_callback
+from ..fcurves.versions import property_callback
 from .renames import follow_renames
 
 VERSION = 2  # it adds only properties, whose defaults are right for what version 1 saved

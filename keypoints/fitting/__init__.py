@@ -1,0 +1,1 @@
+"""From tracked points to a model's joint angles."""

@@ -1,0 +1,1 @@
+"""Body models: templates of named points, and the hinges between them."""

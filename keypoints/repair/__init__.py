@@ -1,0 +1,1 @@
+"""Finding the faults of tracked points, and mending them."""

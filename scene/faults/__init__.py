@@ -1,0 +1,1 @@
+"""Finding, repairing and showing the faults of what is in the scene."""

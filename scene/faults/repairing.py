@@ -1,0 +1,151 @@
+"""Finding and repairing faults on an armature: the plain functions behind the operators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import bpy
+
+from ...common.wording import share_of_body
+from ...errors import BonesetterError
+from ...finding import search
+from ...motion.take import check_range
+from ...prediction.library import Example
+from ...repair import Fault, Repair
+from ...repair.guides import Guides, Hold
+from ...repair.one_fault import REACHED, Options
+from ...repair.pipeline import as_example, clean
+from .. import layers
+from ..armature.reading import Rig
+from ..armature.writing import patch_refusal, write_patches
+from ..fcurves.actions import actions_of, playing_alone, slot_for
+from ..fcurves.animation import Animation, bone_path
+from ..fcurves.edits import Original
+from ..rigs.reading import open_rig
+from ..stored import contact_list, kept_poses
+from ..tools.targets import follow
+
+
+def repair_range(
+    armature: Any,
+    bones: Iterable[str],
+    frame_start: float,
+    frame_end: float,
+    *,
+    solver: str = "AUTO",
+    child: str = "AUTO",
+    rate: float | None = None,
+    keep: Iterable[float] = (),
+    hold: Mapping[str, Any] | None = None,
+    examples: Iterable[Any] | bool = (),
+) -> Repair:
+    """Repair the named bones from one scene frame to another, both included.
+
+    On the frames in `keep` they are right. `hold` maps a hand or foot to what it stays on, or to None for the world.
+    `examples` are actions to learn from, or True for all others that fit the armature.
+    """
+    names = (bones,) if isinstance(bones, str) else tuple(bones)
+    if not names:
+        raise BonesetterError("No bones are selected.")
+    check_range(frame_start, frame_end)
+    faults = [Fault(names, frame_start, frame_end, keep=tuple(keep))]
+    rig = rig_for(armature, faults, rate)
+    rows = rig.take.rows(frame_start - 1.5 * rig.step, frame_end + 1.5 * rig.step)
+    holds = [
+        Hold(bone, rig.frames[rows], follow(rig, (0, 0, 0) if to is None else to, rows))
+        for bone, to in (hold or {}).items()
+    ]
+    return _repair(rig, faults, options_for(rig, solver, child, examples, holds), 1.0)[0]
+
+
+def find_faults(
+    armature: Any, *, sensitivity: float = 1.0, rate: float | None = None, suggestions: bool = False
+) -> list[Fault]:
+    """Search the whole action. With `suggestions`, doubtful finds are listed too. Nothing is changed."""
+    return search.find_faults(open_rig(armature, rate=rate).take, sensitivity, suggestions=suggestions)
+
+
+def repair_faults(
+    armature: Any,
+    faults: Sequence[Fault] | None = None,
+    *,
+    solver: str = "AUTO",
+    child: str = "AUTO",
+    sensitivity: float = 1.0,
+    rate: float | None = None,
+    examples: Iterable[Any] | bool = (),
+) -> list[Repair]:
+    """Repair the given faults, or all that a search finds. One that is left as it is says why in its `review`."""
+    rig = rig_for(armature, faults or [], rate)
+    return _repair(rig, faults, options_for(rig, solver, child, examples), sensitivity)
+
+
+def _repair(rig: Rig, faults: Sequence[Fault] | None, options: Options, sensitivity: float) -> list[Repair]:
+    _, repairs = clean(rig.take, faults, options, sensitivity)
+    return [repair for repair, _ in key_repairs(rig, [repair for _, repair in repairs])]
+
+
+def key_repairs(rig: Rig, repairs: list[Repair]) -> list[tuple[Repair, list[Original]]]:
+    """Each repair with what it replaced. On a control rig it gains the controls that it keyed, and their miss."""
+    done, owners = [], {bone_path(name): name for name in rig.rest.names}
+    for repair, written in zip(repairs, write_patches(rig, [repair.patch for repair in repairs])):
+        keyed = [owners[original.path.rpartition(".")[0]] for original in written.originals]
+        fault = replace(repair.fault, bones=tuple(dict.fromkeys([*repair.fault.bones, *keyed])))
+        short = written.miss > max(2 * REACHED * repair.size, repair.estimate)
+        doubt = f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}" * short
+        review = ", and ".join(filter(None, (doubt, repair.review)))
+        repair = replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=review)
+        done.append((repair, written.originals))
+    return done
+
+
+def options_for(
+    rig: Rig, solver: str, child: str, examples: Iterable[Any] | bool = (), holds: Sequence[Hold] = ()
+) -> Options:
+    """With the kept poses and the edited contacts that are saved on the armature, if the add-on is enabled."""
+    armature, guides = rig.armature, Guides(holds=holds)
+    if hasattr(armature, "bonesetter"):
+        guides = Guides(kept_poses.listed(armature), holds, contact_list.listed(armature, only_edited=True))
+    if isinstance(examples, bool):
+        examples = actions_of(armature) if examples else []
+    others = [_example(rig, action) for action in examples if action != rig.animation.action]
+    return Options(solver, child, guides, others, refusal=partial(patch_refusal, rig))
+
+
+def _example(rig: Rig, action: Any) -> Example:
+    if not isinstance(action, bpy.types.Action):
+        raise BonesetterError(f"An example is an action, not {action!r}.")
+    fit, slot = slot_for(rig.armature, action)
+    if not fit:
+        raise BonesetterError(f"The action {action.name!r} animates no bone of {rig.armature.name!r}.")
+    if rig.take.skeleton.controls is None:
+        other = Rig(rig.armature, action=(action, slot))
+    else:  # it shows the body only by being played through the rig
+        with playing_alone(rig.armature, action, slot):
+            other = open_rig(rig.armature)
+    return as_example(replace(other.take, rate=rig.rate * rig.step / other.step))
+
+
+def rig_for(armature: Any, faults: Sequence[Fault], rate: float | None) -> Rig:
+    """A range that a person gives is keyed on every frame. A found one is keyed as densely as the capture is."""
+    given = [fault for fault in faults if fault.kind == "manual"]
+    span = (min(fault.first for fault in given), max(fault.last for fault in given)) if given else None
+    near = (min(fault.first for fault in faults), max(fault.last for fault in faults)) if faults else None
+    return open_rig(armature, rate=rate, span=span, near=near)
+
+
+def cautions(armature: Any) -> list[str]:
+    """What a person should know about where new keys on this armature do and do not show."""
+    notes = []
+    if others := Animation(armature).other_users():
+        notes.append(f"The action also animates {', '.join(map(repr, others))}, which changed with it.")
+    if (layer := Animation(armature).stack.layer) is not None and (
+        layers.shows_before(armature) or layer.influence < 1
+    ):
+        notes.append("The layer is muted or faded, so the new keys do not show in full.")
+    if armature.data.pose_position == "REST":
+        notes.append("The armature is in Rest Position: switch it to Pose Position to see the new keys.")
+    return notes

@@ -1,0 +1,1 @@
+"""Whole files into Blender and out of it."""

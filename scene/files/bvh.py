@@ -1,0 +1,44 @@
+"""BVH into Blender, with its rate, its length and its gaps, and out again."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ...errors import BonesetterError
+from ...finding.search import find_missing
+from ...formats.bvh import Bvh
+from ...formats.bvh.export import from_take
+from ...formats.files import check_suffix
+from ...motion import quaternions as quat
+from ...motion.input_limits import HUGE
+from ...motion.take import Y_UP_TO_Z_UP
+from ..armature.building import build_armature
+from ..armature.reading import Rig
+from ..fcurves.animation import Animation
+from ..stored.records import add_row
+
+
+def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tuple[Any, list[str]]:
+    """Return the new armature and any warnings. The scene takes on the file's rate and length.
+
+    A value that is not a number is keyed as NaN, never as a pose, and is listed as a fault if the add-on is enabled.
+    """
+    file = Bvh.read(Path(path))
+    armature, take = build_armature(
+        file.take().transformed(Y_UP_TO_Z_UP if y_up else quat.IDENTITY, scale), Path(path).stem
+    )
+    if hasattr(armature, "bonesetter"):
+        animation = Animation(armature)
+        for fault in find_missing(take):
+            add_row(animation, fault)
+    return armature, file.motion.warnings
+
+
+def export_bvh(armature: Any, path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> None:
+    """Write the whole take as it shows in the world, at its own rate. The file appears whole or not at all."""
+    check_suffix(Path(path), (".bvh",))
+    if not 0 < scale < HUGE:
+        raise BonesetterError(f"The scale must be above 0, not {scale:g}.")
+    turn = quat.inverse(Y_UP_TO_Z_UP) if y_up else quat.IDENTITY
+    from_take(Rig(armature, shown=True).take.transformed(turn, scale)).write(Path(path))

@@ -1,0 +1,1 @@
+"""The tools that are not repairs, on an armature."""

@@ -1,0 +1,64 @@
+"""What the scene adds to a take: the floor that the user picked, and the skin on the bones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Vector
+from mathutils.bvhtree import BVHTree
+
+from ...errors import BonesetterError
+from ...motion.arrays import Array
+from ...motion.take import Surface
+
+_STEP = 0.4  # body sizes: a surface that is further above a point than this is a ceiling to it
+_MOST_VERTICES = 20_000  # of one mesh, that are enough to size a body by
+
+
+def surface_of(floor: Any) -> Surface:
+    """A mesh as it shows now, or else the endless plane of an object's own X and Y."""
+    if getattr(floor, "matrix_world", None) is None:
+        raise BonesetterError(f"The floor is an object, not {floor!r}.")
+    matrix = np.array(floor.matrix_world)
+    if floor.type != "MESH":
+        normal = np.cross(matrix[:3, 0], matrix[:3, 1])
+
+        def plane(points: Array, up: Array, size: float) -> Array:
+            if abs(normal @ up) < 0.3 * np.linalg.norm(normal):
+                raise BonesetterError(f"The floor {floor.name!r} stands on its edge: turn its Z axis up.")
+            return points @ up + (matrix[:3, 3] - points) @ normal / (normal @ up)
+
+        return plane
+    mesh = floor.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+    corners = _vertices(mesh) @ matrix[:3, :3].T + matrix[:3, 3]
+    make: Any = BVHTree.FromPolygons
+    tree = make(corners.tolist(), [face.vertices[:] for face in mesh.polygons])
+
+    def heights(points: Array, up: Array, size: float) -> Array:
+        starts, down = points + _STEP * size * up, Vector((-up).tolist())
+        drops = [tree.ray_cast(start, down)[3] for start in starts.reshape(-1, 3).tolist()]
+        return starts @ up - np.reshape([np.inf if drop is None else drop for drop in drops], points.shape[:-1])
+
+    return heights
+
+
+def skin_points(armature: Any) -> dict[str, Array]:
+    """For each bone that carries skin, the vertices (points, 3) that it has most say in, in the armature at rest."""
+    points: dict[str, list[Array]] = {}
+    for obj in (obj for obj in bpy.data.objects if obj.type == "MESH" and obj.find_armature() == armature):
+        matrix = np.array(armature.matrix_world.inverted_safe() @ obj.matrix_world)
+        places = _vertices(obj.data) @ matrix[:3, :3].T + matrix[:3, 3]
+        names = {group.index: group.name for group in obj.vertex_groups if group.name in armature.data.bones}
+        for index in range(0, len(places), len(places) // _MOST_VERTICES + 1):
+            weights = [(each.weight, each.group) for each in obj.data.vertices[index].groups if each.group in names]
+            if weights:
+                points.setdefault(names[max(weights)[1]], []).append(places[index])
+    return {name: np.array(own) for name, own in points.items()}
+
+
+def _vertices(mesh: Any) -> Array:
+    places = np.empty((len(mesh.vertices), 3), np.float32)
+    mesh.vertices.foreach_get("co", places.reshape(-1))
+    return places.astype(float)
