@@ -11,7 +11,7 @@ setup: $(VENV)/.ready
 
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet "$(if $(filter newest,$(BPY)),bpy,bpy==$(BPY).*)" --editable ".[c3d,plot,test]"
+	$(VENV)/bin/pip install --quiet "$(if $(filter newest,$(BPY)),bpy,bpy==$(BPY).*)" --editable ".[plot,test]"
 	sh .ci/system-libraries $(VENV)/bin/python
 	touch $@
 

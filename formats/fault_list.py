@@ -15,8 +15,8 @@ from ..errors import BonesetterError
 from ..finding.fault import KINDS, Fault
 from ..motion.input_limits import HUGE
 from ..motion.take import check_range
-from .files import MEGABYTE, read_bytes
-from .text import naming, parse_json, well_formed
+from .files import MEGABYTE, read_text
+from .text import naming, parse_json
 
 FORMAT, VERSION = "bonesetter-faults", 1
 _MAX_BYTES = 64 * MEGABYTE
@@ -31,10 +31,7 @@ def dump_faults(takes: dict[str, list[Fault]]) -> str:
 def read_faults(path: Path) -> dict[str, list[Fault]]:
     """The faults by file name. A bare list comes under `ANY_FILE`."""
     with naming(path):
-        data = read_bytes(path, _MAX_BYTES)
-        with well_formed("text"):
-            text = data.decode(json.detect_encoding(data), "surrogateescape")
-        return parse_faults(text)
+        return parse_faults(read_text(path, _MAX_BYTES))
 
 
 def parse_faults(text: str) -> dict[str, list[Fault]]:

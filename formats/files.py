@@ -8,10 +8,11 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import BonesetterError
+from .encoding import Encoding, decode, decode_lines
 
 MEGABYTE = 2**20
 _WINDOWS_LOOP = 1921
@@ -32,7 +33,7 @@ def check_links(path: Path) -> None:
 
 
 def identity(path: Path) -> object:
-    """The same for every name of one file, whatever the links or the letter case. None if there is no such file."""
+    """Return a key that is equal for every name of one file (links, letter case), or None if there is no file."""
     try:
         facts = path.stat()
     except (OSError, ValueError):
@@ -53,24 +54,26 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
-def read_lines(path: Path, limit: int) -> list[str]:
-    """With their endings. Bytes that are not UTF-8 survive a round trip through `write_lines`."""
-    check_readable(path, limit)
-    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-        return file.readlines()
+def read_lines(path: Path, limit: int) -> tuple[list[str], Encoding]:
+    """Return the lines, with their endings, and the encoding that `write_lines` needs to write them as they came."""
+    return decode_lines(read_bytes(path, limit))
 
 
 def read_text(path: Path, limit: int) -> str:
-    return "".join(read_lines(path, limit))
+    return decode(read_bytes(path, limit))[0]
 
 
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+def write_lines(path: Path, lines: Iterable[str], encoding: Encoding) -> None:
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding=encoding.codec, errors="surrogateescape", newline="") as file,
+    ):
+        file.write(encoding.mark)
         file.writelines(lines)
 
 
 def write_text(path: Path, text: str) -> None:
-    write_lines(path, [text])
+    write_lines(path, [text], Encoding())
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -80,28 +83,44 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to. It takes the place of `path` only if the block ends well, as do files beside it."""
+    """Yield a draft path to write to, in a folder of its own.
+
+    If the block ends well, the draft replaces `path`, and the files written beside the draft replace those beside
+    `path`. Either all of them do, or none does.
+    """
     check_links(path)
     real = Path(os.path.realpath(path))
     # Not `mkdtemp`: on Windows, what is made in its folder stays private to its owner after it is moved out.
     folder = real.with_name(_draft_prefix(real) + secrets.token_hex(4))
+    draft = folder / "new" / real.name
     try:
-        folder.mkdir(parents=True)
-        yield (draft := folder / real.name)
-        written = sorted((file for file in folder.rglob("*") if file.is_file()), key=lambda file: file == draft)
-        for file in written:
+        draft.parent.mkdir(parents=True)
+        yield draft
+        side_files = [file for file in draft.parent.rglob("*") if file.is_file() and file != draft]
+        for file in (*side_files, draft):
             with file.open("rb+") as stream:
                 os.fsync(stream.fileno())
         if real.is_file():
             shutil.copymode(real, draft)
-        for file in written:
-            place = real.parent / file.relative_to(folder)
-            place.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(place)
+        with ExitStack() as undo:
+            for number, file in enumerate(side_files):
+                _move_in(file, real.parent / file.relative_to(draft.parent), folder / f"old-{number}", undo)
+            draft.replace(real)
+            undo.pop_all()
     except OSError as error:
         raise BonesetterError(f"{path}: cannot write it ({error.strerror}).") from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _move_in(file: Path, place: Path, backup: Path, undo: ExitStack) -> None:
+    """Move a file to its place, and add to `undo` the steps that put back what was there."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if place.is_file():
+        place.replace(backup)
+        undo.callback(backup.replace, place)
+    file.replace(place)
+    undo.callback(place.unlink)
 
 
 def remove_drafts(path: Path) -> None:

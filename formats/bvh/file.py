@@ -14,6 +14,7 @@ from ...motion import quaternions as quat
 from ...motion.arrays import Array
 from ...motion.input_limits import MAX_FILE_BYTES
 from ...motion.take import Patch
+from ..encoding import Encoding
 from ..files import read_lines, write_lines
 from ..text import naming
 from .hierarchy import Joint, parse_hierarchy, to_skeleton
@@ -23,8 +24,9 @@ _BLOCK = 4096  # rows that are parsed at a time
 
 
 class Bvh:
-    def __init__(self, text: str | list[str]) -> None:
-        """The file's text, or its lines with their endings."""
+    def __init__(self, text: str | list[str], encoding: Encoding | None = None) -> None:
+        """`text` is the file's text, or its lines with their endings."""
+        self.encoding = encoding or Encoding()
         self.lines = io.StringIO(text, newline="").readlines() if isinstance(text, str) else text
         split = next((index for index, line in enumerate(self.lines) if line.strip().upper() == "MOTION"), None)
         if split is None:
@@ -39,7 +41,7 @@ class Bvh:
     @classmethod
     def read(cls, path: Path) -> Bvh:
         with naming(path):
-            return cls(read_lines(path, MAX_FILE_BYTES))
+            return cls(*read_lines(path, MAX_FILE_BYTES))
 
     def take(self) -> Take:
         """Frames count from 1. Position channels replace a joint's offset."""
@@ -68,7 +70,7 @@ class Bvh:
         return "".join(self._counted_lines())
 
     def write(self, path: Path) -> None:
-        write_lines(path, self._counted_lines())
+        write_lines(path, self._counted_lines(), self.encoding)
 
     def _counted_lines(self) -> list[str]:
         lines, index = list(self.lines), self.motion.count_line

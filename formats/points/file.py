@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,10 +34,8 @@ def open_points(path: Path) -> Source:
                 return read_c3d(path)
             case ".npy" | ".npz":
                 return read_arrays(path)
-        with path.open("rb") as file:
-            mark = "\ufeff" * (file.read(3) == codecs.BOM_UTF8)
-        lines = read_lines(path, MAX_FILE_BYTES)
-        return Table(*(trc if path.suffix.lower() == ".trc" else recognise)(lines), mark).source()
+        lines, encoding = read_lines(path, MAX_FILE_BYTES)
+        return Table(*(trc if path.suffix.lower() == ".trc" else recognise)(lines), encoding).source()
 
 
 def may_hold_points(path: Path) -> bool:
@@ -47,7 +44,7 @@ def may_hold_points(path: Path) -> bool:
     if suffix in (".trc", ".c3d") or not path.is_file():
         return True
     try:
-        read_arrays(path) if suffix in (".npy", ".npz") else recognise(read_lines(path, MAX_FILE_BYTES))
+        read_arrays(path) if suffix in (".npy", ".npz") else recognise(read_lines(path, MAX_FILE_BYTES)[0])
     except (LineError, OSError):
         return True
     except BonesetterError:

@@ -16,6 +16,7 @@ from ...errors import BonesetterError
 from ...keypoints.recording import Recording, plain
 from ...motion.arrays import Array
 from ...motion.input_limits import check_size
+from ..encoding import Encoding
 from ..files import write_lines
 from ..text import LineError, to_number
 from .clock import Clock, read_clock
@@ -35,9 +36,8 @@ def parse_trc(text: str) -> Recording:
 
 
 class Table:
-    def __init__(self, sheet: Sheet, layout: Layout, mark: str = "") -> None:
-        """`mark` is the byte order mark that the file began with."""
-        self.sheet, self.layout, self.mark = sheet, layout, mark
+    def __init__(self, sheet: Sheet, layout: Layout, encoding: Encoding | None = None) -> None:
+        self.sheet, self.layout, self.encoding = sheet, layout, encoding or Encoding()
         self.lines = self._data_lines()
         check_size(len(self.lines) if layout.point is None else 1, len(layout.columns))
         self.axes = np.array([[own[axis] for axis in "xyz"] for own in layout.columns.values()], int)
@@ -114,7 +114,7 @@ class Table:
             (line, column), cells = layout.count, self._raw(layout.count[0])
             cells[column : column + 1] = [str(len(self.lines) + added)]
             lines[line] = self.sheet.delimiter.join(cells) + ending
-        write_lines(path, [self.mark, *lines])
+        write_lines(path, lines, self.encoding)
 
     def _data_lines(self) -> Array:
         sheet, layout = self.sheet, self.layout
