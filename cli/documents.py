@@ -28,6 +28,10 @@ from .blender import require_blender, silenced
 _NOT_VRMA = "It has no VRM humanoid, so it cannot become a .vrma: write a .glb."
 
 
+def _refuse_new_take(take: Take) -> None:
+    raise BonesetterError("A take in this format cannot be given another length, rate or skeleton.")
+
+
 @dataclass(frozen=True, eq=False)
 class OpenTake:
     """One of a file's takes. It can be patched once, and only until the next is asked for."""
@@ -40,6 +44,7 @@ class OpenTake:
     action: str = ""
     one_of_many: bool = False  # whether its faults have to say whose they are
     is_spare: bool = False  # whether the take may be changed in place, as `apply` does not read it
+    replace: Callable[[Take], None] = _refuse_new_take  # stores a take of another length, rate or skeleton instead
 
 
 def needs_blender(source: Path, target: Path | None) -> bool:
@@ -71,7 +76,10 @@ class BvhDocument:
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
         take = _at_rate(self.file.take(), self.options)
-        yield OpenTake(take, Options(), self._apply, faults, is_spare=True)
+        yield OpenTake(take, Options(), self._apply, faults, is_spare=True, replace=self._replace)
+
+    def _replace(self, take: Take) -> None:
+        self.file = from_take(take)
 
     def _apply(self, patches: Iterable[Patch]) -> None:
         for patch in patches:

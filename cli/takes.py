@@ -27,7 +27,7 @@ from ..repair.pipeline import as_example, clean
 from .documents import BlenderDocument, OpenTake, open_document
 from .paths import TAKES, gather
 from .points import process_points
-from .tools import polish, tools_asked
+from .tools import ToolRun, tools_asked
 
 
 def process_take(source: Path, target: Path | None, options: Namespace) -> Entry:
@@ -76,21 +76,24 @@ def _process(
     warnings += [f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED]
     entry, polished = describe(source, take, faults, repairs, names), np.zeros(len(take), bool)
 
+    tools = ToolRun(take if opened.is_spare or not tools_asked(options) else take.patched([]), options)
+
     def patches() -> Iterator[Patch]:
-        """One at a time, so that a BVH never holds an hour's at once."""
+        """Yield one patch at a time, so that a BVH never holds an hour's at once."""
         yield from (repair.patch for _, repair in repairs)
         if tools_asked(options):
-            current = take if opened.is_spare else take.patched([])
             for _, repair in repairs:
-                repair.patch.apply_to(current.local)
-            for patch in polish(current, options):
+                repair.patch.apply_to(tools.take.local)
+            for patch in tools.patches():
                 polished[patch.rows] = True
                 yield patch
 
     entry["notes"] = _notes(take, options) if options.report is not None else []
     opened.apply(patches())
+    if tools.is_new:
+        opened.replace(tools.take)
     message = f"polishing changed {polished.sum()} frames" if polished.any() else ""
-    return entry | {"warnings": warnings, "message": message}
+    return entry | {"warnings": warnings + tools.warnings, "message": message}
 
 
 def _notes(take: Take, options: Namespace) -> list[Entry]:

@@ -1,69 +1,92 @@
-"""The tools that `repair` can run on a take after its faults: their flags, and their order."""
+"""The flags of the table of tools, and running the tools that they ask for."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from typing import Any
 
-from ..analysis.contacts import find_contacts
-from ..analysis.take_analysis import TakeAnalysis
 from ..motion import Take
 from ..motion.take import Patch
-from ..polish.ground import ground, restore_travel
-from ..polish.in_sections import in_sections
-from ..polish.keeping_out import keep_out
-from ..polish.planting import plant_feet
-from ..polish.smoothing import smooth
-from ..polish.stabilizing import STRENGTHS, stabilize
-from ..posing.loops import close_loop, still_looping
+from ..polish.tool import NothingToWorkOn, Option, Tool
+from ..toolbox import TOOLS
 from .numbers import number_between
-
-_SWITCHES = {
-    "--stabilize": "then re-solve the whole take, as capture from video or depth needs",
-    "--ground": "then level the floor and remove its drift",
-    "--restore-travel": "then give hips that are fixed in space their path back",
-    "--loop": "then close the seam of a take that nearly loops",
-    "--smooth": "then remove jitter",
-    "--keep-out": "then move hands and limbs out of the body",
-    "--plant-feet": "then stop the feet from sliding",
-}
 
 
 def add_tool_flags(command: ArgumentParser) -> None:
-    add = command.add_argument
-    for flag, summary in _SWITCHES.items():
-        add(flag, action="store_true", help=summary)
-    add(
-        "--strength",
-        type=number_between(*STRENGTHS),
-        metavar="N",
-        help="stabilize this many times as firmly as the take asks",
-    )
-    add("--cutoff", type=number_between(0.01, 1e5), metavar="HZ", help="smooth at this cutoff, not the take's own")
+    for tool in TOOLS.values():
+        if tool.switch:
+            command.add_argument(tool.switch, action="store_true", help=tool.help)
+    flagged = {option.flag: option for tool in TOOLS.values() for option in tool.options if option.flag}
+    for flag, option in flagged.items():
+        command.add_argument(flag, help=option.help, **_parsing(option))
 
 
 def tools_asked(options: Namespace) -> list[str]:
-    """The flags of this module that were given."""
-    return [flag for flag in (*_SWITCHES, "--strength", "--cutoff") if getattr(options, flag[2:].replace("-", "_"))]
+    """Return the tools' flags that were given."""
+    return [flag for tool in TOOLS.values() for flag in _flags_given(tool, options)]
 
 
-def polish(take: Take, options: Namespace) -> Iterator[Patch]:
-    """Each patch is applied to the take itself as it comes, so that an hour's are never held at once.
+class ToolRun:
+    """The tools that the flags ask for, run on one take in the order of their stages."""
 
-    Planting comes last, since the other tools would loosen planted feet a little.
-    """
-    every = partial(in_sections, take, slice(0, len(take)))
-    tools: list[tuple[object, Callable[[], Iterator[Patch] | list[Patch]]]] = [
-        (options.stabilize or options.strength, lambda: every(partial(stabilize, strength=options.strength or 1.0))),
-        (options.ground, lambda: still_looping(take, ground(TakeAnalysis(take)))),
-        (options.restore_travel, lambda: still_looping(take, restore_travel(TakeAnalysis(take)))),
-        (options.loop, lambda: close_loop(TakeAnalysis(take))),
-        (options.smooth or options.cutoff, lambda: every(lambda part, rows: smooth(part, None, rows, options.cutoff))),
-        (options.keep_out, lambda: every(keep_out)),
-        (options.plant_feet, lambda: every(lambda part, rows: plant_feet(part, find_contacts(part), rows))),
-    ]
-    for wanted, tool in tools:
-        for patch in tool() if wanted else ():
-            patch.apply_to(take.local)
-            yield patch
+    def __init__(self, take: Take, options: Namespace) -> None:
+        self.take = take  # as the tools have left it so far. It is changed in place
+        self.is_new = False  # whether a tool has replaced the take with a whole new one
+        self.warnings: list[str] = []
+        self._options = options
+
+    def patches(self) -> Iterator[Patch]:
+        """Run the tools, and yield their patches one at a time, so that an hour's are never held at once.
+
+        Once a tool has returned a new take, later patches are applied to that take and not yielded.
+        """
+        for tool in TOOLS.values():
+            if not _flags_given(tool, self._options):
+                continue
+            try:
+                yield from self._run(tool)
+            except NothingToWorkOn as error:
+                self.warnings.append(str(error))
+
+    def _run(self, tool: Tool) -> Iterator[Patch]:
+        result = tool(self.take, **_settings(tool, self._options))
+        if isinstance(result, Take):
+            self.take = result
+            self.is_new = True
+            return
+        for patch in result:
+            patch.apply_to(self.take.local)
+            if not self.is_new:
+                yield patch
+
+
+def _parsing(option: Option) -> dict[str, Any]:
+    """Return the keywords with which argparse reads an option's flag."""
+    if option.kind is bool:
+        return {"action": "store_true"}
+    if option.choices:
+        return {"choices": [choice.lower() for choice, _ in option.choices]}
+    if option.kind is str:
+        return {"metavar": option.metavar}
+    return {"type": number_between(*option.limits, option.kind), "metavar": option.metavar}
+
+
+def _value(flag: str, options: Namespace) -> Any:
+    """Return what was given for a flag, or None."""
+    value = getattr(options, flag[2:].replace("-", "_"), None)
+    return None if value is False else value
+
+
+def _flags_given(tool: Tool, options: Namespace) -> list[str]:
+    flags = [tool.switch, *(option.flag for option in tool.options)]
+    return [flag for flag in flags if _value(flag, options) is not None]
+
+
+def _settings(tool: Tool, options: Namespace) -> dict[str, Any]:
+    """Return the values of the tool's options that flags have set."""
+    settings = {}
+    for option in tool.options:
+        if (value := _value(option.flag, options)) is not None:
+            settings[option.name] = value.upper() if option.choices else value
+    return settings

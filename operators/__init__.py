@@ -8,10 +8,12 @@ import bpy
 from . import bvh, faults, keypoints, polish, repair_range, reviewing, targets
 from .markers import CLASSES as MARKER_CLASSES
 from .settings import BonesetterSettings
+from .tools import OPERATORS as TOOL_OPERATORS
 
 CLASSES = (
     BonesetterSettings,
     *MARKER_CLASSES,
+    *TOOL_OPERATORS,
     *(
         value
         for module in (bvh, faults, keypoints, polish, repair_range, reviewing, targets)

@@ -8,7 +8,8 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, Po
 from ..errors import BonesetterError
 from ..finding.search import SENSITIVITIES
 from ..motion.take import check_range
-from ..polish.stabilizing import STRENGTHS
+from ..polish.table import CUTOFF, STRENGTH
+from ..polish.tool import Option
 from ..scene.armature.selection import armature_of, selected_key_range
 from ..scene.fcurves.versions import property_callback
 from ..scene.stored.records import STATUSES
@@ -70,14 +71,24 @@ def sensitivity_property(**extra: Any) -> Any:
     return FloatProperty(name="Sensitivity", description=description, default=1.0, min=low, max=high, step=10, **extra)
 
 
-def cutoff_property(**extra: Any) -> Any:
-    description = "Motion faster than this many cycles a second is jitter. At 0, it is chosen from the take"
-    return FloatProperty(name="Cutoff", description=description, min=0, soft_max=30, step=100, precision=1, **extra)
-
-
-def strength_property(**extra: Any) -> Any:
-    (low, high), description = STRENGTHS, "How firmly to stabilize. At 1, the take's own jitter says how firmly"
-    return FloatProperty(name="Strength", description=description, default=1.0, min=low, max=high, step=10, **extra)
+def option_property(option: Option, **extra: Any) -> Any:
+    """Return the property for an option of a tool. An option that the tool may choose for itself rests at 0."""
+    extra |= {"name": option.name.replace("_", " ").title(), "description": option.description}
+    if option.default is not None:
+        extra["default"] = option.default
+    if option.choices:
+        items = [(value, value.replace("_", " ").title(), tooltip) for value, tooltip in option.choices]
+        return EnumProperty(items=items, **extra)
+    if option.kind is bool:
+        return BoolProperty(**extra)
+    if option.kind is str:
+        return StringProperty(**extra)
+    low, high = option.limits
+    if option.default is None:
+        low = min(low, 0)
+    if option.kind is int:
+        return IntProperty(min=int(low), max=int(high), **extra)
+    return FloatProperty(min=low, max=high, step=10, **extra)
 
 
 def frame_property(end: bool, **extra: Any) -> Any:
@@ -105,8 +116,8 @@ class BonesetterSettings(bpy.types.PropertyGroup):
     only_selection: BoolProperty(
         name="Only Selected Bones and Range", description="Work on what is set under Selected Bones, not the whole take"
     )
-    cutoff: cutoff_property()
-    strength: strength_property()
+    cutoff: option_property(CUTOFF)
+    strength: option_property(STRENGTH)
     filter_text: StringProperty(
         name="Filter",
         description="Show only the faults with this in a bone's name or in their kind",

@@ -18,7 +18,7 @@ from takes import copy, cut, damage, walk, world
 
 from bonesetter import BonesetterError
 from bonesetter.cli.arguments import parser
-from bonesetter.cli.tools import polish
+from bonesetter.cli.tools import ToolRun
 from bonesetter.formats.fbx.file import Fbx
 from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.performance import performances
@@ -285,7 +285,7 @@ def test_what_a_tool_does_arrives_in_the_file(run):
         performances(written("a.fbx", {"Take": TRUTH}))[0].read(),
         ["repair", "a.fbx", "-o", "b.fbx", "--cutoff", "2"],
     )
-    assert list(polish(take, parser().parse_args(words)))
+    assert list(ToolRun(take, parser().parse_args(words)).patches())
     Path("none.json").write_text("[]")
     assert "polishing changed" in run(*words, "--faults", "none.json")[2]
     assert np.allclose(poses("b.fbx", SECONDS), as_matrices(take, 0.01), atol=1e-4)

@@ -10,8 +10,10 @@ from mathutils import Vector
 from mathutils.bvhtree import BVHTree
 
 from ...errors import BonesetterError
+from ...motion import quaternions as quat
 from ...motion.arrays import Array
 from ...motion.take import Surface
+from ..armature.rest import decompose
 
 _STEP = 0.4  # body sizes: a surface that is further above a point than this is a ceiling to it
 _MOST_VERTICES = 20_000  # of one mesh, that are enough to size a body by
@@ -62,3 +64,15 @@ def _vertices(mesh: Any) -> Array:
     places = np.empty((len(mesh.vertices), 3), np.float32)
     mesh.vertices.foreach_get("co", places.reshape(-1))
     return places.astype(float)
+
+
+def skin_of(rig: Any) -> dict[int, Array]:
+    """Return the mesh's points (points, 3) in the space of the body bone that carries them, in the take's units."""
+    skeleton, bones = rig.take.skeleton, rig.armature.data.bones
+    scale = np.cbrt(abs(np.linalg.det(np.array(rig.armature.matrix_world))))
+    skin: dict[int, Array] = {}
+    for name, points in skin_points(rig.armature).items():
+        for bone in skeleton.indices(name)[-1:]:
+            (turn, head), _ = decompose(np.array(bones[skeleton.names[bone]].matrix_local))
+            skin[bone] = np.vstack([skin.get(bone, points[:0]), quat.unrotate(turn, points - head) * scale])
+    return skin

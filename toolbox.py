@@ -1,0 +1,5 @@
+"""The table of tools, gathered from the layers that have rows for it. See `polish.tool.Tool` for a row."""
+
+from .polish import table as polish
+
+TOOLS = {tool.name: tool for tool in sorted((*polish.TOOLS,), key=lambda tool: tool.stage)}
