@@ -34,7 +34,7 @@ def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after:
     """Quaternions (frames, 4) to smooth curves (frames, 3) that carry on from the angles `before` and into `after`."""
     if before is None and after is not None:
         return to_curves(q[::-1], axes, before=after)[::-1]
-    first = _angles(q, axes)
+    first = principal_angles(q, axes)
     path = np.vstack([np.zeros(3) if before is None else before, first, *([] if after is None else [after])])
     twin = path * [1, -1, 1] + np.pi
     stay, switch = (total(np.abs(_wrap(path[1:] - earlier[:-1]))) for earlier in (path, twin))
@@ -49,8 +49,9 @@ def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after:
     return path[1 : len(q) + 1]
 
 
-def _angles(q: Array, axes: Sequence[int]) -> Array:
-    """From the half sum and half difference of the outer angles, which stay exact at gimbal lock."""
+def principal_angles(q: Array, axes: Sequence[int]) -> Array:
+    """Return the angles (..., 3) whose middle one is within a quarter turn, and the others within a half turn."""
+    # The half sum and half difference of the outer angles stay exact at gimbal lock.
     i, j, k = axes
     handedness = 1 if (j - i) % 3 == 1 else -1
     w, a, b, c = q[..., 0], q[..., i + 1], q[..., j + 1], q[..., k + 1] * handedness

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import BonesetterError
+from ..encoding import decode
 from ..text import LineError, to_number
 from .element import MAX_NESTING, Element, OldFbxError
 
@@ -34,7 +35,7 @@ class _Span:
 
 class AsciiFbx:
     def __init__(self, data: bytes) -> None:
-        self.text = data.decode("utf-8", "surrogateescape")
+        self.text, self._encoding = decode(data)
         stated = re.search(r"FBXVersion:\s*(\d{1,9})", self.text[:10_000])
         if not stated:
             raise BonesetterError("cannot read it (this is not an FBX file).")
@@ -57,7 +58,7 @@ class AsciiFbx:
         for start, end, text in self._edits(self.root, 0):
             parts += [self.text[at:start], text.replace("\n", self._newline)]
             at = end
-        return "".join([*parts, self.text[at:]]).encode("utf-8", "surrogateescape")
+        return self._encoding.encode("".join([*parts, self.text[at:]]))
 
     def _parse(self) -> Element:
         stack, at = [Element("", children=[])], 0
@@ -84,7 +85,9 @@ class AsciiFbx:
     def _decode(self, element: Element) -> list[Any]:
         text = self.text[slice(*element.source.text)]
         if not element.source.is_array:
-            return [_word(word) if word else quoted.replace("&quot;", '"') for quoted, word in _VALUE.findall(text)]
+            return [
+                _parse_word(word) if word else quoted.replace("&quot;", '"') for quoted, word in _VALUE.findall(text)
+            ]
         words = text.partition(":")[2].replace(",", " ").split()
         for dtype in (np.int64, float):
             try:
@@ -95,17 +98,21 @@ class AsciiFbx:
         return [np.array([to_number(word, line) for word in words])]
 
     def _edits(self, element: Element, depth: int) -> Iterator[tuple[int, int, str]]:
+        """Yield the start, the end and the new text of each stretch that has changed, in the file's order."""
         for child in element.children or ():
-            if child.source is None:
+            if child.removed:
+                if child.source is not None:
+                    yield child.source.start, child.source.closing + 1 if child.source.closing else child.source.end, ""
+            elif child.source is None:
                 at = element.source.closing
-                yield at, at, f"\t{_spelled(child, depth)}\n" + "\t" * (depth - 1)
+                yield at, at, f"\t{_element_text(child, depth)}\n" + "\t" * (depth - 1)
             elif child.changed:
-                yield child.source.start, child.source.end, _spelled(child, depth)
+                yield child.source.start, child.source.end, _element_text(child, depth)
             else:
                 yield from self._edits(child, depth + 1)
 
 
-def _word(word: str) -> Any:
+def _parse_word(word: str) -> Any:
     if _WHOLE.fullmatch(word):
         return int(word)
     try:
@@ -114,18 +121,18 @@ def _word(word: str) -> Any:
         return word
 
 
-def _spelled(element: Element, depth: int) -> str:
+def _element_text(element: Element, depth: int) -> str:
     indent = "\t" * depth
     if isinstance(array := element.value(), np.ndarray):
-        words = list(map(_text, array.tolist()))
+        words = list(map(_value_text, array.tolist()))
         lines = ",\n".join(",".join(words[at : at + _PER_LINE]) for at in range(0, len(words), _PER_LINE))
         return f"{element.name}: *{len(array)} {{\n{indent}\ta: {lines}\n{indent}}}"
-    head = f"{element.name}: {', '.join(map(_text, element.values))}"
+    head = f"{element.name}: {', '.join(map(_value_text, element.values))}"
     if element.children is None:
         return head
-    inner = "".join(f"{indent}\t{_spelled(child, depth + 1)}\n" for child in element.children)
+    inner = "".join(f"{indent}\t{_element_text(child, depth + 1)}\n" for child in element.children)
     return f"{head} {{\n{inner}{indent}}}"
 
 
-def _text(value: Any) -> str:
+def _value_text(value: Any) -> str:
     return '"' + value.replace('"', "&quot;") + '"' if isinstance(value, str) else str(value).removesuffix(".0")

@@ -56,7 +56,7 @@ class BinaryFbx:
         return bytes(out + footer)
 
     def _records(self, at: int, stop: int, depth: int) -> tuple[list[Element], int, bool]:
-        """Also where they end, and whether an empty record closes them."""
+        """Return the records from one offset to another, where they end, and whether an empty record closes them."""
         if depth > MAX_NESTING:
             raise BonesetterError("cannot read it (its records are nested too deeply).")
         records: list[Element] = []
@@ -98,6 +98,8 @@ class BinaryFbx:
         return values
 
     def _write(self, element: Element, out: bytearray) -> None:
+        if element.removed:
+            return
         body: Any
         if element.source is None or element.changed:
             body, count = b"".join(map(_encoded, element.values)), len(element.values)
@@ -114,7 +116,7 @@ class BinaryFbx:
 
 
 def _encoded(value: Any) -> bytes:
-    """A plain int is 64 bits wide, as an object's id is."""
+    """Return a value's bytes, after its type code. A plain int is 64 bits wide, as an object's id is."""
     if isinstance(value, np.ndarray):
         kind = next(kind for kind, dtype in _ARRAYS.items() if value.dtype == dtype)
         packed = value.nbytes > 128

@@ -15,13 +15,14 @@ class OldFbxError(Exception):
 class Element:
     """Values are numbers, text, bytes or arrays. They are decoded on first use, so a mesh never is."""
 
-    __slots__ = ("_decode", "_values", "changed", "children", "name", "source")
+    __slots__ = ("_decode", "_values", "changed", "children", "name", "removed", "source")
 
     def __init__(self, name: str, *values: Any, children: Iterable[Element] | None = None) -> None:
         self.name, self._values = name, list(values)
         self.children = None if children is None else list(children)  # None if it has no block, not even an empty one
         self.source: Any = None  # where the reader found it; None for a new one
         self.changed = False
+        self.removed = False  # if so, it is left out when the file is written
         self._decode: Callable[[Element], list[Any]] | None = None
 
     @classmethod
@@ -48,7 +49,7 @@ class Element:
         return [child for child in self.children or () if child.name == name]
 
     def find(self, *names: str) -> Element:
-        """The first element down this path, or an empty one."""
+        """Return the first element down this path, or an empty one."""
         child = next((child for child in self.children or () if child.name == names[0]), None) or Element(names[0])
         return child.find(*names[1:]) if names[1:] else child
 
@@ -56,4 +57,5 @@ class Element:
         return self.values[0] if self.values else default
 
     def properties(self) -> dict[str, list[Any]]:
+        """Return the values of each of its properties, by name."""
         return {each.values[0]: each.values[4:] for each in self.find("Properties70").all("P")}

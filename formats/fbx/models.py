@@ -18,15 +18,15 @@ PROPERTIES = {TRANSLATION: "Lcl Translation", ROTATION: "Lcl Rotation", SCALE: "
 _JOINTS = ("LimbNode", "Limb", "Root")
 _ORDERS = ("XYZ", "XZY", "YZX", "YXZ", "ZXY", "ZYX", "XYZ")  # innermost first
 _INHERITS = {0: SCALE_BY_AXIS, 1: WHOLE_SCALE, 2: NO_PARENT_SCALE}
-_RATES = {1: 120, 2: 100, 3: 60, 4: 50, 5: 48, 6: 30, 7: 30, 10: 25, 11: 24, 15: 96, 16: 72}
+_RATES = {0: 30, 1: 120, 2: 100, 3: 60, 4: 50, 5: 48, 6: 30, 7: 30, 10: 25, 11: 24, 12: 1000, 15: 96, 16: 72}
 _NTSC_RATES = {8: 30, 9: 30, 13: 24, 17: 60, 18: 120}
-_UNSTATED_RATE = 25.0  # as Blender numbers the frames
+_UNSTATED_RATE = 30.0
 _TICKS, _NEWER_TICKS = 46_186_158_000, 141_120_000
 Properties = dict[str, list[Any]]
 
 
-def read_node(name: str, kind: str, properties: Properties) -> tuple[Node, Array]:
-    """Also where its children's origin is in its own space, since the node's head is put at its pivot."""
+def read_node(name: str, kind: str, properties: Properties) -> Node:
+    """Return a model as a node, without its parent."""
 
     def vector(key: str, default: float = 0.0) -> Array:
         values = without_nonsense(np.array(properties.get(key, [default] * 3), float).reshape(3))
@@ -38,7 +38,7 @@ def read_node(name: str, kind: str, properties: Properties) -> tuple[Node, Array
     active = properties.get("RotationActive", [0])[0] and not properties.get("RotationSpaceForLimitOnly", [0])[0]
     order = _ORDERS[properties.get("RotationOrder", [0])[0] if active else 0]
     values = {path: vector(key, float(path == SCALE)) for path, key in PROPERTIES.items()}
-    node = Node(
+    return Node(
         name,
         values,
         is_joint=kind in _JOINTS,
@@ -47,15 +47,14 @@ def read_node(name: str, kind: str, properties: Properties) -> tuple[Node, Array
         before=turn("PreRotation"),
         after=quat.inverse(turn("PostRotation")),
         shift=vector("RotationOffset") + vector("RotationPivot"),
-        inherits=_INHERITS.get(properties.get("InheritType", [0])[0], WHOLE_SCALE),
+        pivot_offset=vector("ScalingOffset") + vector("ScalingPivot") - vector("RotationPivot"),
+        scale_pivot=vector("ScalingPivot"),
+        inherits=_INHERITS.get(properties.get("InheritType", [1])[0], WHOLE_SCALE),
     )
-    scale = np.where(np.abs(values[SCALE]) > 1e-9, values[SCALE], 1)
-    pivot = vector("ScalingPivot")
-    return node, (vector("ScalingOffset") + pivot - vector("RotationPivot")) / scale - pivot
 
 
 def bound_rotations(objects: Element) -> dict[int, Array]:
-    """By model, from the bind poses. A model's own values are often only the pose on the frame that was showing."""
+    """Return each model's world rotation in the bind pose. Its own values are often only the pose that was showing."""
     poses = [pose for pose in objects.all("Pose") if pose.values[2:] == ["BindPose"]]
     matrices = {
         entry.find("Node").value(): np.nan_to_num(without_nonsense(np.array(matrix, float))).reshape(4, 4).T[:3, :3]
@@ -77,6 +76,7 @@ def read_timebase(root: Element, version: int) -> Timebase:
 
 
 def read_upright(root: Element) -> tuple[Array, float]:
+    """Return the rotation to Y up, and the metres in one of the file's units."""
     settings = root.find("GlobalSettings").properties()
     up, front = (
         np.eye(3)[settings.get(f"{name}Axis", [axis])[0]] * np.sign(settings.get(f"{name}AxisSign", [1])[0])

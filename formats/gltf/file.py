@@ -15,7 +15,8 @@ from ...motion.arrays import Array
 from ...motion.input_limits import MAX_FILE_BYTES, MAX_POSES, without_nonsense
 from ..files import read_bytes
 from ..nodes.clock import Timebase
-from ..nodes.curve import CUBIC, LINEAR, STEP, Curve, Rewrite
+from ..nodes.curve import CUBIC, LINEAR, STEP, Curve
+from ..nodes.curve_edits import Rewrite
 from ..nodes.tree import PATHS, ROTATION, SCALE, TRANSLATION, Channel, Clip, Node, rotation_of
 from ..text import naming, unique_names, well_formed
 from .accessors import Accessors

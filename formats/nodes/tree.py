@@ -15,17 +15,23 @@ from ...motion.arrays import Array, unit
 from ...motion.input_limits import MAX_DEPTH
 from ..text import unique_names
 from .clock import Timebase
-from .curve import Curve, Rewrite
+from .curve import Curve
+from .curve_edits import Rewrite
+from .layers import LayerStack
 
 TRANSLATION, ROTATION, SCALE = PATHS = ("translation", "rotation", "scale")
-WHOLE_SCALE, SCALE_BY_AXIS, NO_PARENT_SCALE = range(3)  # how a node inherits
+WHOLE_SCALE, SCALE_BY_AXIS, NO_PARENT_SCALE = range(3)  # how a node inherits its parent's scale
 _FEWEST_IN_A_BODY = 10  # bones; fewer that lie beside a body are its props and controls
 Channel = tuple[int, str]  # a node and a path
 
 
 @dataclass(eq=False)
 class Node:
-    """In its parent's space it sits at translation + `shift`, turned by `before`, rotation, `after`."""
+    """A transform in the file's tree.
+
+    Its head is at translation + `shift` in its parent's space, and it is turned by `before` @ rotation @ `after`.
+    In those turned axes, its origin is `pivot_offset` - scale * `scale_pivot` from its head.
+    """
 
     name: str
     values: dict[str, Array]  # by path, where no curve sets them
@@ -37,6 +43,8 @@ class Node:
     before: Array = field(default_factory=quat.identity)
     after: Array = field(default_factory=quat.identity)
     shift: Array = field(default_factory=lambda: np.zeros(3))
+    pivot_offset: Array = field(default_factory=lambda: np.zeros(3))
+    scale_pivot: Array = field(default_factory=lambda: np.zeros(3))
     inherits: int = WHOLE_SCALE
     bound: Array | None = None  # its rotation in the world when the skin was bound, if the file says
 
@@ -44,8 +52,16 @@ class Node:
 @dataclass(eq=False)
 class Clip:
     name: str
-    curves: dict[Channel, list[Curve]]  # side by side, they give the channel's values
+    curves: dict[Channel, list[Curve]]  # one for each axis, or one for all; of several layers', those to repair
     locked: dict[Channel, str] = field(default_factory=dict)  # why it cannot be changed
+    stacks: dict[Channel, LayerStack] = field(default_factory=dict)  # where more than one layer is heard
+    span: tuple[float, float] | None = None  # its first and last time, in ticks, if the file says
+
+    def all_curves(self, channel: Channel) -> list[Curve]:
+        """Return every curve that bears on a channel, with the layers' weights."""
+        if stack := self.stacks.get(channel):
+            return [curve for layer in stack.layers for curve in (*layer.curves, layer.percent)]
+        return self.curves.get(channel, [])
 
 
 @dataclass(frozen=True)
@@ -67,7 +83,7 @@ class NodeFile(Protocol):
         """Replace some of a channel's curves, by their place in its list."""
 
     def contents(self) -> Counter[str]:
-        """How many it has of each thing that another format may not hold."""
+        """Count how many it has of each thing that another format may not hold."""
 
     def shift(self, clip: Clip, seconds: float) -> None:
         """Move all of a clip in time. Only for a file that is then written, and not read further."""
@@ -77,18 +93,13 @@ class NodeFile(Protocol):
 
 
 def rotation_of(axes: Array) -> Array:
-    """Of a matrix (3, 3) that may also scale."""
+    """Return the quaternion of a matrix (3, 3) that may also scale."""
     return quat.from_matrix(unit(axes.T).T)
 
 
 def characters(nodes: list[Node], clips: list[Clip]) -> list[Character]:
-    """Each tree of joints, and each tree of animated nodes that has none. A lone prop or camera is no character."""
-    children: dict[int, list[int]] = defaultdict(list)
-    for index, node in enumerate(nodes):
-        children[node.parent].append(index)
-    order = _below(-1, children)[1:]
-    if len(order) < len(nodes):
-        raise BonesetterError("A node is its own ancestor.")
+    """Return each tree of joints, and each tree of animated nodes with no joints. A lone prop or camera is neither."""
+    children, order = _children(nodes), parents_first(nodes)
     joints = {index for index in order if nodes[index].is_joint}
     keyed = {node for clip in clips for node, path in clip.curves if path != SCALE}
     under_joints, over_joints = _descendants(joints, nodes, order), _ancestors(joints, nodes, order)
@@ -99,7 +110,7 @@ def characters(nodes: list[Node], clips: list[Clip]) -> list[Character]:
 
     trees: dict[int, list[list[int]]] = defaultdict(list)
     for root in (node for node in order if node in bones and nodes[node].parent not in bones):
-        trees[nodes[root].parent].append([node for node in _below(root, children) if node in bones])
+        trees[nodes[root].parent].append([node for node in _subtree(root, children) if node in bones])
     found = []
     for holder, siblings in trees.items():
         siblings.sort(key=lambda tree: len(tree) < _FEWEST_IN_A_BODY)
@@ -109,12 +120,27 @@ def characters(nodes: list[Node], clips: list[Clip]) -> list[Character]:
             name = nodes[tree[0] if bodies or holder < 0 else holder].name
             leaves = [bone for bone in tree if bones.isdisjoint(children[bone])]
             ends = {bone: end for bone in leaves for end in children[bone] if not nodes[end].is_object}
-            found.append(Character(name, tree, _line(holder, nodes), ends))
+            found.append(Character(name, tree, _path_to(holder, nodes), ends))
     return [replace(each, name=name) for each, name in zip(found, unique_names([each.name for each in found]))]
 
 
-def _below(top: int, children: dict[int, list[int]]) -> list[int]:
-    """A node and all under it, each before its children and in the file's order."""
+def parents_first(nodes: list[Node]) -> list[int]:
+    """Return all the nodes, each before its children."""
+    order = _subtree(-1, _children(nodes))[1:]
+    if len(order) < len(nodes):
+        raise BonesetterError("A node is its own ancestor.")
+    return order
+
+
+def _children(nodes: list[Node]) -> dict[int, list[int]]:
+    children: dict[int, list[int]] = defaultdict(list)
+    for index, node in enumerate(nodes):
+        children[node.parent].append(index)
+    return children
+
+
+def _subtree(top: int, children: dict[int, list[int]]) -> list[int]:
+    """Return a node and all under it, each before its children and in the file's order."""
     order, waiting = [], [(top, 0)]
     while waiting:
         node, depth = waiting.pop()
@@ -125,8 +151,8 @@ def _below(top: int, children: dict[int, list[int]]) -> list[int]:
     return order
 
 
-def _line(node: int, nodes: list[Node]) -> list[int]:
-    return [] if node < 0 else [*_line(nodes[node].parent, nodes), node]
+def _path_to(node: int, nodes: list[Node]) -> list[int]:
+    return [] if node < 0 else [*_path_to(nodes[node].parent, nodes), node]
 
 
 def _descendants(chosen: set[int], nodes: list[Node], order: list[int]) -> set[int]:
