@@ -1,0 +1,187 @@
+"""Where the character's hips and feet go: along the take's path, with standing feet still, flat and on the floor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..motion import Pose
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, dot, norm, reject
+from ..motion.limbs import Limb
+from ..motion.series import envelope, moving_mean, ranked, runs, smoothstep
+from .figure import UP, Figure
+from .first_pose import Pairing
+
+# Lengths are in legs, and speeds in legs a second. Each pair is the range over which something fades.
+_STILL = (0.17, 0.35)
+_ON_FLOOR = (0.035, 0.07)  # a still foot that is this low is put down on the floor
+_NEAR_FLOOR = (0.1, 0.4)  # a foot that is this low keeps its height above the floor
+_FLAT = (0.2, 0.35)  # radians of tilt that are taken out of a standing foot
+_MOST_HELD = 0.2  # a foot that would be held further than this from where its leg puts it creeps after it
+_SLACK = 0.3  # the share of a leg's remaining reach that may be used before the hips come down
+_DEEPEST = 0.2  # how far the hips may come down
+
+
+def fading(values: Array, limits: tuple[float, float]) -> Array:
+    """Return 1 for values below the first limit, easing to 0 at the second."""
+    return 1 - smoothstep((values - limits[0]) / (limits[1] - limits[0]))
+
+
+def softened(values: Array, radius: int) -> Array:
+    return moving_mean(moving_mean(values, radius), radius)
+
+
+def stillness(pairing: Pairing, points: Array) -> Array:
+    """Return how surely (frames,) a point of the take (frames, 3) is at rest, from 0 to 1."""
+    if len(points) < 3:
+        return np.ones(len(points))
+    velocity = np.gradient(moving_mean(points, round(0.02 * pairing.rate)), axis=0) * pairing.rate
+    return moving_mean(fading(norm(velocity), _STILL), round(0.02 * pairing.rate))
+
+
+@dataclass(frozen=True, eq=False)
+class Soles:
+    """How high a body's ankles and balls are (feet, 2) when it stands flat on its floor, and how high that is."""
+
+    heights: Array
+    floor: float
+
+    @classmethod
+    def of_character(cls, figure: Figure, neutral: Pose) -> Soles:
+        if not figure.rests_standing:
+            return cls.of_take(figure, neutral, figure.samples)
+        heights = np.array([_ankle_and_ball(figure, limb, figure.rest)[0, :, 1] for limb in figure.feet])
+        lowest = min(figure.points(list(limb.path), figure.rest)[0, :, 1].min() for limb in figure.feet)
+        if abs(figure.rest.positions[0, figure.hub, 1]) < 0.3:  # its hips rest at the origin, as in many BVH files
+            return cls(heights - lowest, 0.0)
+        return cls(heights, 0.0 if 0 < lowest < 0.2 else float(lowest))
+
+    @classmethod
+    def of_take(cls, figure: Figure, neutral: Pose, world: Pose) -> Soles:
+        flat = np.array([_ankle_and_ball(figure, limb, neutral)[0, :, 1] for limb in figure.feet])
+        flat -= flat.min(1, keepdims=True)
+        lows = np.stack([_ankle_and_ball(figure, limb, world)[..., 1] for limb in figure.feet], 1) - flat
+        lows = lows[..., 1] if figure.four_legged else lows.min(2)
+        usual = ranked(lows.min(1), 0.3)
+        # Capture often has one foot a little above the other, so each has its own level.
+        levels = [
+            np.median(own[near]) if (near := np.abs(own - usual) < _ON_FLOOR[0]).any() else usual for own in lows.T
+        ]
+        return cls(flat + np.array(levels)[:, None], float(usual) - 0.02)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """What one foot of the take does. Every array is (frames,)."""
+
+    clearance: Array  # of its lowest point above the floor
+    heel_still: Array  # from 0 to 1
+    still: Array  # the heel or the ball
+
+    @classmethod
+    def of(cls, pairing: Pairing, number: int, soles: Soles) -> Step:
+        points = _ankle_and_ball(pairing.source, pairing.source.feet[number], pairing.motion)
+        heights, heel, ball = (
+            points[..., 1] - soles.heights[number],
+            *(stillness(pairing, p) for p in points.swapaxes(0, 1)),
+        )
+        if pairing.source.four_legged:
+            return cls(heights[:, 1], np.zeros(len(heel)), ball)
+        return cls(heights.min(1), heel, np.maximum(heel, ball))
+
+
+def hips_path(pairing: Pairing, own: Soles, theirs: Soles) -> Array:
+    """Return the point (frames, 3) between the character's hip joints, before the feet have had their say."""
+    source, target = pairing.source, pairing.target
+    start = target.middle(target.legs, target.rest)[0] - source.middle(source.legs, source.rest)[0]
+    column = 1 if source.four_legged else 0
+    start[1] = theirs.heights[:, column].mean() - own.heights[:, column].mean()
+    return source.middle(source.legs, pairing.motion) + start
+
+
+def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -> tuple[Pose, Array]:
+    """Return the poses (frames, feet) of the character's feet, and how far its body has to move for them (frames, 3)."""
+    target = pairing.target
+    turns, places = [], []
+    for number, (limb, step) in enumerate(zip(target.feet, steps)):
+        ankle, ball = _ankle_and_ball(target, limb, world).swapaxes(0, 1)
+        levelling = _levelling(pairing, world, limb, step)
+        span = quat.rotate(levelling, ball - ankle)
+        lift = _lift(pairing, step, np.column_stack([ankle[:, 1], ankle[:, 1] + span[:, 1]]) - soles.heights[number])
+        turns.append(quat.multiply(levelling, world.rotations[:, limb.end]))
+        places.append(ankle + held_still(pairing, ankle, span, step.still, step.heel_still) + np.outer(lift, UP))
+    feet = Pose(np.stack(turns, 1), np.stack(places, 1))
+    # The body takes the move that its low feet have in common, so that the legs stay as the take has them.
+    moves = feet.positions - world.positions[:, [limb.end for limb in target.feet]]
+    low = np.stack([fading(step.clearance, _ON_FLOOR) + 0.02 for step in steps], 1)[..., None]
+    radius = pairing.frames(0.08)
+    shift = softened((moves * low).sum(1), radius) / softened(low.sum(1), radius)
+    return feet, shift - np.outer(_drop(pairing, world, feet.positions - shift[:, None], low[..., 0]), UP)
+
+
+def held_still(pairing: Pairing, heel: Array, span: Array, still: Array, heel_still: Array) -> Array:
+    """Return the move (frames, 3) along the floor that stops a foot wherever the take's is still.
+
+    `span` leads from the heel to the ball, over which the foot rolls while the heel is not still.
+    """
+    still_step, heel_step = ((each[1:] + each[:-1])[:, None] / 2 for each in (still, heel_still))
+    drift = still_step * np.diff(heel, axis=0) + (still_step - heel_step) * np.diff(span, axis=0)
+    move = -reject(np.vstack([np.zeros(3), np.cumsum(drift, 0)]), UP)
+    down = still > 0.01
+    if not down.any():
+        return np.zeros_like(move)
+    for start, stop in runs(down):
+        own = move[start:stop]
+        own -= np.average(own, 0, still[start:stop])
+        if norm(own).max() > _MOST_HELD / 2:
+            slow = softened(own, pairing.frames(0.5))
+            own -= slow * (1 - fading(norm(slow), (_MOST_HELD / 2, 2 * _MOST_HELD)))[:, None]
+    return _bridged(move, down)
+
+
+def _bridged(values: Array, known: Array) -> Array:
+    """Return values (frames, n) that ease from each known stretch to the next."""
+    rows = np.arange(len(known))
+    before = np.maximum.accumulate(np.where(known, rows, known.argmax()))
+    after = np.minimum.accumulate(np.where(known, rows, rows[known][-1])[::-1])[::-1]
+    share = smoothstep((rows - before) / np.maximum(after - before, 1))[:, None]
+    return values[before] + share * (values[after] - values[before])
+
+
+def _ankle_and_ball(figure: Figure, limb: Limb, world: Pose) -> Array:
+    return np.stack([world.positions[:, limb.end], figure.ball(limb, world)], 1)
+
+
+def _levelling(pairing: Pairing, world: Pose, limb: Limb, step: Step) -> Array:
+    """Return the turn (frames, 4) that lays a standing foot flat, unless it stands on its toes or its edge."""
+    turn = quat.multiply(world.rotations[:, limb.end], quat.inverse(pairing.target_neutral.rotations[0, limb.end]))
+    tilt = quat.log(quat.between(quat.rotate(turn, UP), UP))
+    standing = step.heel_still * fading(step.clearance, _ON_FLOOR) * fading(norm(tilt), _FLAT)
+    return quat.exp(tilt * softened(standing, pairing.frames(0.04))[:, None])
+
+
+def _lift(pairing: Pairing, step: Step, heights: Array) -> Array:
+    """Return how far (frames,) to raise a foot whose ankle and ball are `heights` (frames, 2) above their places."""
+    present = heights[:, 1] if pairing.target.four_legged else heights.min(1)
+    down = softened(step.still * fading(np.abs(step.clearance), _ON_FLOOR), pairing.frames(0.03))
+    # A foot that the take has far under its usual floor is on a lower one, as at the foot of some stairs.
+    sunk = np.minimum(step.clearance, 0) * fading(-step.clearance, _NEAR_FLOOR)
+    wanted = (step.clearance - sunk) * (1 - down)
+    bearing = np.maximum(fading(step.clearance, _NEAR_FLOOR), softened(step.still, pairing.frames(0.05)))
+    return (wanted - present) * bearing
+
+
+def _drop(pairing: Pairing, world: Pose, ankles: Array, low: Array) -> Array:
+    """Return how far (frames,) the hips must come down. No leg is asked for its last reach, where the knee snaps."""
+    drops = []
+    for number, limb in enumerate(pairing.target.feet):
+        hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
+        present = norm(ankle - hip)
+        allowed = present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
+        span = hip - ankles[:, number]
+        height = np.sqrt(np.maximum(allowed**2 - dot(reject(span, UP), reject(span, UP)), 0))
+        upright = smoothstep(4 * span[:, 1] / (norm(span) + 1e-30) - 2)  # it does not help a leg that lies down
+        drops.append(np.clip(span[:, 1] - height, 0, _DEEPEST) * upright * low[:, number])
+    return envelope(np.max(drops, 0), pairing.frames(0.04))
