@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..errors import BonesetterError, check_choice
@@ -96,7 +97,7 @@ def _check_order(skeleton: Skeleton, parts: Parts, who: str) -> None:
         ]
     for chain in chains:
         present = [part for part in chain if part in parts]
-        for upper, lower in zip(present, present[1:]):
+        for upper, lower in pairwise(present):
             if parts[upper] == parts[lower] or not skeleton.lineage[parts[upper], parts[lower]]:
                 raise BonesetterError(
                     f"The {who}'s {lower}, {skeleton.names[parts[lower]]}, does not hang from its {upper}, "

@@ -102,7 +102,7 @@ def hips_path(pairing: Pairing, own: Soles, theirs: Soles) -> Array:
 
 
 def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -> tuple[Pose, Array]:
-    """Return the poses (frames, feet) of the character's feet, and how far its body has to move for them (frames, 3)."""
+    """Return the poses (frames, feet) of the character's feet, and how far it has to move for them (frames, 3)."""
     target = pairing.target
     turns, places = [], []
     for number, (limb, step) in enumerate(zip(target.feet, steps)):
