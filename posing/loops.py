@@ -17,6 +17,7 @@ from ..motion.take import Patch, forward
 from .easing import changes, check_whole, difference, displaced, faded
 from .problem import PoseProblem
 
+FEWEST_FRAMES = 8
 _CLOSED = 1e-3  # radians or body sizes
 _NEARLY = 1.0  # likewise: no blend hides a wider seam
 _IN_PLACE = 0.15  # likewise: a body that ends nearer than this to where it began was not meant to travel or turn
@@ -135,11 +136,18 @@ def still_looping(take: Take, patches: list[Patch]) -> list[Patch]:
     return patches + _blended(replace(loop, analysis=after), gap, slopes[0] - slopes[1], share)
 
 
+def can_close(analysis: TakeAnalysis, first: int, last: int) -> bool:
+    """Return whether the poses on two rows are alike enough for `close_loop` to blend them."""
+    turns = quat.angle(analysis.local.rotations[first], analysis.local.rotations[last])
+    below_hips = ~analysis.skeleton.lineage[:, analysis.body.hub] & ~analysis.extremities
+    return bool(turns[below_hips].max(initial=0) < 0.9 * _NEARLY)
+
+
 def close_loop(analysis: TakeAnalysis) -> list[Patch]:
     """Make the last frame the first one again, at the same speed. Nothing changes if the take loops already."""
     count = len(analysis)
     check_whole(analysis, slice(0, count))
-    if count < 8:
+    if count < FEWEST_FRAMES:
         raise BonesetterError("The take is too short to loop.")
     loop, closed = Loop.fitted(analysis, count - 1, _IN_PLACE), Loop.of(analysis)
     seam = loop.seam(analysis.local)

@@ -1,0 +1,109 @@
+"""A take as seen in a mirror, with left and right changed over. Bone names play no part.
+
+Where the rest pose is symmetric, it says which bones are twins and how their axes correspond. Some capture skeletons
+rest with every bone along one axis, and for those the motion has to say it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from ..analysis.take_analysis import TakeAnalysis
+from ..errors import BonesetterError
+from ..motion import Pose, Skeleton, Take
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm, reject, unit
+from ..motion.mirror import mirrored, twin_bones
+from .heading import analysed, rest_in_world
+
+_SYMMETRIC = 0.05  # body sizes: the most that joints may be from their twins' reflections, on average
+_SAME_PLACE = 0.12  # body sizes: the most that one joint may be
+
+
+def mirror(take: Take) -> Take:
+    """Return the take reflected in the plane that divides its rest pose, with each bone playing its twin's part."""
+    analysis = analysed(take)
+    by_rest = _by_rest_pose(analysis)
+    twins = twin_bones(take.skeleton, analysis.anatomy, analysis.limbs)
+    by_motion = mirrored(take.skeleton, analysis.anatomy, twins, analysis.local, analysis.ground.up)
+    local = by_rest or by_motion
+    if local is None:
+        raise BonesetterError("The skeleton has no left and right that match, so the take cannot be mirrored.")
+    if by_motion is not None and _strangeness(analysis, local) > _strangeness(analysis, by_motion) + np.pi / 2:
+        local = by_motion
+    # A bone that does not slide keeps its own length, which may differ a little from its twin's.
+    still = ~take.skeleton.can_move
+    local.positions[:, still] = take.local.positions[:, still]
+    return replace(take, local=local, unkeyed=None)
+
+
+def _strangeness(analysis: TakeAnalysis, local: Pose) -> float:
+    """Return the largest angle between a limb bone's usual rotation in these poses and in the take."""
+    bones = [bone for limb in analysis.limbs for bone in limb.path]
+    return float(quat.angle(quat.mean(local.rotations[:, bones]), analysis.anatomy.usual.rotations[bones]).max())
+
+
+def _by_rest_pose(analysis: TakeAnalysis) -> Pose | None:
+    """Return the mirrored poses (frames, bones), or None if the rest pose is not symmetric."""
+    skeleton, up = analysis.skeleton, analysis.ground.up
+    rest = rest_in_world(skeleton)
+    if (symmetry := _symmetry(analysis, rest.positions)) is None:
+        return None
+    normal, twins = symmetry
+    level = unit(reject(normal, up)) if abs(normal @ up) < 0.9 else np.eye(3)[np.abs(up).argmin()]
+    # A reflection is a half turn about its normal and a change of sign, and the signs cancel in a rotation.
+    own_axes = quat.relative(rest.rotations[twins], quat.multiply(np.r_[0, normal], rest.rotations))
+    parent_axes = quat.inverse(np.vstack([own_axes, np.r_[0, level]])[skeleton.parents])
+    rotations = quat.multiply(quat.multiply(parent_axes, analysis.local.rotations[:, twins]), own_axes)
+    positions = -quat.rotate(parent_axes, analysis.local.positions[:, twins])
+    below_hips = skeleton.lineage[analysis.body.hub] & (np.arange(len(skeleton)) != analysis.body.hub)
+    unlike = skeleton.rest.positions + quat.rotate(parent_axes, skeleton.rest.positions[twins])
+    return Pose(rotations, positions + unlike * below_hips[:, None])
+
+
+def _symmetry(analysis: TakeAnalysis, heads: Array) -> tuple[Array, Array] | None:
+    """Return the normal of the plane that pairs the most bones, and each bone's twin or itself."""
+    skeleton = analysis.skeleton
+    points = (heads - heads[analysis.body.hub]) / analysis.size
+    centres = skeleton.lineage @ points / skeleton.lineage.sum(1, keepdims=True)
+    normals = list(np.eye(3))
+    for children in skeleton.children:
+        large = [child for child in children if analysis.anatomy.reach[child] > 0.3 * analysis.size][:6]
+        spans = [centres[own] - centres[other] for own, other in combinations(large, 2)]
+        normals += [unit(span) for span in spans if norm(span) > 1e-6]
+    body = skeleton.lineage[analysis.body.hub]
+    best, best_score = None, -np.inf
+    for number, normal in enumerate(normals):
+        twins = _twins(skeleton, np.hstack([points, centres]), normal)
+        miss = norm(points[twins] - _reflected(points, normal))[body].mean()
+        paired = np.count_nonzero(twins != np.arange(len(twins)))
+        # An axis of the world wins a near tie, and so does an upright plane.
+        score = paired - miss / _SYMMETRIC + (number < 3) - 0.5 * abs(normal @ analysis.ground.up)
+        if miss < _SYMMETRIC and score > best_score and (paired or not analysis.limbs[1:]):
+            best, best_score = (normal, twins), score
+    return best
+
+
+def _twins(skeleton: Skeleton, places: Array, normal: Array) -> Array:
+    """Return each bone's twin (bones,). `places` (bones, 6) are its head and the centre of all that is below it."""
+    images = np.hstack([_reflected(places[:, :3], normal), _reflected(places[:, 3:], normal)])
+    twins = np.arange(len(skeleton))
+    roots = np.flatnonzero(skeleton.parents < 0).tolist()
+    waiting = [(roots, roots)]
+    for own, others in waiting:
+        distances = norm(images[own][:, None] - places[others]) / np.sqrt(2)
+        free = np.ones(len(skeleton), bool)
+        for index in np.argsort(distances, axis=None, kind="stable"):
+            bone, twin = own[index // len(others)], others[index % len(others)]
+            if free[bone] and free[twin] and (bone == twin or distances.flat[index] < _SAME_PLACE or len(own) == 1):
+                twins[bone], twins[twin] = twin, bone
+                free[[bone, twin]] = False
+                waiting.append((skeleton.children[bone], skeleton.children[twin]))
+    return twins
+
+
+def _reflected(points: Array, normal: Array) -> Array:
+    return points - 2 * np.outer(points @ normal, normal)
