@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ..common.wording import count
 from ..formats.files import identity, remove_drafts
-from ..formats.reports.report import Entry, RunningReport, take_entry
+from ..formats.reports.outcome import Entry, advice, settled, tally
+from ..formats.reports.report import RunningReport, take_entry
 from . import interrupts
 from .documents import needs_blender
 from .failures import sentence
@@ -21,7 +22,7 @@ Files = dict[Path, "Path | None"]
 
 
 def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]:
-    """One entry per file, in the order given. Progress and errors go to standard error as they happen."""
+    """Return one entry for each file, in the order given. Progress and errors go to standard error as they happen."""
     options.only_input = len(files) == 1
     report = RunningReport(options.report, list(files))
     if getattr(options, "skip_existing", False):
@@ -32,7 +33,7 @@ def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]
 
     def record(file: Path, entry: Entry) -> None:
         report.add(file, entry)
-        _tell(entry, f"[{len(report.entries)}/{len(files)}] " if len(files) > 1 else "", options.quiet)
+        _print_progress(entry, f"[{len(report.entries)}/{len(files)}] " if len(files) > 1 else "", options.quiet)
 
     try:
         if len(waiting) > 1 and (options.jobs > 1 or any(needs_blender(*pair) for pair in waiting.items())):
@@ -44,8 +45,9 @@ def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]
         interrupts.hold()
     except KeyboardInterrupt:
         done = f" after {len(report.entries)} of {count(len(files), 'file')}"
-        resumable = hasattr(options, "skip_existing") and report.entries
-        raise KeyboardInterrupt(done + "; --skip-existing resumes" * bool(resumable)) from None
+        if hasattr(options, "skip_existing") and report.entries:
+            done += "; --skip-existing resumes"
+        raise KeyboardInterrupt(done) from None
     finally:
         report.write()
     interrupts.release()
@@ -54,7 +56,7 @@ def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]
 
 def _attempt(process: Process, file: Path, target: Path | None, options: Namespace) -> Entry:
     try:
-        return process(file, target, options)
+        return settled(process(file, target, options))
     except Exception as error:  # noqa: BLE001, as the other files have to go on
         interrupts.release()
         return _failed(file, sentence(error))
@@ -65,7 +67,7 @@ def _failed(file: Path, cause: str) -> Entry:
 
 
 def _in_processes(files: Files, process: Process, options: Namespace, record: Callable[[Path, Entry], None]) -> None:
-    """The largest file goes first."""
+    """Work on the files in worker processes, the largest first, and record each entry as it comes."""
     queue = sorted(files, key=lambda file: file.stat().st_size if identity(file) else 0, reverse=True)
     alone = Namespace(**vars(options) | {"jobs": 1, "inputs": []})
 
@@ -84,21 +86,14 @@ def _in_processes(files: Files, process: Process, options: Namespace, record: Ca
     spread(_attempt, [(process, file, files[file], alone) for file in queue], options.jobs, finished)
 
 
-def _tell(entry: Entry, place: str, quiet: bool) -> None:
+def _print_progress(entry: Entry, counter: str, quiet: bool) -> None:
+    """Print a finished file's warnings and its error or, unless `quiet`, its outcome."""
     lines = [f"bonesetter: warning: {entry['file']}: {warning}" for warning in entry["warnings"]]
     if entry["status"] == "failed":
-        lines.append(f"{place}bonesetter: {entry['message']}")
+        lines.append(f"{counter}bonesetter: {entry['message']}")
     elif not quiet:
-        faults, doubtful = len(entry["faults"]), sum(bool(row.get("review")) for row in entry["faults"])
-        summary = count(faults, "fault")
-        if entry["status"] in ("repaired", "review"):
-            summary += f", {faults - doubtful} repaired" + (f", {doubtful} in need of review" if doubtful else "")
-        if len(searched := entry.get("searched", [])) > 1:
-            summary += f" in {count(len(searched), 'take')}"
-        if entry["suggestions"]:
-            summary += f"; {count(len(entry['suggestions']), 'suggestion')} left alone"
-        lines.append(
-            f"{place}{entry['file']}: {'; '.join(filter(None, [summary * ('rate' in entry), entry['message']]))}"
-        )
-        lines += [f"  {note['text']} Try --{note['tool'].replace('_', '-')}." for note in entry.get("notes", [])]
-    print(*lines, sep="\n", end="\n" if lines else "", file=sys.stderr, flush=True)
+        phrases = [tally(entry) if "rate" in entry else "", entry["message"]]
+        lines.append(f"{counter}{entry['file']}: {'; '.join(filter(None, phrases))}")
+        lines += [f"  {advice(note)}" for note in entry.get("notes", [])]
+    if lines:
+        print(*lines, sep="\n", file=sys.stderr, flush=True)

@@ -36,6 +36,23 @@ def narrowed(cast: list[Performance], armature: str | None, action: str | None, 
     return cast
 
 
+def character_of_unnamed(cast: list[Performance], faults: list[Fault] | None, warnings: list[str]) -> str | None:
+    """Return the character that listed faults are for if they name none, and warn of the guess.
+
+    It is the one that has their bones and moves in the earliest clip: Blender plays that clip on import, and the first
+    release searched only what played. None is returned if there is nothing to choose, or no single answer.
+    """
+    if not faults or not is_single(faults, None) or len(_characters(cast)) < 2:
+        return None
+    bones = {bone for fault in faults for bone in fault.bones}
+    able = [each for each in cast if bones <= {each.file.nodes[bone].name for bone in each.character.bones}]
+    names = list(_characters([each for each in able if each.clip is able[0].clip]))
+    if len(names) != 1:
+        return None
+    warnings.append(f"The fault list names no armature, so it is taken for {names[0]}'s: --armature chooses.")
+    return names[0]
+
+
 def meant(faults: list[Fault] | None, is_armature: Answers, is_action: Answers) -> list[Fault] | None:
     if faults is None:
         return None

@@ -15,6 +15,7 @@ from ..formats.reports import report
 from ..formats.reports.plots import PLOTS
 from ..repair import Fault
 from .batch import Files, Process, run_batch
+from .own_outputs import sparing_raw_takes
 from .paths import TAKES, destinations, gather, guard, outputs_of
 from .points import FITS, fit_file, without_strays
 from .takes import process_take
@@ -71,7 +72,8 @@ def _run(files: Files, process: Process, options: Namespace, fault_list: Path | 
     inputs = [*files, *gather(given.get("learn_from") or [], TAKES)]
     inputs += [Path(given[name]) for name in ("faults", "model") if given.get(name)]
     options.spared = guard(outputs, inputs, options.overwrite_input)
-    return run_batch(files, process, options)
+    with sparing_raw_takes([target for target in files.values() if target], options):
+        return run_batch(files, process, options)
 
 
 def _status(entries: list[report.Entry]) -> int:

@@ -110,7 +110,8 @@ class NodeDocument:
         if not self.cast:
             raise BonesetterError("The file has no action that animates an armature.")
         single = choosing.is_single(faults, target)
-        chosen = choosing.narrowed(self.cast, self.options.armature, self.options.action, single)
+        armature = self.options.armature or choosing.character_of_unnamed(self.cast, faults, self.warnings)
+        chosen = choosing.narrowed(self.cast, armature, self.options.action, single)
         if single and len(chosen) > 1:
             self.warnings.append(choosing.only_one(chosen[0].clip.name, len(chosen) - 1))
         self.warnings += choosing.unmatched(faults, [(each.is_of, each.is_in) for each in self.cast])

@@ -18,20 +18,23 @@ TAKES = (".bvh", ".blend", ".fbx", *GLTF)
 
 
 def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -> dict[Path, Path]:
-    """Each file, with its path below an output folder. Folders are searched through, except for hidden parts."""
+    """Return each input file, with the path that its result has below an output folder.
+
+    Folders are searched through, except for hidden parts and for the `output` folder.
+    """
     files: dict[Path, Path] = {}
     for given in inputs:
         if not os.path.isdir(given):  # noqa: PTH112, as Path raises for some names that a batch has to go on past
             files[given] = Path(given.name)
             continue
-        inner = output is not None and _real(given) in _real(output).parents
+        outputs = output if output is not None and is_inside(output, given) else None
         found = {
             file: file.relative_to(given)
             for file in sorted(given.rglob("*"))
             if file.suffix.lower() in suffixes
             and (file.is_file() or not identity(file))  # a broken link is an error of its own
             and not any(part.startswith(".") for part in file.relative_to(given).parts)
-            and not (inner and output is not None and _real(output) in _real(file).parents)
+            and not (outputs and is_inside(file, outputs))
         }
         if not found:
             raise BonesetterError(f"{given}: the folder holds no {', '.join(suffixes)} files.")
@@ -42,7 +45,7 @@ def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -
 def destinations(
     inputs: list[Path], output: str, formats: tuple[Suffixes, Suffixes], ending: str = ""
 ) -> dict[Path, Path]:
-    """Each input file with its output file.
+    """Return each input file with its output file.
 
     `formats` holds the endings that are looked for in folders, and those that can be written. In an output folder,
     a file keeps its ending unless another is given.
@@ -64,14 +67,14 @@ def destinations(
 
 
 def plot_path(target: Path, options: Namespace) -> Path | None:
-    """A bare ending, such as png, puts the picture beside the output."""
+    """Return where --plot goes, if it is given. A bare ending, such as png, puts the picture beside the output."""
     if (plot := getattr(options, "plot", None)) is None:
         return None
     return target.with_suffix(f".{plot}") if f".{plot}" in PLOTS else Path(plot)
 
 
 def outputs_of(target: Path | None, options: Namespace) -> list[Path]:
-    """What is written for one input, apart from a glTF's side files, which take names that are free."""
+    """Return the files that are written for one input, apart from a glTF's side files, which take free names."""
     return [] if target is None else [target, *filter(None, [plot_path(target, options)])]
 
 
@@ -92,6 +95,11 @@ def guard(outputs: list[tuple[str, Path]], inputs: list[Path], overwrite: bool) 
     return {key: users > 1 for key, users in beside.items() if users > 1 or not overwrite}
 
 
+def is_inside(path: Path, folder: Path) -> bool:
+    """Return whether a path lies somewhere below a folder, whatever the links or the letter case."""
+    return (key := identity(folder)) is not None and key in map(identity, _real(path).parents)
+
+
 def _real(path: Path) -> Path:
-    """Unlike `resolve`, this does not raise for a loop of links."""
+    """Return the path with its links followed. Unlike `resolve`, this does not raise for a loop of links."""
     return Path(os.path.realpath(path))

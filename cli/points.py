@@ -18,9 +18,10 @@ from ..formats.files import check_suffix
 from ..formats.models import read_model
 from ..formats.points.file import POINTS, may_hold_points, open_points, save_points, write_angles
 from ..formats.points.source import extra
+from ..formats.reports.outcome import Entry
 from ..formats.reports.plots import PLOTS, write_plot
 from ..formats.reports.point_report import describe_points
-from ..formats.reports.report import Entry, take_entry
+from ..formats.reports.report import take_entry
 from ..formats.text import naming
 from ..keypoints import Fitted, Recording, find_point_faults, fit, mend_points
 from ..keypoints.fitting.as_take import DEFAULT_RATE, on_scene_frames, to_take

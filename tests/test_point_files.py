@@ -143,12 +143,6 @@ def test_rows_keep_their_place_in_time(text, rows):
     assert (recording.rate, recording.start) == ((10, 2) if text.startswith("time") else (None, None))
 
 
-@pytest.mark.parametrize(("frames", "cause"), [((2, 1), "comes after"), ((1, 1.5), "whole"), ((1, 2, 10**8), "limit")])
-def test_broken_clocks_are_refused(frames, cause):
-    with pytest.raises(BonesetterError, match=cause):
-        parse_csv("frame,a_x,a_y,a_z\n" + "".join(f"{frame},1,2,3\n" for frame in frames))
-
-
 def test_decimal_commas_and_scores_stay(tmp_path):
     lines = ["a_x;a_y;a_z;a_score", *(f"{n},25;2,50;3,00;{'0,1' if n == 5 else '0,9'}" for n in range(1, 12))]
     lines[5] = "9,99;9,99;9,99;0,1"

@@ -6,47 +6,55 @@ put new ones into the same bytes and leave every other as it was.
 
 from __future__ import annotations
 
-import io
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import c3d
 import numpy as np
 
 from ...errors import BonesetterError
 from ...keypoints.recording import Recording
 from ...motion.arrays import Array
 from ...motion.input_limits import check_size
+from ..encoding import decode
 from ..files import replacing, write_bytes
 from ..text import unique_names, well_formed
-from .source import Source, believable_rate, extra, unit_named
+from .c3d_layout import (
+    BLOCK,
+    MOST_IN_A_WORD,
+    data_layout,
+    frames_before_padding,
+    has_unread_data,
+    read_metadata,
+    stated_frames,
+)
+from .source import Source, believable_rate, unit_named
 
-_BLOCK, _MOST_LABELS, _MOST_IN_A_WORD = 512, 255, 65535
-_NOT_PLACES = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS")  # a gait model's results, stored as points
+_MOST_LABELS = 255  # in one parameter
+_MODEL_OUTPUTS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS")  # a gait model's results, stored as points
 
 
 def read_c3d(path: Path) -> Source:
-    library = extra("c3d", "c3d")
     with well_formed("C3D"):
         try:
-            return _File(library, path.read_bytes()).source()
+            return _File(path.read_bytes()).source()
         except AssertionError as error:  # the library's way to refuse a file
             raise ValueError(error) from error
 
 
 def write_c3d(path: Path, recording: Recording) -> None:
-    """The recording has to have a rate and a unit, and a first frame of 1 or more."""
+    """Write a new file. The recording has to have a rate and a unit, and a first frame of 1 or more."""
     known = np.isfinite(recording.points).all(-1, keepdims=True)
     words = np.dstack([np.where(known, recording.points, 0), np.where(known, 0, -1)]).astype("<f4").tobytes()
-    if recording.first_frame + len(recording) <= _MOST_IN_A_WORD:  # past that, readers count padding as frames
-        words += bytes(-len(words) % _BLOCK)
+    if recording.first_frame + len(recording) <= MOST_IN_A_WORD:  # past that, readers count padding as frames
+        words += bytes(-len(words) % BLOCK)
     # The library takes a tenth of a millisecond for each frame, and miscounts a first frame past 65,535.
     own = {
         "first_frame": recording.first_frame,
         "_write_frames": lambda writer, file: file.write(words),
     }
-    writer = type("Writer", (extra("c3d", "c3d").Writer,), own)(recording.rate, point_units=recording.unit)
+    writer = type("Writer", (c3d.Writer,), own)(recording.rate, point_units=recording.unit)
     writer._frames = [(recording.points[0], np.empty((0, 0)))] * len(recording)
     for page, start in enumerate(range(0, len(recording.names), _MOST_LABELS)):
         labels = [name.encode(errors="replace")[:120] for name in recording.names[start : start + _MOST_LABELS]]
@@ -65,26 +73,24 @@ def write_c3d(path: Path, recording: Recording) -> None:
 
 
 class _File:
-    def __init__(self, library: Any, data: bytes) -> None:
-        # The library refuses a file whose header and parameters differ at all, as a rate of 59.94 makes them.
-        lenient = type("Reader", (library.Reader,), {"_check_metadata": lambda reader: None})
-        with warnings.catch_warnings(action="ignore"):
-            self.reader = lenient(io.BytesIO(data))
-        self.data, self.header = data, self.reader.header
-        self.scale, self.count = float(self.reader.point_scale), int(self.header.point_count)
+    def __init__(self, data: bytes) -> None:
+        self.data, self.reader = data, read_metadata(data)
+        self.scale = float(self.reader.point_scale)  # negative for floats, which are not scaled
         self.dec = self.scale < 0 and self.reader.proc_type == "DEC"
-        self.dtype = np.dtype((">" if self.reader.proc_type == "MIPS" else "<") + ("f4" if self.scale < 0 else "i2"))
-        self.offset = (int(self.header.data_block) - 1) * _BLOCK
-        self.width = 4 * self.count + int(self.header.analog_count)
-        if not self.count:
-            raise BonesetterError("The file holds no points.")
-        self.first, self.stated = self._extent()
-        self.frames = min(self.stated, max(len(data) - self.offset, 0) // (self.width * self.dtype.itemsize))
-        check_size(self.frames, self.count)
-        labels = self._texts("LABELS")[: self.count]
-        labels = [label or f"point_{n}" for n, label in enumerate(labels + [""] * (self.count - len(labels)))]
-        results = {label for key in _NOT_PLACES for label in self._texts(key)}
+        self.first, stated = stated_frames(self.reader)
+        self.layout = data_layout(self.reader, data, stated)
+        self.stated = frames_before_padding(data, self.layout) if stated is None else stated
+        self.frames = min(self.stated, max(len(data) - self.layout.offset, 0) // self.layout.frame_bytes)
+        if not self.frames:
+            raise BonesetterError("The file holds no frames.")
+        count = self.layout.points
+        check_size(self.frames, count)
+        labels = self._texts("LABELS")[:count]
+        labels = [label or f"point_{n}" for n, label in enumerate(labels + [""] * (count - len(labels)))]
+        results = {label for key in _MODEL_OUTPUTS for label in self._texts(key)}
         self.columns = np.array([n for n, label in enumerate(labels) if label not in results], int)
+        if not len(self.columns):
+            raise BonesetterError("The file holds a model's outputs, but no markers.")
         self.names = unique_names([labels[column] for column in self.columns])
 
     def source(self) -> Source:
@@ -96,11 +102,21 @@ class _File:
         recording = Recording.of(self.names, points, rate=rate, unit=unit_named("".join(self._texts("UNITS")[:1])))
         start = max(self.first - 1, 0) / rate if rate else None
         recording = replace(recording, first_frame=self.first, start=start, up=self._up(recording.points))
-        events = self.header.event_count or ((used := self.reader.get("EVENT:USED")) and any(used.bytes))
-        extras = ["the analog channels"] * bool(self.header.analog_count) + ["the events"] * bool(events)
-        extras += ["the model outputs"] * (len(self.columns) < self.count) + ["the residuals and other parameters"]
-        cut = [f"The header counts {self.stated} frames, but the file holds {self.frames}."]
-        return Source(recording, self.save, extras, cut * (self.frames < self.stated))
+        events = self.reader.get("EVENT:USED")
+        holds = {
+            "the analog channels": self.layout.analog_words,
+            "the events": self.reader.header.event_count or (events and any(events.bytes)),
+            "the model outputs": len(self.columns) < self.layout.points,
+            "the residuals and other parameters": True,
+        }
+        return Source(recording, self.save, [what for what, held in holds.items() if held], self._warnings())
+
+    def _warnings(self) -> list[str]:
+        if self.frames < self.stated:
+            return [f"The header counts {self.stated} frames, but the file holds {self.frames}."]
+        if has_unread_data(self.reader, self.data, self.layout, self.frames):
+            return [f"The file is longer than its {self.frames} frames need, and the rest is not read."]
+        return []
 
     def save(self, path: Path, points: Array, changed: Array) -> None:
         data, (rows, columns) = bytearray(self.data), np.nonzero(changed)
@@ -113,40 +129,23 @@ class _File:
         write_bytes(path, bytes(data))
 
     def _words(self, data: bytes | bytearray) -> Array:
-        """(frames, points, 4), as a view."""
-        size = self.dtype.itemsize
-        return np.ndarray(
-            (self.frames, self.count, 4), self.dtype, data, self.offset, (self.width * size, 4 * size, size)
-        )
-
-    def _extent(self) -> tuple[int, int]:
-        """The first frame and the number of frames. The header's words hold neither if it passes 65,535."""
-        first, last = int(self.header.first_frame), int(self.header.last_frame)
-        fields = [self.reader.get(f"TRIAL:ACTUAL_{end}_FIELD") for end in ("START", "END")]
-        if all(field and len(field.bytes) == 4 for field in fields):
-            order = self.dtype.str[0]
-            begins, ends = (int(np.frombuffer(field.bytes, f"{order}u2") @ [1, 65536]) for field in fields)
-            if ends >= max(_MOST_IN_A_WORD, begins):
-                return begins, ends - begins + 1
-        if first <= last < _MOST_IN_A_WORD:
-            return first, last - first + 1
-        if (long := self.reader.get("POINT:LONG_FRAMES")) and len(long.bytes) == 4:
-            return first, int(long.float_value)
-        size = self.width * self.dtype.itemsize  # some writers just carry on, and pad the last block with zeros
-        used = max(len(self.data.rstrip(b"\0")), len(self.data) - _BLOCK + 1) - self.offset
-        return first, max(-(-used // size), 0)
+        """Return a view (frames, points, 4) of each point's x, y, z and residual."""
+        layout, size = self.layout, self.layout.word.itemsize
+        strides = (layout.frame_bytes, 4 * size, size)
+        return np.ndarray((self.frames, layout.points, 4), layout.word, data, layout.offset, strides)
 
     def _texts(self, key: str) -> list[str]:
-        """A list of the POINT group's, which goes on in KEY2 and so on."""
+        """Return a parameter of the POINT group that is a list of strings. A long list goes on in KEY2 and so on."""
         texts: list[str] = []
-        for page in range(1, self.count // _MOST_LABELS + 2):
+        for page in range(1, self.layout.points // _MOST_LABELS + 2):
             if (entry := self.reader.get(f"POINT:{key}{page if page > 1 else ''}")) and entry.bytes:
                 width = entry.dimensions[0] if entry.dimensions else len(entry.bytes)
-                cuts = range(0, len(entry.bytes), width)
-                texts += [entry.bytes[cut : cut + width].decode(errors="replace").strip(" \0") for cut in cuts]
+                cuts, codec = range(0, len(entry.bytes), width), decode(entry.bytes)[1].codec
+                texts += [entry.bytes[cut : cut + width].decode(codec, "replace").strip(" \0") for cut in cuts]
         return texts
 
     def _up(self, points: Array) -> str:
+        """Return the up axis, such as +Y, or nothing if the file does not say."""
         word = "".join(self._texts("Y_SCREEN")).upper().rjust(2, "+")
         if len(word) != 2 or word[0] not in "+-" or word[1] not in "XYZ":
             return ""
@@ -156,7 +155,7 @@ class _File:
 
 
 def _from_dec(words: Array) -> Array:
-    """DEC's floats have their halves the other way round, and stand for a quarter of IEEE's."""
+    """Return IEEE floats. DEC's have their halves the other way round, and stand for a quarter of IEEE's."""
     bits = words.view("<u4")
     return ((bits << 16) | (bits >> 16)).view("<f4") / 4
 

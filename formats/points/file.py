@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from ...motion.input_limits import MAX_FILE_BYTES
 from ..files import check_readable, check_suffix, read_lines, write_text
 from ..text import LineError, naming
 from .arrays import facts_of, read_arrays, write_arrays
-from .c3d_file import read_c3d, write_c3d
 from .layouts import recognise, trc
 from .new_tables import dump_csv, dump_trc, table
 from .source import Source
@@ -31,7 +31,7 @@ def open_points(path: Path) -> Source:
     with naming(path):
         match path.suffix.lower():
             case ".c3d":
-                return read_c3d(path)
+                return _c3d().read_c3d(path)
             case ".npy" | ".npz":
                 return read_arrays(path)
         lines, encoding = read_lines(path, MAX_FILE_BYTES)
@@ -79,7 +79,7 @@ def write_points(path: Path, recording: Recording, extras: list[str] | None = No
     if suffix == ".c3d":
         recording, moved = _on_the_c3d_clock(recording)
         warnings += moved
-        write_c3d(path, recording)
+        _c3d().write_c3d(path, recording)
     elif suffix == ".trc":
         write_text(path, dump_trc(recording, path.name))
     elif suffix in (".csv", ".tsv"):
@@ -114,6 +114,13 @@ def write_angles(path: Path, fit: Fitted) -> None:
     if fit.root is not None:
         arrays |= {"root_rotation": fit.root.rotations, "root_position": fit.root.positions}
     write_arrays(path, {"version": 1} | facts_of(fit) | angles | arrays)
+
+
+def _c3d() -> ModuleType:
+    """Import the C3D code on first use, so that a checkout which Blender loads without the wheel reads all else."""
+    from . import c3d_file
+
+    return c3d_file
 
 
 def _labelled(recording: Recording) -> tuple[Recording, list[str]]:

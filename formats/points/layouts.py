@@ -99,12 +99,13 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
         )
     keys, values = [0, *(index for index in range(start) if not sheet.is_empty(index))][-2:]
     places = {word.lower(): column for column, word in enumerate(sheet.words(keys))}
-    facts = dict(zip(lines[keys].lower().split(), lines[values].split()))
-    names = unique_names([name for name in sheet.words(start)[2:] if name])
+    # Some writers part these two rows by spaces.
+    facts = dict(zip(" ".join(sheet.words(keys)).lower().split(), " ".join(sheet.words(values)).split()))
+    columns = _trc_columns(sheet.words(start), start)
     below = sheet.filled(start + 1, 1)[0]
     return sheet, Layout(
-        {name: dict(zip("xyz", range(2 + 3 * place, 5 + 3 * place))) for place, name in enumerate(names)},
-        ["Frame#", "Time", *[""] * (3 * len(names))],
+        columns,
+        ["Frame#", "Time", *[""] * (max(own["z"] for own in columns.values()) - 1)],
         below + (not sheet.words(below)[0]),
         frame=0,
         time=1,
@@ -114,6 +115,17 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
         ragged=True,
         blank="NaN",  # OpenSim drops empty cells at the end of a row
     )
+
+
+def _trc_columns(headings: list[str], index: int) -> Columns:
+    """Return each named marker's columns. A name stands over its x, or else the names follow each other closely."""
+    starts = [column for column, name in enumerate(headings) if name and column >= 2]
+    if not starts:
+        raise LineError(index + 1, "no marker has a name: label the markers, and export the file again")
+    names = unique_names([headings[column] for column in starts])
+    if any(column % 3 != 2 for column in starts):
+        starts = [2 + 3 * place for place in range(len(names))]
+    return {name: {"x": start, "y": start + 1, "z": start + 2} for name, start in zip(names, starts)}
 
 
 def _headed(sheet: Sheet) -> Layout | None:

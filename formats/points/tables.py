@@ -19,7 +19,7 @@ from ...motion.input_limits import check_size
 from ..encoding import Encoding
 from ..files import write_lines
 from ..text import LineError, to_number
-from .clock import Clock, read_clock
+from .clock import Clock, read_clock, rows_in_order
 from .layouts import Layout, Sheet, recognise, trc
 from .source import Source
 
@@ -39,14 +39,15 @@ class Table:
     def __init__(self, sheet: Sheet, layout: Layout, encoding: Encoding | None = None) -> None:
         self.sheet, self.layout, self.encoding = sheet, layout, encoding or Encoding()
         self.lines = self._data_lines()
+        self.is_cut_short = self._is_cut_short()
         check_size(len(self.lines) if layout.point is None else 1, len(layout.columns))
         self.axes = np.array([[own[axis] for axis in "xyz"] for own in layout.columns.values()], int)
         qualities = [own.get(key, -1) for key in ("score", "error") for own in layout.columns.values()]
         values = self._numbers([*self.axes.ravel().tolist(), *qualities]).reshape(len(self.lines), 5, -1)
         # (table rows, points in a row, 5): x, y, z, score and error.
         self.values = np.dstack([values[:, :3].reshape(len(values), -1, 3), values[:, 3:].swapaxes(1, 2)])
-        self.frames = None if layout.frame is None else self._numbers([layout.frame])[:, 0]
-        self.times = None if layout.time is None else self._times(layout.time)
+        self.frames = None if layout.frame is None else self._clock_column(layout.frame)
+        self.times = None if layout.time is None else self._clock_column(layout.time)
         self.names, self.points = self._points()
         self.clock, self.rows, self._firsts = self._clock()
         self.length = int(self.rows.max()) + 1
@@ -75,6 +76,8 @@ class Table:
             warnings.append(
                 f"Not taken for frames: {count(len(lone), 'blank line')}, from line {self.lines[lone[0]] + 2}."
             )
+        if self.is_cut_short:
+            warnings.append(f"line {self.lines[-1] + 1}: the last row is cut short, so what it lacks is a gap.")
         if layout.count and (stated := self._stated_count()) > len(clock.rows):
             warnings.append(f"The header counts {stated} frames, but the file holds {len(clock.rows)}.")
         return Source(recording, self.save, extras, warnings)
@@ -123,7 +126,7 @@ class Table:
         if not len(filled):
             raise BonesetterError(f"line {layout.top}: no rows follow the header.")
         if layout.frame is not None or (
-            layout.time is not None and np.isfinite(self._times(layout.time, filled)).all()
+            layout.time is not None and np.isfinite(self._clock_column(layout.time, filled)).all()
         ):
             return filled
         # With nothing else to tell the time, an empty row is a frame. A lone blank line only spaces the rows out.
@@ -141,6 +144,8 @@ class Table:
             if not self.layout.ragged and any(cell.strip() for cell in cells[width:]):
                 hint = " (with decimal commas, part the columns by semicolons)" * (self.sheet.delimiter == ",")
                 raise LineError(line + 1, f"the row has {len(cells)} cells, but the header has {width}{hint}")
+            if self.is_cut_short and line == self.lines[-1] and not self.sheet.lines[line].endswith(("\r", "\n")):
+                cells.pop()  # the file may end in the middle of this number
             cells += [""] * (width - len(cells))
             try:
                 values[index, wanted] = [float(cells[column] or "nan") for column in present]
@@ -149,15 +154,20 @@ class Table:
                 values[index, wanted] = [np.nan if w.lower() in _BLANKS else to_number(w, line + 1) for w in words]
         return values
 
-    def _times(self, column: int, lines: Array | None = None) -> Array:
-        """NaN where they are not numbers, as dates and timecodes are not."""
-        times = []
+    def _clock_column(self, column: int, lines: Array | None = None) -> Array:
+        """Return the frame numbers or times, with NaN for what is no number, such as a date or an image's name."""
+        values = []
         for line in (self.lines if lines is None else lines).tolist():
             try:
-                times.append(to_number(self.sheet.cells(line)[column].strip(), line))
+                values.append(to_number(self.sheet.cells(line)[column].strip(), line))
             except (LineError, IndexError):
-                times.append(np.nan)
-        return np.array(times)
+                values.append(np.nan)
+        return np.array(values)
+
+    def _is_cut_short(self) -> bool:
+        """Return whether the last row has fewer cells than the header and the row before it."""
+        widths = [len(self.sheet.cells(line)) for line in self.lines[-2:].tolist()]
+        return widths[-1] < min(widths[0], len(self.layout.headings))
 
     def _points(self) -> tuple[list[str], Array]:
         """The names, and which of them (table rows, points in a row) each row holds."""
@@ -180,11 +190,15 @@ class Table:
         if layout.point is not None:
             keys = self.times if self.frames is None else self.frames
             assert keys is not None
+            if not np.isfinite(keys).all():
+                raise LineError(self.lines[np.isfinite(keys).argmin()] + 1, "the row has no frame number")
             _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
             unique = np.unique(which * len(self.names) + self.points[:, 0], return_index=True)[1]
             if len(again := np.setdiff1d(np.arange(len(which)), unique)):
                 name = self.names[self.points[again[0], 0]]
                 raise LineError(self.lines[again[0]] + 1, f"{name!r} has a row for this frame already")
+        elif self.frames is not None and (np.diff(np.sort(self.frames)) == 1).all():  # whole, but perhaps sorted anew
+            _, firsts, which = np.unique(self.frames, return_index=True, return_inverse=True)
         frames, times = (None if part is None else part[firsts] for part in (self.frames, self.times))
         clock = read_clock(self.lines[firsts], frames, times, layout.rate, layout.in_seconds)
         return clock, clock.rows[which], firsts
@@ -211,9 +225,10 @@ class Table:
         for column in () if layout.point is None else (layout.point, *layout.owners):
             cells[column] = "".join(like[column : column + 1])
         for place, values in ((layout.frame, self.frames), (layout.time, self.times)):
-            if place is not None and values is not None and np.isfinite(known := values[self._firsts]).all():
+            if place is not None and values is not None and (usable := rows_in_order(values[self._firsts])).any():
+                known = values[self._firsts][usable]
                 spell = _Spelling(known[:50], self._uses_commas, self.sheet.delimiter)
-                cells[place] = spell(float(np.interp(row, self.clock.rows, known)))
+                cells[place] = spell(float(np.interp(row, self.clock.rows[usable], known)))
         for column, heading in enumerate(layout.headings):  # ours has `fnum` beside `frame`
             if plain(heading) == "fnum" and column != layout.frame and like[column:] and like[column].isdecimal():
                 cells[column] = str(int(like[column]) + row - self.rows[example])

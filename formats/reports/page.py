@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from html import escape
-from typing import Any
 
 from ...common.wording import count, percent, rough, share_of_body
 from ...finding.fault import Fault
+from .outcome import STATUSES, Entry, advice, mean_severity, review_share
 
 _STYLE = """
 :root { color-scheme: light dark; --bad: #d9482b; --good: #1f8a5b; --doubt: #c98a00; --line: #8884; }
@@ -17,8 +17,8 @@ table { border-collapse: collapse; width: 100%; } a { color: inherit; }
 th, td { text-align: left; vertical-align: top; padding: .4rem .6rem; border-bottom: 1px solid var(--line); }
 td { overflow-wrap: break-word; } td.short { white-space: nowrap; }
 svg text { fill: currentColor; font-size: 11px; } .timeline { width: 100%; } .plot { width: 220px; }
-.failed, .faulty { color: var(--bad); } .repaired, .clean, .fitted { color: var(--good); }
-.review { color: var(--doubt); } .pose { width: 84px; } .pose path { stroke-linecap: round; }
+.failed, .faulty { color: var(--bad); } .repaired, .polished, .clean, .fitted { color: var(--good); }
+.review, .noted { color: var(--doubt); } .pose { width: 84px; } .pose path { stroke-linecap: round; }
 th button { all: unset; cursor: pointer; } th button:focus-visible { outline: 1px solid; }
 th[aria-sort=ascending]::after { content: " ▲"; } th[aria-sort=descending]::after { content: " ▼"; }
 rect { fill: currentColor; } .shade { opacity: .09; } path { fill: none; stroke: currentColor; stroke-width: 1.5; }
@@ -33,61 +33,70 @@ for (const head of document.querySelectorAll("#takes th")) head.onclick = () => 
   body.append(...[...body.rows].sort(order));
 };
 """
-_WORST_FIRST = ("failed", "review", "faulty", "repaired", "fitted", "clean", "skipped")
-_WORDS = {"review": "needs review", "faulty": "has faults"}
-Entry = dict[str, Any]
+_COLUMNS = (
+    ("Take", "The input file"),
+    ("Status", "The worst among the file's takes"),
+    ("Faults", "The number of faults"),
+    ("To review", "The rows that need review, and their share of the frames"),
+    ("Severity", "The worst fault's severity on each frame, averaged over the take"),
+    ("Notes", "What is wrong with the take as a whole"),
+)
 
 
-def render(takes: list[Entry]) -> str:
+def render(takes: list[Entry], unfinished: int = 0) -> str:
+    """Return the page, with the worst take first. `unfinished` is how many files the batch has not reached."""
     ranked = sorted(enumerate(takes), key=lambda pair: _badness(pair[1]), reverse=True)
-    counts = Counter(take["status"] for take in takes)
-    tally = ", ".join(f"{number} {_WORDS.get(status, status)}" for status, number in counts.items())
+    counts = Counter(take["status"] for _, take in ranked)
+    statuses = ", ".join(f"{number} {STATUSES.get(status, status)}" for status, number in counts.items())
+    rest = f'<p class="review">The batch has not reached {count(unfinished, "file")}.</p>' if unfinished else ""
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        f"<title>Bonesetter report</title><style>{_STYLE}</style><h1>Bonesetter report</h1>"
-        f"<p>{count(len(takes), 'take')}: {tally}.</p>"
+        f"<title>Bonesetter report</title><style>{_STYLE}</style><h1>Bonesetter report</h1>{rest}"
+        f"<p>{count(len(takes), 'take')}: {statuses}.</p>"
         f"{_overview(ranked)}{''.join(_take(*pair) for pair in ranked)}<script>{_SORTING}</script></html>\n"
     )
 
 
-def _badness(take: Entry) -> tuple[int, int, float, int]:
-    """Its status, rows to review, greatest severity and rows."""
-    rows = take["faults"]
-    rank = -_WORST_FIRST.index(take["status"]) if take["status"] in _WORST_FIRST else 0
-    return (
-        rank,
-        sum(bool(row.get("review")) for row in rows),
-        max((row["severity"] for row in rows), default=0),
-        len(rows),
-    )
+def _badness(take: Entry) -> tuple[int, float, float, int]:
+    """Return the key that ranks a take: its status, share to review, mean severity and number of faults."""
+    rank = -list(STATUSES).index(take["status"]) if take["status"] in STATUSES else 0
+    return rank, review_share(take), mean_severity(take), len(take["faults"])
 
 
 def _overview(takes: list[tuple[int, Entry]]) -> str:
     rows = ""
     for number, take in takes:
-        (rank, doubtful, worst, faults), status = _badness(take), take["status"]
+        rank, share, severity, faults = _badness(take)
+        status, doubtful = take["status"], sum(bool(row.get("review")) for row in take["faults"])
+        to_review = f"{doubtful} <small>({rough(100 * share)}% of the frames)</small>" if doubtful else "0"
         remarks = [take["message"]] if status == "failed" else [note["text"] for note in take.get("notes", [])]
         rows += (
             f'<tr><td><a href="#t{number}">{escape(take["file"])}</a>'
-            f'<td class="short {status}" data-key="{rank}">{_WORDS.get(status, status)}'
-            f"<td>{faults}<td>{doubtful}<td>{worst:.2f}<td>{escape(' '.join(remarks))}"
+            f'<td class="short {status}" data-key="{rank}">{STATUSES.get(status, status)}<td>{faults}'
+            f'<td class="short" data-key="{share}">{to_review}<td data-key="{severity}">{rough(severity)}'
+            f"<td>{escape(' '.join(remarks))}"
         )
-    titles = ("Take", "Status", "Faults", "To review", "Worst severity", "Notes")
-    return f'<table id="takes"><thead><tr>{"".join(f"<th><button>{t}</button>" for t in titles)}<tbody>{rows}</table>'
+    head = "".join(f'<th title="{escape(meaning)}"><button>{title}</button>' for title, meaning in _COLUMNS)
+    return f'<table id="takes"><thead><tr>{head}<tbody>{rows}</table>'
+
+
+def _suggestion(row: Entry) -> str:
+    fault = Fault.from_row(row)
+    rejected = f" Not repaired: {row['rejected']}." if row.get("rejected") else ""
+    return (
+        f"Suggested, and left alone: {fault.subject_in_file()} on frames {fault.frames()}, "
+        f"{percent(fault.confidence)} sure. {fault.reason}{rejected}"
+    )
 
 
 def _take(number: int, take: Entry) -> str:
     status = take["status"]
-    head = (
-        f'<h2 id="t{number}">{escape(take["file"])} <small class="{status}">{_WORDS.get(status, status)}</small></h2>'
-    )
-    texts = [take["message"], *take["warnings"]]
-    texts += [f"{note['text']} Try --{note['tool'].replace('_', '-')}." for note in take.get("notes", [])]
-    texts += [
-        f"Suggested, and left alone: {fault.subject_in_file()} on frames {fault.frames()}, "
-        f"{percent(fault.confidence)} sure. {fault.reason}"
-        for fault in map(Fault.from_row, take.get("suggestions", []))
-    ]
+    label = f'<small class="{status}">{STATUSES.get(status, status)}</small>'
+    head = f'<h2 id="t{number}">{escape(take["file"])} {label}</h2>'
+    texts = [take["message"]]
+    if len(searched := take.get("searched", [])) > 1:  # a take with no faults has no row to name it
+        texts.append("Searched: " + "; ".join(f"{each['armature']}, {each['action']}" for each in searched) + ".")
+    texts += [*take["warnings"], *map(advice, take.get("notes", [])), *map(_suggestion, take.get("suggestions", []))]
     notes = "".join(f'<p class="note">{escape(text)}</p>' for text in texts if text)
     if not take["faults"]:
         return head + notes
@@ -122,7 +131,7 @@ def _pose(pose: Entry) -> str:
         f'<path class="{states[when]}" d="{"".join("M{:d} {:d}L{:d} {:d}".format(*line) for line in lines)}"/>'
         for when, lines in pose.items()
     )
-    return f'<svg class="pose" viewBox="0 0 100 100" role="img">{paths}</svg>' * bool(paths)
+    return f'<svg class="pose" viewBox="0 0 100 100" role="img">{paths}</svg>' if paths else ""
 
 
 def _timeline(number: int, take: Entry) -> str:

@@ -6,16 +6,14 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...analysis.take_analysis import TakeAnalysis
-from ...common.wording import count
 from ...errors import BonesetterError
 from ...motion import Take
 from ...motion import quaternions as quat
@@ -25,65 +23,65 @@ from ...motion.take import Patch
 from ...repair import Fault, Repair
 from ..files import read_text, write_text
 from ..text import naming, parse_json, well_formed
+from .outcome import Entry, status_of_rows, worst_status
 from .page import render
 from .poses import pose_of
 
 FORMAT, VERSION = "bonesetter-report", 1
 SUFFIXES = (".json", ".html", ".htm")
 _PLOT_POINTS = 120
+_FRAMES_TO_MEASURE = 600  # enough to tell the body's size and which way is up
 _DATA_MARK = "<!--bonesetter-report "
-_WRITTEN = ("clean", "repaired", "review", "fitted")
+_WRITTEN = ("clean", "noted", "polished", "repaired", "review", "fitted")
 _SHARE_OF_TIME = 0.05  # that a batch may spend on keeping its report up to date
-Entry = dict[str, Any]
 
 
 def take_entry(file: Path, status: str, message: str = "") -> Entry:
-    """`status` is clean, faulty, repaired, review, fitted, skipped or failed."""
+    """Return an entry with no faults. `status` is one of `STATUSES`."""
     return {"file": str(file), "status": status, "message": message, "warnings": [], "faults": [], "suggestions": []}
 
 
 def describe(
     file: Path, take: Take, faults: list[Fault], repairs: list[tuple[int, Repair]] | None, names: Entry
 ) -> Entry:
-    """`repairs` is None after a search alone. `names` has the take's armature and action."""
-    patches = [repair.patch for _, repair in repairs or []]
-    extents = np.array([(patch.rows.start, patch.rows.stop) for patch in patches]).reshape(-1, 2)
-    repaired, rows = dict(repairs or []), []
-    body = TakeAnalysis(take.part(slice(None, None, len(take) // 600 + 1))) if faults else None
+    """Return one take's entry. `repairs` is None after a search alone. `names` has the take's armature and action.
 
-    def pose(fault: Fault) -> Entry:
-        span = take.rows(fault.first, fault.last)
-        near = np.flatnonzero((extents[:, 0] < span.stop) & (extents[:, 1] > span.start))
-        return pose_of(take, [patches[index] for index in near], fault, body.ground.up) if body else {}
-
-    for index, fault in enumerate(faults):
-        if not fault.suggested or index in repaired:
-            rows.append(
-                asdict(repaired[index].fault if index in repaired else fault)
-                | names
-                | {"plot": _plot(take, patches, extents, fault), "pose": pose(fault)}
-            )
-        if repair := repaired.get(index):
-            rows[-1] |= {"method": repair.method, "estimate": repair.estimate, "review": repair.review}
-    doubtful = [
-        asdict(fault) | names for index, fault in enumerate(faults) if fault.suggested and index not in repaired
-    ]
-    status = "review" if any(row.get("review") for row in rows) else "faulty" if repairs is None else "repaired"
-    facts: Entry = {"first": float(take.frames[0]), "last": float(take.frames[-1]), "rate": take.rate, "faults": rows}
-    for row in rows:
-        row["size"] = body.size if body else 1.0
-    return take_entry(file, status if rows else "clean") | facts | {"suggestions": doubtful}
+    A repair that was rejected comes with its fault marked as suggested, and is listed among the suggestions.
+    """
+    repair_of = dict(repairs or [])
+    patches = _Patches([repair.patch for repair in repair_of.values() if not repair.fault.suggested])
+    body = TakeAnalysis(take.part(slice(None, None, len(take) // _FRAMES_TO_MEASURE + 1))) if faults else None
+    rows, suggestions = [], []
+    for index, found in enumerate(faults):
+        assert body is not None
+        repair = repair_of.get(index)
+        fault = repair.fault if repair else found
+        row = asdict(fault) | names
+        if fault.suggested:
+            suggestions.append(row | ({"rejected": repair.review} if repair else {}))
+            continue
+        pose = pose_of(take, patches.touching(take.rows(found.first, found.last)), found, body.ground.up)
+        row |= {"plot": _plot(take, patches, found), "pose": pose, "size": body.size}
+        if repair:
+            row |= {"method": repair.method, "estimate": repair.estimate, "review": repair.review}
+        rows.append(row)
+    entry = take_entry(file, status_of_rows(rows, repairs is not None))
+    entry |= {"first": float(take.frames[0]), "last": float(take.frames[-1]), "rate": take.rate}
+    return entry | {"faults": rows, "suggestions": suggestions}
 
 
 def merged(entries: list[Entry]) -> Entry:
-    """The entries of a file's takes as one, with the worst status."""
-    worst = max(entries, key=lambda entry: ("clean", "repaired", "faulty", "review").index(entry["status"]))
-    lists = {
-        key: [item for entry in entries for item in entry.get(key, [])]
-        for key in ("faults", "suggestions", "searched", "notes", "warnings")
+    """Return the entries of a file's takes as one, with the worst status."""
+    status = worst_status(entry["status"] for entry in entries)
+    result = dict(next(entry for entry in entries if entry["status"] == status))
+    for key in ("faults", "suggestions", "searched", "notes", "warnings"):
+        result[key] = [item for entry in entries for item in entry.get(key, [])]
+    return result | {
+        "first": min(entry["first"] for entry in entries),
+        "last": max(entry["last"] for entry in entries),
+        "polished": sum(entry.get("polished", 0) for entry in entries),
+        "message": "; ".join(entry["message"] for entry in entries if entry["message"]),
     }
-    extent = {"first": min(entry["first"] for entry in entries), "last": max(entry["last"] for entry in entries)}
-    return worst | lists | extent | {"message": "; ".join(filter(None, (entry["message"] for entry in entries)))}
 
 
 def write_report(path: Path, takes: list[Entry], unfinished: Sequence[Path] = ()) -> None:
@@ -91,18 +89,9 @@ def write_report(path: Path, takes: list[Entry], unfinished: Sequence[Path] = ()
     if path.suffix.lower() == ".json":
         write_text(path, json.dumps(data, indent=1))
         return
-    note = f'<p class="review">The batch has not reached {count(len(unfinished), "file")}.</p>' * bool(unfinished)
     # The page carries its data, for a batch that is resumed.
     packed = zlib.compress(json.dumps(data).encode()).hex()
-    write_text(
-        path, render(list(map(_with_names, takes))).replace("</h1>", f"</h1>{note}", 1) + f"{_DATA_MARK}{packed}-->\n"
-    )
-
-
-def _with_names(entry: Entry) -> Entry:
-    """For the page, where a take with no faults has no row to name it."""
-    names = [f"{take['armature']}, {take['action']}" for take in entry.get("searched", [])]
-    return entry | {"warnings": [f"Searched: {'; '.join(names)}."] * (len(names) > 1) + entry["warnings"]}
+    write_text(path, f"{render(takes, len(unfinished))}{_DATA_MARK}{packed}-->\n")
 
 
 def read_report(path: Path) -> list[Entry]:
@@ -124,7 +113,7 @@ class RunningReport:
         self.entries: dict[Path, Entry] = {}
 
     def resume(self, done: list[Path]) -> None:
-        """These files have their output. They keep what the report on disk says of them."""
+        """Enter the files whose output exists, each with its entry from the report on disk if it has one."""
         earlier: dict[str, Entry] = {}
         with suppress(BonesetterError, OSError):  # with no report to go by, they are only skipped
             takes = read_report(self.path) if self.path else []
@@ -146,32 +135,60 @@ class RunningReport:
             write_report(self.path, finished, [file for file in self.files if file not in self.entries])
 
 
-def _plot(take: Take, patches: list[Patch], extents: Array, fault: Fault) -> Entry:
-    """The first bone's distance or turn from how it stood a little before the fault. Missing values are null."""
-    rows, bone = take.rows(fault.first, fault.last), take.skeleton.indices(fault.bones)[0]
-    if fault.kind == "dropout":
-        bone = max(
-            take.skeleton.indices(fault.bones),
-            key=lambda index: norm(take.skeleton.tips[index]) * (take.skeleton.parents[index] >= 0),
-        )
+class _Patches:
+    """A take's patches, indexed so that an hour's thousands are not gone through for each fault."""
+
+    def __init__(self, patches: list[Patch]) -> None:
+        self.all = patches
+        self._starts = np.array([patch.rows.start for patch in patches])
+        self._stops = np.array([patch.rows.stop for patch in patches])
+
+    def touching(self, rows: slice) -> list[Patch]:
+        return [self.all[index] for index in np.flatnonzero((self._starts < rows.stop) & (self._stops > rows.start))]
+
+
+def plotted_rows(rows: slice, length: int) -> Array:
+    """Return the rows that a fault's plot shows, in a take of this length: its own and a margin, thinned if many."""
     margin = max((rows.stop - rows.start) // 2, 8)
-    shown = np.linspace(max(rows.start - margin, 0), min(rows.stop + margin, len(take)) - 1, _PLOT_POINTS)
-    shown = np.unique([*shown.astype(int), rows.start, rows.stop - 1])
+    even = np.linspace(max(rows.start - margin, 0), min(rows.stop + margin, length) - 1, _PLOT_POINTS)
+    return np.unique([*even.astype(int), rows.start, rows.stop - 1])
+
+
+def plot_of(title: str, frames: Array, tracks: list[Array], measure: Callable[[Array, Array], Array]) -> Entry:
+    """Return a plot of how far a track, before and perhaps after its repair, is from its first known value.
+
+    `measure(origin, track)` gives that distance or angle. Missing values are null.
+    """
+    origin = tracks[-1][np.isfinite(tracks[-1]).all(1).argmax()]
+    plot = {"title": title, "frames": frames.round(3).tolist()}
+    for when, track in zip(("before", "after"), tracks):
+        plot[when] = [float(f"{value:.4g}") if np.isfinite(value) else None for value in measure(origin, track)]
+    return plot
+
+
+def distances(origin: Array, track: Array) -> Array:
+    return norm(track - origin)
+
+
+def _degrees(origin: Array, track: Array) -> Array:
+    return np.degrees(quat.angle(origin, track))
+
+
+def _plot(take: Take, patches: _Patches, fault: Fault) -> Entry:
+    """Return the plot of the fault's first bone, or in a dropout of the longest."""
+    skeleton, bones = take.skeleton, take.skeleton.indices(fault.bones)
+    bone = bones[0]
+    if fault.kind == "dropout":
+        bone = max(bones, key=lambda index: norm(skeleton.tips[index]) * (skeleton.parents[index] >= 0))
+    shown = plotted_rows(take.rows(fault.first, fault.last), len(take))
     moving = fault.kind == "teleport"
-    tracks = [take.local.at(shown, bone)[moving] for _ in range(2 if patches else 1)]
-    for index in np.flatnonzero((extents[:, 0] <= shown[-1]) & (extents[:, 1] > shown[0])):
-        patch, (start, stop) = patches[index], extents[index]
+    part = int(moving)  # of a pose: its rotations, or its positions
+    before = take.local.at(shown, bone)[part]
+    after = before.copy()
+    for patch in patches.touching(slice(shown[0], shown[-1] + 1)):
         if bone in (patch.moved if moving else patch.turned):
-            inside = (shown >= start) & (shown < stop)
-            tracks[1][inside] = patch.local[moving][shown[inside] - start, bone]
-    finite = np.isfinite(tracks[-1]).all(1)
-    origin = tracks[-1][np.argmax(finite)]
-
-    def curve(track: Array) -> list[float | None]:
-        values = norm(track - origin) if moving else np.degrees(quat.angle(origin, track))
-        return [float(f"{value:.4g}") if np.isfinite(value) else None for value in values]
-
-    title = f"{take.skeleton.names[bone]}: {'distance moved' if moving else 'degrees turned'}"
-    return {"title": title, "frames": take.frames[shown].round(3).tolist()} | dict(
-        zip(("before", "after"), map(curve, tracks))
-    )
+            inside = (shown >= patch.rows.start) & (shown < patch.rows.stop)
+            after[inside] = patch.local[part][shown[inside] - patch.rows.start, bone]
+    title = f"{skeleton.names[bone]}: {'distance moved' if moving else 'degrees turned'}"
+    tracks = [before, after] if patches.all else [before]
+    return plot_of(title, take.frames[shown], tracks, distances if moving else _degrees)

@@ -89,13 +89,15 @@ def find_fillers(points: Array, links: Links, size: float) -> Iterator[Suspect]:
     for point in np.flatnonzero((lasting & (counts < len(repeats))) | flat.any(0)).tolist():
         track = points[:, point]
         paces = np.r_[np.nan, norm(np.diff(track, axis=0)), np.nan]  # into each row
+        listed = np.zeros(len(track), bool)
         if 0 < flat[:, point].sum() < np.isfinite(track[:, 0]).sum():
             for start, stop in runs(flat[:, point]):
                 ends = np.nan_to_num(paces[[start, stop]], nan=np.inf)
                 if (ends > 3 * _pace_beside(paces, start, stop) + 0.01 * size).all():
+                    listed[start:stop] = True
                     yield Suspect(point, start, stop, "filler", float(min(ends.min(), size)))
         for start, stop in runs(repeats[:, point]):
-            if stop - start < fewest[point] or flat[start, point]:
+            if stop - start < fewest[point] or listed[start]:
                 continue
             stop += 1
             entry, leaving = np.nan_to_num(paces[[start, stop]])

@@ -15,6 +15,7 @@ from ..recording import Recording
 from ..rigid import body_size
 from .breaks import Suspect, find_fillers, find_jumps
 from .links import Links
+from .mean_fills import find_mean_fills
 from .strays import at_wrong_lengths, beside_gaps, between_jumps
 from .swaps import Swap, undo_swaps
 
@@ -60,9 +61,11 @@ def _search(points: Array, size: float, rate: float, sensitivity: float) -> tupl
     swaps: list[Swap] = []
     if len(points) < 3:
         return swaps, []
+    found = _removed(points, list(find_mean_fills(points, size)))
     links = Links.of(points, size)
-    found = _removed(points, list(find_fillers(points, links, size)))
-    links = Links.of(points, size) if found else links
+    if fillers := _removed(points, list(find_fillers(points, links, size))):
+        found += fillers
+        links = Links.of(points, size)
     doubtful: list[Suspect] = []
     swapped = np.zeros(points.shape[:2], bool)
     for left in reversed(range(_ROUNDS)):
