@@ -29,7 +29,7 @@ def dump_faults(takes: dict[str, list[Fault]]) -> str:
 
 
 def read_faults(path: Path) -> dict[str, list[Fault]]:
-    """The faults by file name. A bare list comes under `ANY_FILE`."""
+    """Return the faults by file name. A bare list comes under `ANY_FILE`."""
     with naming(path):
         return parse_faults(read_text(path, _MAX_BYTES))
 
@@ -49,7 +49,7 @@ def parse_faults(text: str) -> dict[str, list[Fault]]:
 
 
 def faults_for(takes: dict[str, list[Fault]], file: Path, only_input: bool) -> list[Fault]:
-    """The entry for a file: by its path, or else by its name, so that a list survives moving the folder."""
+    """Return a file's faults. It is matched by its path, or else by its name, so that its folder can be moved."""
     if ANY_FILE in takes or (only_input and len(takes) == 1):
         return next(iter(takes.values()))
     for same in (lambda listed: listed.absolute() == file.absolute(), lambda listed: listed.name == file.name):
@@ -65,27 +65,22 @@ def _faults(entries: Any) -> list[Fault]:
 
 
 def _fault(entry: Any, number: int) -> Fault:
+    """Return the fault that an entry describes. An optional value of the wrong type gives way to its default."""
     match entry:
         case {"bones": [*bones], "first": first, "last": last} if (
             bones and all(isinstance(bone, str) for bone in bones) and _is_number(first) and _is_number(last)
         ):
             check_range(first, last)
-            kind, severity, reason = (entry.get(key) for key in ("kind", "severity", "reason"))
-            if not isinstance(keep := entry.get("keep", []), list) or not all(map(_is_number, keep)):
-                raise BonesetterError(f'In fault {number}, "keep" must be a list of frame numbers.')
-            return Fault(
-                tuple(bones),
-                first,
-                last,
-                kind if isinstance(kind, str) and kind in KINDS else "manual",
-                severity if _is_number(severity) else 0.0,
-                reason if isinstance(reason, str) else "",
-                tuple(keep),
-                confidence if _is_number(confidence := entry.get("confidence")) else 1.0,
-                False,
-                *(name if isinstance(name := entry.get(key), str) else "" for key in ("armature", "action")),
+        case _:
+            raise BonesetterError(
+                f'Fault {number} needs "bones" (a list of names), and "first" and "last" (frame numbers).'
             )
-    raise BonesetterError(f'Fault {number} needs "bones" (a list of names), and "first" and "last" (frame numbers).')
+    if not isinstance(keep := entry.get("keep", []), list) or not all(map(_is_number, keep)):
+        raise BonesetterError(f'In fault {number}, "keep" must be a list of frame numbers.')
+    optional: dict[str, Any] = {key: entry[key] for key in ("severity", "confidence") if _is_number(entry.get(key))}
+    optional |= {key: entry[key] for key in ("reason", "armature", "action") if isinstance(entry.get(key), str)}
+    kind = str(entry.get("kind")).strip().lower()
+    return Fault(tuple(bones), first, last, kind if kind in KINDS else "manual", keep=tuple(keep), **optional)
 
 
 def _is_number(value: Any) -> bool:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+import numpy as np
 
 from ..errors import BonesetterError, check_choice
 from ..motion import Take
@@ -82,4 +84,15 @@ class Tool:
         keywords |= given
         for option in self.options:
             option.check(keywords[option.name])
-        return self.run(take, **keywords)
+        result = self.run(take, **keywords)
+        return result if isinstance(result, Take) else (_without_unseen(patch, take) for patch in result)
+
+
+def _without_unseen(patch: Patch, take: Take) -> Patch:
+    """Return the patch without the bones that have no values on its rows, so that no guess passes for capture."""
+    turned, moved = (np.isfinite(part[patch.rows]).all(2).any(0) for part in take.local)
+    return replace(
+        patch,
+        turned=[bone for bone in patch.turned if turned[bone]],
+        moved=[bone for bone in patch.moved if moved[bone]],
+    )

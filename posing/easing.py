@@ -58,7 +58,9 @@ def blended(start: Pose, end: Pose, weights: Array) -> Pose:
 
 
 def check_whole(analysis: TakeAnalysis, rows: slice, bones: Array | slice = slice(None)) -> None:
-    missing = (analysis.no_rotation[rows] | analysis.no_position[rows])[:, bones].any(1)
+    """Raise an error if these rows and bones have a gap. What was never seen is none: no repair could fill it."""
+    gaps = [mask[rows] & ~mask.all(0) for mask in (analysis.no_rotation, analysis.no_position)]
+    missing = (gaps[0] | gaps[1])[:, bones].any(1)
     if missing.any():
         raise BonesetterError(f"Frame {analysis.take.frames[rows][missing][0]:g} has missing values: repair it first.")
 

@@ -16,6 +16,7 @@ from takes import damage, walk
 from bonesetter import BonesetterError
 from bonesetter.cli import main
 from bonesetter.finding.fault import Fault
+from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.points import read_points, write_points
 from bonesetter.formats.points.file import open_points, save_points
@@ -113,6 +114,29 @@ def test_a_quoted_trc_keeps_its_unit_and_rate():
     assert (back.unit, back.rate, back.names) == ("cm", 25, WALK.names)
 
 
+@pytest.mark.parametrize("title_at", [0, 1, 3])
+def test_a_nexus_table_is_read_under_a_title(title_at):
+    lines = ["Trajectories", "50", ",,Ann:Hip,,", "Frame,Sub Frame,X,Y,Z", ",,mm,mm,mm", "7,0,1,2,3", "8,0,4,5,6"]
+    lines.insert(title_at, "Gait lab: session 3,,,,")
+    source = opened("a.csv", "\n".join([*lines, "End of export"]))
+    recording = source.recording
+    assert (recording.names, recording.rate, recording.unit, recording.first_frame) == (("Ann:Hip",), 50, "mm", 7)
+    assert (recording.points.ravel().tolist(), source.extras) == ([1, 2, 3, 4, 5, 6], [])
+    assert source.warnings == ["Not taken for frames: 1 row of text, from line 9."]
+
+
+def test_a_row_of_units_gives_the_unit():
+    recording = opened("a.csv", "time,a_x,a_y,a_z\n(s),(mm),(mm),(mm)\n0,1,2,3\n0.1,4,5,6\n").recording
+    assert (recording.unit, recording.rate, len(recording)) == ("mm", 10, 2)
+
+
+@pytest.mark.parametrize("number", ["1,360", "1.360"])
+def test_a_thousands_separator_is_not_read_as_a_decimal_mark(number):
+    with pytest.raises(BonesetterError, match=r"line 3: .* thousands separator"):
+        opened("a.csv", f"a_x;a_y;a_z\n90;998;6\n90;{number};6\n")
+    assert opened("a.csv", f"a_x;a_y;a_z\n0,5;998;6\n90;{number};6\n").recording.points[1, 0, 1] == 1.36
+
+
 def test_unnamed_markers_of_a_trc_shift_no_other():
     write_points(Path("a.trc"), Recording.of("abc", WALK.points[:, :3], rate=30, unit="m"))
     text = Path("a.trc").read_text()
@@ -195,6 +219,20 @@ def test_a_point_that_really_rests_near_its_mean_is_no_fill(motion):
     points = WALK.points[:1] + np.r_[np.zeros(2000), motion][:, None, None] * [0.2, 0, 0]
     points += np.random.default_rng(0).normal(0, 1e-4, points.shape)
     assert not [fault for fault in find_point_faults(Recording.of(WALK.names, points, rate=30)) if fault.first == 1]
+
+
+@pytest.mark.parametrize("flag", ["stabilize", "ground", "restore-travel", "loop", "smooth", "keep-out", "plant-feet"])
+def test_a_bone_that_was_never_seen_blocks_no_tool_and_gets_no_values(flag, capsys):
+    take = walk(2.2)
+    bone = take.skeleton.names.index("Forearm.L")
+    take = take.patched([])
+    take.local.rotations[:, bone] = np.nan
+    from_take(take).write(Path("a.bvh"))
+    Path("none.json").write_text("[]")
+    status = main(["repair", "a.bvh", "-o", "b.bvh", "--faults", "none.json", f"--{flag}"])
+    assert status == 0, capsys.readouterr().err
+    missing = np.isnan(Bvh.read(Path("b.bvh")).take().local.rotations).any(2)
+    assert (missing == (np.arange(missing.shape[1]) == bone)).all()
 
 
 def entry_with(*rows, **others):

@@ -18,6 +18,7 @@ _FRAME = ("frame", "frames", "framenumber", "framenum", "frameno", "frameindex",
 _SECONDS = ("time", "times", "timesec", "timeseconds", "seconds")
 _POINT = ("keypoint", "marker", "landmark", "joint", "bodypart", "point", "name")
 _OWNER = ("subject", "individual", "person", "track", "model", "trajectory")
+BLANKS = {"", "na", "n/a", "#n/a", "null", "none"}  # cells that stand for a missing number
 _TITLE_LINES = 200  # Qualisys puts a line for each event there
 Columns = dict[str, dict[str, int]]  # each point's columns, by x, y, z, score and error
 
@@ -45,7 +46,7 @@ class Layout:
 
 
 class Sheet:
-    """Lines of text as cells."""
+    """Lines of text, read as rows of cells."""
 
     def __init__(self, lines: list[str], delimiter: str) -> None:
         self.lines, self.delimiter = lines, delimiter
@@ -66,25 +67,25 @@ class Sheet:
         return not self.lines[index].strip(f' \t\r\n"{self.delimiter}')
 
     def find(self, *words: str, start: int = 0, within: int = _TITLE_LINES) -> int | None:
-        """The first line whose first cell is one of these, as `plain` spells them."""
+        """Return the first line whose first cell is one of these words, whatever its case and punctuation."""
         for index in range(start, min(start + within, len(self.lines))):
             if plain(self.lines[index].partition(self.delimiter)[0]) in words:
                 return index
         return None
 
     def filled(self, start: int, count: int) -> list[int]:
-        """The next lines that are not empty."""
+        """Return the next lines that are not empty. Past the last of them, the number of lines stands in."""
         found = [i for i in range(start, min(start + _TITLE_LINES, len(self.lines))) if not self.is_empty(i)]
         return (found + [len(self.lines)] * count)[:count]
 
 
 def recognise(lines: list[str]) -> tuple[Sheet, Layout]:
-    """Rows above the header are titles. The header also shows which mark parts the columns."""
+    """Return a table's cells and layout. The header shows the delimiter, and rows above it are taken for titles."""
     readers: tuple[Callable[[Sheet], Layout | None], ...] = (_motive, _qualisys, _deeplabcut, _headed, _nexus)
     for reader in readers:
         for delimiter in ",;\t":
             if (layout := reader(sheet := Sheet(lines, delimiter))) and layout.columns:
-                return sheet, layout
+                return sheet, _below_units(sheet, layout)
     raise BonesetterError(
         "line 1: no row names columns such as wrist_x, wrist_y and wrist_z, "
         "and these are not markers from Nexus, Motive, Qualisys or DeepLabCut."
@@ -92,7 +93,9 @@ def recognise(lines: list[str]) -> tuple[Sheet, Layout]:
 
 
 def trc(lines: list[str]) -> tuple[Sheet, Layout]:
-    sheet = Sheet(lines, "\t")
+    """Return a TRC file's cells and layout. A spreadsheet may have saved it with another delimiter than tabs."""
+    sheets = [Sheet(lines, delimiter) for delimiter in "\t,;"]
+    sheet = next((each for each in sheets if each.find("frame")), sheets[0])
     if (start := sheet.find("frame") or 0) < 2:
         raise BonesetterError(
             "line 1: there is no row that starts with Frame# and names the markers, so this is not TRC."
@@ -102,8 +105,9 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
     # Some writers part these two rows by spaces.
     facts = dict(zip(" ".join(sheet.words(keys)).lower().split(), " ".join(sheet.words(values)).split()))
     columns = _trc_columns(sheet.words(start), start)
-    below = sheet.filled(start + 1, 1)[0]
-    return sheet, Layout(
+    axes = next((index for index in sheet.filled(start + 1, 4) if "x1" in map(str.lower, sheet.words(index))), None)
+    below = sheet.filled(start + 1, 1)[0] if axes is None else axes
+    layout = Layout(
         columns,
         ["Frame#", "Time", *[""] * (max(own["z"] for own in columns.values()) - 1)],
         below + (not sheet.words(below)[0]),
@@ -115,6 +119,22 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
         ragged=True,
         blank="NaN",  # OpenSim drops empty cells at the end of a row
     )
+    return sheet, _below_units(sheet, layout)
+
+
+def _below_units(sheet: Sheet, layout: Layout) -> Layout:
+    """Return the layout with its data starting below the rows of units, if any follow the headings, and their unit."""
+    starts = [own["x"] for own in layout.columns.values()]
+    for index in sheet.filled(layout.top, 2):
+        words = sheet.words(index)
+        labels = {words[column].lower() for column in starts if column < len(words)} - BLANKS - {"nan", "inf", "-inf"}
+        if not labels or re.search(r"\d", "".join(words)):
+            break
+        units = {unit_named(label) for label in labels} - {""}
+        if len(units) > 1:
+            raise LineError(index + 1, "the columns are in different units")
+        layout = replace(layout, top=index + 1, unit="".join(units) or layout.unit)
+    return layout
 
 
 def _trc_columns(headings: list[str], index: int) -> Columns:
@@ -129,7 +149,7 @@ def _trc_columns(headings: list[str], index: int) -> Columns:
 
 
 def _headed(sheet: Sheet) -> Layout | None:
-    """One row of headings: `name_x` and so on, or a long table's `frame`, `keypoint`, `x`, `y` and `z`."""
+    """Read one row of headings: `name_x` and so on, or a long table's `frame`, `keypoint`, `x`, `y` and `z`."""
     for index in range(min(len(sheet.lines), _TITLE_LINES)):
         if not re.search("z", sheet.lines[index], re.IGNORECASE):
             continue
@@ -140,11 +160,11 @@ def _headed(sheet: Sheet) -> Layout | None:
             raise LineError(index + 1, "the columns are in different units")
         names, parts = ([match[group] or "" if match else "" for match in matches] for group in (1, 2))
         keys = [plain(heading) for heading in headings]
-        layout = _clocked(Layout({}, headings, index + 1, unit="".join(units)))
-        if columns := _gathered(names, parts, index):
+        layout = _with_clock_columns(Layout({}, headings, index + 1, unit="".join(units)))
+        if columns := _point_columns(names, parts, index):
             return replace(layout, columns=columns)
-        if (point := _first(keys, _POINT)) is not None and (layout.frame, layout.time) != (None, None):
-            columns = _gathered(["" if name else "point" for name in names], parts, index)
+        if (point := _column_of(keys, _POINT)) is not None and (layout.frame, layout.time) != (None, None):
+            columns = _point_columns(["" if name else "point" for name in names], parts, index)
             owners = [column for column, key in enumerate(keys) if key.removesuffix("id") in _OWNER]
             if columns:
                 return replace(layout, columns=columns, point=point, owners=owners)
@@ -152,31 +172,33 @@ def _headed(sheet: Sheet) -> Layout | None:
 
 
 def _nexus(sheet: Sheet) -> Layout | None:
-    """Sections, each with its title, rate, names, axes and units, and an empty line after its rows."""
-    if (start := sheet.find("trajectories", within=len(sheet.lines))) is None:
+    """Read Vicon Nexus's sections: each has a title, rate, names, axes and units, and an empty line after its rows."""
+    start = sheet.find("trajectories", within=len(sheet.lines))
+    if start is None or (header := sheet.find("frame", start=start)) is None:
         return None
-    rate, above, header, units = sheet.filled(start + 1, 4)
-    names, axes = sheet.words(above), sheet.words(header)
-    names = [_last_word(names, column) for column in range(len(axes))]
-    if not (columns := _gathered(names, axes, header, renumber=True)):
+    above = [(index, sheet.words(index)) for index in range(start + 1, header)]
+    names, axes = next((words for _, words in reversed(above) if any(words[2:])), []), sheet.words(header)
+    names = [_merged_heading(names, column) for column in range(len(axes))]
+    if not (columns := _point_columns(names, axes, header, renumber=True)):
         return None
-    titles = (index for index in range(units + 1, len(sheet.lines)) if sheet.lines[index].lstrip('" ')[:1].isalpha())
+    rates = (to_number(words[0], index + 1) for index, words in above if re.fullmatch(r"\d+([.,]\d*)?", words[0]))
+    titles = (index for index in range(header + 2, len(sheet.lines)) if sheet.lines[index].lstrip('" ')[:1].isalpha())
     bottom = next((index for index in titles if sheet.is_empty(index - 1)), None)
+    has_other_sections = bottom is not None or sheet.find("frame", within=start) is not None
     return Layout(
         columns,
         ["Frame", "", *(f"{name} {axis}".strip() for name, axis in zip(names[2:], axes[2:]))],
-        units + 1,
+        header + 1,
         bottom,
         frame=0,
-        rate=believable_rate(to_number(sheet.words(rate)[0], rate + 1)),
-        unit=unit_named(_last_word(sheet.words(units), next(iter(columns.values()))["x"])),
+        rate=believable_rate(next(rates, 0)),
         constants={1: "0"},
-        extras=["the sections other than Trajectories"] * (bottom is not None or sheet.filled(0, 1)[0] < start),
+        extras=["the sections other than Trajectories"] if has_other_sections else [],
     )
 
 
 def _motive(sheet: Sheet) -> Layout | None:
-    """A line of facts, then rows of types, names, IDs and quantities over the axes."""
+    """Read OptiTrack Motive's header: a line of facts, then rows of types, names, IDs, quantities and axes."""
     if (start := sheet.find("formatversion")) is None or (header := sheet.find("frame", start=start)) is None:
         return None
     words = sheet.words(start)
@@ -192,7 +214,7 @@ def _motive(sheet: Sheet) -> Layout | None:
         if any(used):
             break
     return Layout(
-        _gathered([name * flag for name, flag in zip(names, used)], axes, header, renumber=True),
+        _point_columns([name if flag else "" for name, flag in zip(names, used)], axes, header, renumber=True),
         [*axes[:2], *(f"{name} {quantity}".strip() for name, quantity in zip(names[2:], quantities[2:]))],
         header + 1,
         frame=0,
@@ -205,7 +227,7 @@ def _motive(sheet: Sheet) -> Layout | None:
 
 
 def _qualisys(sheet: Sheet) -> Layout | None:
-    """Keyed lines. The row of headings, and the columns of frames and times, are each optional."""
+    """Read Qualisys's lines of keys and values. The row of headings, and the frames and times, are each optional."""
     if (listed := sheet.find("markernames")) is None:
         return None
     top = sheet.filled((sheet.find("trajectorytypes") or listed) + 1, 1)[0]
@@ -215,22 +237,22 @@ def _qualisys(sheet: Sheet) -> Layout | None:
             return None
     else:
         clocked = len(first) >= 3 * len(names) + 2
-        headings = [*["Frame", "Time"] * clocked, *[""] * (3 * len(names))]
+        headings = (["Frame", "Time"] if clocked else []) + [""] * (3 * len(names))
         places = range(2 * clocked, len(headings), 3)
         columns = {name: {"x": place, "y": place + 1, "z": place + 2} for name, place in zip(names, places)}
-        layout = _clocked(Layout(columns, headings, top))
+        layout = _with_clock_columns(Layout(columns, headings, top))
     rate, count = sheet.find("frequency"), sheet.find("noofframes")
     return replace(
         layout,
         rate=None if rate is None else believable_rate(to_number([*sheet.words(rate), "nan"][1], rate + 1)),
         unit="mm",
         count=None if count is None else (count, 1),
-        extras=["the events"] * (sheet.find("event") is not None),
+        extras=[] if sheet.find("event") is None else ["the events"],
     )
 
 
 def _deeplabcut(sheet: Sheet) -> Layout | None:
-    """Rows of scorers, perhaps individuals, body parts and coordinates. The first column counts the frames."""
+    """Read DeepLabCut's rows of scorers, perhaps individuals, body parts and axes. Column 1 counts the frames."""
     if (parts := sheet.find("bodyparts")) is None or (header := sheet.find("coords")) is None:
         return None
     names, axes = ["", *sheet.words(parts)[1:]], sheet.words(header)
@@ -238,11 +260,14 @@ def _deeplabcut(sheet: Sheet) -> Layout | None:
         names = [name and f"{owner}:{name}" for owner, name in zip(sheet.words(owners), names)]
     if "z" not in map(str.lower, axes):
         raise LineError(header + 1, "these points of DeepLabCut's have no z: triangulate them first")
-    return Layout(_gathered(names, axes, header), [f"{n} {a}" for n, a in zip(names, axes)], header + 1, frame=0)
+    return Layout(_point_columns(names, axes, header), [f"{n} {a}" for n, a in zip(names, axes)], header + 1, frame=0)
 
 
-def _gathered(names: Sequence[str], parts: Sequence[str], index: int, renumber: bool = False) -> Columns:
-    """From each column's point and what it holds of it. With `renumber`, points may share a name."""
+def _point_columns(names: Sequence[str], parts: Sequence[str], index: int, renumber: bool = False) -> Columns:
+    """Return each point's columns, given each column's point and part (x, y, z, score or error).
+
+    `index` is the header's line. With `renumber`, points that share a name get numbers instead of an error.
+    """
     found: list[tuple[str, dict[str, int]]] = []
     latest: dict[str, dict[str, int]] = {}
     for column, (name, part) in enumerate(zip(names, map(str.lower, parts))):
@@ -259,18 +284,18 @@ def _gathered(names: Sequence[str], parts: Sequence[str], index: int, renumber: 
     return dict(zip(unique_names([name for name, _ in complete]), (own for _, own in complete)))
 
 
-def _clocked(layout: Layout) -> Layout:
+def _with_clock_columns(layout: Layout) -> Layout:
     keys = [plain(heading) for heading in layout.headings]
-    frame, seconds = _first(keys, _FRAME), _first(keys, _SECONDS)
-    time = _first(keys, ("timestamp", "timems", "timestampms")) if seconds is None else seconds
+    frame, seconds = _column_of(keys, _FRAME), _column_of(keys, _SECONDS)
+    time = _column_of(keys, ("timestamp", "timems", "timestampms")) if seconds is None else seconds
     base = int(frame is not None and keys[frame] == "fnum")  # Anipose's and ours count from 0
     return replace(layout, frame=frame, time=time, in_seconds=seconds is not None, base=base)
 
 
-def _first(keys: list[str], wanted: Sequence[str]) -> int | None:
+def _column_of(keys: list[str], wanted: Sequence[str]) -> int | None:
     return next((keys.index(key) for key in wanted if key in keys), None)
 
 
-def _last_word(words: list[str], column: int) -> str:
-    """A heading that stands once for the three columns from its own."""
+def _merged_heading(words: list[str], column: int) -> str:
+    """Return a column's heading, in a row where each name stands only over the first of its three columns."""
     return next((word for word in words[max(column - 2, 0) : column + 1][::-1] if word), "")

@@ -20,10 +20,10 @@ from ..encoding import Encoding
 from ..files import write_lines
 from ..text import LineError, to_number
 from .clock import Clock, read_clock, rows_in_order
-from .layouts import Layout, Sheet, recognise, trc
+from .layouts import BLANKS, Layout, Sheet, recognise, trc
 from .source import Source
 
-_BLANKS = {"", "na", "n/a", "#n/a", "null", "none"}
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # as 1,360 is
 _MOST_DECIMALS = 9
 
 
@@ -38,6 +38,7 @@ def parse_trc(text: str) -> Recording:
 class Table:
     def __init__(self, sheet: Sheet, layout: Layout, encoding: Encoding | None = None) -> None:
         self.sheet, self.layout, self.encoding = sheet, layout, encoding or Encoding()
+        self.warnings: list[str] = []
         self.lines = self._data_lines()
         self.is_cut_short = self._is_cut_short()
         check_size(len(self.lines) if layout.point is None else 1, len(layout.columns))
@@ -46,6 +47,7 @@ class Table:
         values = self._numbers([*self.axes.ravel().tolist(), *qualities]).reshape(len(self.lines), 5, -1)
         # (table rows, points in a row, 5): x, y, z, score and error.
         self.values = np.dstack([values[:, :3].reshape(len(values), -1, 3), values[:, 3:].swapaxes(1, 2)])
+        self._refuse_thousands_separators()
         self.frames = None if layout.frame is None else self._clock_column(layout.frame)
         self.times = None if layout.time is None else self._clock_column(layout.time)
         self.names, self.points = self._points()
@@ -69,7 +71,7 @@ class Table:
         others = list(dict.fromkeys(filter(None, others)))
         extras = [*layout.extras, *[f"the columns {listing(others, 4)}"] * bool(others)]
         extras += ["the unevenness of the times"] * (clock.uneven and clock.start is not None)
-        warnings = list(clock.warnings)
+        warnings = self.warnings + clock.warnings
         if empty := [line for line in self.lines.tolist() if self.sheet.is_empty(line)]:
             warnings.append(f"Taken for lost frames: {count(len(empty), 'empty row')}, from line {empty[0] + 1}.")
         if (layout.frame, layout.time) == (None, None) and len(lone := np.flatnonzero(np.diff(self.lines) > 1)):
@@ -123,6 +125,13 @@ class Table:
         sheet, layout = self.sheet, self.layout
         every = range(layout.top, layout.bottom or len(sheet.lines))
         filled = np.array([line for line in every if not sheet.is_empty(line)], int)
+        if layout.frame is not None:
+            numbered = np.array([re.search(r"\d", sheet.lines[line]) is not None for line in filled], bool)
+            if len(remarks := filled[~numbered]):
+                self.warnings.append(
+                    f"Not taken for frames: {count(len(remarks), 'row')} of text, from line {remarks[0] + 1}."
+                )
+            filled = filled[numbered]
         if not len(filled):
             raise BonesetterError(f"line {layout.top}: no rows follow the header.")
         if layout.frame is not None or (
@@ -151,8 +160,20 @@ class Table:
                 values[index, wanted] = [float(cells[column] or "nan") for column in present]
             except ValueError:
                 words = (cells[column].strip() for column in present)
-                values[index, wanted] = [np.nan if w.lower() in _BLANKS else to_number(w, line + 1) for w in words]
+                values[index, wanted] = [np.nan if w.lower() in BLANKS else to_number(w, line + 1) for w in words]
         return values
+
+    def _refuse_thousands_separators(self) -> None:
+        """Raise an error if all coordinates are whole and under 1,000, but for some that are written like 1,360."""
+        values = np.nan_to_num(self.values[..., :3])
+        whole = values == np.round(values)
+        if whole.all() or not 100 <= np.abs(values[whole]).max(initial=0) < 1000 or np.abs(values[~whole]).max() >= 100:
+            return
+        places = [(self.lines[row], self.axes[point, axis]) for row, point, axis in np.argwhere(~whole)[:200]]
+        words = [self.sheet.words(line)[column] for line, column in places]
+        if all(map(_GROUPED.fullmatch, words)):
+            cause = f"{words[0]!r} seems to have a thousands separator: save the numbers without one"
+            raise LineError(places[0][0] + 1, cause)
 
     def _clock_column(self, column: int, lines: Array | None = None) -> Array:
         """Return the frame numbers or times, with NaN for what is no number, such as a date or an image's name."""
