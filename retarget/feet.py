@@ -8,37 +8,20 @@ import numpy as np
 
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, dot, norm, reject
+from ..motion.arrays import Array, dot, norm, reject, unit
 from ..motion.limbs import Limb
-from ..motion.series import envelope, moving_mean, ranked, runs, smoothstep
+from ..motion.series import envelope, runs, smoothstep
+from .fades import bridged, fading, softened, stillness
 from .figure import UP, Figure
 from .first_pose import Pairing
 
-# Lengths are in legs, and speeds in legs a second. Each pair is the range over which something fades.
-_STILL = (0.17, 0.35)
+# Lengths are in legs. Each pair is the range over which something fades.
 _ON_FLOOR = (0.035, 0.07)  # a still foot that is this low is put down on the floor
 _NEAR_FLOOR = (0.1, 0.4)  # a foot that is this low keeps its height above the floor
 _FLAT = (0.2, 0.35)  # radians of tilt that are taken out of a standing foot
 _MOST_HELD = 0.2  # a foot that would be held further than this from where its leg puts it creeps after it
 _SLACK = 0.3  # the share of a leg's remaining reach that may be used before the hips come down
 _DEEPEST = 0.2  # how far the hips may come down
-
-
-def fading(values: Array, limits: tuple[float, float]) -> Array:
-    """Return 1 for values below the first limit, easing to 0 at the second."""
-    return 1 - smoothstep((values - limits[0]) / (limits[1] - limits[0]))
-
-
-def softened(values: Array, radius: int) -> Array:
-    return moving_mean(moving_mean(values, radius), radius)
-
-
-def stillness(pairing: Pairing, points: Array) -> Array:
-    """Return how surely (frames,) a point of the take (frames, 3) is at rest, from 0 to 1."""
-    if len(points) < 3:
-        return np.ones(len(points))
-    velocity = np.gradient(moving_mean(points, round(0.02 * pairing.rate)), axis=0) * pairing.rate
-    return moving_mean(fading(norm(velocity), _STILL), round(0.02 * pairing.rate))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +37,9 @@ class Soles:
             return cls.of_take(figure, neutral, figure.samples)
         heights = np.array([_ankle_and_ball(figure, limb, figure.rest)[0, :, 1] for limb in figure.feet])
         lowest = min(figure.points(list(limb.path), figure.rest)[0, :, 1].min() for limb in figure.feet)
-        if abs(figure.rest.positions[0, figure.hub, 1]) < 0.3:  # its hips rest at the origin, as in many BVH files
+        if not figure.rests_on_floor:
             return cls(heights - lowest, 0.0)
-        return cls(heights, 0.0 if 0 < lowest < 0.2 else float(lowest))
+        return cls(heights, 0.0 if abs(lowest) < 0.2 else float(lowest))
 
     @classmethod
     def of_take(cls, figure: Figure, neutral: Pose, world: Pose) -> Soles:
@@ -64,12 +47,32 @@ class Soles:
         flat -= flat.min(1, keepdims=True)
         lows = np.stack([_ankle_and_ball(figure, limb, world)[..., 1] for limb in figure.feet], 1) - flat
         lows = lows[..., 1] if figure.four_legged else lows.min(2)
-        usual = ranked(lows.min(1), 0.3)
+        resting = _resting_level(figure, flat)
+        # The feet of a body that lies or swims say nothing about the floor.
+        lifts = [world.positions[:, limb.upper] - world.positions[:, limb.end] for limb in figure.feet]
+        stands = unit(np.stack(lifts))[..., 1].max(0) > 0.5
+        if not stands.any() and figure.rests_on_floor:
+            return cls(flat + resting, 0.0)
+        usual = _usual_level(lows.min(1)[stands | ~stands.any()], resting)
         # Capture often has one foot a little above the other, so each has its own level.
         levels = [
             np.median(own[near]) if (near := np.abs(own - usual) < _ON_FLOOR[0]).any() else usual for own in lows.T
         ]
         return cls(flat + np.array(levels)[:, None], float(usual) - 0.02)
+
+
+def _usual_level(lowest: Array, resting: float) -> float:
+    """Return the height that the lower foot keeps coming back to. The rest pose's is the likeliest, and then low ones."""
+    levels = np.quantile(lowest, np.linspace(0, 0.6, 25))
+    visits = fading(np.abs(lowest - levels[:, None]), (0.01, 0.04)).sum(1) * np.linspace(1, 0.3, len(levels))
+    visits *= 1 + 4 * fading(np.abs(levels - resting), (0.02, 0.05))
+    return float(levels[visits.argmax()])
+
+
+def _resting_level(figure: Figure, flat: Array) -> float:
+    """Return the height that `of_take` would find for the rest pose; zero if that is not on the take's floor."""
+    level = float(figure.ball(figure.feet[0], figure.rest)[0, 1] - flat[0, 1])
+    return level if figure.rests_standing and abs(level) < 0.3 else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +86,8 @@ class Step:
     @classmethod
     def of(cls, pairing: Pairing, number: int, soles: Soles) -> Step:
         points = _ankle_and_ball(pairing.source, pairing.source.feet[number], pairing.motion)
-        heights, heel, ball = (
-            points[..., 1] - soles.heights[number],
-            *(stillness(pairing, p) for p in points.swapaxes(0, 1)),
-        )
+        heights = points[..., 1] - soles.heights[number]
+        heel, ball = (stillness(points[:, column], pairing.rate) for column in (0, 1))
         if pairing.source.four_legged:
             return cls(heights[:, 1], np.zeros(len(heel)), ball)
         return cls(heights.min(1), heel, np.maximum(heel, ball))
@@ -101,8 +102,8 @@ def hips_path(pairing: Pairing, own: Soles, theirs: Soles) -> Array:
     return source.middle(source.legs, pairing.motion) + start
 
 
-def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -> tuple[Pose, Array]:
-    """Return the poses (frames, feet) of the character's feet, and how far it has to move for them (frames, 3)."""
+def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -> Pose:
+    """Return where the character's feet should be, (frames, feet)."""
     target = pairing.target
     turns, places = [], []
     for number, (limb, step) in enumerate(zip(target.feet, steps)):
@@ -112,13 +113,18 @@ def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -
         lift = _lift(pairing, step, np.column_stack([ankle[:, 1], ankle[:, 1] + span[:, 1]]) - soles.heights[number])
         turns.append(quat.multiply(levelling, world.rotations[:, limb.end]))
         places.append(ankle + held_still(pairing, ankle, span, step.still, step.heel_still) + np.outer(lift, UP))
-    feet = Pose(np.stack(turns, 1), np.stack(places, 1))
-    # The body takes the move that its low feet have in common, so that the legs stay as the take has them.
-    moves = feet.positions - world.positions[:, [limb.end for limb in target.feet]]
-    low = np.stack([fading(step.clearance, _ON_FLOOR) + 0.02 for step in steps], 1)[..., None]
+    return Pose(np.stack(turns, 1), np.stack(places, 1))
+
+
+def common_move(pairing: Pairing, world: Pose, feet: Pose, steps: list[Step], pair: slice) -> Array:
+    """Return how far (frames, 3) the body must follow a pair of its feet, for the legs to stay as the take has them."""
+    limbs, ankles = pairing.target.feet[pair], feet.positions[:, pair]
+    moves = ankles - world.positions[:, [limb.end for limb in limbs]]
+    low = np.stack([fading(step.clearance, _ON_FLOOR) + 0.02 for step in steps[pair]], 1)
     radius = pairing.frames(0.08)
-    shift = softened((moves * low).sum(1), radius) / softened(low.sum(1), radius)
-    return feet, shift - np.outer(_drop(pairing, world, feet.positions - shift[:, None], low[..., 0]), UP)
+    shift = softened((moves * low[..., None]).sum(1), radius) / softened(low.sum(1), radius)[:, None]
+    drops = [_drop(world, limb, ankles[:, side] - shift) * low[:, side] for side, limb in enumerate(limbs)]
+    return shift - np.outer(envelope(np.max(drops, 0), pairing.frames(0.04)), UP)
 
 
 def held_still(pairing: Pairing, heel: Array, span: Array, still: Array, heel_still: Array) -> Array:
@@ -138,16 +144,7 @@ def held_still(pairing: Pairing, heel: Array, span: Array, still: Array, heel_st
         if norm(own).max() > _MOST_HELD / 2:
             slow = softened(own, pairing.frames(0.5))
             own -= slow * (1 - fading(norm(slow), (_MOST_HELD / 2, 2 * _MOST_HELD)))[:, None]
-    return _bridged(move, down)
-
-
-def _bridged(values: Array, known: Array) -> Array:
-    """Return values (frames, n) that ease from each known stretch to the next."""
-    rows = np.arange(len(known))
-    before = np.maximum.accumulate(np.where(known, rows, known.argmax()))
-    after = np.minimum.accumulate(np.where(known, rows, rows[known][-1])[::-1])[::-1]
-    share = smoothstep((rows - before) / np.maximum(after - before, 1))[:, None]
-    return values[before] + share * (values[after] - values[before])
+    return bridged(move, down)
 
 
 def _ankle_and_ball(figure: Figure, limb: Limb, world: Pose) -> Array:
@@ -173,15 +170,12 @@ def _lift(pairing: Pairing, step: Step, heights: Array) -> Array:
     return (wanted - present) * bearing
 
 
-def _drop(pairing: Pairing, world: Pose, ankles: Array, low: Array) -> Array:
-    """Return how far (frames,) the hips must come down. No leg is asked for its last reach, where the knee snaps."""
-    drops = []
-    for number, limb in enumerate(pairing.target.feet):
-        hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
-        present = norm(ankle - hip)
-        allowed = present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
-        span = hip - ankles[:, number]
-        height = np.sqrt(np.maximum(allowed**2 - dot(reject(span, UP), reject(span, UP)), 0))
-        upright = smoothstep(4 * span[:, 1] / (norm(span) + 1e-30) - 2)  # it does not help a leg that lies down
-        drops.append(np.clip(span[:, 1] - height, 0, _DEEPEST) * upright * low[:, number])
-    return envelope(np.max(drops, 0), pairing.frames(0.04))
+def _drop(world: Pose, limb: Limb, goal: Array) -> Array:
+    """Return how far (frames,) a hip must come down. No leg is asked for its last reach, where the knee snaps."""
+    hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
+    present = norm(ankle - hip)
+    allowed = present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
+    span = hip - goal
+    height = np.sqrt(np.maximum(allowed**2 - dot(reject(span, UP), reject(span, UP)), 0))
+    upright = smoothstep(4 * span[:, 1] / (norm(span) + 1e-30) - 2)  # it does not help a leg that lies down
+    return np.clip(span[:, 1] - height, 0, _DEEPEST) * upright

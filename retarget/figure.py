@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..analysis.upright import Ground
 from ..motion import Pose, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, norm, perpendicular, reject, unit
@@ -39,14 +38,23 @@ class Figure:
         )
         self.limbs = [self._limb(joints, twin) for joints, twin in zip((*self.legs, *self.arms), (1, 0, 3, 2))]
         self.hub = shape.common_ancestor(parts["hips"], parts["chest"])
+        movable = np.flatnonzero(shape.skeleton.lineage[:, self.hub] & shape.skeleton.can_move)
+        self.mover = int(movable[-1]) if len(movable) else None  # the hips, or what carries them if they cannot move
         self.spine = [parts["hips"], *shape.chain(self.hub, parts["chest"])[1:]]
         self.rests_standing = shape.rests_standing(self.legs, self.arms)
         self.four_legged = is_four_legged(shape, self.legs, self.arms)
         self.feet = self.limbs if self.four_legged else self.limbs[:2]  # the limbs that it stands on
-        self.turn = quat.inverse(self._facing(self._up(is_character)))  # from the file's world to the shared space
         self.unit = float(np.mean([self._length(limb) for limb in self.feet]))  # a leg, in the file's units
-        self.skeleton = self.shared(shape.take.part(slice(0, 1))).skeleton
-        self.rest, self.samples = self._into_shared(shape.rest), self._into_shared(shape.samples)
+        # A take may move in a world whose up is not that of its rest pose.
+        resting_up = _snapped(unit(-self._downward(shape.rest)))
+        up = resting_up if is_character and self.rests_standing else self._up_in_motion(resting_up)
+        self.turn = self._turn_from(up, self.rests_standing)  # from the file's world to the shared space
+        resting_turn = self._turn_from(resting_up, True) if self.rests_standing else self.turn
+        self.skeleton = shape.take.part(slice(0, 1)).transformed(resting_turn, 1 / self.unit).skeleton
+        self.rest = self._into_shared(shape.rest, resting_turn)
+        self.samples = self._into_shared(shape.samples, self.turn)
+        # Many BVH files rest with their hips at the origin instead.
+        self.rests_on_floor = self.rests_standing and abs(self.rest.positions[0, self.hub, 1]) > 0.3
 
     def shared(self, take: Take) -> Take:
         """Return a take of this skeleton, turned and scaled into the shared space. The floor is not moved."""
@@ -83,7 +91,17 @@ class Figure:
         toes = self.part(self.limbs.index(limb), "toes") if limb in self.limbs[:2] else None
         if toes is not None and not self.four_legged:
             return world.positions[:, toes]
+        if self.four_legged and self._has_false_tips:
+            return world.positions[:, limb.path[-1]]
         return self.tip(limb.path[-1], world)
+
+    @cached_property
+    def _has_false_tips(self) -> bool:
+        """Whether the paws' last joints are on the floor already, so that tips beyond them are an importer's."""
+        last = [limb.path[-1] for limb in self.feet]
+        joints = np.quantile(self.samples.positions[:, last, 1], 0.2, axis=0)
+        tips = np.quantile([self.tip(bone, self.samples)[:, 1] for bone in last], 0.2, axis=1)
+        return bool(np.abs(joints).max() < 0.2 and np.abs(joints).mean() < np.abs(tips).mean())
 
     def middle(self, bones: Array, world: Pose) -> Array:
         """Return the point (poses, 3) midway between the tops of two limbs (sides, 3)."""
@@ -98,23 +116,31 @@ class Figure:
         joints = [limb.path.index(bone) for bone in limb.joints] + ([-1] if self.four_legged else [])
         return float(np.median(norm(np.diff(points[:, joints], axis=1)).sum(1)))
 
-    def _up(self, is_character: bool) -> Array:
-        shape = self.shape
-        if len(shape.take) > 1 and not (is_character and self.rests_standing):
-            return _snapped(Ground.of(shape.skeleton, shape.anatomy, self.feet, shape.samples).up)
-        ends = [shape.points(limb.path, shape.rest if self.rests_standing else shape.samples)[0] for limb in self.feet]
-        last = -1 if self.four_legged else self.feet[0].path.index(self.feet[0].end)
-        return _snapped(unit(sum(points[0] - points[last] for points in ends)))
+    def _downward(self, world: Pose) -> Array:
+        """Return the usual way (3,) from the top of a leg to its foot. It is shorter the more that varies."""
+        legs = [self.shape.points(limb.path, world) for limb in self.feet]
+        feet = [-1 if self.four_legged else limb.path.index(limb.end) for limb in self.feet]
+        return np.mean([unit(leg[:, foot] - leg[:, 0]) for leg, foot in zip(legs, feet)], (0, 1))
 
-    def _facing(self, up: Array) -> Array:
-        """Return the turn from the shared space to the file's. Without a rest pose, a file's convention decides."""
+    def _up_in_motion(self, resting_up: Array) -> Array:
+        """Return the axis that the legs hang along, that the body lies just above zero on, and that the rest pose has."""
+        axes = np.vstack([np.eye(3), -np.eye(3)])
+        heights = self.shape.samples.positions[:, self.shape.skeleton.lineage[self.hub]] @ axes.T / self.unit
+        on_zero = ((np.abs(heights.min(1)) < 0.2) & (heights.mean(1) > 0.1)).mean(0)
+        votes = (
+            0.7 * on_zero - axes @ self._downward(self.shape.samples) + 1.2 * self.rests_standing * axes @ resting_up
+        )
+        return axes[votes.argmax()]
+
+    def _turn_from(self, up: Array, by_rest: bool) -> Array:
+        """Return the turn into the shared space. Unless the rest pose shows the left, it is +X, as in most files."""
         left = self.shape.rest.positions[0, self.legs[0, 0]] - self.shape.rest.positions[0, self.legs[1, 0]]
-        if not self.rests_standing or norm(reject(unit(left), up)) < 0.5:
+        if not by_rest or norm(reject(unit(left), up)) < 0.5:
             left = LEFT if abs(up[0]) < 0.5 else FORWARD
-        return frame(reject(_snapped(unit(reject(left, up)), 0.999), up), up)
+        return quat.inverse(frame(reject(_snapped(unit(reject(left, up)), 0.999), up), up))
 
-    def _into_shared(self, world: Pose) -> Pose:
-        return Pose(quat.multiply(self.turn, world.rotations), quat.rotate(self.turn, world.positions) / self.unit)
+    def _into_shared(self, world: Pose, turn: Array) -> Pose:
+        return Pose(quat.multiply(turn, world.rotations), quat.rotate(turn, world.positions) / self.unit)
 
 
 def _snapped(direction: Array, cosine: float = _NEAR_AN_AXIS) -> Array:

@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..motion import Pose
 from ..motion.arrays import Array, dot, norm, unit
-from .feet import Soles, fading, held_still, softened, stillness
+from .fades import fading, softened, speed, stillness
+from .feet import Soles, held_still
 from .figure import UP, Figure
 from .first_pose import Pairing
+from .surfaces import HEAD, SHINS, THIGHS, Surfaces
 
 # Each pair is the range over which a touch fades. Lengths are in the take's arms.
 _MEETING = (0.3, 0.8)  # between the wrists
-_TOUCHING = (0.2, 0.38)  # from the wrist to the skin
+_TOUCHING = (0.15, 0.3)  # from the wrist to the skin
 _RESTING = (0.5, 1.2)  # arms a second, against what is touched: a faster hand only passes by
 _ON_FLOOR = (0.2, 0.6)
 _REACH = 0.985  # of an arm: any straighter, and the elbow would snap
-_THIGH, _SHIN, _HEAD, _DEPTH = 0.09, 0.06, 0.11, 0.13  # radii in legs; the last is of the trunk, from front to back
 
 
-def place_hands(pairing: Pairing, world: Pose, own: Soles, theirs: Soles) -> tuple[Array, Array]:
-    """Return where the wrists should be (frames, sides, 3), and how firmly (frames, sides) each leans on something."""
+class Wrists(NamedTuple):
+    places: Array  # (frames, sides, 3)
+    leaning: Array  # (frames, sides): how firmly each is on the floor or a leg, which the trunk bends to reach
+    held: Array  # (frames, sides): likewise, or on the other hand
+
+
+def place_hands(pairing: Pairing, world: Pose, soles: tuple[Soles, Soles], bodies: tuple[Surfaces, Surfaces]) -> Wrists:
     source, target = pairing.source, pairing.target
     places = world.positions[:, target.arms[:, 2]].copy()
     leaning = np.zeros(places.shape[:2])
     for side in (0, 1):
-        move, on_legs = _onto_body(pairing, world, side)
+        move, on_legs = _onto_body(pairing, world, side, bodies)
         places[:, side] += move
-        move, on_floor = _onto_floor(pairing, places[:, side], side, own, theirs)
+        move, on_floor = _onto_floor(pairing, places[:, side], side, *soles)
         places[:, side] += move
         leaning[:, side] = np.maximum(on_legs, on_floor)
     gap = np.diff(pairing.motion.positions[:, source.arms[:, 2]], axis=1)[:, 0] / _arm(source)
@@ -38,7 +46,7 @@ def place_hands(pairing: Pairing, world: Pose, own: Soles, theirs: Soles) -> tup
     for side in (0, 1) * 3:
         pull = beyond_reach(target, world, places[:, side], side)
         places -= (pull * meeting * (1 - leaning.max(1, keepdims=True)))[:, None]
-    return places, leaning
+    return Wrists(places, leaning, np.maximum(leaning, meeting))
 
 
 def beyond_reach(figure: Figure, world: Pose, places: Array, side: int) -> Array:
@@ -53,49 +61,24 @@ def _arm(figure: Figure) -> float:
     return (figure.length(figure.limbs[2]) + figure.length(figure.limbs[3])) / 2
 
 
-def _surfaces(figure: Figure, world: Pose) -> tuple[Array, Array, Array]:
-    """Return what a hand may rest on, as capsules: starts and spans (frames, capsules, 3), and radii (capsules,).
-
-    The trunk is two capsules side by side, from each hip to the shoulder above it. The legs follow, and then the head.
-    """
-    heads = world.positions
-    hips, knees, ankles = (heads[:, column] for column in figure.legs.T)
-    shoulders = heads[:, figure.arms[:, 0]]
-    flanks = shoulders + 0.5 * (shoulders.mean(1, keepdims=True) - shoulders)
-    starts, ends = [hips, hips, knees], [flanks, knees, ankles]
-    radii = [_DEPTH, _DEPTH, _THIGH, _THIGH, _SHIN, _SHIN, _HEAD]
-    skull = heads[:, [figure.parts.get("head", figure.parts["chest"])]]
-    starts.append(skull)
-    ends.append(skull + _HEAD * unit(skull - shoulders.mean(1, keepdims=True)))
-    start = np.concatenate(starts, 1)
-    return start, np.concatenate(ends, 1) - start, np.array(radii)
-
-
-def _onto_body(pairing: Pairing, world: Pose, side: int) -> tuple[Array, Array]:
+def _onto_body(pairing: Pairing, world: Pose, side: int, bodies: tuple[Surfaces, Surfaces]) -> tuple[Array, Array]:
     """Return the move (frames, 3) that keeps a hand where it rests on the body, and how firmly it rests on a leg."""
     source, target, motion = pairing.source, pairing.target, pairing.motion
-    arm, wrist = _arm(source), motion.positions[:, source.arms[side, 2]]
-    starts, spans, radii = _surfaces(source, motion)
-    shares = np.clip(dot(wrist[:, None] - starts, spans) / (dot(spans, spans) + 1e-30), 0, 1)[..., None]
-    offsets = wrist[:, None] - starts - shares * spans
-    gaps = (norm(offsets) - radii) / arm
-    if len(wrist) < 3 or gaps.min() > _TOUCHING[1]:
-        return np.zeros_like(wrist), np.zeros(len(wrist))
-    smooth = _speeds(pairing, np.concatenate([offsets, shares * norm(spans)[..., None]], -1))
-    touching = fading(gaps, _TOUCHING) * fading(smooth / arm, _RESTING) * (1 - _hanging(pairing, side))[:, None]
-    touching[:, -1] *= "head" in source.parts and "head" in target.parts
+    arm, wrist = _arm(source), motion.positions[:, [source.arms[side, 2]]]
+    lines = bodies[0].capsules(motion)
+    shares = lines.nearest_shares(wrist)
+    offsets = wrist - lines.at(shares)
+    gaps = (norm(offsets) - bodies[0].radii) / arm
+    sliding = speed(np.dstack([offsets, shares * norm(lines.spans)]), pairing.rate) / arm
+    touching = fading(gaps, _TOUCHING) * fading(sliding, _RESTING) * (1 - _hanging(pairing, side))[:, None]
+    touching[:, HEAD] *= "head" in source.parts and "head" in target.parts
     # The nearest surface has the most say.
-    weights = softened(touching * np.exp(-(gaps - gaps.min(1, keepdims=True)) / 0.05), pairing.frames(0.08))
-    firmness = softened(touching.max(1), pairing.frames(0.08))
-    weights *= (firmness / (weights.sum(1) + 1e-9))[:, None]
-    starts, spans, _ = _surfaces(target, world)
-    moves = starts + shares * spans + offsets - world.positions[:, None, target.arms[side, 2]]
-    return (moves * weights[..., None]).sum(1), weights[:, 2:6].sum(1)
-
-
-def _speeds(pairing: Pairing, tracks: Array) -> Array:
-    """Return the speed of tracks (frames, ..., n), steadied against noise."""
-    return norm(np.gradient(softened(tracks, pairing.frames(0.03)), axis=0)) * pairing.rate
+    radius = pairing.frames(0.1)
+    weights = softened(touching * np.exp(-(gaps - gaps.min(1, keepdims=True)) / 0.05), radius)
+    weights *= (softened(touching.max(1), radius) / (weights.sum(1) + 1e-9))[:, None]
+    offsets += unit(offsets) * (bodies[1].radii - bodies[0].radii)[:, None]
+    moves = bodies[1].capsules(world).at(shares) + offsets - world.positions[:, [target.arms[side, 2]]]
+    return (moves * weights[..., None]).sum(1), weights[:, THIGHS + SHINS].sum(1)
 
 
 def _hanging(pairing: Pairing, side: int) -> Array:
@@ -116,6 +99,6 @@ def _onto_floor(pairing: Pairing, places: Array, side: int, own: Soles, theirs: 
     if not low.any():
         return np.zeros_like(places), low
     lift = theirs.floor + np.maximum(height, 0.03) * _arm(pairing.target) - places[:, 1]
-    still = stillness(pairing, wrist) * low
+    still = stillness(wrist, pairing.rate) * low
     held = held_still(pairing, places, np.zeros_like(places), still, still)
     return (held + np.outer(lift, UP)) * low[:, None], low

@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from ..motion.arrays import Array, cross, dot, norm, unit
-from .names import hints_at
+from .names import hints_at, leftness
 from .shape import Shape
 
 _UNLIKE = 0.2  # the share by which twin limbs may differ in their proportions
@@ -60,7 +60,9 @@ def _unlikeness(shape: Shape, own: list[int], other: list[int]) -> float:
     lengths = shape.lengths[[own[:shared], other[:shared]]]
     differing = np.abs(lengths[0] - lengths[1]).sum() / max(lengths.mean(0).sum(), 1e-30)
     reaches, counts = shape.reach[[own[0], other[0]]], shape.skeleton.lineage[[own[0], other[0]]].sum(1)
-    return float(differing + 0.3 * np.ptp(reaches) / reaches.max() + 0.2 * np.ptp(counts) / counts.max())
+    unlikeness = float(differing + 0.3 * np.ptp(reaches) / reaches.max() + 0.2 * np.ptp(counts) / counts.max())
+    sides = [leftness(shape.skeleton.names[bone] for bone in path) for path in (own, other)]
+    return unlikeness / 2 if sides[0] * sides[1] < -0.5 else unlikeness
 
 
 def choose_joints(shape: Shape, pair: LimbPair, kind: str, bend: Array | None = None) -> tuple[Array, float]:

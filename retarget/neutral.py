@@ -20,7 +20,7 @@ from .figure import FORWARD, LEFT, UP, Figure, frame
 from .parts import FINGERS
 
 _CLEAR_BEND = (0.17, 0.42)  # the sines between which a rest pose's bend starts to show the hinge
-_FLAT_FOOT = np.radians(25)  # how far the motion may say that a foot's rest pose is from flat
+_FLAT_FOOT = np.radians(40)  # how far the motion may say that a foot's rest pose is from flat
 _STANDING = 0.04  # legs above the usual lowest, at which an ankle is half believed to be down
 _THUMB = np.array([0.75, -0.25, 0.6])  # the way that a left thumb points
 
@@ -131,7 +131,9 @@ def _resting_hinge(figure: Figure, limb: Limb, number: int) -> Array:
 def _flat_foot(figure: Figure, limb: Limb, from_motion: bool) -> Array:
     resting = _seen_from(figure.rest, limb.end, UP[None])
     up, world = resting, figure.samples if from_motion else figure.rest
-    if from_motion:
+    # A rest pose that was modelled on the floor has flat feet. One that came with a capture need not.
+    plumb = unit(figure.rest.positions[0, limb.upper] - figure.rest.positions[0, limb.end])[1] > 0.97
+    if from_motion and not (figure.rests_on_floor and plumb):
         heights = world.positions[:, figure.legs[:, 2], 1]
         above = world.positions[:, limb.end, 1] - ranked(heights.min(1), 0.2)
         shin = -_limb_directions(limb, world)[1]
@@ -140,7 +142,7 @@ def _flat_foot(figure: Figure, limb: Limb, from_motion: bool) -> Array:
         up = unit(_seen_from(world, limb.end, UP, weights) + 1e-3 * _seen_from(world, limb.end, shin) / len(shin))
         off = quat.unrotate(world.rotations[:, limb.end], UP) - up
         up = unit(up + _seen_from(world, limb.end, UP, weights / (1 + (norm(off) / 0.08) ** 4)))
-        if figure.rests_standing and (dot(up, resting) < np.cos(_FLAT_FOOT) or _rests_flat(figure, limb, up, resting)):
+        if figure.rests_standing and dot(up, resting) < np.cos(_FLAT_FOOT):
             up = resting
     toes = _seen_from(world, limb.end, figure.ball(limb, world) - world.positions[:, limb.end]) / len(world.positions)
     if figure.rests_standing:
@@ -150,13 +152,6 @@ def _flat_foot(figure: Figure, limb: Limb, from_motion: bool) -> Array:
     # A foot with no length, or with a tip that an importer made up, points the way that the body does.
     usable = norm(reject(toes, up)) > 0.04 and (dot(unit(toes), unit(ahead)) > 0.3 or not figure.rests_standing)
     return _aligning((up, toes if usable else ahead), (UP, FORWARD))
-
-
-def _rests_flat(figure: Figure, limb: Limb, standing: Array, resting: Array) -> bool:
-    """Return whether the rest pose has this leg plumb and its foot as it stands, but for a heel that is raised."""
-    leg = unit(figure.rest.positions[0, limb.upper] - figure.rest.positions[0, limb.end])
-    toes = _seen_from(figure.rest, limb.end, FORWARD[None])
-    return bool(leg[1] > 0.98 and dot(standing - resting, toes) < -0.15)
 
 
 def _flat_hand(figure: Figure, side: int) -> dict[int, Array]:

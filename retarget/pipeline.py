@@ -1,4 +1,4 @@
-"""Put a take on a character: the first pose, then the feet, the hands and the twist."""
+"""Put a take on a character: bring both into the shared space, solve there, and come back."""
 
 from __future__ import annotations
 
@@ -7,23 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.trust import Plan
 from ..common.wording import count
 from ..errors import BonesetterError
 from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
-from ..motion.arrays import Array
-from ..motion.limbs import Limb
-from ..motion.take import forward
-from ..posing.problem import PoseProblem
 from .bone_map import BoneMap, match_shapes
-from .feet import Soles, Step, hips_path, place_feet
 from .figure import Figure
-from .first_pose import Pairing, first_rotations
-from .hands import beyond_reach, place_hands
-from .neutral import neutral_pose, posed
+from .first_pose import Pairing
+from .neutral import neutral_pose
+from .performing import perform
 from .shape import Shape
-from .twist import share_twist
+from .surfaces import Skin
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +32,13 @@ def find_map(take: Take | Skeleton, character: Take | Skeleton) -> BoneMap:
     return match_shapes(Shape(take), Shape(character))
 
 
-def retarget(take: Take, character: Take | Skeleton, bone_map: BoneMap | None = None) -> Retargeted:
+def retarget(
+    take: Take, character: Take | Skeleton, bone_map: BoneMap | None = None, skin: Skin | None = None
+) -> Retargeted:
     """Return the take as the character would perform it, in the character's own units and axes.
 
     A character that is given as a take has its motion looked at only to tell its parts, and to stand in for a rest
-    pose that means nothing.
+    pose that means nothing. `skin` says how thick its body is.
     """
     shapes = Shape(take), Shape(character)
     bone_map = bone_map or match_shapes(*shapes)
@@ -53,7 +49,7 @@ def retarget(take: Take, character: Take | Skeleton, bone_map: BoneMap | None = 
     pairing = Pairing(
         source, target, neutral_pose(source, True), neutral_pose(target, False), analysis.world, take.rate
     )
-    local = _performed(pairing, bone_map.others(take.skeleton, target.skeleton))
+    local = perform(pairing, bone_map.others(take.skeleton, target.skeleton), skin)
     warnings = [*bone_map.doubts, *_cautions(target, analysis)]
     return Retargeted(_in_own_space(target, local, take), bone_map, warnings)
 
@@ -70,59 +66,9 @@ def _cautions(target: Figure, analysis: TakeAnalysis) -> list[str]:
         cautions.append(f"The take has missing values on {count(missing, 'frame')}, which hold the pose before them.")
     if not target.rests_standing:
         cautions.append("The character's rest pose is not one that it could stand in, so its stance is a guess.")
-    if _mover(target) is None:
+    if target.mover is None:
         cautions.append("The character's hips cannot be moved, so it stays in one place.")
     return cautions
-
-
-def _performed(pairing: Pairing, others: list[tuple[int, int]]) -> Pose:
-    """Return the character's poses (frames, bones), in the parents' spaces and in legs."""
-    source, target = pairing.source, pairing.target
-    own = Soles.of_take(source, pairing.source_neutral, pairing.motion)
-    theirs = Soles.of_character(target, pairing.target_neutral)
-    local, world = posed(target, first_rotations(pairing, others), len(pairing.motion.positions))
-    _move_body(target, local, world, hips_path(pairing, own, theirs) - target.middle(target.legs, world))
-    steps = [Step.of(pairing, number, own) for number in range(len(source.feet))]
-    feet, shift = place_feet(pairing, world, steps, theirs)
-    _move_body(target, local, world, shift)
-    if _mover(target) is not None:
-        _reach(target, local, world, target.feet, feet)
-    if not target.four_legged:
-        world = forward(target.skeleton.parents, local)
-        wrists, _leaning = place_hands(pairing, world, own, theirs)
-        wrists -= np.stack([beyond_reach(target, world, wrists[:, side], side) for side in (0, 1)], 1)
-        _reach(target, local, world, target.limbs[2:], Pose(world.rotations[:, target.arms[:, 2]], wrists))
-    share_twist(target, local, pairing.target_neutral)
-    return local
-
-
-def _mover(figure: Figure) -> int | None:
-    """Return the bone that carries the body about: the hips, or the nearest bone above them that can be moved."""
-    movable = np.flatnonzero(figure.skeleton.lineage[:, figure.hub] & figure.skeleton.can_move)
-    return int(movable[-1]) if len(movable) else None
-
-
-def _move_body(figure: Figure, local: Pose, world: Pose, shift: Array) -> None:
-    """Move the body by `shift` (frames, 3), in both of its poses."""
-    if (mover := _mover(figure)) is None:
-        return
-    parent = figure.skeleton.parents[mover]
-    local.positions[:, mover] += quat.unrotate(world.rotations[:, parent], shift) if parent >= 0 else shift
-    for bone in np.flatnonzero(figure.skeleton.lineage[mover]):
-        world.positions[:, bone] += shift
-
-
-def _reach(figure: Figure, local: Pose, world: Pose, limbs: list[Limb], goals: Pose) -> None:
-    """Bring these limbs' ends to their goals (frames, limbs), bending each about its hinge."""
-    ends = [limb.end for limb in limbs]
-    seen = world.copy()
-    seen.rotations[:, ends], seen.positions[:, ends] = goals
-    plan = Plan(
-        unknown_rotation=sorted(bone for limb in limbs for bone in (limb.upper, limb.lower)),
-        fixed_orientation=sorted(ends),
-        fixed_position=sorted(ends),
-    )
-    PoseProblem(replace(figure.skeleton, limits=None), plan, local, seen, 1.0).solve()
 
 
 def _in_own_space(figure: Figure, local: Pose, take: Take) -> Take:
@@ -130,6 +76,6 @@ def _in_own_space(figure: Figure, local: Pose, take: Take) -> Take:
     skeleton = figure.shape.skeleton
     result = Take(figure.skeleton, local, take.frames, take.rate).transformed(quat.inverse(figure.turn), figure.unit)
     idle = skeleton.rest if figure.rests_standing else figure.shape.anatomy.usual
-    fixed = np.arange(len(skeleton)) != _mover(figure)
+    fixed = np.arange(len(skeleton)) != figure.mover
     result.local.positions[:, fixed] = idle.positions[fixed]
     return replace(result, skeleton=skeleton)

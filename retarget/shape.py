@@ -61,7 +61,7 @@ class Shape:
     def rests_standing(self, legs: Array, arms: Array) -> bool:
         """Return whether the rest pose is one that a body could stand in. `legs` and `arms` are (sides, 3) bones."""
         left, right = self.rest.positions[0, np.hstack([legs, arms])]
-        across, middle = unit((left - right).sum(0)), (left + right) / 2
+        across, middle = unit((left - right)[:3].sum(0)), (left + right) / 2
         lopsided = max(norm(reject(left - right, across)).max(), np.ptp(middle @ across))
         leg, trunk = middle[2] - middle[0], middle[3] - middle[0]
         return bool(lopsided < _LOPSIDED * norm(leg) and dot(unit(leg), unit(trunk)) < _FOLDED)
