@@ -62,7 +62,7 @@ class Soles:
 
 
 def _usual_level(lowest: Array, resting: float) -> float:
-    """Return the height that the lower foot keeps coming back to. The rest pose's is the likeliest, and then low ones."""
+    """Return the height that the lower foot keeps coming back to. The rest pose's is likeliest, then low ones."""
     levels = np.quantile(lowest, np.linspace(0, 0.6, 25))
     visits = fading(np.abs(lowest - levels[:, None]), (0.01, 0.04)).sum(1) * np.linspace(1, 0.3, len(levels))
     visits *= 1 + 4 * fading(np.abs(levels - resting), (0.02, 0.05))

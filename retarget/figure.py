@@ -123,7 +123,7 @@ class Figure:
         return np.mean([unit(leg[:, foot] - leg[:, 0]) for leg, foot in zip(legs, feet)], (0, 1))
 
     def _up_in_motion(self, resting_up: Array) -> Array:
-        """Return the axis that the legs hang along, that the body lies just above zero on, and that the rest pose has."""
+        """Return the axis that the legs hang along and the body lies just above zero on. The rest pose has a say."""
         axes = np.vstack([np.eye(3), -np.eye(3)])
         heights = self.shape.samples.positions[:, self.shape.skeleton.lineage[self.hub]] @ axes.T / self.unit
         on_zero = ((np.abs(heights.min(1)) < 0.2) & (heights.mean(1) > 0.1)).mean(0)
