@@ -20,7 +20,7 @@ def register() -> None:
     if not bpy.app.binary_path:  # the bpy module crashes or hangs at exit while a class is registered
         atexit.register(unregister)
         _undo.append(partial(atexit.unregister, unregister))
-    for cls in (*records.CLASSES, *operators.CLASSES, *ui.CLASSES):
+    for cls in (*records.CLASSES, *marker_rows.CLASSES, *operators.CLASSES, *ui.CLASSES):
         bpy.utils.register_class(cls)
         _undo.append(partial(bpy.utils.unregister_class, cls))
     # The groups have no methods: bpy 4.2 never lets go of one, and would crash at exit if it led back to `bpy`.

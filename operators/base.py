@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Generator
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from ..errors import BonesetterError
 from ..scene.armature.selection import armature_of, selected_bones
 from ..scene.faults.repairing import cautions
 from ..scene.fcurves.animation import Animation, driven_bones
-from ..scene.stored import history
 from .settings import frame_property, panel_range
 
 FRESH = {"SKIP_SAVE"}  # a property that is not given comes from the panel, never from the last call
@@ -33,7 +31,6 @@ class Verb:
     """Subclasses give `run`, which returns a sentence for the status bar, and may add to `require`."""
 
     bl_options = {"REGISTER", "UNDO"}
-    noted = False  # whether the curves that it changes are first kept for Revert All
 
     @classmethod
     def require(cls, context: Any) -> None:
@@ -57,8 +54,7 @@ class Verb:
     def execute(self, context: Any) -> set[Any]:
         try:
             self.fill_defaults(context)
-            with history.recording() if self.noted else nullcontext():
-                return self.succeed(context, self.run(context))
+            return self.succeed(context, self.run(context))
         except BonesetterError as error:
             return self.fail(error)
 
@@ -87,8 +83,6 @@ class Verb:
 
 class OverRange(Verb):
     """An operator on a range of frames, which comes from the panel unless it is given."""
-
-    noted = True
 
     frame_start: frame_property(end=False, options=FRESH)
     frame_end: frame_property(end=True, options=FRESH)

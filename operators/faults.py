@@ -4,7 +4,7 @@ from collections.abc import Generator
 from typing import Any
 
 import bpy
-from bpy.props import IntProperty
+from bpy.props import EnumProperty
 
 from ..common.wording import count
 from ..errors import BonesetterError
@@ -12,7 +12,9 @@ from ..scene import review
 from ..scene.armature.selection import armature_of, selected_bones
 from ..scene.fcurves.actions import unplayed
 from ..scene.fcurves.animation import Animation
-from .base import FRESH, OnBones, Stepwise, Verb, animated_armature
+from ..scene.stored.overview import overview_of
+from .base import FRESH, OnBones, Stepwise, animated_armature
+from .rows import AllShown, Approve, Ignore, OnRow, Remove, Revert, repair_tally
 from .settings import child_property, library_property, sensitivity_property, solver_property
 
 
@@ -28,10 +30,10 @@ class BONESETTER_OT_find_faults(Stepwise, bpy.types.Operator):
         found = yield from review.searching(armature := armature_of(context), self.sensitivity)
         for warning in unplayed(armature):
             self.report({"WARNING"}, warning)
-        doubtful = sum(row.status == "SUGGESTED" for row in review.rows(armature).values())
-        noun = "suggestion"
+        doubtful = overview_of(armature).tally["SUGGESTED"]
+        suggestions = f" and {count(doubtful, 'suggestion')}" if doubtful else ""
         where = f" in {action.name!r}" if (action := Animation(armature).action) else ""
-        return f"Found {count(len(found), 'fault')}{f' and {count(doubtful, noun)}' * bool(doubtful)}{where}"
+        return f"Found {count(len(found), 'fault')}{suggestions}{where}"
 
 
 class Repairing(Stepwise):
@@ -47,13 +49,7 @@ class Repairing(Stepwise):
         self.warn_about(armature)
         if indices is not None and len(indices) == 1:
             return outcome.repairs[0].summary()
-        doubtful = sum(bool(repair.review) for repair in outcome.repairs)
-        parts = [f"Repaired {count(len(outcome.repairs) - doubtful, 'fault')}"]
-        if doubtful:
-            parts.append(f"{doubtful} more for you to review")
-        if outcome.skipped:
-            parts.append(f"left {len(outcome.skipped)} for review, as the keys changed after the search")
-        return "; ".join(parts)
+        return repair_tally(outcome.repairs, len(outcome.skipped))
 
 
 class BONESETTER_OT_repair_faults(Repairing, bpy.types.Operator):
@@ -64,25 +60,15 @@ class BONESETTER_OT_repair_faults(Repairing, bpy.types.Operator):
 
     @classmethod
     def require(cls, context: Any) -> None:
-        if not any(row.status == "OPEN" for row in review.rows(animated_armature(context)).values()):
+        if not overview_of(animated_armature(context)).tally["OPEN"]:
             raise BonesetterError("No open faults are listed: press Find Faults first.")
 
     def steps(self, context: Any) -> Generator[float, None, str]:
         return self.repair(context, None)
 
 
-class OnRow(Verb):
-    bl_options = {"UNDO"}
-
-    index: IntProperty(
-        name="Row", description="Which row; -1 is the chosen one", default=-1, options={"HIDDEN", *FRESH}
-    )
-
-    def row(self, context: Any) -> tuple[Any, int]:
-        armature = armature_of(context)
-        if (index := armature.bonesetter.active if self.index < 0 else self.index) < 0:
-            raise BonesetterError("Choose a fault in the list first.")
-        return armature, index
+class BONESETTER_OT_shown_faults(Repairing, AllShown, bpy.types.Operator):
+    bl_idname = "bonesetter.shown_faults"
 
 
 class BONESETTER_OT_repair_fault(Repairing, OnRow, bpy.types.Operator):
@@ -122,38 +108,54 @@ class BONESETTER_OT_another_guess(Again, bpy.types.Operator):
         return self.again(context, None)
 
 
-class BONESETTER_OT_ignore_fault(OnRow, bpy.types.Operator):
-    """Leave this fault out of Repair All and of later searches, or take it back in"""
-
+class BONESETTER_OT_ignore_fault(Ignore, bpy.types.Operator):
     bl_idname = "bonesetter.ignore_fault"
-    bl_label = "Ignore"
+
+
+class BONESETTER_OT_revert_fault(Revert, bpy.types.Operator):
+    bl_idname = "bonesetter.revert_fault"
+
+
+class BONESETTER_OT_approve_fault(Approve, bpy.types.Operator):
+    bl_idname = "bonesetter.approve_fault"
+
+
+class BONESETTER_OT_remove_fault(Remove, bpy.types.Operator):
+    bl_idname = "bonesetter.remove_fault"
+
+
+class BONESETTER_OT_revert_part(OnRow, OnBones, bpy.types.Operator):
+    """Revert a part of this repair, by the selected bones and the range set under Selected Bones"""
+
+    bl_idname = "bonesetter.revert_part"
+    bl_label = "Revert in Part"
+
+    part: EnumProperty(
+        name="Part",
+        description="Which part of the repair to revert",
+        items=[
+            (
+                "SELECTED",
+                "Revert Selected Bones in Range",
+                "Revert the selected bones over the range, and keep the rest",
+                0,
+            ),
+            (
+                "OTHERS",
+                "Keep Only Selected Bones in Range",
+                "Keep the selected bones over the range, and revert the rest",
+                1,
+            ),
+        ],
+        options=FRESH,
+    )
 
     def run(self, context: Any) -> str:
         armature, index = self.row(context)
-        review.ignore(armature, index, getattr(review.rows(armature).get(index), "status", "") != "IGNORED")
-        return ""
-
-
-class BONESETTER_OT_revert_fault(OnRow, bpy.types.Operator):
-    """Put back the exact keys that the repair replaced"""
-
-    bl_idname = "bonesetter.revert_fault"
-    bl_label = "Revert"
-
-    def run(self, context: Any) -> str:
-        others = len(review.revert(*self.row(context))) - 1
-        return "Reverted" + (f", with {count(others, 'later repair')} of the same keys" if others else "")
-
-
-class BONESETTER_OT_remove_fault(OnRow, bpy.types.Operator):
-    """Take this row off the list. Its keys stay as they are now"""
-
-    bl_idname = "bonesetter.remove_fault"
-    bl_label = "Remove Fault"
-
-    def run(self, context: Any) -> str:
-        review.remove(*self.row(context))
-        return ""
+        first, last, keep = self.frame_start, self.frame_end, self.part == "OTHERS"
+        bones = count(review.revert_part(armature, index, selected_bones(armature), first, last, keep=keep), "bone")
+        where = f"but for the selected ones on frames {first} to {last}" if keep else f"on frames {first} to {last}"
+        return f"Reverted {bones} {where}"
 
 
 class BONESETTER_OT_add_fault(OnBones, bpy.types.Operator):

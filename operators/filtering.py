@@ -1,25 +1,25 @@
-"""Which rows the fault list shows, and in what order."""
+"""Which rows a fault list shows, and in what order."""
 
 from typing import Any
 
-from ..scene import review
+from ..scene.stored.overview import overview_of
 
 ORDERS = {
-    "TIME": lambda row: row.first,
-    "SEVERITY": lambda row: -row.severity,
-    "BONE": lambda row: row.bones[0].name.lower(),
-    "KIND": lambda row: row.kind,
+    "TIME": lambda fault: fault.first,
+    "SEVERITY": lambda fault: -fault.severity,
+    "BONE": lambda fault: fault.bones[0].lower(),
+    "KIND": lambda fault: fault.kind,
 }
 
 
-def shown_rows(armature: Any, settings: Any) -> list[int]:
-    """Their indices. The filter's text is looked for in a row's kind and in its bones' names."""
-    rows, text = review.rows(armature), settings.filter_text.lower()
+def shown_rows(subject: Any, settings: Any) -> list[int]:
+    """Return the indices of the rows that pass the filter, in order. Its text is looked for in kinds and names."""
+    overview, text, status = overview_of(subject), settings.filter_text.lower(), settings.filter_status
 
-    def shows(row: Any) -> bool:
-        named = not text or text in row.kind or any(text in bone.name.lower() for bone in row.bones)
-        return named and settings.filter_status in ("ALL", row.status)
+    def is_shown(index: int) -> bool:
+        fault = overview.faults[index]
+        named = text in fault.kind or any(text in name.lower() for name in fault.bones)
+        return named and status in ("ALL", overview.statuses[index])
 
-    return sorted(
-        (index for index, row in rows.items() if shows(row)), key=lambda index: ORDERS[settings.order](rows[index])
-    )
+    order = ORDERS[settings.order]
+    return sorted(filter(is_shown, overview.faults), key=lambda index: order(overview.faults[index]))

@@ -1,4 +1,4 @@
-"""Find Faults and Repair All for marker empties, and what can be done to one row of their list."""
+"""The fault list's operators for marker empties."""
 
 from collections.abc import Generator
 from typing import Any
@@ -8,10 +8,8 @@ import bpy
 from ..common.wording import count
 from ..errors import BonesetterError
 from ..scene.faults import marker_faults
-from ..scene.stored.marker_rows import CLASSES as STORED
-from ..scene.stored.marker_rows import record_of
-from ..scene.stored.records import MENDED
 from .base import FRESH, Stepwise, Verb
+from .rows import AllShown, Approve, Ignore, OnRow, Remove, Revert, repair_tally
 from .settings import sensitivity_property
 
 
@@ -19,13 +17,6 @@ def selected_empties(context: Any) -> list[Any]:
     if not (empties := [obj for obj in context.view_layer.objects.selected if obj.type == "EMPTY"]):
         raise BonesetterError("Select the markers first: animated empties.")
     return empties
-
-
-def active_row(context: Any) -> Any:
-    record = record_of(context.scene)
-    if not 0 <= record.active < len(record.faults):
-        raise BonesetterError("Choose a fault in the list.")
-    return record.faults[record.active]
 
 
 class OnEmpties(Verb):
@@ -54,63 +45,53 @@ class BONESETTER_OT_repair_marker_faults(OnEmpties, Stepwise, bpy.types.Operator
     bl_label = "Repair All"
 
     def steps(self, context: Any) -> Generator[float, None, str]:
-        repairs = yield from marker_faults.repair_steps(selected_empties(context), self.sensitivity)
-        doubtful = sum(bool(repair.review) for repair in repairs)
-        tally = f"{count(len(repairs), 'fault').capitalize()}, {len(repairs) - doubtful} repaired"
-        return tally + f", {doubtful} in need of review" * bool(doubtful)
+        return repair_tally((yield from marker_faults.repair_steps(selected_empties(context), self.sensitivity)))
 
 
-class OnOpenRow(Verb):
+class OfMarkers:
+    """Turns an operator of `rows` to the scene's list."""
+
+    @classmethod
+    def subject(cls, context: Any) -> Any:
+        return context.scene
+
     @classmethod
     def require(cls, context: Any) -> None:
-        if active_row(context).status in MENDED:
-            raise BonesetterError("This fault is repaired already.")
+        if not len(context.scene.bonesetter_markers.faults):
+            raise BonesetterError("No faults are listed: press Find Faults first.")
+
+    def repair(self, context: Any, indices: list[int]) -> Generator[float, None, str]:
+        repairs = yield from marker_faults.repair_rows(selected_empties(context), indices)
+        if len(repairs) > 1:
+            return repair_tally(repairs)
+        return f"Needs review: {repairs[0].review}" if repairs[0].review else f"Repaired {repairs[0].fault.subject()}"
 
 
-class BONESETTER_OT_repair_marker_fault(OnOpenRow, bpy.types.Operator):
+class BONESETTER_OT_repair_marker_fault(OfMarkers, OnRow, Stepwise, bpy.types.Operator):
     """Repair the chosen fault, from the selected markers"""
 
     bl_idname = "bonesetter.repair_marker_fault"
     bl_label = "Repair"
 
-    def run(self, context: Any) -> str:
-        repair = marker_faults.repair_row(selected_empties(context), record_of(context.scene).active)
-        return f"Needs review: {repair.review}" if repair.review else f"Repaired {repair.fault.subject()}"
+    def steps(self, context: Any) -> Generator[float, None, str]:
+        return (yield from self.repair(context, [self.row(context)[1]]))
 
 
-class BONESETTER_OT_ignore_marker_fault(OnOpenRow, bpy.types.Operator):
-    """Have Repair All leave the chosen fault alone, or take it up again"""
-
+class BONESETTER_OT_ignore_marker_fault(OfMarkers, Ignore, bpy.types.Operator):
     bl_idname = "bonesetter.ignore_marker_fault"
-    bl_label = "Ignore"
-
-    def run(self, context: Any) -> str:
-        row = active_row(context)
-        row.status = "OPEN" if row.status == "IGNORED" else "IGNORED"
-        return ""
 
 
-class BONESETTER_OT_revert_marker_fault(Verb, bpy.types.Operator):
-    """Put back the keys that the chosen repair replaced"""
-
+class BONESETTER_OT_revert_marker_fault(OfMarkers, Revert, bpy.types.Operator):
     bl_idname = "bonesetter.revert_marker_fault"
-    bl_label = "Revert"
-
-    @classmethod
-    def require(cls, context: Any) -> None:
-        if active_row(context).status not in MENDED:
-            raise BonesetterError("This fault is not repaired.")
-
-    def run(self, context: Any) -> str:
-        marker_faults.revert_row(record_of(context.scene).active)
-        return "Reverted"
 
 
-CLASSES = (
-    *STORED,
-    BONESETTER_OT_find_marker_faults,
-    BONESETTER_OT_repair_marker_faults,
-    BONESETTER_OT_repair_marker_fault,
-    BONESETTER_OT_ignore_marker_fault,
-    BONESETTER_OT_revert_marker_fault,
-)
+class BONESETTER_OT_approve_marker_fault(OfMarkers, Approve, bpy.types.Operator):
+    bl_idname = "bonesetter.approve_marker_fault"
+
+
+class BONESETTER_OT_remove_marker_fault(OfMarkers, Remove, bpy.types.Operator):
+    bl_idname = "bonesetter.remove_marker_fault"
+
+
+class BONESETTER_OT_shown_marker_faults(OfMarkers, AllShown, bpy.types.Operator):
+    bl_idname = "bonesetter.shown_marker_faults"

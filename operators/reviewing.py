@@ -1,32 +1,21 @@
 """The operators for going through a long list, and for the take before and after. Each can be given a shortcut."""
 
-from collections.abc import Generator
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty
 
-from ..common.wording import count
 from ..errors import BonesetterError
 from ..scene import layers, review
 from ..scene.armature.selection import armature_of
 from ..scene.fcurves.animation import Animation, rate_of
-from ..scene.stored import history
-from ..scene.stored.records import MENDED
-from .base import FRESH, Verb, animated_armature
-from .faults import OnRow, Repairing
+from ..scene.stored.before import leave_before
+from ..scene.stored.overview import overview_of
+from ..scene.stored.rows import MENDED
+from .base import Verb, animated_armature
 from .filtering import shown_rows
+from .rows import WithRows, kept_keys
 
 _RUN_UP = 0.5  # seconds on each side of a fault that its loop plays
-
-
-class WithRows(Verb):
-    bl_options = {"UNDO"}
-
-    @classmethod
-    def require(cls, context: Any) -> None:
-        if not review.rows(animated_armature(context)):
-            raise BonesetterError("No faults are listed: press Find Faults first.")
 
 
 class Stepping(WithRows):
@@ -72,7 +61,7 @@ class BONESETTER_OT_play_fault(WithRows, bpy.types.Operator):
 
     def run(self, context: Any) -> str:
         scene, armature = context.scene, armature_of(context)
-        if armature.bonesetter.active not in review.rows(armature):
+        if armature.bonesetter.active not in overview_of(armature).faults:
             raise BonesetterError("Choose a fault in the list first.")
         scene.use_preview_range = play = not _is_looping(context, armature)
         if play:
@@ -81,48 +70,6 @@ class BONESETTER_OT_play_fault(WithRows, bpy.types.Operator):
         if not bpy.app.background and context.screen.is_animation_playing != play:
             bpy.ops.screen.animation_play()
         return ""
-
-
-class BONESETTER_OT_approve_fault(OnRow, bpy.types.Operator):
-    """Mark this repair as looked at and good. It can still be reverted"""
-
-    bl_idname = "bonesetter.approve_fault"
-    bl_label = "Approve"
-
-    def run(self, context: Any) -> str:
-        review.approve(*self.row(context))
-        return ""
-
-
-class BONESETTER_OT_shown_faults(Repairing, WithRows, bpy.types.Operator):
-    """Do the same to every row that the list's filter shows"""
-
-    bl_idname = "bonesetter.shown_faults"
-    bl_label = "All Shown Rows"
-
-    verb: EnumProperty(
-        name="Action",
-        description="What to do with the rows",
-        items=[
-            ("REPAIR", "Repair Shown", "Repair the open and the suggested rows that show", 0),
-            ("IGNORE", "Ignore Shown", "Ignore the open and the suggested rows that show", 1),
-            ("REVERT", "Revert Shown", "Revert the repaired rows that show", 2),
-        ],
-        options=FRESH,
-    )
-
-    def steps(self, context: Any) -> Generator[float, None, str]:
-        armature = armature_of(context)
-        listed, statuses = review.rows(armature), MENDED if self.verb == "REVERT" else review.WAITING
-        if not (chosen := [i for i in shown_rows(armature, context.scene.bonesetter) if listed[i].status in statuses]):
-            raise BonesetterError(f"The list shows no row to {self.verb.lower()}.")
-        if self.verb == "REPAIR":
-            return (yield from self.repair(context, chosen))
-        if self.verb == "REVERT":
-            return f"Reverted {count(len(review.revert(armature, chosen)), 'repair')}"
-        for index in chosen:
-            review.ignore(armature, index)
-        return f"Ignored {count(len(chosen), 'fault')}"
 
 
 class OnChanges(Verb):
@@ -141,20 +88,40 @@ class BONESETTER_OT_before_after(OnChanges, bpy.types.Operator):
     bl_label = "Before / After"
 
     def run(self, context: Any) -> str:
-        layers.show_before(armature := armature_of(context), before := not layers.shows_before(armature))
+        armature = armature_of(context)
+        before = not layers.shows_before(armature)
+        if warning := leave_before(armature):
+            self.report({"WARNING"}, warning)
+        layers.show_before(armature, before)
         return f"Showing the take {'before' if before else 'after'} the changes"
 
 
 class BONESETTER_OT_revert_all(OnChanges, bpy.types.Operator):
-    """Take back every repair and every tool's change, and remove the layer"""
+    """Take back every repair and every tool's change, and remove the layer. Keys that you have set since stay"""
 
     bl_idname = "bonesetter.revert_all"
     bl_label = "Revert All"
 
     def run(self, context: Any) -> str:
-        if not review.revert_all(armature_of(context)):
-            self.report({"WARNING"}, "Some curves were too long to keep, and stay as the tools left them")
-        return "Reverted everything"
+        reverted = review.reverting(armature_of(context), None)
+        if not reverted.complete:
+            self.report({"WARNING"}, "Reverted all but the changes that were too large to keep")
+            return ""
+        return f"Reverted everything{kept_keys(reverted)}"
+
+
+class BONESETTER_OT_accept_all(OnChanges, bpy.types.Operator):
+    """Keep the take as it is now for good. Drops the repaired rows and all that is stored for Revert"""
+
+    bl_idname = "bonesetter.accept_all"
+    bl_label = "Accept All"
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        return context.window_manager.invoke_confirm(self, event)
+
+    def run(self, context: Any) -> str:
+        review.accept_all(armature_of(context))
+        return "Accepted every change"
 
 
 class BONESETTER_OT_merge_layer(Verb, bpy.types.Operator):
@@ -163,7 +130,6 @@ class BONESETTER_OT_merge_layer(Verb, bpy.types.Operator):
     bl_idname = "bonesetter.merge_layer"
     bl_label = "Merge"
     bl_options = {"UNDO"}
-    noted = True
 
     @classmethod
     def require(cls, context: Any) -> None:
@@ -176,8 +142,10 @@ class BONESETTER_OT_merge_layer(Verb, bpy.types.Operator):
 
 
 def has_changes(armature: Any) -> bool:
-    mended = any(row.status in MENDED for row in review.rows(armature).values())
-    return mended or bool(history.entries(armature)) or Animation(armature).stack.layer is not None
+    animation, tally = Animation(armature), overview_of(armature).tally
+    if animation.stack.layer is not None or any(tally[status] for status in MENDED):
+        return True
+    return any(entry.action == animation.action for entry in armature.bonesetter.history)
 
 
 def _loop_of(context: Any, armature: Any) -> tuple[int, int]:
@@ -186,7 +154,7 @@ def _loop_of(context: Any, armature: Any) -> tuple[int, int]:
 
 
 def _is_looping(context: Any, armature: Any) -> bool:
-    scene, chosen = context.scene, armature.bonesetter.active in review.rows(armature)
+    scene, chosen = context.scene, armature.bonesetter.active in overview_of(armature).faults
     return (
         chosen
         and scene.use_preview_range

@@ -180,7 +180,6 @@ class BONESETTER_OT_apply_ik(DuringEdit, bpy.types.Operator):
 
     bl_idname = "bonesetter.apply_ik"
     bl_label = "Apply"
-    noted = True
 
     def run(self, context: Any) -> str:
         scene.ik_edit.apply(armature := armature_of(context))

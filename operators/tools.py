@@ -33,8 +33,6 @@ class OverTakeOrRange(OverRange):
 class RunsTool(Verb):
     """Runs the tool that has the operator's name, with the operator's properties as its options."""
 
-    noted = True
-
     def run(self, context: Any) -> str:
         armature = armature_of(context)
         tool = TOOLS[self.tool_name]

@@ -14,7 +14,8 @@ from bonesetter.scene.faults import ghost
 from bonesetter.scene.fcurves import versions
 from bonesetter.scene.fcurves.animation import Animation
 from bonesetter.scene.fcurves.keys import read_keys
-from bonesetter.ui.fault_list import likely_within, short
+from bonesetter.ui.fault_details import likely_within
+from bonesetter.ui.fault_list import short
 
 ops = bpy.ops.bonesetter
 FRAMES = range(1, 101, 3)

@@ -11,7 +11,6 @@ import bpy
 from . import cache, timeline, viewport
 from .fault_list import BONESETTER_UL_faults
 from .keypoint_panel import BONESETTER_PT_keypoints, BONESETTER_UL_pairings
-from .marker_list import BONESETTER_UL_marker_faults
 from .panels import BONESETTER_PT_changes, BONESETTER_PT_faults, BONESETTER_PT_options, BONESETTER_PT_range
 from .tool_panels import BONESETTER_PT_ground, BONESETTER_PT_polish, BONESETTER_PT_targets, BONESETTER_UL_contacts
 
@@ -26,7 +25,6 @@ CLASSES = (
     BONESETTER_PT_ground,
     BONESETTER_PT_polish,
     BONESETTER_UL_pairings,
-    BONESETTER_UL_marker_faults,
     BONESETTER_PT_keypoints,
     BONESETTER_PT_options,
 )

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 import bpy
 
 from ..errors import BonesetterError
 from ..operators.base import redraw
+from ..scene.stored.bookkeeping import notice_deleted_layer
 from ..scene.stored.renames import follow_renames
 
 _values: dict[Hashable, Any] = {}
@@ -16,7 +18,7 @@ _wanted: dict[Hashable, Callable[[], Any]] = {}
 
 
 def get(key: Hashable, compute: Callable[[], Any]) -> Any:
-    """The value, or None until a timer has computed it. Drawing code may not update the scene, but a timer may."""
+    """Return the value, or None until a timer has computed it. Drawing code may not update the scene."""
     if key not in _values:
         _wanted[key] = compute
         if not bpy.app.timers.is_registered(_work):
@@ -39,8 +41,10 @@ def on_reload(*_: Any) -> None:
 @bpy.app.handlers.persistent
 def on_update(scene: Any, depsgraph: Any) -> None:
     for update in depsgraph.updates:
-        if isinstance(update.id, bpy.types.Object) and update.id.type == "ARMATURE" and update.is_updated_geometry:
-            follow_renames(update.id.original)
+        if isinstance(update.id, bpy.types.Object) and update.id.type == "ARMATURE":
+            with suppress(BonesetterError):  # a list from a newer release is left alone
+                follow_renames(update.id.original)
+                notice_deleted_layer(update.id.original)
     if _values and any(isinstance(u.id, bpy.types.Action) or u.is_updated_transform for u in depsgraph.updates):
         _values.clear()
 

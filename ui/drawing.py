@@ -11,8 +11,8 @@ from gpu_extras.batch import batch_for_shader
 
 from ..errors import BonesetterError
 from ..motion.arrays import Array
-from ..scene import review
 from ..scene.armature.selection import armature_of
+from ..scene.stored.overview import Overview, overview_of
 
 COLOURS = {
     "OPEN": (1.0, 0.25, 0.15),
@@ -23,17 +23,17 @@ COLOURS = {
 }
 
 
-def listed(context: Any) -> tuple[Any, dict[int, Any]]:
-    """The armature and its rows; no rows if there is none to show."""
+def listed(context: Any) -> tuple[Any, Overview] | None:
+    """Return the armature that is being worked on and its fault list, or None if there is none."""
     try:
         armature = armature_of(context)
-        return armature, review.rows(armature) if len(armature.bonesetter.faults) else {}
+        return armature, overview_of(armature)
     except BonesetterError:
-        return None, {}
+        return None
 
 
 def lines(points: Array, colour: tuple[float, ...], width: float) -> None:
-    """`points` is (segments, 2, 3). Segments with a missing end are left out."""
+    """Draw segments (segments, 2, 3) in the world, but for those with a missing end."""
     points = points[np.isfinite(points).all((1, 2))]
     shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
     shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
@@ -42,6 +42,7 @@ def lines(points: Array, colour: tuple[float, ...], width: float) -> None:
 
 
 def bars(left: Array, right: Array, bottom: float, top: float, colour: tuple[float, ...]) -> None:
+    """Draw rectangles of one height, in a region's pixels."""
     x = np.column_stack([left, right, right, left, right, left])
     y = np.broadcast_to([bottom, bottom, top, bottom, top, top], x.shape)
     _draw(gpu.shader.from_builtin("UNIFORM_COLOR"), "TRIS", np.stack([x, y, 0 * x], -1).reshape(-1, 3), colour)

@@ -1,43 +1,45 @@
-"""The list of faults, and the details of the chosen one."""
+"""The list of faults, of an armature's bones or of a scene's markers. `subject` is that armature or scene."""
 
 import os
 import re
-from functools import partial
 from typing import Any
 
 import bpy
 
-from ..common.wording import percent, share_of_body
+from ..finding.fault import Fault
 from ..operators.filtering import shown_rows
-from ..repair.one_fault import NOT_REPAIRED
-from ..scene import review
-from ..scene.fcurves.animation import Animation
-from ..scene.stored import kept_poses
-from ..scene.stored.records import MENDED, STATUSES, fingerprint, to_fault
-from . import cache
+from ..scene.stored.overview import overview_of
+from ..scene.stored.records import record_of
+from ..scene.stored.rows import STATUSES, to_fault
+from .fault_details import draw_details, is_edited, operator_for
 from .text import paragraph, width
 
 _ICONS = {status[0]: status[3] for status in STATUSES}
-_LIFELIKE = (0.3, 3.0)  # metres: a body of another size is taken to be in an unknown unit
+_TALLIED = {
+    "OPEN": "open",
+    "REPAIRED": "repaired",
+    "REVIEW": "to review",
+    "SUGGESTED": "suggested",
+    "IGNORED": "ignored",
+}
+_WHOLE_BODY_KINDS = ("dropout", "rest", "cut")
+_WHOLE_BODY_SHARE = 1 / 3  # of the skeleton's bones, for a shaky row
+_FEWEST_FOR_PREFIX = 9  # bones: fewer may share the start of their names by chance
+_WIDE = 340  # pixels of sidebar from which a row shows its last frame too
 
 
 class BONESETTER_UL_faults(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
-        edited, wide = is_edited(data.id_data, item), width(context) > 340
-        frames = to_fault(item).frames().replace(" to ", "-") if wide else f"{item.first:.0f}"
-        needed = (
-            30 + 7 * len(str(context.scene.frame_end)) * (1 + wide) + 7 * wide
-        )  # pixels for the icon and the frames
-        split = layout.split(factor=min(needed / max(width(context) - 85, 1), 0.6))
+        fault, subject = to_fault(item), data.id_data
+        longest = len(str(context.scene.frame_end))
+        if width(context) > _WIDE:
+            frames, letters = fault.frames().replace(" to ", "-"), 2 * longest + 1
+        else:
+            frames, letters = f"{item.first:.0f}", longest
+        split = layout.split(factor=min((30 + 7 * letters) / max(width(context) - 85, 1), 0.6))
         split.active = item.status not in ("IGNORED", "SUGGESTED")
-        split.label(text=frames, icon="GREASEPENCIL" if edited else _ICONS[item.status])
-        more = f" +{len(item.bones) - 1}" if len(item.bones) > 1 else ""
-        bones = (
-            "Body"
-            if item.kind in ("dropout", "shaky", "rest") and len(item.bones) > 8
-            else short(data.id_data, item.bones[0].name) + more
-        )
-        split.label(text=f"{bones} {item.kind}", translate=False)
+        split.label(text=frames, icon="GREASEPENCIL" if is_edited(subject, item) else _ICONS[item.status])
+        split.label(text=f"{_title(subject, fault)} {fault.kind}", translate=False)
 
     def draw_filter(self, context: Any, layout: Any) -> None:
         settings = context.scene.bonesetter
@@ -46,69 +48,67 @@ class BONESETTER_UL_faults(bpy.types.UIList):
         row.prop(settings, "filter_status", text="")
         row.prop(settings, "order", text="", icon="SORTSIZE")
         row = layout.row(align=True)
+        name = "bonesetter.shown_marker_faults" if self.list_id == "markers" else "bonesetter.shown_faults"
         for verb in ("REPAIR", "IGNORE", "REVERT"):
-            row.operator("bonesetter.shown_faults", text=verb.title()).verb = verb
+            row.operator(name, text=verb.title()).verb = verb
 
     def filter_items(self, context: Any, data: Any, property: Any) -> Any:
-        shown = dict.fromkeys(shown_rows(data.id_data, context.scene.bonesetter))
-        order = [*shown, *(index for index in range(len(data.faults)) if index not in shown)]
-        places = sorted(range(len(order)), key=order.__getitem__)
-        return [self.bitflag_filter_item * (index in shown) for index in range(len(order))], places
+        settings, derived = context.scene.bonesetter, overview_of(data.id_data).derived
+        key = (settings.filter_text, settings.filter_status, settings.order)
+        if derived.get("filter") != key:
+            shown, every = dict.fromkeys(shown_rows(data.id_data, settings)), range(len(data.faults))
+            order = [*shown, *(index for index in every if index not in shown)]
+            flags = [self.bitflag_filter_item if index in shown else 0 for index in every]
+            derived["filter"], derived["filtered"] = key, (flags, sorted(every, key=order.__getitem__))
+        return derived["filtered"]
+
+
+def draw_faults(context: Any, layout: Any, subject: Any) -> None:
+    """Draw the list, its tally and buttons, and the details of the chosen row."""
+    record, overview, of_markers = record_of(subject), overview_of(subject), isinstance(subject, bpy.types.Scene)
+    list_id, height = "markers" if of_markers else "", 5 if overview.faults else 2
+    layout.template_list("BONESETTER_UL_faults", list_id, record, "faults", record, "active", rows=height)
+    counts = [f"{overview.tally[status]} {word}" for status, word in _TALLIED.items() if status in overview.tally]
+    if counts:
+        paragraph(context, layout, ", ".join(counts))
+    footer = layout.row(align=True)
+    footer.label(text="" if counts else "No faults listed")
+    if not of_markers:
+        if counts:
+            footer.operator("bonesetter.previous_fault", text="", icon="TRIA_UP")
+            footer.operator("bonesetter.next_fault", text="", icon="TRIA_DOWN")
+            footer.operator("bonesetter.play_fault", text="", icon="PLAY")
+        footer.operator("bonesetter.add_fault", text="", icon="ADD")
+    footer.operator(operator_for("remove", subject), text="", icon="REMOVE")
+    if record.active in overview.faults:
+        draw_details(context, layout.box(), subject, record.faults[record.active])
+
+
+def draw_marker_faults(context: Any, layout: Any) -> None:
+    buttons = layout.row(align=True)
+    buttons.operator("bonesetter.find_marker_faults", icon="VIEWZOOM")
+    buttons.operator("bonesetter.repair_marker_faults", icon="CON_KINEMATIC")
+    if len(context.scene.bonesetter_markers.faults):
+        draw_faults(context, layout, context.scene)
 
 
 def short(armature: Any, name: str) -> str:
-    """Without what an exporter puts before every bone's name, such as a namespace."""
-    shared = re.match(r".*[:|_ .-]|", os.path.commonprefix([*armature.data.bones.keys()[1::5], name]))  # noqa: RUF071
-    return re.sub(r"^.*[:|](?=.)", "", name[shared.end() if shared and len(armature.data.bones) > 8 else 0 :] or name)
+    """Return a bone's name without what an exporter puts before every one, such as a namespace."""
+    names = armature.data.bones.keys()
+    prefix = re.match(r".*[:|_ .-]", os.path.commonprefix([*names[1::5], name]))  # noqa: RUF071
+    if prefix and len(names) >= _FEWEST_FOR_PREFIX:
+        name = name[prefix.end() :] or name
+    return _without_namespace(name)
 
 
-def likely_within(context: Any, armature: Any, estimate: float) -> str:
-    units, size = context.scene.unit_settings, armature.bonesetter.size or max(armature.dimensions) * 0.7
-    if units.system == "NONE" or not _LIFELIKE[0] < size * units.scale_length < _LIFELIKE[1]:
-        return share_of_body(estimate / (size or 1))
-    return str(bpy.utils.units.to_string(units.system, "LENGTH", estimate * units.scale_length, precision=2)).strip()
+def _title(subject: Any, fault: Fault) -> str:
+    """Return a fault's bones or markers in a word or two."""
+    more = f" +{len(fault.bones) - 1}" if len(fault.bones) > 1 else ""
+    if isinstance(subject, bpy.types.Scene):
+        return _without_namespace(fault.bones[0]) + more
+    most_shake = fault.kind == "shaky" and len(fault.bones) > _WHOLE_BODY_SHARE * len(subject.data.bones)
+    return "Body" if more and (fault.kind in _WHOLE_BODY_KINDS or most_shake) else short(subject, fault.bones[0]) + more
 
 
-def is_edited(armature: Any, row: Any) -> bool:
-    key = ("edited", armature.name, path := row.path_from_id(), row.fingerprint)
-    return bool(cache.get(key, partial(_is_edited, armature.name, int(path.rpartition("[")[2][:-1]))))
-
-
-def _is_edited(name: str, index: int) -> bool:
-    armature = bpy.data.objects[name]
-    row = armature.bonesetter.faults[index]
-    return bool(row.fingerprint != fingerprint(Animation(armature), row))
-
-
-def draw_details(context: Any, layout: Any, armature: Any, row: Any) -> None:
-    box, mended = layout.box(), row.status in MENDED
-    sure = "" if row.kind == "manual" else f" Severity {row.severity:.2f}, {percent(row.confidence)} sure."
-    paragraph(context, box, f"{to_fault(row).subject()}: {row.reason}{sure}")
-    if row.status == "SUGGESTED":
-        paragraph(context, box, "Only a suggestion: Repair All leaves it alone.", "INFO")
-    if is_edited(armature, row):
-        paragraph(context, box, f"The keys were edited after the {'repair' if mended else 'search'}.", "GREASEPENCIL")
-    frames = box.row(align=True)
-    frames.enabled = not mended
-    frames.prop(row, "first")
-    frames.prop(row, "last")
-    buttons = box.row(align=True)
-    if not mended:
-        buttons.operator("bonesetter.repair_fault", icon="CON_KINEMATIC")
-        buttons.operator("bonesetter.ignore_fault", icon="HIDE_ON", depress=row.status == "IGNORED")
-        return
-    buttons.operator("bonesetter.revert_fault", icon="LOOP_BACK")
-    if any(
-        row.first <= mark.frame <= row.last and mark.order >= row.order for mark in kept_poses.rows(armature).values()
-    ):
-        buttons.operator("bonesetter.repair_again", icon="CON_KINEMATIC")
-    if row.guess >= 0:
-        box.operator(
-            "bonesetter.another_guess", text=f"Another Guess ({row.guess + 1} of {review.GUESSES})", icon="FILE_REFRESH"
-        )
-    within = likely_within(context, armature, row.estimate)
-    if row.method != NOT_REPAIRED:
-        paragraph(context, box, f"{row.method[:1].upper()}{row.method[1:]}. Likely within {within}.", "CHECKMARK")
-    if row.status == "REVIEW":
-        paragraph(context, box, f"Needs review: {row.review}.", "QUESTION")
-        box.operator("bonesetter.approve_fault", icon="CHECKMARK")
+def _without_namespace(name: str) -> str:
+    return re.sub(r"^.*[:|](?=.)", "", name)

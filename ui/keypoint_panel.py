@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ..operators.keypoints import OnMarkers
-from .marker_list import draw_marker_faults
+from .fault_list import draw_marker_faults
 from .panels import InTab
 from .text import paragraph
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 import bpy
@@ -11,21 +10,13 @@ from ..errors import BonesetterError
 from ..operators.base import Stepwise, Verb
 from ..operators.repair_range import BONESETTER_OT_repair_range
 from ..operators.settings import panel_range
-from ..scene import layers, review
 from ..scene.armature.selection import armature_of
 from ..scene.fcurves.animation import Animation, driven_bones
 from ..scene.rigs.body import is_control_rig
 from ..scene.stored.records import of_action
-from .fault_list import draw_details
+from .changes import draw_changes
+from .fault_list import draw_faults
 from .text import paragraph
-
-_TALLIED = {
-    "OPEN": "open",
-    "REPAIRED": "repaired",
-    "REVIEW": "to review",
-    "SUGGESTED": "suggested",
-    "IGNORED": "ignored",
-}
 
 
 class InTab:
@@ -65,7 +56,7 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
 
     def draw_list(self, context: Any, armature: Any) -> None:
         layout: Any = self.layout
-        record, rows = armature.bonesetter, review.rows(armature)
+        record = armature.bonesetter
         if not (record.ik.bone or is_control_rig(armature)) and (driven := driven_bones(Animation(armature))):
             name, cause = next(iter(driven.items()))
             others = f" and {len(driven) - 1} more bones" if len(driven) > 1 else ""
@@ -74,21 +65,7 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
         for note in of_action(armature, record.notes).values():
             paragraph(context, box := layout.box(), note.text, "INFO")
             box.operator(f"bonesetter.{note.tool}")
-        layout.template_list("BONESETTER_UL_faults", "", record, "faults", record, "active", rows=5 if rows else 2)
-        tally = Counter(row.status for row in rows.values())
-        counts = [f"{tally[status]} {word}" for status, word in _TALLIED.items() if status in tally]
-        if counts:
-            paragraph(context, layout, ", ".join(counts))
-        footer = layout.row(align=True)
-        footer.label(text="" if counts else "No faults listed")
-        if rows:
-            footer.operator("bonesetter.previous_fault", text="", icon="TRIA_UP")
-            footer.operator("bonesetter.next_fault", text="", icon="TRIA_DOWN")
-            footer.operator("bonesetter.play_fault", text="", icon="PLAY")
-        footer.operator("bonesetter.add_fault", text="", icon="ADD")
-        footer.operator("bonesetter.remove_fault", text="", icon="REMOVE")
-        if record.active in rows:
-            draw_details(context, layout, armature, rows[record.active])
+        draw_faults(context, layout, armature)
 
 
 class BONESETTER_PT_changes(WithTake, bpy.types.Panel):
@@ -96,18 +73,7 @@ class BONESETTER_PT_changes(WithTake, bpy.types.Panel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
-        layout: Any = self.layout
-        layer, row = Animation(armature := armature_of(context)).stack.layer, layout.row(align=True)
-        before = layers.shows_before(armature)
-        row.operator("bonesetter.before_after", text="Showing Before" if before else "Before / After", depress=before)
-        row.operator("bonesetter.revert_all")
-        layout.prop(context.scene.bonesetter, "ghost_take")
-        if layer is None:
-            layout.prop(armature.bonesetter, "on_layer")
-            return
-        row = layout.row(align=True)
-        row.prop(layer, "influence", text="Layer", slider=True)
-        row.operator("bonesetter.merge_layer")
+        draw_changes(context, self.layout, armature_of(context))
 
 
 class BONESETTER_PT_range(WithTake, bpy.types.Panel):

@@ -23,26 +23,24 @@ def draw() -> None:
     region, scale = context.region, context.preferences.system.ui_scale
     start, end = (region.view2d.region_to_view(x, 0)[0] for x in (0, region.width))
 
-    def pixels(rows: list[Any]) -> tuple[Array, Array]:
-        frames = np.array([(row.first - 0.5, row.last + 0.5) for row in rows])
-        left, right = ((frames - start) / (end - start) * region.width).T
+    def pixels(spans: Array) -> tuple[Array, Array]:
+        """Return the left and right edges of the spans (rows, 2 or more) of frames that are in view."""
+        spans = spans[(spans[:, 1] >= start - 1) & (spans[:, 0] <= end + 1), :2]
+        left, right = ((spans + np.array([-0.5, 0.5]) - start) / (end - start) * region.width).T
         return left, np.maximum(right, left + 2)
 
-    armature, faults = listed(context)
-    for status, rows in _grouped(faults, "status").items():
-        bars(*pixels(rows), 0, region.height, (*COLOURS[status], 0.2))
-    if armature is not None and len(armature.bonesetter.kept) and (marks := kept_poses.rows(armature)):
+    if (found := listed(context)) is None:
+        return
+    armature, overview = found
+    for status, spans in overview.spans.items():
+        bars(*pixels(spans), 0, region.height, (*COLOURS[status], 0.2))
+    if len(armature.bonesetter.kept) and (marks := kept_poses.rows(armature)):
         middles = (np.array([mark.frame for mark in marks.values()]) - start) / (end - start) * region.width
         bars(middles - scale, middles + scale, 0, region.height, _KEPT)
         bars(middles - 4 * scale, middles + 4 * scale, region.height - (_RULER + 10) * scale, region.height, _KEPT)
-    contacts = contact_list.rows(armature) if armature is not None and len(armature.bonesetter.contacts) else {}
-    for lane, (_, rows) in enumerate(sorted(_grouped(contacts, "bone").items())):
+    lanes: dict[str, list[tuple[float, float]]] = {}
+    for row in contact_list.rows(armature).values() if len(armature.bonesetter.contacts) else ():
+        lanes.setdefault(row.bone, []).append((row.first, row.last))
+    for lane, bone in enumerate(sorted(lanes)):
         top = region.height - (_RULER + 5 * lane) * scale
-        bars(*pixels(rows), top - 4 * scale, top, _CONTACT)
-
-
-def _grouped(rows: dict[int, Any], name: str) -> dict[str, list[Any]]:
-    groups: dict[str, list[Any]] = {}
-    for row in rows.values():
-        groups.setdefault(getattr(row, name), []).append(row)
-    return groups
+        bars(*pixels(np.array(lanes[bone])), top - 4 * scale, top, _CONTACT)

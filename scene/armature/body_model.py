@@ -69,9 +69,8 @@ def key_armature(armature: Any, fitted: Fitted, first_frame: int, stand_up: bool
             np.where(roots[:, None], world, quat.relative(world[:, skeleton.parents], world)), rig.take.local.positions
         )
         local.positions[:, roots] = root.at(slice(None), None).carry(rest.at(slice(None), roots)).positions
-        write_patches(
-            rig, [Patch(slice(0, len(frames)), local, list(range(len(skeleton))), np.flatnonzero(roots).tolist())]
-        )
+        whole = Patch(slice(0, len(frames)), local, list(range(len(skeleton))), np.flatnonzero(roots).tolist())
+        write_patches(rig, [whole], revertible=False)
     except BaseException:
         armature.animation_data.action = old
         bpy.data.actions.remove(action)

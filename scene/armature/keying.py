@@ -6,12 +6,13 @@ import numpy as np
 
 from ...motion.arrays import Array
 from ..fcurves import channels
-from ..fcurves.edits import Edit, Original
+from ..fcurves.changes import Change
+from ..fcurves.edits import Edit
 from .reading import Rig
 
 
-def key_channels(rig: Rig, edit: Edit, bone: int, rows: slice, values: Array) -> list[Original]:
-    """`values` are quaternions (rows, 4) or locations (rows, 3). Returns what the curves held."""
+def key_channels(rig: Rig, edit: Edit, bone: int, rows: slice, values: Array) -> list[Change]:
+    """Key a bone's rotation from quaternions (rows, 4), or its location from (rows, 3). Returns the changes."""
     times, step, group = rig.times[rows], rig.step / rig.animation.scale, rig.rest.names[bone]
     # At the ends of a take there is no motion outside to protect.
     steps, path, cut = (step * (rows.start > 0), step * (rows.stop < len(rig.times))), rig.path(bone, "location"), False

@@ -18,7 +18,7 @@ from ..fcurves import channels, sampling
 from ..fcurves.animation import Animation, bone_path, check_armature, driven_bones, is_moving, rate_of, scene_of
 from ..fcurves.edits import Original
 from ..fcurves.keys import window
-from ..fcurves.layering import leave_before
+from ..stored.before import leave_before
 from ..tools.surroundings import surface_of
 from .evaluation import Evaluated, evaluate, snapshot
 from .rest import Rest, decompose
@@ -91,6 +91,8 @@ class Rig:
             if original.path == path and len(values) == len(self.times):
                 inside = slice(*window(self.times, original.first, original.last))
                 if not len(original.keys):
+                    if original.rest is not None:
+                        values[inside, original.index] = original.rest
                     self.unkeyed[inside, bone] |= original.rest is None
                     continue
                 values[inside, original.index] = without_nonsense(np.interp(self.times[inside], *original.keys["co"].T))

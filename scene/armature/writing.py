@@ -10,16 +10,20 @@ from itertools import chain
 import numpy as np
 
 from ...analysis.trust import Plan
+from ...errors import BonesetterError
 from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import norm
 from ...motion.take import Patch, forward
 from ...posing.problem import PoseProblem
+from ..faults.reverting import prepare
 from ..fcurves import channels, layering
 from ..fcurves.animation import Animation, NeedsBaking
-from ..fcurves.edits import Edit, Original, refusal
+from ..fcurves.changes import Change
+from ..fcurves.edits import Edit, check_editable, refusal
 from ..rigs.driving import drive
 from ..rigs.reading import ControlRig
+from ..stored import journal
 from .evaluation import evaluate
 from .keying import key_channels
 from .reading import Rig
@@ -31,38 +35,56 @@ _SETTLING = 6  # rounds
 
 @dataclass(frozen=True, eq=False)
 class Written:
-    originals: list[Original]  # what the curves held before each change
+    changes: list[Change]
     miss: float = 0.0  # the furthest that a rig leaves a joint from its place, in the take's units
     anchor_miss: float = 0.0  # likewise, of the patch's anchors alone
 
 
-def write_patches(rig: Rig, patches: Iterable[Patch], keep: bool = True) -> list[Written]:
-    """Key all of the patches or none. Without `keep`, what they replaced is not returned."""
-    patches = iter(patches)
+def write_patches(
+    rig: Rig, patches: Iterable[Patch], keep: bool = True, revertible: bool = True, rows: Iterable[str] = ()
+) -> list[Written]:
+    """Key all of the patches or none. Without `keep`, their changes are not returned.
+
+    `rows` has the `uid` of the listed fault that each patch repairs, if they do. See `editing` for `revertible`.
+    """
+    patches, uids, results = iter(patches), iter(rows), []
     if (first := next(patches, None)) is None:
         return []
-    with editing(rig) as edit:
-        results = (_write_patch(rig, edit, patch) for patch in chain([first], patches))
-        return [result if keep else replace(result, originals=[]) for result in results]
+    with editing(rig, revertible=revertible) as edit:
+        for patch in chain([first], patches):
+            edit.row = next(uids, "")
+            written = _write_patch(rig, edit, patch)
+            results.append(written if keep else replace(written, changes=[]))
+    return results
 
 
 @contextmanager
-def editing(rig: Rig) -> Iterator[Edit]:
-    """An edit of the rig's take or, if On a Layer is ticked, of its layer, which is made if need be."""
-    armature, edit = rig.armature, Edit(rig.animation)
-    if adding := rig.animation.stack.layer is None and getattr(
-        getattr(armature, "bonesetter", None), "on_layer", False
-    ):
+def editing(rig: Rig, *, in_take: bool = False, revertible: bool = True) -> Iterator[Edit]:
+    """Yield the edit through which every tool changes a take, and add it to the journal when it has succeeded.
+
+    It writes to the layer if there is one, and makes one if On a Layer is ticked. `in_take` is for what a layer cannot
+    hold, such as a trim. If not `revertible`, the new keys count as the user's own.
+    """
+    armature = rig.armature
+    check_editable(rig.animation)
+    wants_layer = journal.is_kept(armature) and armature.bonesetter.on_layer and not in_take
+    if in_take and rig.animation.stack.layer is not None:
+        raise BonesetterError("A layer cannot hold this change: merge the layer first.")
+    if journal.is_kept(armature):
+        prepare(armature)
+    if adding := wants_layer and rig.animation.stack.layer is None:
         layering.add_layer(armature)
-        edit = Edit(animation := Animation(armature))
-        rig.animation = animation
+        rig.animation = Animation(armature)
     try:
-        with edit:
+        with Edit(rig.animation) as edit:
             yield edit
     except BaseException:
         if adding:
             layering.remove_layer(armature)
         raise
+    journal.record_layer_baseline(edit)
+    if revertible:
+        journal.record(edit)
 
 
 def patch_refusal(rig: Rig, patch: Patch) -> str:
@@ -84,11 +106,9 @@ def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
     if not patch.turned and not patch.moved:
         return Written([])
     if isinstance(rig, ControlRig):
-        originals, misses = drive(rig, edit, patch)
-        return Written(
-            originals, float(misses.max()), float(misses[list(patch.anchors) or patch.turned].max(initial=0))
-        )
-    originals = _key(rig, edit, patch)
+        changes, misses = drive(rig, edit, patch)
+        return Written(changes, float(misses.max()), float(misses[list(patch.anchors) or patch.turned].max(initial=0)))
+    changes = _key(rig, edit, patch)
     if rig.stretch.ndim == 4 and patch.anchors:
         # Under an uneven scale a bone's length depends on where it points, so the anchors are reached by degrees.
         skeleton, anchors = rig.take.skeleton, list(patch.anchors)
@@ -103,22 +123,22 @@ def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
             edit.refresh()
             local = Rig(rig.armature, frames=rig.frames[patch.rows], shown=rig.shown).take.local
             PoseProblem(skeleton, plan, local, goal, 1.0).solve()
-            originals += _key(rig, edit, Patch(patch.rows, local, patch.turned, []))
-    return Written(originals)
+            changes += _key(rig, edit, Patch(patch.rows, local, patch.turned, []))
+    return Written(changes)
 
 
-def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
+def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Change]:
     wanted = {bone: rig.to_channels(patch.local, patch.rows, bone) for bone in sorted({*patch.turned, *patch.moved})}
     driven = [bone for bone in wanted if rig.rest.names[bone] in rig.driven]
     # The user's layers add to the keys, so under them the keys are what is wanted less what they add.
-    through, keys, originals = rig.shown and bool(rig.animation.stack.above), dict(wanted), []
+    through, keys, changes = rig.shown and bool(rig.animation.stack.above), dict(wanted), []
     count = patch.rows.stop - patch.rows.start
     rows = np.arange(count) if through else np.unique(np.linspace(0, count - 1, _CHECKED_FRAMES).astype(int))
     for _ in range(_SETTLING if through else 1):
         for part, bones in enumerate((patch.turned, patch.moved)):
-            originals += [o for bone in bones for o in key_channels(rig, edit, bone, patch.rows, keys[bone][part])]
+            changes += [o for bone in bones for o in key_channels(rig, edit, bone, patch.rows, keys[bone][part])]
         if not driven:
-            return originals
+            return changes
         edit.refresh()
         names, wrong = [rig.rest.names[bone] for bone in driven], []
         seen = evaluate(rig.armature, rig.frames[patch.rows][rows], names, None if rig.shown else rig.animation)
@@ -133,4 +153,4 @@ def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Original]:
             break
     if max(wrong) > 1:
         raise NeedsBaking(f"{(name := names[int(np.argmax(wrong))])!r} is posed by {rig.driven[name]}")
-    return originals
+    return changes

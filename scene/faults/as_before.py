@@ -14,7 +14,7 @@ from ...repair.guides import Guides
 from ..armature.reading import Rig
 from ..fcurves.edits import Edit
 from ..rigs.reading import ControlRig
-from ..stored import originals
+from ..stored.rewinding import rewind_rows
 
 
 class _Seen(Exception):
@@ -22,15 +22,15 @@ class _Seen(Exception):
 
 
 def as_before(present: Rig, row: Any, fault: Fault, guides: Guides) -> Take:
-    """Poses that were kept since the repair stay."""
-    earliest_last = sorted(originals.unpack(row.originals), key=lambda original: -original.order)
+    """Return the present take with the row's bones as they were before its repair, but for poses kept since."""
+    originals = rewind_rows(present.animation, {row.uid})[0].originals()
     armature, span, local = present.armature, present.take.rows(row.first, row.last), present.take.local.copy()
     own = np.isin(np.arange(len(present.take.skeleton)), present.take.skeleton.indices(row.bones.keys()))
     own, unkeyed = own & ~guides.marked(present.take, fault, span), present.take.unkeyed
     if isinstance(present, ControlRig):
         try:
             with Edit(present.animation) as edit:
-                edit.restore_all(earliest_last)
+                edit.restore(originals)
                 edit.refresh()
                 before = ControlRig(armature, None, as_it_is=True, frames=present.frames[span]).take.local
                 raise _Seen
@@ -38,7 +38,7 @@ def as_before(present: Rig, row: Any, fault: Fault, guides: Guides) -> Take:
             pass
     else:
         # The keys alone do not show what constraints and a moving object add, so only their change is taken.
-        then = Rig(armature, rate=present.rate, frames=present.frames, originals=earliest_last).take
+        then = Rig(armature, rate=present.rate, frames=present.frames, originals=originals).take
         now = Rig(armature, rate=present.rate, frames=present.frames[span], originals=[]).take
         before, unkeyed = displaced(local.at(span), difference(now.local, then.local.at(span))), present.unkeyed.copy()
         unkeyed[span] |= then.unkeyed[span] & own if then.unkeyed is not None else False

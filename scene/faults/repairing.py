@@ -23,7 +23,6 @@ from ..armature.reading import Rig
 from ..armature.writing import patch_refusal, write_patches
 from ..fcurves.actions import actions_of, playing_alone, slot_for
 from ..fcurves.animation import Animation, bone_path
-from ..fcurves.edits import Original
 from ..rigs.reading import open_rig
 from ..stored import contact_list, kept_poses
 from ..tools.targets import follow
@@ -85,20 +84,22 @@ def repair_faults(
 
 def _repair(rig: Rig, faults: Sequence[Fault] | None, options: Options, sensitivity: float) -> list[Repair]:
     _, repairs = clean(rig.take, faults, options, sensitivity)
-    return [repair for repair, _ in key_repairs(rig, [repair for _, repair in repairs])]
+    return key_repairs(rig, [repair for _, repair in repairs])
 
 
-def key_repairs(rig: Rig, repairs: list[Repair]) -> list[tuple[Repair, list[Original]]]:
-    """Each repair with what it replaced. On a control rig it gains the controls that it keyed, and their miss."""
+def key_repairs(rig: Rig, repairs: list[Repair], rows: Iterable[str] = ()) -> list[Repair]:
+    """Key repairs, for the rows with these `uid`s if they are listed, and return them as they turned out.
+
+    On a control rig each gains the controls that it keyed, and how far they fell short.
+    """
     done, owners = [], {bone_path(name): name for name in rig.rest.names}
-    for repair, written in zip(repairs, write_patches(rig, [repair.patch for repair in repairs])):
-        keyed = [owners[original.path.rpartition(".")[0]] for original in written.originals]
+    for repair, written in zip(repairs, write_patches(rig, [repair.patch for repair in repairs], rows=rows)):
+        keyed = [owners[change.path.rpartition(".")[0]] for change in written.changes]
         fault = replace(repair.fault, bones=tuple(dict.fromkeys([*repair.fault.bones, *keyed])))
-        short = written.miss > max(2 * REACHED * repair.size, repair.estimate)
-        doubt = f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}" * short
-        review = ", and ".join(filter(None, (doubt, repair.review)))
-        repair = replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=review)
-        done.append((repair, written.originals))
+        doubts = [repair.review] if repair.review else []
+        if written.miss > max(2 * REACHED * repair.size, repair.estimate):
+            doubts.insert(0, f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}")
+        done.append(replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=", and ".join(doubts)))
     return done
 
 

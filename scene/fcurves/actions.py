@@ -11,7 +11,7 @@ import bpy
 from ...common.wording import listing
 from . import channels, versions
 from .animation import Animation, bone_path, is_muted
-from .stack import Stack, is_ours
+from .stack import BEFORE_OF, Stack, is_ours
 
 _FITTING = 0.8  # the share of an action's bones that an armature must have
 
@@ -23,7 +23,8 @@ def actions_of(armature: Any) -> list[Any]:
     return [
         a
         for a in bpy.data.actions
-        if (a in own or a not in others) and not is_ours(a) and a not in layers and slot_for(armature, a)[0] >= _FITTING
+        if (a in own or a not in others) and not is_ours(a) and BEFORE_OF not in a and a not in layers
+        if slot_for(armature, a)[0] >= _FITTING
     ]
 
 

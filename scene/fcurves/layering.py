@@ -11,7 +11,7 @@ from ...errors import BonesetterError
 from . import versions
 from .keys import make_keys, read_keys, write_keys
 from .sampling import key_times
-from .stack import BEFORE_OF, LAYER_OF, UNDER_LAYER, Stack, track_of
+from .stack import LAYER_OF, UNDER_LAYER, Stack, track_of
 
 NAME = "Bonesetter"
 _PUSHED = "bonesetter_pushed_down"  # on the layer's action: the take was the active action
@@ -23,6 +23,8 @@ def add_layer(owner: Any) -> None:
     if data.use_tweak_mode or not data.use_nla or any(track.is_solo for track in data.nla_tracks):
         raise BonesetterError("A layer would not play: leave NLA tweak mode and solo, and switch the NLA on.")
     take, action, pushed = stack.take, stack.take.action, stack.take == data
+    if (left_over := _rest_strip(data, action)) is not None:  # from a layer that the user deleted
+        _remove_strip(owner, left_over)
     if pushed:
         take = _strip(data.nla_tracks.new(), action.name, action, versions.slot_of(data))
         start, end = action.frame_range
@@ -48,15 +50,7 @@ def remove_layer(owner: Any) -> None:
     data, stack = owner.animation_data, Stack.of(owner.animation_data)
     take, action, pushed = stack.take, stack.take.action, stack.layer.action.get(_PUSHED)
     for strip in filter(None, (_rest_strip(data, action), stack.layer)):
-        own, track = strip.action, track_of(data, strip)
-        if UNDER_LAYER in own:  # what nothing animates any more is left at its value from before
-            for curve in versions.curves_of(own, versions.slot_of(strip)):
-                owner.path_resolve(curve.data_path)[curve.array_index] = curve.evaluate(0)
-        track.strips.remove(strip)
-        if not len(track.strips):
-            data.nla_tracks.remove(track)
-        if not own.users:
-            bpy.data.actions.remove(own)
+        _remove_strip(owner, strip)
     if pushed and not stack.above and take != data and take.scale == 1 and take.frame_start == take.action_frame_start:
         slot, blend = versions.slot_of(take), take.blend_type
         data.nla_tracks.remove(track_of(data, take))
@@ -71,12 +65,12 @@ def copy_onto(layer: Any, curve: Any, group: str) -> Any:
     keys = read_keys(curve)
     if len(curve.sampled_points):
         keys = make_keys(times := key_times(curve), np.array([curve.evaluate(time) for time in times]))
-    write_keys(copy, keys)
     copy.extrapolation, copy.auto_smoothing = curve.extrapolation, curve.auto_smoothing
     for modifier in curve.modifiers:
         twin = copy.modifiers.new(modifier.type)
         for field in (each.identifier for each in modifier.bl_rna.properties if not each.is_readonly):
             setattr(twin, field, getattr(modifier, field))
+    write_keys(copy, keys)  # last, as each of those settings makes Blender recalculate the handles
     return copy
 
 
@@ -104,11 +98,9 @@ def swap_action(source: Any, action: Any) -> None:
     source.id_data.update_tag(refresh={"TIME"})
 
 
-def leave_before(owner: Any) -> None:
-    """If a copy of the take as it was is playing, drop that for the take itself."""
-    if (take := Stack.of(owner.animation_data).take) is not None and BEFORE_OF in (copy := take.action):
-        swap_action(take, copy[BEFORE_OF])
-        bpy.data.actions.remove(copy)
+def has_layer(owner: Any, action: Any) -> bool:
+    """Return whether the NLA has a layer for this take, playing or not."""
+    return _marked_strip(owner.animation_data, LAYER_OF, action) is not None
 
 
 def _strip(track: Any, name: str, action: Any, slot: Any) -> Any:
@@ -120,5 +112,24 @@ def _strip(track: Any, name: str, action: Any, slot: Any) -> Any:
 
 
 def _rest_strip(data: Any, action: Any) -> Any:
-    strips = (strip for track in data.nla_tracks for strip in track.strips if strip.action is not None)
-    return next((strip for strip in strips if strip.action.get(UNDER_LAYER) == action), None)
+    return _marked_strip(data, UNDER_LAYER, action)
+
+
+def _marked_strip(data: Any, mark: str, action: Any) -> Any:
+    tracks = [] if data is None else data.nla_tracks
+    strips = (strip for track in tracks for strip in track.strips if strip.action is not None)
+    return next((strip for strip in strips if strip.action.get(mark) == action), None)
+
+
+def _remove_strip(owner: Any, strip: Any) -> None:
+    """Remove one of the layer's two strips, with its track and its action if nothing else needs them."""
+    data, action = owner.animation_data, strip.action
+    if UNDER_LAYER in action:  # what nothing animates any more is left at its value from before
+        for curve in versions.curves_of(action, versions.slot_of(strip)):
+            owner.path_resolve(curve.data_path)[curve.array_index] = curve.evaluate(0)
+    track = track_of(data, strip)
+    track.strips.remove(strip)
+    if not len(track.strips):
+        data.nla_tracks.remove(track)
+    if not action.users:
+        bpy.data.actions.remove(action)

@@ -14,7 +14,8 @@ from ...motion.arrays import Array, cross, dot, norm, reject, unit
 from ...motion.series import nearest_valid
 from ...motion.take import Patch, forward
 from ..armature.keying import key_channels
-from ..fcurves.edits import Edit, Original
+from ..fcurves.changes import Change
+from ..fcurves.edits import Edit
 from .links import Link
 from .reading import ControlRig
 
@@ -24,7 +25,7 @@ _SWIVEL = 4.0  # times that: Blender's IK is not exact
 _ARRIVED = 0.02  # body sizes: a limb's end that is further off is brought in before the limb is swung
 
 
-def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Original], Array]:
+def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Change], Array]:
     """What the curves held, and (bones,) the furthest that each stays from its place, in the take's units."""
     rows, skeleton = patch.rows, rig.take.skeleton
     patch.apply_to(rig.intended)
@@ -52,7 +53,7 @@ class _Controls:
         self.wide = slice(max(patch.rows.start - 2, 0), min(patch.rows.stop + 2, len(rig.frames)))
         self.inside = slice(patch.rows.start - self.wide.start, patch.rows.stop - self.wide.start)
         self.values: dict[int, Pose] = {}
-        self.originals: list[Original] = []
+        self.originals: list[Change] = []
         self.states = [(links, on) for links, on in zip(rig.links, rig.states[self.rows].T) if on.any()]
 
     def channels(self, link: Link) -> Pose:

@@ -1,52 +1,81 @@
-"""Keeping rows true to their keys, as repairs are made and taken back."""
+"""Keeping rows true to their keys, as repairs are made and taken back, and as the user changes the scene."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
-import numpy as np
-
-from ...finding.fault import Fault
+from ..fcurves import layering
 from ..fcurves.animation import Animation
-from . import kept_poses, originals
-from .records import fingerprint, of_action, record_of, set_extent, to_fault
+from . import journal
+from .records import VERSION, listed_rows, of_action, record_of
+from .rows import MENDED, as_found, edited, is_of_markers, names_of, new_uid, set_extent, stamp
+
+LAYER_DELETED = "the layer that held its repair was deleted"
+_NEARBY = 64  # frames: a repair's guard keys, on sparse curves, may reach this far into another row
 
 
-def reopen(animation: Animation, reverted: list[Any]) -> None:
-    armature = animation.owner
+def uid_for(row: Any) -> str:
+    """Return what a row's steps in the journal are known by: a new name, unless it is repaired already."""
+    return str(row.uid) if row.status in MENDED and row.uid else new_uid()
+
+
+def note_repairs(subject: Any, done: Iterable[tuple[Any, str, Any]]) -> None:
+    """Mark rows as repaired. Each comes with its `uid` and its `Repair` or `PointRepair`, in the order of keying."""
+    record = record_of(subject)
+    record.version = VERSION
+    latest = max((row.order for row in record.faults), default=0)
+    for order, (row, uid, repair) in enumerate(done, latest + 1):
+        row.status, row.approved = "REVIEW" if repair.review else "REPAIRED", False
+        row.uid, row.order = uid, order
+        row.method, row.estimate, row.review = repair.method, repair.estimate, repair.review
+
+
+def reopen(reverted: list[Any], why: str = "") -> None:
+    """Make rows as they were before their repairs, which are no longer in the keys."""
     for row in reverted:
-        first = min((original.order for original in originals.unpack(row.originals)), default=np.inf)
-        # A pose that was kept after the repair has gone with it.
-        marks = kept_poses.rows(armature).items()
-        kept_poses.remove(
-            armature,
-            [
-                i
-                for i, m in marks
-                if m.order >= first and row.first <= m.frame <= row.last and {*m.bones.keys()} & {*row.bones.keys()}
-            ],
-        )
-        set_extent(animation, row, as_found(row))
-        row.status, row.originals, row.method, row.review, row.estimate, row.guess = "OPEN", "", "", "", 0.0, -1
-        row.on_layer = row.approved = False
-
-
-def as_found(row: Any) -> Fault:
-    return replace(to_fault(row), **originals.found_extent(row.originals))
+        if not is_of_markers(row):
+            _forget_poses_kept_since(row)
+            set_extent(row, as_found(row))
+            row.originals, row.guess, row.on_layer = "", -1, False
+        row.status, row.uid, row.approved = "OPEN", "", False
+        row.method, row.estimate, row.review = "", 0.0, why
+    stamp(reverted)
 
 
 @contextmanager
-def keeping_fingerprints(armature: Any, faults: list[Fault]) -> Iterator[None]:
-    """Our own changes to keys that other rows cover are not edits to warn about."""
-    first, last = min((f.first for f in faults), default=0), max((f.last for f in faults), default=0)
-    animation = Animation(armature)
-    listed = of_action(armature, record_of(armature).faults).values()
-    near = [row for row in listed if row.first <= last + 64 and row.last >= first - 64]
-    unedited = [row for row in near if row.fingerprint == fingerprint(animation, row)]
+def keeping_fingerprints(subject: Any, spans: list[tuple[float, float]]) -> Iterator[None]:
+    """Meanwhile, changes to the keys on these spans of frames are ours, and do not mark other rows as edited."""
+    first = min((span[0] for span in spans), default=0) - _NEARBY
+    last = max((span[1] for span in spans), default=0) + _NEARBY
+    near = {index: row for index, row in listed_rows(subject).items() if row.first <= last and row.last >= first}
+    unedited = near.keys() - edited(near)
     yield
-    animation = Animation(armature)
-    for row in unedited:
-        row.fingerprint = fingerprint(animation, row)
+    stamp(near[index] for index in unedited)
+
+
+def notice_deleted_layer(armature: Any) -> None:
+    """If the user has deleted the layer, reopen the rows whose repairs were on it, and drop its steps."""
+    if not journal.is_kept(armature):
+        return
+    record, animation = record_of(armature), cache(lambda: Animation(armature))
+    if not any(each.on_layer and each.action == animation().action for each in (*record.history, *record.faults)):
+        return
+    if layering.has_layer(armature, animation().action):
+        return
+    with suppress(AttributeError):  # drawing code may not write, so it waits for the next caller
+        reopen([row for row in of_action(armature, record.faults).values() if row.on_layer], LAYER_DELETED)
+        steps = journal.steps(animation(), (*journal.CHANGES, journal.LAYER_BASELINE))
+        journal.remove(armature, [step for step in steps if step.on_layer])
+
+
+def _forget_poses_kept_since(row: Any) -> None:
+    """Remove the marks of the poses that were kept inside a repair. They were part of it."""
+    kept = row.id_data.bonesetter.kept
+    for index, mark in reversed(list(enumerate(kept))):
+        inside = row.first <= mark.frame <= row.last and set(mark.bones.keys()) & set(names_of(row))
+        if mark.action == row.action and inside and mark.order >= (row.first_order or row.order):
+            kept.remove(index)
+    row.first_order = 0

@@ -14,9 +14,12 @@ from ...repair.guides import KeptPose
 from ..armature.reading import Rig
 from ..armature.writing import editing
 from ..fcurves import channels
-from ..fcurves.animation import check_armature, check_local, scene_of
-from .records import VERSION, fingerprint, of_action, record_of
+from ..fcurves.animation import bone_path, check_armature, check_local, scene_of
+from . import journal
+from .before import leave_before
+from .records import VERSION, of_action, record_of
 from .renames import follow_renames
+from .rows import MENDED, POSE_PROPERTIES, stamp
 
 
 def keep_pose(armature: Any, bones: Iterable[str], frame: float | None = None) -> None:
@@ -30,6 +33,7 @@ def keep_pose(armature: Any, bones: Iterable[str], frame: float | None = None) -
     if not abs(frame) < HUGE:
         raise BonesetterError(f"{frame} is not a frame number.")
     standing = _standing(armature, names) if abs(frame - now) < FRAME_TOLERANCE else {}
+    leave_before(armature)
     rig = Rig(armature, span=(frame, frame), originals=[])
     chosen, at = rig.take.skeleton.indices(names), rig.take.rows(frame, frame)
     for bone in chosen:
@@ -39,9 +43,12 @@ def keep_pose(armature: Any, bones: Iterable[str], frame: float | None = None) -
     _key(rig, standing, frame)
 
     faults = of_action(armature, record.faults).values()
-    for row in faults:
-        if row.first - FRAME_TOLERANCE <= frame <= row.last + FRAME_TOLERANCE:  # this edit is part of the repair
-            row.fingerprint = fingerprint(rig.animation, row)
+    around = [row for row in faults if row.first - FRAME_TOLERANCE <= frame <= row.last + FRAME_TOLERANCE]
+    # A pose that is kept inside a repair is part of that repair: it is no edit to warn about, and reverts with it.
+    repaired = {name for row in around if row.status in MENDED for name in row.bones.keys()} & set(names)  # noqa: SIM118
+    paths = [f"{bone_path(name)}.{channel}" for name in repaired for channel in POSE_PROPERTIES]
+    journal.adopt(rig.animation, paths, float(rig.animation.to_action(np.array(frame))))
+    stamp(around)
     earlier = [name for kept in listed(armature) if abs(kept.frame - frame) < FRAME_TOLERANCE for name in kept.bones]
     forget_poses(armature, frame, frame)
     record.version, mark = VERSION, record.kept.add()
@@ -81,7 +88,7 @@ def _standing(armature: Any, names: list[str]) -> dict[tuple[str, str], list[flo
 
 def _key(rig: Rig, standing: dict[tuple[str, str], list[float]], frame: float) -> None:
     times, step = rig.animation.to_action(np.array([frame])), rig.step / rig.animation.scale
-    with editing(rig) as edit:
+    with editing(rig, revertible=False) as edit:
         for (bone, name), values in standing.items():
             path = rig.path(rig.rest.names.index(bone), name)
             for index, value in enumerate(values):

@@ -1,26 +1,15 @@
-"""What is kept in a .blend file of marker empties: `Scene.bonesetter_markers`, their faults and what repairs replaced.
+"""What is kept in a .blend file of marker empties: `Scene.bonesetter_markers`, the list of their faults.
 
-Property names and enum numbers are the stored format. A change to either needs a new VERSION and a migration.
+Property names and enum numbers are the stored format. A change to either needs a new `records.VERSION` and a migration.
 """
 
 from typing import Any
 
 import bpy
-from bpy.props import (
-    BoolProperty,
-    CollectionProperty,
-    EnumProperty,
-    FloatProperty,
-    IntProperty,
-    PointerProperty,
-    StringProperty,
-)
+from bpy.props import BoolProperty, CollectionProperty, IntProperty, PointerProperty, StringProperty
 
-from ...errors import BonesetterError
 from ..fcurves.versions import property_callback
-from .records import STATUSES
-
-VERSION = 1
+from .records import FaultRow, row_changed
 
 
 def _activated(record: Any, context: Any) -> None:
@@ -34,26 +23,20 @@ def _activated(record: Any, context: Any) -> None:
 
 class BonesetterMarker(bpy.types.PropertyGroup):
     empty: PointerProperty(type=bpy.types.Object)
-    originals: StringProperty()  # the keys that the row's repair replaced
+    action: PointerProperty(type=bpy.types.Action)  # the one that was repaired
+    originals: StringProperty()  # in version 1, the keys that the row's repair replaced
     fingerprint: StringProperty()  # of the keys as the search or the repair left them
 
 
-class BonesetterMarkerFault(bpy.types.PropertyGroup):
+class BonesetterMarkerFault(FaultRow, bpy.types.PropertyGroup):
     markers: CollectionProperty(type=BonesetterMarker)
-    first: IntProperty()
-    last: IntProperty()
-    kind: StringProperty()
-    severity: FloatProperty()
-    reason: StringProperty()
-    status: EnumProperty(name="Status", items=STATUSES)
-    method: StringProperty()
-    review: StringProperty()
-    estimate: FloatProperty(unit="LENGTH")
-    order: IntProperty()  # of the repairs, so that overlapping ones are reverted last first
+    first: IntProperty(name="Start", description="The first bad frame", update=property_callback(row_changed))
+    last: IntProperty(name="End", description="The last bad frame", update=property_callback(row_changed))
 
 
 class BonesetterMarkers(bpy.types.PropertyGroup):
     version: IntProperty()
+    revision: IntProperty(options={"HIDDEN"})
     faults: CollectionProperty(type=BonesetterMarkerFault)
     active: IntProperty(name="Fault", description="Go to this fault", default=-1, update=property_callback(_activated))
     stabilize: BoolProperty(
@@ -62,11 +45,3 @@ class BonesetterMarkers(bpy.types.PropertyGroup):
 
 
 CLASSES = (BonesetterMarker, BonesetterMarkerFault, BonesetterMarkers)
-
-
-def record_of(scene: Any) -> Any:
-    if not hasattr(scene, "bonesetter_markers"):
-        raise BonesetterError("The fault list needs the add-on: enable it, or call bonesetter.register().")
-    if scene.bonesetter_markers.version > VERSION:
-        raise BonesetterError("The fault list was saved by a newer Bonesetter: update the add-on to use it.")
-    return scene.bonesetter_markers

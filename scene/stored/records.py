@@ -3,11 +3,9 @@
 Property names and enum numbers are the stored format. A change to either needs a new VERSION and a migration.
 """
 
-import zlib
 from typing import Any
 
 import bpy
-import numpy as np
 from bpy.props import (
     BoolProperty,
     CollectionProperty,
@@ -21,25 +19,26 @@ from bpy.props import (
 from ...errors import BonesetterError
 from ...finding.fault import Fault
 from ..faults.showing import show
-from ..fcurves.animation import Animation, bone_path
-from ..fcurves.keys import window
+from ..fcurves.animation import Animation
 from ..fcurves.versions import property_callback
 from .renames import follow_renames
+from .rows import MENDED, STATUSES, describe, revise, set_extent, stamp, to_fault
 
-VERSION = 2  # it adds only properties, whose defaults are right for what version 1 saved
-STATUSES = [
-    ("OPEN", "Open", "Not repaired yet", "ERROR", 0),
-    ("IGNORED", "Ignored", "Left as it is", "HIDE_ON", 1),
-    ("REPAIRED", "Repaired", "Repaired, and can be reverted", "CHECKMARK", 2),
-    ("REVIEW", "Needs Review", "Filled, but not believably: look at it", "QUESTION", 3),
-    ("SUGGESTED", "Suggested", "Perhaps a fault. Repair All leaves it alone", "INFO", 4),
-]
-MENDED = ("REPAIRED", "REVIEW")
+__all__ = ["CLASSES", "MENDED", "STATUSES", "VERSION", "add_row", "listed_rows", "of_action", "record_of"]
+
+# Of an armature's record and of the markers' alike. Each version only adds properties, but up to 2 the keys for Revert
+# were stored in other ways, which `upgrading` reads.
+VERSION = 3
+
+
+def row_changed(row: Any, context: Any) -> None:
+    revise(record_of(row.id_data))
 
 
 def _resized(row: Any, context: Any) -> None:
+    row_changed(row, context)
     if row.fingerprint:
-        row.fingerprint = fingerprint(Animation(row.id_data), row)
+        stamp([row])
 
 
 def _contact_edited(row: Any, context: Any) -> None:
@@ -55,7 +54,25 @@ class BonesetterBone(bpy.types.PropertyGroup):
     """Only the name, which every property group has."""
 
 
-class BonesetterFault(bpy.types.PropertyGroup):
+class FaultRow:
+    """What a row of bones and a row of markers both have."""
+
+    kind: StringProperty()
+    severity: FloatProperty(name="Severity", description="About how far the pose is off, in body sizes", min=0, max=1)
+    reason: StringProperty()
+    confidence: FloatProperty(
+        name="Confidence", description="How sure the search was that this is a fault", default=1, min=0, max=1
+    )
+    status: EnumProperty(name="Status", items=STATUSES, update=property_callback(row_changed))
+    method: StringProperty()
+    review: StringProperty()  # why its repair needs review or, on a row with none, why that is so
+    estimate: FloatProperty(name="Likely Within", description="Nine such repairs in ten are closer", unit="LENGTH")
+    order: IntProperty()  # of its last repair, among the list's
+    uid: StringProperty(options={"HIDDEN"})  # what its steps in the journal are known by, while it is repaired
+    approved: BoolProperty()  # whether it needed review, and had it
+
+
+class BonesetterFault(FaultRow, bpy.types.PropertyGroup):
     action: PointerProperty(type=bpy.types.Action)
     bones: CollectionProperty(type=BonesetterBone)
     first: FloatProperty(
@@ -64,22 +81,12 @@ class BonesetterFault(bpy.types.PropertyGroup):
     last: FloatProperty(
         name="End", description="The last bad frame", step=100, precision=1, update=property_callback(_resized)
     )
-    kind: StringProperty()
-    severity: FloatProperty(name="Severity", description="About how far the pose is off, in leg lengths", min=0, max=1)
-    reason: StringProperty()
-    confidence: FloatProperty(
-        name="Confidence", description="How sure the search was that this is a fault", default=1, min=0, max=1
-    )
     guess: IntProperty(default=-1)  # which fill it has, from 0 for the likeliest; -1 if there is no other
-    status: EnumProperty(name="Status", items=STATUSES)
-    method: StringProperty()
-    review: StringProperty()
-    estimate: FloatProperty(name="Likely Within", description="Nine such repairs in ten are closer", unit="LENGTH")
-    fingerprint: StringProperty()
-    originals: StringProperty()
-    order: IntProperty()  # of the repairs, so that overlapping ones are reverted last first
+    fingerprint: StringProperty()  # of its keys, as the search or the repair left them
+    originals: StringProperty()  # JSON: its extent as it was found and, up to version 2, the keys that were replaced
+    first_order: IntProperty(options={"HIDDEN"})  # as `order`, before any Repair Again
     on_layer: BoolProperty()  # whether its repair is on the layer, and not in the take
-    approved: BoolProperty()  # whether it needed review, and had it
+    instead_of: StringProperty(options={"HIDDEN"})  # JSON: the fault whose other side this is, if it is one
 
 
 class BonesetterContact(bpy.types.PropertyGroup):
@@ -116,11 +123,18 @@ class BonesetterNote(bpy.types.PropertyGroup):
 
 
 class BonesetterHistory(bpy.types.PropertyGroup):
+    """A step of the `journal`. Up to version 2, the curves as they were before a tool first changed them."""
+
     action: PointerProperty(type=bpy.types.Action)
-    channels: StringProperty()  # JSON: the data path and index of each curve
-    curves: StringProperty()  # as a row's originals
+    is_step: BoolProperty(options={"HIDDEN"})
+    role: StringProperty(options={"HIDDEN"})
+    row: StringProperty(options={"HIDDEN"})  # the `uid` of the row whose repair it is; empty for a tool
+    on_layer: BoolProperty(options={"HIDDEN"})
+    copy: PointerProperty(type=bpy.types.Action, options={"HIDDEN"})  # the Before copy that it is the baseline of
+    channels: StringProperty()
+    curves: StringProperty()
     keys_held: IntProperty()
-    skipped: BoolProperty()  # whether some curves were too long to keep
+    skipped: BoolProperty()  # whether the change was too large to keep
 
 
 class BonesetterPairing(bpy.types.PropertyGroup):
@@ -140,6 +154,7 @@ class BonesetterIkEdit(bpy.types.PropertyGroup):
 
 class BonesetterRecord(bpy.types.PropertyGroup):
     version: IntProperty()
+    revision: IntProperty(options={"HIDDEN"})  # another number whenever a row changes: see `overview`
     bone_names: StringProperty()  # as last seen: see `renames`
     faults: CollectionProperty(type=BonesetterFault)
     active: IntProperty(
@@ -147,6 +162,9 @@ class BonesetterRecord(bpy.types.PropertyGroup):
         description="Go to this fault and select its bones",
         default=-1,
         update=property_callback(_activated),
+    )
+    preview: BoolProperty(
+        name="Preview", description="Show the chosen row's repair as a blue ghost, before any key is changed"
     )
     notes: CollectionProperty(type=BonesetterNote)
     history: CollectionProperty(type=BonesetterHistory)
@@ -188,55 +206,37 @@ CLASSES = (
 )
 
 
-def record_of(armature: Any) -> Any:
-    if not hasattr(armature, "bonesetter"):
+def record_of(subject: Any) -> Any:
+    """Return what is stored on an object or, for a scene, its list of marker faults."""
+    name = "bonesetter_markers" if isinstance(subject, bpy.types.Scene) else "bonesetter"
+    if not hasattr(subject, name):
         raise BonesetterError("The fault list needs the add-on: enable it, or call bonesetter.register().")
-    if armature.bonesetter.version > VERSION:
+    if (record := getattr(subject, name)).version > VERSION:
         raise BonesetterError("The fault list was saved by a newer Bonesetter: update the add-on to use it.")
-    return armature.bonesetter
+    return record
+
+
+def listed_rows(subject: Any) -> dict[int, Any]:
+    """Return the fault rows of an armature's present action, or of a scene's markers, by index."""
+    faults = record_of(subject).faults
+    return dict(enumerate(faults)) if isinstance(subject, bpy.types.Scene) else of_action(subject, faults)
 
 
 def of_action(armature: Any, collection: Any) -> dict[int, Any]:
-    """The faults, kept poses or contacts that belong to the armature's present action, by index."""
+    """Return the faults, kept poses or contacts that belong to the armature's present action, by index."""
     follow_renames(armature)
     action = Animation(armature).action
     return {index: row for index, row in enumerate(collection) if row.action == action}
 
 
 def add_row(animation: Animation, fault: Fault) -> Any:
+    """List a fault of an armature, and return its row."""
     record = record_of(animation.owner)
     record.version = VERSION
     row = record.faults.add()
-    row.action, row.status = animation.action, "SUGGESTED" if fault.suggested else "OPEN"
-    row.kind, row.severity, row.reason, row.confidence = fault.kind, fault.severity, fault.reason, fault.confidence
-    set_extent(animation, row, fault)
+    row.action = animation.action
+    describe(row, fault)
+    set_extent(row, fault)
+    stamp([row], lambda _: animation)
     follow_renames(animation.owner)
     return row
-
-
-def set_extent(animation: Animation, row: Any, fault: Fault) -> None:
-    """Give a row a fault's bones and frames, and take its keys as they are now for unedited."""
-    row.fingerprint = ""
-    row.first, row.last = fault.first, fault.last
-    row.bones.clear()
-    for name in fault.bones:
-        row.bones.add().name = name
-    row.fingerprint = fingerprint(animation, row)
-
-
-def to_fault(row: Any) -> Fault:
-    facts = row.first, row.last, row.kind, row.severity, row.reason
-    return Fault(tuple(bone.name for bone in row.bones), *facts, (), row.confidence, row.status == "SUGGESTED")
-
-
-def fingerprint(animation: Animation, row: Any) -> str:
-    """A checksum of the row's keys, which shows whether they have been edited."""
-    first, last = animation.to_action(np.array([row.first, row.last]))
-    total = 0
-    for path in (bone_path(bone.name) for bone in row.bones):
-        for name in ("location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle"):
-            for index in range(4):
-                if (key := (f"{path}.{name}", index)) in animation.curves:
-                    points = animation.points_of(*key)
-                    total = zlib.crc32(points[slice(*window(points[:, 0], first, last))].tobytes(), total)
-    return f"{total:08x}"

@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from ..fcurves import versions
 from ..fcurves.animation import bone_path
+from .rows import revise
 
 
 def follow_renames(armature: Any) -> None:
-    """A bone that has another name in the same place of the same skeleton is the same bone."""
+    """Apply renames to all that is stored. A bone is known by its place in an unchanged skeleton."""
+    if armature.type != "ARMATURE":
+        return
     record, names = armature.bonesetter, armature.data.bones.keys()
     seen = json.loads(record.bone_names or "{}")
-    if seen.get("names") == names or not (
-        len(record.faults) or len(record.kept) or len(record.contacts) or len(record.history)
-    ):
+    names_bones = len(record.faults) or len(record.kept) or len(record.contacts) or len(record.history)
+    if seen.get("names") == names or not names_bones:
         return
     heads = np.empty(3 * len(names), np.float32)
     armature.data.bones.foreach_get("head_local", heads)
@@ -29,25 +32,41 @@ def follow_renames(armature: Any) -> None:
             _rename(record, {old: new for old, new in zip(seen["names"], names) if old != new})
 
 
-def _rename(record: Any, new: dict[str, str]) -> None:
-    paths = {bone_path(old): bone_path(name) for old, name in new.items()}
+def _rename(record: Any, new_names: dict[str, str]) -> None:
+    new_paths = {bone_path(old): bone_path(new) for old, new in new_names.items()}
     for row in (*record.faults, *record.kept):
         for bone in row.bones:
-            bone.name = new.get(bone.name, bone.name)
+            bone.name = new_names.get(bone.name, bone.name)
     for row in record.contacts:
-        row.bone = new.get(row.bone, row.bone)
+        row.bone = new_names.get(row.bone, row.bone)
+    revise(record)
+
+    def renamed_path(path: str) -> str:
+        owner = path[: path.find('"]') + 2]
+        return new_paths.get(owner, owner) + path[len(owner) :]
 
     def renamed(text: str) -> str:
         stored = json.loads(text)
-        for curve in stored["curves"]:
-            owner, _, name = curve["path"].rpartition(".")
-            curve["path"] = f"{paths.get(owner, owner)}.{name}"
+        for curve in stored if isinstance(stored, list) else stored["curves"]:
+            curve["path"] = renamed_path(curve["path"])
         if "found" in stored:
-            stored["found"]["bones"] = [new.get(name, name) for name in stored["found"]["bones"]]
+            stored["found"]["bones"] = [new_names.get(name, name) for name in stored["found"]["bones"]]
         return json.dumps(stored)
 
-    for row in (row for row in record.faults if row.originals):
-        row.originals = renamed(row.originals)
+    for row in record.faults:
+        if row.originals:
+            row.originals = renamed(row.originals)
     for entry in record.history:
-        entry.curves = renamed(entry.curves)
-        entry.channels = json.dumps([(curve["path"], curve["index"]) for curve in json.loads(entry.curves)["curves"]])
+        if entry.is_step:
+            entry.channels = renamed(entry.channels)
+        else:
+            entry.curves = renamed(entry.curves)
+
+    # Blender renames the curves of the actions that play. Of a take and its Before copy, one does not.
+    pairs = [(entry.action, entry.copy) for entry in record.history if entry.copy and entry.action]
+    for action in (action for pair in pairs for action in pair):
+        curves = versions.all_curves(action)
+        present = {curve.data_path for curve in curves}
+        for curve in curves:
+            if renamed_path(curve.data_path) not in present:
+                curve.data_path = renamed_path(curve.data_path)
