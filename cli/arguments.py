@@ -85,7 +85,7 @@ def _batch_options(command: argparse.ArgumentParser) -> None:
         metavar="FPS",
         help="the capture rate, if the file lacks it or has it wrong",
     )
-    add("--unit", choices=["m", "cm", "mm", "in"], help="of a point file's numbers, if it lacks one or has it wrong")
+    add("--unit", choices=["m", "cm", "mm", "in"], help="of a BVH or a point file, in place of a guess")
     add("--report", type=Path, metavar="FILE", help="write a .json or .html report")
     add("--jobs", type=number_between(1, 256, int), default=1, metavar="N", help="files to work on at once")
     add("--quiet", action="store_true", help="show no progress")

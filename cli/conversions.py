@@ -4,33 +4,38 @@ from __future__ import annotations
 
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..formats.bvh import Bvh
+from ..formats.fbx.baking import baked
 from ..formats.fbx.file import Fbx
 from ..formats.gltf.container import Spared
 from ..formats.gltf.file import Gltf
+from ..formats.nodes.comparison import moved_joints
 from ..formats.nodes.performance import Performance, performances
 from ..formats.nodes.tree import Clip, NodeFile
+from ..motion.take import Y_UP_TO_Z_UP, Take
 from . import interrupts
 from .blender import silenced
 
 _LATEST_START = 100_000  # frames; Blender's stop at about a million, and lose their fractions well before
 
 
-def load_bvh(file: Bvh, name: str) -> None:
-    with _scratch() as folder:
-        from ..scene.files import loading as files
+def load_take(take: Take, name: str, metres: float) -> None:
+    """Make a Y-up take all that Blender has loaded, at this many `metres` to its unit."""
+    with silenced():
+        from ..scene.armature.building import build_armature
+        from ..scene.files import loading
 
-        file.write(copy := folder / name)
-        files.open_file(copy)
+        loading.clear()
+        build_armature(take.transformed(Y_UP_TO_Z_UP, metres), name)
 
 
-def load_nodes(file: NodeFile, cast: list[Performance]) -> list[str]:
-    """Import a file as it now stands, and return any warnings. It is not fit for use afterwards."""
-    warnings = []
+def load_nodes(file: NodeFile) -> list[str]:
+    """Import an FBX or glTF as it now stands, and return any warnings. The file is not fit for use afterwards."""
+    file = baked(file) if isinstance(file, Fbx) else file
+    cast, warnings = performances(file), []
     starts: dict[Clip, tuple[float, float]] = {}
     for each in cast:
         start = each.clock.frames[0], each.clock.times[0] / file.timebase.ticks
@@ -41,34 +46,36 @@ def load_nodes(file: NodeFile, cast: list[Performance]) -> list[str]:
             clock = f"{seconds // 3600:.0f}:{seconds // 60 % 60:02.0f}:{seconds % 60:06.3f}"
             warnings.append(f"{clip.name} started at {clock}, which is too late for Blender, and now starts at 0.")
     with _scratch() as folder:
-        from ..scene.files import loading as files
+        from ..scene.files import loading
 
-        files.open_file(file.write_copy(folder), max(each.clock.rate for each in cast))
+        loading.open_file(file.write_copy(folder), max(each.clock.rate for each in cast))
     return warnings
 
 
-def save_loaded(target: Path, had: Counter[str], frames: int, spared: Spared, takes: Collection[str] = ()) -> list[str]:
-    """Write what Blender has loaded, as .blend, FBX or glTF, and return any warnings.
+def save_loaded(
+    target: Path, had: Counter[str], frames: int, spared: Spared, cast: Sequence[Performance] = ()
+) -> list[str]:
+    """Write what Blender has loaded, as .blend, FBX or glTF, and return warnings for what did not arrive.
 
-    The input `had` these contents, these `takes` if it was an FBX, and this many `frames` in its longest.
+    The input `had` these contents, and this many `frames` in its longest take. `cast` is its takes, if it was an FBX.
     """
     with _scratch() as folder:
-        from ..scene.files import exporting
-        from ..scene.files import loading as files
+        from ..scene.files import exporting, loading
 
         if target.suffix.lower() == ".blend":
             interrupts.hold()
-            files.save_blend(target)
+            loading.save_blend(target)
             return dropped(target, had, exporting.contents() + Counter(take=had["take"]))
         file: Fbx | Gltf
         if target.suffix.lower() == ".fbx":
             file, warnings = exporting.to_fbx(folder)
         else:
-            file, warnings = exporting.to_gltf(folder, list(takes)), []
+            takes = [clip.name for clip in cast[0].file.clips] if cast else []
+            file, warnings = exporting.to_gltf(folder, takes), []
     write(file, target, spared)
     if (kept := max((len(each.clock.times) for each in performances(file)), default=0)) < frames:
         warnings.append(f"The longest take has {frames} frames, of which Blender's exporter wrote {kept}.")
-    return warnings + dropped(target, had, file.contents())
+    return warnings + moved_joints(list(cast), file) + dropped(target, had, file.contents())
 
 
 def write(file: Fbx | Gltf, target: Path, spared: Spared) -> None:
@@ -80,15 +87,16 @@ def write(file: Fbx | Gltf, target: Path, spared: Spared) -> None:
 
 
 def dropped(target: Path, had: Counter[str], has: Counter[str]) -> list[str]:
-    lost = [
-        thing if thing.startswith("the ") else f"{number} {thing}" + _plural(thing) * (number > 1)
-        for thing, number in (had - has).items()
-    ]
+    """Return a warning that lists what the input had and the output has not, or none."""
+    lost = [_counted(number, thing) for thing, number in (had - has).items()]
     return [f"The conversion to {target.suffix.lower()} drops {', '.join(lost)}."] if lost else []
 
 
-def _plural(noun: str) -> str:
-    return "es" if noun.endswith("sh") else "s"
+def _counted(number: int, thing: str) -> str:
+    if thing.startswith("the "):
+        return thing
+    plural = f"{thing}es" if thing.endswith("sh") else f"{thing}s"
+    return f"{number} {thing if number == 1 else plural}"
 
 
 @contextmanager

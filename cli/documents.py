@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..analysis.units import METRES_PER_UNIT, guess_unit
 from ..errors import BonesetterError
 from ..formats.bvh import Bvh
 from ..formats.bvh.export import from_take
@@ -90,8 +91,18 @@ class BvhDocument:
             interrupts.hold()
             self.file.write(target)
         else:
-            conversions.load_bvh(self.file, self.source.name)
+            take = _at_rate(self.file.take(), self.options)
+            conversions.load_take(take, self.source.stem, self._metres(take))
             self.warnings += conversions.save_loaded(target, Counter(), len(self.file.motion), self.options.spared)
+
+    def _metres(self, take: Take) -> float:
+        """Return the metres in one of the file's units: as told, or else as guessed, with a warning."""
+        if told := getattr(self.options, "unit", None):
+            return METRES_PER_UNIT[told]
+        guess = guess_unit(take)
+        if guess.metres != 1:
+            self.warnings.append(f"{guess.sentence} Set another with --unit.")
+        return guess.metres
 
 
 class NodeDocument:
@@ -140,9 +151,9 @@ class NodeDocument:
             from_take(self.repaired.transformed(*self.file.upright)).write(target)
             return
         longest = max(len(each.clock.times) for each in self.cast)
-        takes = [clip.name for clip in self.file.clips if self.format == ".fbx"]
-        self.warnings += conversions.load_nodes(self.file, self.cast)
-        self.warnings += conversions.save_loaded(target, had, longest, self.options.spared, takes)
+        cast = performances(self.file.reread()) if isinstance(self.file, Fbx) else []
+        self.warnings += conversions.load_nodes(self.file)
+        self.warnings += conversions.save_loaded(target, had, longest, self.options.spared, cast)
 
 
 class BlenderDocument:

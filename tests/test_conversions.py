@@ -107,3 +107,12 @@ def test_only_a_vrm_humanoid_becomes_a_vrma(run, convert):
     assert "no VRM humanoid" in run("repair", "a.glb", "-o", "a.vrma")[2]
     assert convert("a.glb", "a.gltf") == ""
     assert json.loads(Path("a.gltf").read_text())["extensions"] == {"EXT_own": {"骨": 1}}
+
+
+def test_a_bvh_in_centimetres_becomes_a_gltf_in_metres_that_starts_at_time_0(run, convert):
+    from_take(TAKE.transformed(np.array([1.0, 0, 0, 0]), 100)).write(Path("a.bvh"))
+    assert "taken to be in centimetres" in convert("a.bvh", "a.glb")
+    assert np.allclose(times("a.glb"), np.arange(26) / 30)
+    assert np.allclose(gltf_poses("a.glb", NAMES, times("a.glb"))[..., 3], HEADS, atol=1e-3)
+    assert run("repair", "a.bvh", "-o", "b.glb", "--faults", "none.json", "--quiet", "--unit", "mm") == (0, "", "")
+    assert np.allclose(gltf_poses("b.glb", NAMES, times("b.glb"))[..., 3], HEADS / 10, atol=1e-4)

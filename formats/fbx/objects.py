@@ -14,6 +14,7 @@ from .curves import Keys
 from .element import Element
 
 Links = dict[int, list[tuple[int, str]]]  # the other object, and the property that they meet at
+_LABELS = {"Vector3D": "Vector"}  # which Blender's importer expects beside a property's type
 
 
 class Objects:
@@ -96,6 +97,6 @@ def set_property(element: Element, name: str, kind: str, flags: str, *values: An
         element.add(Element("Properties70", children=[]))
     listed = next((each for each in element.find("Properties70").all("P") if each.value() == name), None)
     if listed is None:
-        element.find("Properties70").add(Element("P", name, kind, "", flags, *values))
+        element.find("Properties70").add(Element("P", name, kind, _LABELS.get(kind, ""), flags, *values))
     else:
         listed.set(*listed.values[:3], flags + listed.values[3].lstrip(flags), *values)

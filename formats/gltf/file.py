@@ -88,12 +88,18 @@ class Gltf:
         sampler["output"] = self._accessors.write(sampler.get("output"), values, buffer)
 
     def shift(self, clip: Clip, seconds: float, stretch: float = 1.0) -> None:
+        """Multiply a clip's times by `stretch`, and then add `seconds`."""
+        moved: dict[int, int] = {}
         with well_formed("glTF"):
             for sampler in self._animations[clip]["samplers"]:
-                times = np.maximum(self._accessors.read(sampler["input"]) * stretch + seconds, 0)
-                sampler["input"] = self._accessors.write(
-                    sampler["input"], times, self._accessors.buffer_of(sampler["input"])
-                )
+                old = sampler["input"]
+                if old in moved:  # samplers that shared their times still do
+                    self._accessors.users.update({old: -1, moved[old]: 1})
+                else:
+                    times = self._accessors.read(old) * stretch + seconds
+                    times[times < 1e-6] = 0
+                    moved[old] = self._accessors.write(old, times, self._accessors.buffer_of(old))
+                sampler["input"] = moved[old]
 
     def contents(self) -> Counter[str]:
         with well_formed("glTF"):

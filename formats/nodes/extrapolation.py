@@ -25,8 +25,8 @@ class Extrapolation:
         """
         if self.mode in (HOLD, SLOPE) or not self.repeats or length <= 0:
             return np.zeros_like(beyond), np.zeros_like(beyond)
-        cycle = np.minimum(np.floor(beyond / length), self.repeats - 1)
-        into_cycle = np.minimum(beyond - cycle * length, length)
+        cycle = np.minimum(np.floor(beyond / length + 1e-9), self.repeats - 1)
+        into_cycle = np.clip(beyond - cycle * length, 0, length)
         backwards = (self.mode == MIRROR) & (cycle % 2 == 0)
         rises = cycle + 1 if self.mode == REPEAT_WITH_OFFSET else np.zeros_like(cycle)
         return np.where(backwards, into_cycle, length - into_cycle), rises

@@ -48,6 +48,10 @@ class Node:
     inherits: int = WHOLE_SCALE
     bound: Array | None = None  # its rotation in the world when the skin was bound, if the file says
 
+    @property
+    def has_pivots(self) -> bool:
+        return bool(self.shift.any() or self.pivot_offset.any() or self.scale_pivot.any())
+
 
 @dataclass(eq=False)
 class Clip:

@@ -19,7 +19,7 @@ from .loading import FBX_ADDON, GLTF_ADDON, call, enable, key_step, retime
 
 
 def contents() -> Counter[str]:
-    """How many the scene has of each thing that a file may not hold."""
+    """Count how many the scene has of each thing that a file may not hold."""
     objects = list(bpy.context.scene.objects)
     found = Counter(obj.type.lower() for obj in objects if obj.type in ("MESH", "CAMERA", "LIGHT"))
     bones = [bone for obj in objects if obj.pose for bone in obj.pose.bones]
@@ -32,7 +32,7 @@ def contents() -> Counter[str]:
 
 
 def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
-    """Also any warnings."""
+    """Export into a scratch folder, and return the file and any warnings."""
     enable(FBX_ADDON)
     scene, actions = bpy.context.scene, list(bpy.data.actions)
     playing = {user.animation_data.action for user in _users() if user.animation_data}
@@ -76,16 +76,19 @@ def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
 
 
 def to_gltf(folder: Path, takes: list[str]) -> Gltf:
-    """`takes` are the names that an imported FBX gave its takes."""
+    """Export into a scratch folder, and return the file. `takes` are the names of an imported FBX's takes."""
     enable(GLTF_ADDON)
     options: dict[str, Any] = dict.fromkeys(("export_extras", "export_cameras", "export_lights"), True)
     # The exporter samples whole frames, and misreads a rate that is not whole. So it gets one key to a frame, at a
     # whole rate, and the times are put right afterwards.
     render, step = bpy.context.scene.render, key_step()
     stretch, render.fps_base, shift = render.fps_base, 1.0, 0.0
+    # The exporter puts frame 0 at time 0. A take starts on frame 1, so a loop would last a frame too long.
+    start = min((action.curve_frame_range[0] for action in bpy.data.actions), default=0.0)
+    lead = min(start, 1.0) * stretch / render.fps
     if bpy.data.actions and all(track.mute for track in _tracks(_users())):
         step = step if step < 0.9995 else 1.0
-        first = min(action.curve_frame_range[0] for action in bpy.data.actions) / step
+        first = start / step
         shift, stretch = math.ceil(first - FRAME_TOLERANCE) - first, stretch * step
         retime(1 / step, shift)
     for action in bpy.data.actions:  # or the frame after a last key that falls between two is left out
@@ -96,8 +99,8 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     path = folder / "result.glb"
     call("export it", bpy.ops.export_scene.gltf, filepath=str(path), export_all_influences=True, **options)
     file = Gltf(path.read_bytes())
-    for clip in file.clips if stretch != 1 or shift > FRAME_TOLERANCE else ():
-        file.shift(clip, -shift * stretch / render.fps, stretch)
+    for clip in file.clips:
+        file.shift(clip, -shift * stretch / render.fps - lead, stretch)
     return file
 
 
@@ -110,7 +113,10 @@ def _tracks(users: Iterable[Any]) -> list[Any]:
 
 
 def _stash(takes: list[str]) -> bool:
-    """Put each imported action on a track named after its take, by which the exporter joins them again."""
+    """Put each imported action on a track named after its take, by which the exporter joins them again.
+
+    Return whether there was any.
+    """
     stashed = False
     for user in _users():
         for take in takes if user.animation_data else ():
