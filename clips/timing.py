@@ -29,7 +29,7 @@ def trim(take: Take, rows: slice) -> Take:
 
 
 def resample(take: Take, rate: float) -> Take:
-    """Return the take at another rate, with frames numbered from 1.
+    """Return the take at another rate. Each new row has the number of the old frame that it falls on or between.
 
     Motion that is too fast for the new rate is filtered out. A loop is stretched by under half a frame, so that it
     still ends on its first pose.
@@ -44,7 +44,8 @@ def resample(take: Take, rate: float) -> Take:
     local = loop.beyond(take.local, np.arange(-margin, len(take) + margin)) if loop else take.local
     rotations = unit(resampled(quat.continuous(local.rotations), rows + margin))
     positions = resampled(local.positions, rows + margin)
-    return replace(take, local=Pose(rotations, positions), frames=np.arange(len(rows)) + 1.0, rate=rate, unkeyed=None)
+    frames = take.frames[0] + rows * (take.frames[-1] - take.frames[0]) / (len(take) - 1)
+    return replace(take, local=Pose(rotations, positions), frames=frames, rate=rate, unkeyed=None)
 
 
 def new_rows(count: int, step: float, period: int | None = None) -> Array:
