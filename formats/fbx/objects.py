@@ -69,6 +69,12 @@ class Objects:
             total.set(np.int32(total.value(0) + 1))
         return number
 
+    def remove(self, number: int) -> None:
+        """Take out an object that has no connections left."""
+        self[number].removed = True
+        for owner in (self.form.root.find("Definitions"), self._definition(self[number].name) or Element("")):
+            owner.find("Count").set(np.int32(owner.find("Count").value(1) - 1))
+
     def connect(self, source: int, target: int, at: str = "") -> None:
         connection = Element("C", "OP", source, target, at) if at else Element("C", "OO", source, target)
         self._connection_list.add(connection)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from copy import copy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -35,16 +36,24 @@ class Gltf:
         self.warnings: list[str] = []
         with well_formed("glTF"):
             self.container = Container(data, path)
-            self.json, self._accessors = self.container.json, Accessors(self.container)
-            self.nodes = _read_nodes(self.json)
-            self._array, self._keys_read = cache(self._accessors.read), 0
-            self._times = cache(lambda index: self._array(index).reshape(-1))
-            animations = self.json.get("animations", [])
-            names = unique_names([str(each.get("name") or f"Anim_{index}") for index, each in enumerate(animations)])
-            self._animations = {
-                self._read_clip(name, animation): animation for name, animation in zip(names, animations)
-            }
-            self.clips = list(self._animations)
+            self._index()
+
+    def _index(self) -> None:
+        self.json, self.accessors = self.container.json, Accessors(self.container)
+        self.nodes = _read_nodes(self.json)
+        self._array, self._keys_read = cache(self.accessors.read), 0
+        self._times = cache(lambda index: self._array(index).reshape(-1))
+        animations = self.json.get("animations", [])
+        names = unique_names([str(each.get("name") or f"Anim_{index}") for index, each in enumerate(animations)])
+        self._animations = {self._read_clip(name, animation): animation for name, animation in zip(names, animations)}
+        self.clips = list(self._animations)
+
+    def reread(self) -> Gltf:
+        """Return a new object for the file as it now stands, whose nodes and clips show the changes made to it."""
+        file = copy(self)
+        with well_formed("glTF"):
+            file._index()
+        return file
 
     @classmethod
     def read(cls, path: Path) -> Gltf:
@@ -68,14 +77,14 @@ class Gltf:
     def _store(self, clip: Clip, channel: Channel, curve: Curve) -> None:
         animation = self._animations[clip]
         samplers, target = animation["samplers"], {"node": channel[0], "path": channel[1]}
-        buffer = self._accessors.buffer_of(samplers[0]["output"])
+        buffer = self.accessors.buffer_of(samplers[0]["output"])
         entry = next((each for each in animation["channels"] if each["target"] | target == each["target"]), None)
         if entry is None:
             animation["channels"].append(entry := {"sampler": len(samplers), "target": target})
             samplers.append({})
         elif sum(each["sampler"] == entry["sampler"] for each in animation["channels"]) > 1:
             samplers.append(dict(samplers[entry["sampler"]]))
-            self._accessors.users.update([samplers[-1]["input"], samplers[-1]["output"]])
+            self.accessors.users.update([samplers[-1]["input"], samplers[-1]["output"]])
             entry["sampler"] = len(samplers) - 1
         sampler, values = samplers[entry["sampler"]], curve.values
         if curve.modes[0] != _MODES[sampler.get("interpolation", "LINEAR")]:
@@ -83,9 +92,9 @@ class Gltf:
         if curve.modes[0] == CUBIC:
             values = np.stack([curve.arriving, values, curve.leaving], 1).reshape(-1, values.shape[1])
         if channel not in clip.curves or len(curve.times) != len(clip.curves[channel][0].times):
-            sampler["input"] = self._accessors.write(sampler.get("input"), curve.times[:, None], buffer)
+            sampler["input"] = self.accessors.write(sampler.get("input"), curve.times[:, None], buffer)
         values = np.roll(values, -1, 1) if channel[1] == ROTATION else values
-        sampler["output"] = self._accessors.write(sampler.get("output"), values, buffer)
+        sampler["output"] = self.accessors.write(sampler.get("output"), values, buffer)
 
     def shift(self, clip: Clip, seconds: float, stretch: float = 1.0) -> None:
         """Multiply a clip's times by `stretch`, and then add `seconds`."""
@@ -94,11 +103,11 @@ class Gltf:
             for sampler in self._animations[clip]["samplers"]:
                 old = sampler["input"]
                 if old in moved:  # samplers that shared their times still do
-                    self._accessors.users.update({old: -1, moved[old]: 1})
+                    self.accessors.users.update({old: -1, moved[old]: 1})
                 else:
-                    times = self._accessors.read(old) * stretch + seconds
+                    times = self.accessors.read(old) * stretch + seconds
                     times[times < 1e-6] = 0
-                    moved[old] = self._accessors.write(old, times, self._accessors.buffer_of(old))
+                    moved[old] = self.accessors.write(old, times, self.accessors.buffer_of(old))
                 sampler["input"] = moved[old]
 
     def contents(self) -> Counter[str]:
