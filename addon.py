@@ -9,7 +9,7 @@ from functools import partial
 import bpy
 
 from . import cli, operators, ui
-from .scene.stored import marker_rows, records
+from .scene.stored import marker_rows, records, retarget_map
 
 _undo: list[Callable[[], object]] = []
 
@@ -20,7 +20,7 @@ def register() -> None:
     if not bpy.app.binary_path:  # the bpy module crashes or hangs at exit while a class is registered
         atexit.register(unregister)
         _undo.append(partial(atexit.unregister, unregister))
-    for cls in (*records.CLASSES, *marker_rows.CLASSES, *operators.CLASSES, *ui.CLASSES):
+    for cls in (*records.CLASSES, *marker_rows.CLASSES, *retarget_map.CLASSES, *operators.CLASSES, *ui.CLASSES):
         bpy.utils.register_class(cls)
         _undo.append(partial(bpy.utils.unregister_class, cls))
     # The groups have no methods: bpy 4.2 never lets go of one, and would crash at exit if it led back to `bpy`.
@@ -28,6 +28,7 @@ def register() -> None:
         (bpy.types.Object, "bonesetter", records.BonesetterRecord),
         (bpy.types.Scene, "bonesetter", operators.BonesetterSettings),
         (bpy.types.Scene, "bonesetter_markers", marker_rows.BonesetterMarkers),
+        (bpy.types.Scene, "bonesetter_retarget", retarget_map.BonesetterRetarget),
     ):
         setattr(owner, name, bpy.props.PointerProperty(type=group))
         _undo.append(partial(delattr, owner, name))

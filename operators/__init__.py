@@ -5,7 +5,7 @@ Blender reads the annotations in these modules as properties, so they do without
 
 import bpy
 
-from . import bvh, faults, keypoints, markers, polish, repair_range, reviewing, targets
+from . import bvh, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets
 from .settings import BonesetterSettings
 from .tools import OPERATORS as TOOL_OPERATORS
 
@@ -14,7 +14,7 @@ CLASSES = (
     *TOOL_OPERATORS,
     *(
         value
-        for module in (bvh, faults, keypoints, markers, polish, repair_range, reviewing, targets)
+        for module in (bvh, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets)
         for value in vars(module).values()
         if isinstance(value, type) and issubclass(value, bpy.types.Operator) and value.__module__ == module.__name__
     ),

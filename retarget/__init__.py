@@ -2,5 +2,6 @@
 
 from .bone_map import BoneMap, Match
 from .pipeline import Retargeted, find_map, retarget
+from .recognition import UnmatchedSkeleton
 
-__all__ = ["BoneMap", "Match", "Retargeted", "find_map", "retarget"]
+__all__ = ["BoneMap", "Match", "Retargeted", "UnmatchedSkeleton", "find_map", "retarget"]

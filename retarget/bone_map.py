@@ -37,6 +37,17 @@ class BoneMap:
                 raise BonesetterError(f"The map names the {match.part} twice.")
         return cls(matches, tuple(doubts))
 
+    def with_sides_swapped(self) -> BoneMap:
+        """Return the map with the character's left and right exchanged, which also turns it to face the other way."""
+        rows = {match.part: match for match in self.matches}
+        swapped = []
+        for part in PARTS:
+            side, _, name = part.partition(" ")
+            twin = f"{SIDES[1 - SIDES.index(side)]} {name}" if side in SIDES else part
+            source, target = rows[part].source if part in rows else "", rows[twin].target if twin in rows else ""
+            swapped += [Match(part, source, target)] if source or target else []
+        return BoneMap((*swapped, *(match for match in self.matches if match.part == OTHER)), self.doubts)
+
     def parts(self, skeleton: Skeleton, who: str) -> Parts:
         """Return each part's bone in the "take" or the "character", or raise if they do not make up a body."""
         names = {match.part: match.source if who == "take" else match.target for match in self.matches}

@@ -37,14 +37,18 @@ class Figure:
             np.array([[parts[f"{side} {part}"] for part in limb] for side in SIDES]) for limb in (LEG, ARM)
         )
         self.limbs = [self._limb(joints, twin) for joints, twin in zip((*self.legs, *self.arms), (1, 0, 3, 2))]
-        self.hub = shape.common_ancestor(parts["hips"], parts["chest"])
-        movable = np.flatnonzero(shape.skeleton.lineage[:, self.hub] & shape.skeleton.can_move)
-        self.mover = int(movable[-1]) if len(movable) else None  # the hips, or what carries them if they cannot move
-        self.spine = [parts["hips"], *shape.chain(self.hub, parts["chest"])[1:]]
         self.rests_standing = shape.rests_standing(self.legs, self.arms)
         self.four_legged = is_four_legged(shape, self.legs, self.arms)
         self.feet = self.limbs if self.four_legged else self.limbs[:2]  # the limbs that it stands on
         self.unit = float(np.mean([self._length(limb) for limb in self.feet]))  # a leg, in the file's units
+        self.pelvis = shape.pelvis(parts["hips"], parts["chest"], self.unit)
+        self.hub = self.pelvis[0]  # the bone that the whole body hangs from
+        movable = np.flatnonzero(shape.skeleton.lineage[:, self.hub] & shape.skeleton.can_move)
+        self.mover = int(movable[-1]) if len(movable) else None  # the hips, or what carries them if they cannot move
+        self.spine = [
+            parts["hips"],
+            *(bone for bone in shape.chain(self.hub, parts["chest"]) if bone not in self.pelvis),
+        ]
         # A take may move in a world whose up is not that of its rest pose.
         resting_up = _snapped(unit(-self._downward(shape.rest)))
         up = resting_up if is_character and self.rests_standing else self._up_in_motion(resting_up)

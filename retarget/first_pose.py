@@ -9,12 +9,14 @@ import numpy as np
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, dot, norm, reject, unit
+from ..motion.limbs import Limb
 from ..motion.series import smoothstep
-from .figure import Figure, frame
+from .figure import LEFT, Figure, frame
 from .neutral import limb_axes
 from .parts import FINGERS
 
 LEAST_BEND = 0.02  # radians: a limb is never quite straight, so that it always knows which way to bend
+_MOST_FOLDED = 2.8  # radians, for an animal
 _PLANE_SHOWS = (0.1, 0.55)  # the sines of a bend between which its plane takes over from the bone's own hinge
 _OVEREXTENDS = (0.5, 0.9)  # radians: a bend that is no greater may be backwards
 
@@ -59,7 +61,7 @@ def first_rotations(pairing: Pairing, others: list[tuple[int, int]]) -> Turns:
 def _trunk(pairing: Pairing) -> Turns:
     source, target = pairing.source, pairing.target
     both = (source, target)
-    turns = dict.fromkeys(target.shape.chain(target.hub, target.parts["hips"]), pairing.turn_of(source.parts["hips"]))
+    turns = dict.fromkeys(target.pelvis, pairing.turn_of(source.parts["hips"]))
     turns = (
         _along(pairing, source.spine, target.spine, [each.middle(each.arms, each.idle_world)[0] for each in both])
         | turns
@@ -123,8 +125,22 @@ def _paw_limb(pairing: Pairing, number: int) -> Turns:
     """An animal keeps its own stance, and its legs swing from there."""
     own, theirs = pairing.source.limbs[number], pairing.target.limbs[number]
     feet = [list(limb.path[limb.path.index(limb.end) :]) for limb in (own, theirs)]
-    turns = {bone: pairing.turn_of(match) for match, bone in zip(own.joints, theirs.joints)}
+    across = LEFT if number < 2 else -LEFT  # a knee points forward, and an elbow back
+    upper_turn = pairing.turn_of(own.upper)
+    flexing = _bend(own, pairing.motion, quat.rotate(upper_turn, across)) - _bend(own, pairing.source_neutral, across)
+    top, middle, end = pairing.target_neutral.positions[0, list(theirs.joints)]
+    hinge = unit(cross(unit(middle - top), unit(end - middle)) + 0.02 * across)
+    standing = _bend(theirs, pairing.target_neutral, hinge)
+    flexing = np.clip(standing + flexing, LEAST_BEND, _MOST_FOLDED) - standing
+    turns = {theirs.upper: upper_turn, theirs.lower: quat.multiply(upper_turn, quat.exp(np.outer(flexing, hinge)))}
     return turns | {bone: pairing.turn_of(match) for match, bone in zip(*feet)}
+
+
+def _bend(limb: Limb, world: Pose, hinge: Array) -> Array:
+    """Return a limb's bend (frames,) in radians from straight, negative if it is against the hinge's direction."""
+    top, middle, end = (world.positions[:, bone] for bone in limb.joints)
+    normal, cosine = cross(middle - top, end - middle), dot(middle - top, end - middle)
+    return np.arctan2(np.where(cosine < 0, norm(normal), dot(normal, hinge)), cosine)
 
 
 def _collar_and_toes(pairing: Pairing, side: int) -> Turns:

@@ -13,7 +13,7 @@ _HINTS = {
     "lower": "shin|calf|knee|lowerleg|leglower|forearm|lowerarm|armlower|elbow",
     "end": "foot|ankle|hand|wrist",
     "twist": "twist|roll",
-    "head": "head",
+    "head": "(?<!fore)head",
     "neck": "neck|head",
     "tail": "tail",
     "accessory": "hair|skirt|cape|cloak|coat|cloth|dress|sleeve|ribbon|wing|breast|bust|weapon|pole|target",

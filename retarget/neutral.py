@@ -85,7 +85,7 @@ def _upright_trunk(figure: Figure) -> dict[int, Array]:
         rows = standing >= ranked(standing, 0.8)
         return dict(enumerate(quat.mean(quat.relative(body[rows, None], world.rotations[rows]))))
     upright = np.maximum(trunk[:, 1], 0.05) ** 8
-    bones = shape.chain(figure.hub, parts["hips"]) + shape.chain(figure.hub, parts["chest"])
+    bones = figure.pelvis + figure.spine
     turns = {
         bone: _aligning((_seen_from(world, bone, trunk, upright), _seen_from(world, bone, left, upright)), (UP, LEFT))
         for bone in bones

@@ -17,6 +17,10 @@ _CLEAR_SIDES = 0.3  # of a vote on which side is the left
 _RIVAL = 0.75  # of a limb's merit: another pair with as much could be the limb
 
 
+class UnmatchedSkeleton(BonesetterError):
+    """A skeleton lacks a part that retargeting needs, or its shape does not show where that is."""
+
+
 def find_parts(shape: Shape, who: str) -> tuple[Parts, list[str]]:
     """Return the bone of each part, and a sentence for each doubt. `who` is "take" or "character"."""
     doubts: list[str] = []
@@ -56,7 +60,7 @@ def _legs_and_arms(shape: Shape, who: str, doubts: list[str]) -> tuple[LimbPair,
     merits = {pair: _merit(shape, pair, pairs) for pair in pairs}
     ranked = sorted(pairs, key=lambda pair: -merits[pair])
     if not ranked:
-        raise BonesetterError(f"The {who} has no legs and no arms: no two chains of three bones or more are alike.")
+        raise UnmatchedSkeleton(f"The {who} has no legs and no arms: no two chains of three bones or more are alike.")
     first = ranked[0]
     # The other pair is at the other end of the trunk, where a skirt or a second pair of arms is not.
     apart = {pair: _distance(shape, first, pair) / min(first.length, pair.length) for pair in ranked[1:]}
@@ -66,7 +70,7 @@ def _legs_and_arms(shape: Shape, who: str, doubts: list[str]) -> tuple[LimbPair,
     if not others:
         has_arms = _named(shape, first, "arm") > _named(shape, first, "leg") or _has_fingers(shape, first)
         tops = " and ".join(names[path[0]] for path in first.paths)
-        raise BonesetterError(f"The {who} has no {'legs' if has_arms else 'arms'}: its only limbs start at {tops}.")
+        raise UnmatchedSkeleton(f"The {who} has no {'legs' if has_arms else 'arms'}: its only limbs start at {tops}.")
     chosen = sorted([first, others[0]], key=lambda pair: _armness(shape, pair))
     for pair in ranked:
         nearest = min(chosen, key=lambda limbs: _distance(shape, limbs, pair))
@@ -191,7 +195,7 @@ def _head_and_tail(shape: Shape, hind: LimbPair, fore: LimbPair) -> Parts:
     parts = {}
     if (neck := likeliest([fore.parent], trunk, "neck")) is not None:
         parts["head"] = _head(shape, neck)
-    holders = shape.chain(shape.common_ancestor(hind.parent, fore.parent), hind.parent)
+    holders = shape.pelvis(hind.parent, fore.parent, hind.length)
     if (tail := likeliest(holders, -trunk, "tail")) is not None and shape.skeleton.children[tail]:
         parts["tail"] = tail
     return parts

@@ -14,6 +14,7 @@ from ..motion.take import forward
 
 _SAMPLES = 120  # poses that are enough to tell how a body usually moves
 _LOPSIDED = 0.12  # limb lengths by which a joint may miss its twin's mirror image in a standing pose
+_IN_PELVIS = 0.35  # legs from the hips
 _FOLDED = 0.5  # the cosine between trunk and legs, above which the legs point at the head
 
 
@@ -57,6 +58,15 @@ class Shape:
         """Return the lowest bone that is, or is above, each of these; -1 if they are in different trees."""
         above = np.flatnonzero(self.skeleton.lineage[:, list(bones)].all(1))
         return int(above[-1]) if len(above) else -1
+
+    def pelvis(self, hips: int, chest: int, leg: float) -> list[int]:
+        """Return the bones that turn as one with the hips, topmost first. A root on the floor is not one of them."""
+        top = self.common_ancestor(hips, chest)
+        while (above := int(self.skeleton.parents[top])) >= 0 and 0.01 < self.lengths[top] / leg < _IN_PELVIS:
+            if self.anatomy.moves[top]:
+                break
+            top = above
+        return self.chain(top, hips)
 
     def rests_standing(self, legs: Array, arms: Array) -> bool:
         """Return whether the rest pose is one that a body could stand in. `legs` and `arms` are (sides, 3) bones."""

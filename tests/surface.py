@@ -12,6 +12,7 @@ MODULES = (
     "scene.ik_edit",
     "scene.keypoints",
     "scene.layers",
+    "scene.retargeting",
     "repair",
     "solvers",
     "keypoints",

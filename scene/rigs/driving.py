@@ -141,7 +141,12 @@ class _Controls:
 
 def _missing(rig: ControlRig, link: Link, part: int, pose: Pose, goal: Pose) -> Array:
     if not part:
-        return quat.log(quat.multiply(goal.rotations[:, link.bone], quat.inverse(pose.rotations[:, link.bone])))
+        now = (
+            pose.rotations[:, link.bone]
+            if link.seat is None
+            else quat.multiply(pose.rotations[:, link.column], link.seat)
+        )
+        return quat.log(quat.multiply(goal.rotations[:, link.bone], quat.inverse(now)))
     tip = rig.tips[link.bone] * link.at_tip
     wanted, now = _points(goal, link.bone, tip), _points(pose, link.bone, tip)
     if not link.on_target:

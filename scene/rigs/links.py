@@ -41,6 +41,7 @@ class Link:
     on_target: bool = False  # what arrives does so at the control's own head
     swivel: bool = False  # it swings the chain about the line from its top to its end
     spare: bool = False  # another control also poses this bone, so this one is changed only if the fault is its own
+    seat: Array | None = None  # (4,): the bone's rotation in the control's space, if it is the control that is aimed
 
     @property
     def is_ik(self) -> bool:
@@ -48,7 +49,7 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
-class _Response:
+class Response:
     """Of every column to one nudge, as shares of it."""
 
     turns: Array  # (columns, 3)
@@ -68,10 +69,12 @@ def find_links(
     """
     parents, count, below, start = body.parents, len(body.parents), lineage(body.parents), watch()
     responses = {
-        column: [_nudged(bone, column, moving, start, tips, size, watch) for moving in (False, True)]
+        column: [nudged(bone, column, moving, start, tips, size, watch) for moving in (False, True)]
         for column, (bone, _) in controls.items()
     }
-    tried = [_offer(column, controls[column][1], pair[0], pair[1], body, below) for column, pair in responses.items()]
+    tried = [
+        link_offered(column, controls[column][1], pair[0], pair[1], body, below) for column, pair in responses.items()
+    ]
     offers = sorted((link for link in tried if link is not None), key=lambda link: -(link.gains > 0.3).any(0).sum())
     bent = {column: _bent(pair[0], parents) for column, pair in responses.items()}
     links: list[Link] = []
@@ -94,7 +97,7 @@ def find_links(
         taken = {link.column for link in links if link.bone not in solved}
         links = [link for link in links if link.column in taken]
         free = {column: (controls[column][1], pair) for column, pair in responses.items() if column not in taken}
-        links += _swivel(target, free)
+        links += swivel_link(target, free)
     return sorted(links, key=lambda link: (link.swivel, -(link.gains[:, count:] > 0.3).any(0).sum(), link.bone))
 
 
@@ -109,9 +112,9 @@ def _by_merit(rivals: list[Link], below: Array, is_root: bool, in_use: bool) -> 
     return sorted(rivals, key=lambda link: (not link.is_ik, link.use, -carried(link)))
 
 
-def _nudged(
+def nudged(
     bone: Any, column: int, moving: bool, start: Pose, tips: Array, size: float, watch: Callable[[], Pose]
-) -> _Response | None:
+) -> Response | None:
     free = _LEANING * ~np.array(bone.lock_location if moving else bone.lock_rotation)
     if not free.any() or (moving and bone.bone.use_connect):
         return None
@@ -133,11 +136,11 @@ def _nudged(
     angle, length = (_MOVE, step * max(scale, 1e-6)) if moving else (step, step * size)
     own = heads[column] / length if moving else turns[column] / angle
     levers = (start.positions - start.positions[column]) / size
-    return _Response(turns / angle, heads / length, ends / length, own, levers, scale)
+    return Response(turns / angle, heads / length, ends / length, own, levers, scale)
 
 
-def _offer(
-    column: int, use: int, turn: _Response | None, move: _Response | None, body: RigBody, below: Array
+def link_offered(
+    column: int, use: int, turn: Response | None, move: Response | None, body: RigBody, below: Array
 ) -> Link | None:
     """The topmost body bone that follows the control exactly, if any does."""
     parents, count = body.parents, len(body.parents)
@@ -173,11 +176,11 @@ def _offer(
     )
 
 
-def _on_target(move: _Response | None, bone: int, chain: list[int]) -> bool:
+def _on_target(move: Response | None, bone: int, chain: list[int]) -> bool:
     return move is not None and len(chain) > 2 and bool(norm(move.levers[bone]) < 1e-3)
 
 
-def _bent(turn: _Response | None, parents: Array) -> Array:
+def _bent(turn: Response | None, parents: Array) -> Array:
     """(body bones,): those that a control's turn bends on their parents."""
     if turn is None:
         return np.zeros(len(parents), bool)
@@ -185,7 +188,7 @@ def _bent(turn: _Response | None, parents: Array) -> Array:
     return (norm(own - own[parents]) > _RIGID) & (norm(own) > _RIGID) & (norm(own - turn.own) > _RIGID)
 
 
-def _swivel(target: Link, free: dict[int, tuple[int, list[_Response | None]]]) -> list[Link]:
+def swivel_link(target: Link, free: dict[int, tuple[int, list[Response | None]]]) -> list[Link]:
     """The control that swings a limb's middle while both of its ends stay: a pole, or the top bone itself."""
     top, middle, end = target.chain[0], target.chain[1], target.chain[-1]
     options = [

@@ -1,0 +1,149 @@
+"""Key a whole take on an existing armature, as a new action. A control rig is keyed on its controls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...common.wording import listing, share_of_body
+from ...errors import BonesetterError
+from ...motion import Take
+from ...motion import quaternions as quat
+from ...motion.arrays import Array, norm
+from ...motion.take import Patch
+from ..fcurves import channels, versions
+from ..fcurves.actions import actions_of
+from ..fcurves.animation import Animation, bone_path, check_armature, check_local, live_constraints
+from ..fcurves.edits import Edit
+from ..fcurves.keys import LINEAR
+from ..rigs.body import is_control_rig
+from ..rigs.driving import drive
+from ..rigs.reading import ControlRig
+from ..rigs.unkeyed import UnkeyedRig
+from .evaluation import POSE_CHANNELS
+from .reading import Rig
+
+_CONSTANT = 1e-6  # a channel that changes by less gets one key
+_AT_REST = {
+    "location": (0, 0, 0),
+    "rotation_quaternion": (1, 0, 0, 0),
+    "rotation_euler": (0, 0, 0),
+    "rotation_axis_angle": (0, 0, 1, 0),
+    "scale": (1, 1, 1),
+}
+
+
+@contextmanager
+def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
+    """Yield a new, empty action, with the armature at rest under it.
+
+    The former action is kept in the file. It and the pose come back if the block raises, or if `keep` is false.
+    """
+    check_armature(armature)
+    check_local(armature)
+    data, bones = armature.animation_data, armature.pose.bones
+    if data is not None and data.use_tweak_mode:
+        raise BonesetterError(f"Leave NLA tweak mode on {armature.name!r} first.")
+    if data is not None and Animation(armature).stack.layer is not None:
+        raise BonesetterError(f"{armature.name!r} has a Bonesetter layer: merge or remove it first.")
+    former = (data.action, versions.slot_of(data)) if data else (None, None)
+    pose = {channel: np.empty(len(bones) * width, np.float32) for channel, width in POSE_CHANNELS.items()}
+    for channel, values in pose.items():
+        bones.foreach_get(channel, values)
+    action, finished = bpy.data.actions.new(name), False
+    try:
+        versions.assign_action(armature, action)
+        uses_nla, armature.animation_data.use_nla = armature.animation_data.use_nla, False
+        for channel, values in _AT_REST.items():
+            bones.foreach_set(channel, np.tile(np.float32(values), len(bones)))
+        armature.update_tag(refresh={"DATA"})
+        try:
+            yield action
+        finally:
+            armature.animation_data.use_nla = uses_nla
+        finished = keep
+    finally:
+        if not finished:
+            versions.assign_action(armature, *former)
+            bpy.data.actions.remove(action)
+            if data is None:
+                armature.animation_data_clear()
+            for channel, values in pose.items():
+                bones.foreach_set(channel, values)
+        armature.update_tag(refresh={"DATA", "TIME"})
+        bpy.context.view_layer.update()
+    if finished and former[0] is not None and former[0].library is None:
+        former[0].use_fake_user = True
+
+
+def resting_rig(armature: Any) -> Rig:
+    """Return the armature on one frame, for its skeleton. Call this inside `new_action`."""
+    frames = np.array([float(bpy.context.scene.frame_current)])
+    if is_control_rig(armature):
+        return ControlRig(armature, None, as_it_is=True, frames=frames)
+    return Rig(armature, frames=frames, originals=[])
+
+
+def key_take(resting: Rig, take: Take) -> list[str]:
+    """Fill the new action with a take of the resting rig's skeleton, and return any warnings."""
+    rest = take.skeleton.rest
+    turned = (quat.angle(take.local.rotations, rest.rotations) > 1e-5).any(0)
+    warnings = (
+        _drive_controls(resting, take, turned) if isinstance(resting, ControlRig) else _key_bones(resting, take, turned)
+    )
+    _hold_the_rest(resting.armature, float(take.frames[0]))
+    return warnings
+
+
+def _key_bones(resting: Rig, take: Take, turned: Array) -> list[str]:
+    armature, rest = resting.armature, take.skeleton.rest
+    moved = (norm(take.local.positions - rest.positions) > 1e-6 * norm(take.skeleton.tips).max()).any(0)
+    for bone in np.flatnonzero(turned | moved).tolist():
+        owner, values = resting.bones[bone], resting.to_channels(take.local, slice(0, 1), bone)
+        rotations = channels.from_quaternions(owner.rotation_mode, values.rotations, None, None)
+        _add_curves(owner, channels.rotation_property(owner), take.frames, rotations)
+        if moved[bone]:
+            _add_curves(owner, "location", take.frames, values.positions)
+    held = [bone.name for bone, keyed in zip(resting.bones, turned) if keyed and live_constraints(bone)]
+    return [f"Constraints on {listing(held, 4)} of {armature.name!r} act on top of the new keys."] if held else []
+
+
+def _add_curves(bone: Any, channel: str, frames: Array, values: Array) -> None:
+    """Key a channel that has no curves yet. Only what differs from a new key's defaults is written, for speed."""
+    data = bone.id_data.animation_data
+    for index, column in enumerate(values.T):
+        count = len(column) if np.ptp(column) > _CONSTANT else 1
+        path = f"{bone_path(bone.name)}.{channel}"
+        curve = versions.new_curve(data.action, versions.slot_of(data), path, index, bone.name)
+        points = curve.keyframe_points
+        points.add(count)
+        points.foreach_set("co", np.column_stack([frames[:count], column[:count]]).astype(np.float32).ravel())
+        points.foreach_set("interpolation", np.full(count, LINEAR, np.int32))
+        curve.update()
+
+
+def _hold_the_rest(armature: Any, frame: float) -> None:
+    """Give one key to each channel that another action of the armature animates, so that none of it shows through."""
+    keyed = {path for path, _ in Animation(armature).curves}
+    animated = {curve.data_path for action in actions_of(armature) for curve in versions.all_curves(action)}
+    for bone in armature.pose.bones:
+        for channel in ("location", channels.rotation_property(bone), "scale"):
+            if f"{bone_path(bone.name)}.{channel}" in animated - keyed:
+                _add_curves(bone, channel, np.array([frame]), np.array([_AT_REST[channel]], float))
+
+
+def _drive_controls(resting: ControlRig, take: Take, turned: Array) -> list[str]:
+    rig = UnkeyedRig(resting.armature, take.frames, turned)
+    every = list(range(len(turned)))
+    patch = Patch(slice(0, len(take)), take.local, every, every)
+    with Edit(rig.animation) as edit:
+        misses = drive(rig, edit, patch)[1] * turned
+    size = float(np.ptp(take.part(slice(0, 1)).world().positions[0], axis=0).max())
+    if misses.max() < 0.03 * size:
+        return []
+    (name,) = rig.take.skeleton.display_names([int(misses.argmax())], float(take.frames[0]))
+    return [f"The rig cannot reach the pose everywhere: {name} is off by up to {share_of_body(misses.max() / size)}."]

@@ -1,0 +1,75 @@
+"""Put an armature's take on another armature."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import retarget as core
+from ..errors import BonesetterError
+from ..formats.bone_map import read_map, write_map
+from ..motion import Take
+from ..retarget import BoneMap
+from .armature.new_action import key_take, new_action, resting_rig
+from .armature.reading import Rig
+from .fcurves.animation import Animation, check_armature
+from .rigs.body import is_control_rig
+from .rigs.outward import Outward
+from .rigs.reading import ControlRig
+from .tools.surroundings import skin_of
+
+__all__ = ["Retargeted", "find_map", "load_map", "retarget", "save_map"]
+
+
+class Retargeted(NamedTuple):
+    action: Any
+    bone_map: BoneMap
+    warnings: list[str]
+
+
+def retarget(source: Any, target: Any, bone_map: BoneMap | None = None) -> Retargeted:
+    """Give the target armature a new action, in which it performs what the source shows.
+
+    Without a map, one is found. The target's former action is kept, and nothing else about either armature changes.
+    """
+    take = _take_of(source, target)
+    playing = Animation(source).action
+    with new_action(target, f"{playing.name if playing else source.name} on {target.name}") as action:
+        rig = resting_rig(target)
+        outward = _outward(rig)
+        result = core.retarget(take, outward.skeleton, bone_map, skin_of(rig))
+        warnings = key_take(rig, outward.back(result.take))
+    return Retargeted(action, result.bone_map, result.warnings + warnings)
+
+
+def find_map(source: Any, target: Any) -> BoneMap:
+    """Return which bones of the source would drive which of the target, with a sentence for each doubt."""
+    take = _take_of(source, target)
+    with new_action(target, "Rest Pose", keep=False):
+        return core.find_map(take, _outward(resting_rig(target)).skeleton)
+
+
+def save_map(path: str | Path, bone_map: BoneMap) -> None:
+    """Write a map as JSON, which the command line's --map reads too."""
+    write_map(Path(path), bone_map)
+
+
+def load_map(path: str | Path) -> BoneMap:
+    """Return the map that a file holds."""
+    return read_map(Path(path))
+
+
+def _take_of(source: Any, target: Any) -> Take:
+    check_armature(source)
+    check_armature(target)
+    if source == target:
+        raise BonesetterError("The source and the target are the same armature.")
+    if is_control_rig(source):
+        rig = ControlRig(source, None, as_it_is=True, shown=True)
+        return _outward(rig).of(rig.take)
+    return Rig(source, shown=True).take
+
+
+def _outward(rig: Rig) -> Outward:
+    """Only controls can pose a chain from its far end, so a plain armature's is left as it is."""
+    return Outward(rig.take.skeleton, isinstance(rig, ControlRig))
