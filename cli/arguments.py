@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..errors import BonesetterError
+from ..formats.smpl.tracks import AXES
 from .numbers import number_between
 from .tools import add_tool_flags
 
@@ -32,6 +33,9 @@ def parser() -> argparse.ArgumentParser:
     repair = command("repair", "Repair the faults of takes or point files. Exits with 2 if any file fails.")
     _take_options(repair)
     _output_options(repair)
+    repair.add_argument(
+        "--format", choices=["bvh", "fbx", "glb", "gltf", "blend"], help="of the takes in an output folder"
+    )
     repair.add_argument("--faults", type=Path, metavar="FILE", help="JSON list of the bones and frames to repair")
     repair.add_argument("--solver", choices=["auto", "two-bone", "iterative"], default="auto", help="the IK solver")
     repair.add_argument(
@@ -70,11 +74,23 @@ def _fit_options(command: argparse.ArgumentParser) -> None:
 
 def _take_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, glTF or point files, or folders")
+    add("inputs", nargs="+", type=Path, metavar="IN", help=".bvh, .blend, .fbx, glTF, SMPL or point files, or folders")
     add("--sensitivity", type=number_between(0.25, 4), default=1.0, metavar="N", help="0.25 to 4; higher finds more")
     add("--armature", metavar="NAME", help="only this armature")
     add("--action", metavar="NAME", help="only this action")
+    add("--body-model", type=Path, metavar="FILE", help="your own SMPL model, for the exact joints of SMPL poses")
+    add(
+        "--input-up",
+        choices=AXES,
+        type=_signed_axis,
+        metavar="AXIS",
+        help="an SMPL file's up, such as z or --input-up=-y",
+    )
     _batch_options(command)
+
+
+def _signed_axis(text: str) -> str:
+    return text.upper() if text.startswith(("+", "-")) else f"+{text.upper()}"
 
 
 def _batch_options(command: argparse.ArgumentParser) -> None:
@@ -85,7 +101,7 @@ def _batch_options(command: argparse.ArgumentParser) -> None:
         metavar="FPS",
         help="the capture rate, if the file lacks it or has it wrong",
     )
-    add("--unit", choices=["m", "cm", "mm", "in"], help="of a BVH or a point file, in place of a guess")
+    add("--unit", choices=["m", "cm", "mm", "in"], help="of a BVH, SMPL or point file, in place of a guess")
     add("--report", type=Path, metavar="FILE", help="write a .json or .html report")
     add("--jobs", type=number_between(1, 256, int), default=1, metavar="N", help="files to work on at once")
     add("--quiet", action="store_true", help="show no progress")

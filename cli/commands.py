@@ -13,20 +13,23 @@ from ..formats.models import read_model
 from ..formats.points.file import POINTS
 from ..formats.reports import report
 from ..formats.reports.plots import PLOTS
+from ..formats.smpl import PICKLES
 from ..repair import Fault
 from .batch import Files, Process, run_batch
 from .own_outputs import sparing_raw_takes
 from .paths import TAKES, destinations, gather, guard, outputs_of
 from .points import FITS, fit_file, without_strays
+from .smpl_files import sorted_out
 from .takes import process_take
 
 FAULTS_FOUND, FAILED = 1, 2
+_INPUTS = (*TAKES, *POINTS, *PICKLES, ".json")
 
 
 def find(options: Namespace) -> int:
     if options.output is not None and options.output.suffix.lower() in TAKES + POINTS:
         raise BonesetterError(f"{options.output}: find writes a fault list, so name a .json file, or use repair.")
-    files = without_strays(dict.fromkeys(gather(options.inputs, TAKES + POINTS)), options)
+    files = without_strays(sorted_out(dict.fromkeys(gather(options.inputs, _INPUTS)), options), options)
     entries = _run(files, process_take, options, options.output)
     takes = {
         entry["file"]: list(map(Fault.from_row, entry["faults"])) for entry in entries if entry["status"] != "failed"
@@ -48,8 +51,8 @@ def find(options: Namespace) -> int:
 def repair(options: Namespace) -> int:
     if options.faults is not None:
         read_faults(options.faults)  # a broken list is one error, not one for every file
-    files = destinations(options.inputs, options.output, (TAKES + POINTS, TAKES + POINTS))
-    return _status(_run(without_strays(dict(files), options), process_take, options))
+    files = destinations(options.inputs, options.output, (_INPUTS, TAKES + POINTS))
+    return _status(_run(without_strays(sorted_out(dict(files), options), options), process_take, options))
 
 
 def fit(options: Namespace) -> int:
@@ -70,7 +73,7 @@ def _run(files: Files, process: Process, options: Namespace, fault_list: Path | 
             outputs.append((what, path))
     given = vars(options)
     inputs = [*files, *gather(given.get("learn_from") or [], TAKES)]
-    inputs += [Path(given[name]) for name in ("faults", "model") if given.get(name)]
+    inputs += [Path(given[name]) for name in ("faults", "model", "body_model") if given.get(name)]
     options.spared = guard(outputs, inputs, options.overwrite_input)
     with sparing_raw_takes([target for target in files.values() if target], options):
         return run_batch(files, process, options)

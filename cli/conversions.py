@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from ..formats.fbx.baking import baked
 from ..formats.fbx.file import Fbx
 from ..formats.gltf.container import Spared
@@ -22,14 +24,16 @@ from .blender import silenced
 _LATEST_START = 100_000  # frames; Blender's stop at about a million, and lose their fractions well before
 
 
-def load_take(take: Take, name: str, metres: float) -> None:
-    """Make a Y-up take all that Blender has loaded, at this many `metres` to its unit."""
+def load_takes(takes: dict[str, Take]) -> None:
+    """Make these takes, by name, all that Blender has loaded. They are in metres, with Y up."""
     with silenced():
-        from ..scene.armature.building import build_armature
+        from ..scene.armature.building import build_armature, fit_scene
         from ..scene.files import loading
 
         loading.clear()
-        build_armature(take.transformed(Y_UP_TO_Z_UP, metres), name)
+        for name, take in takes.items():
+            build_armature(take.transformed(Y_UP_TO_Z_UP, 1.0), name)
+        fit_scene(take.rate, np.sort(np.concatenate([take.frames for take in takes.values()])))
 
 
 def load_nodes(file: NodeFile) -> list[str]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,33 +19,18 @@ from ..formats.fbx.file import Fbx
 from ..formats.gltf import GLTF
 from ..formats.gltf.file import Gltf
 from ..formats.nodes.performance import Performance, performances
+from ..formats.smpl import SMPL_FILES
 from ..motion import Take
+from ..motion import quaternions as quat
 from ..motion.take import Patch
 from ..repair import Fault
 from ..repair.one_fault import Options
 from . import choosing, conversions, interrupts
 from .blender import require_blender, silenced
+from .open_take import OpenTake
+from .smpl_files import SmplDocument
 
 _NOT_VRMA = "It has no VRM humanoid, so it cannot become a .vrma: write a .glb."
-
-
-def _refuse_new_take(take: Take) -> None:
-    raise BonesetterError("A take in this format cannot be given another length, rate or skeleton.")
-
-
-@dataclass(frozen=True, eq=False)
-class OpenTake:
-    """One of a file's takes. It can be patched once, and only until the next is asked for."""
-
-    take: Take
-    options: Options  # with what the file itself says about repairs
-    apply: Callable[[Iterable[Patch]], None]
-    faults: list[Fault] | None  # those of a fault list that are meant for it
-    armature: str = ""  # both are empty in a format that has no names for them
-    action: str = ""
-    one_of_many: bool = False  # whether its faults have to say whose they are
-    is_spare: bool = False  # whether the take may be changed in place, as `apply` does not read it
-    replace: Callable[[Take], None] = _refuse_new_take  # stores a take of another length, rate or skeleton instead
 
 
 def needs_blender(source: Path, target: Path | None) -> bool:
@@ -55,11 +40,13 @@ def needs_blender(source: Path, target: Path | None) -> bool:
 
 def open_document(
     source: Path, target: Path | None, options: Namespace
-) -> BvhDocument | NodeDocument | BlenderDocument:
+) -> BvhDocument | NodeDocument | SmplDocument | BlenderDocument:
     if needs_blender(source, target):
         require_blender(source)
     if target is not None and target.suffix.lower() == ".vrma" and _format(source) != ".glb":
         raise BonesetterError(_NOT_VRMA)
+    if source.suffix.lower() in SMPL_FILES:
+        return SmplDocument(source, options)
     try:
         kinds: dict[str, Any] = {".bvh": BvhDocument, ".blend": BlenderDocument}
         return kinds.get(_format(source), NodeDocument)(source, options)
@@ -92,7 +79,7 @@ class BvhDocument:
             self.file.write(target)
         else:
             take = _at_rate(self.file.take(), self.options)
-            conversions.load_take(take, self.source.stem, self._metres(take))
+            conversions.load_takes({self.source.stem: take.transformed(quat.IDENTITY, self._metres(take))})
             self.warnings += conversions.save_loaded(target, Counter(), len(self.file.motion), self.options.spared)
 
     def _metres(self, take: Take) -> float:
@@ -203,7 +190,7 @@ class BlenderDocument:
 
         patches = list(patches)
         with silenced():
-            written = writing.write_patches(rig, patches, keep=False)
+            written = writing.write_patches(rig, patches, keep=False, revertible=False)
         self.warnings += [
             "The rig cannot reach the pose on frames {:g} to {:g}.".format(*rig.frames[patch.rows][[0, -1]])
             for patch, each in zip(patches, written)

@@ -12,6 +12,7 @@ from ..formats.files import check_links, identity
 from ..formats.gltf import GLTF
 from ..formats.gltf.container import Spared, sidecars
 from ..formats.reports.plots import PLOTS
+from ..formats.smpl.easymocap import is_frame
 
 Suffixes = tuple[str, ...]
 TAKES = (".bvh", ".blend", ".fbx", *GLTF)
@@ -34,12 +35,25 @@ def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -
             if file.suffix.lower() in suffixes
             and (file.is_file() or not identity(file))  # a broken link is an error of its own
             and not any(part.startswith(".") for part in file.relative_to(given).parts)
+            and (file.suffix.lower() != ".json" or is_frame(file))
             and not (outputs and is_inside(file, outputs))
         }
         if not found:
             raise BonesetterError(f"{given}: the folder holds no {', '.join(suffixes)} files.")
         files |= found
-    return files
+    return _one_for_each_take(files)
+
+
+def _one_for_each_take(files: dict[Path, Path]) -> dict[Path, Path]:
+    """Return the files with only one of each folder's EasyMocap frames. Its result is named after that folder."""
+    kept, folders = {}, set()
+    for file, below in files.items():
+        if not is_frame(file):
+            kept[file] = below
+        elif file.parent not in folders:
+            folders.add(file.parent)
+            kept[file] = below.parent.parent / f"{_real(file).parent.name}.json"
+    return kept
 
 
 def destinations(
@@ -53,7 +67,8 @@ def destinations(
     folder, (sought, suffixes) = Path(output), formats
     check_links(folder)
     files = gather(inputs, sought, folder)
-    several = len(inputs) > 1 or inputs[0].is_dir()
+    is_one_take = len(files) == 1 and is_frame(next(iter(files)))
+    several = (len(inputs) > 1 or inputs[0].is_dir()) and not is_one_take
     if (
         folder.is_dir()
         or output.endswith(("/", os.sep))
@@ -63,7 +78,7 @@ def destinations(
         return {file: folder / below.with_suffix(ending or below.suffix) for file, below in files.items()}
     if several:
         raise BonesetterError(f"{output}: several inputs need a folder for their output, not a file.")
-    return {inputs[0]: folder}
+    return dict.fromkeys(files, folder)
 
 
 def plot_path(target: Path, options: Namespace) -> Path | None:

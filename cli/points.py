@@ -32,6 +32,7 @@ from . import interrupts, workers
 from .batch import Files
 from .blender import require_blender, silenced
 from .paths import plot_path
+from .smpl_files import reads_as_smpl
 from .tools import tools_asked
 
 FITS = (".csv", ".npz", ".bvh", ".blend")
@@ -41,6 +42,7 @@ _WORTH_PROCESSES = 4000  # frames
 def without_strays(files: Files, options: Namespace) -> Files:
     """Without what a folder gave only for its ending: other tables and arrays, and points in a job for takes."""
     found = [file for file in files if file not in options.inputs and file.suffix.lower() in POINTS]
+    found = [file for file in found if not reads_as_smpl(file, files[file])]
     strays = {file for file in found if not may_hold_points(file)}
     if len(found) < len(files) and _for_skeletons(options):
         strays.update(found)

@@ -17,6 +17,7 @@ from ..formats.fault_list import faults_for, read_faults
 from ..formats.files import check_readable, check_suffix, identity
 from ..formats.points.file import POINTS
 from ..formats.reports.report import Entry, describe, merged
+from ..formats.smpl import PICKLES
 from ..formats.text import naming
 from ..motion import Take
 from ..motion.input_limits import MAX_FILE_BYTES
@@ -27,15 +28,17 @@ from ..repair.pipeline import as_example, clean
 from .documents import BlenderDocument, OpenTake, open_document
 from .paths import TAKES, gather
 from .points import process_points
+from .smpl_files import reads_as_smpl
 from .tools import ToolRun, tools_asked
 
 
 def process_take(source: Path, target: Path | None, options: Namespace) -> Entry:
     """With no target, only search."""
-    check_suffix(source, TAKES + POINTS)
-    if source.suffix.lower() in POINTS:
-        return process_points(source, target, options)
-    check_suffix(target or source, TAKES)
+    if not reads_as_smpl(source, target):
+        check_suffix(source, TAKES + POINTS + PICKLES)
+        if source.suffix.lower() in POINTS:
+            return process_points(source, target, options)
+        check_suffix(target or source, TAKES)
     listed = None
     if target is not None and options.faults is not None:
         listed = faults_for(read_faults(options.faults), source, options.only_input)

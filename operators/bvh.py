@@ -1,15 +1,67 @@
-"""The operators that bring a BVH take in and send it out."""
+"""The operators that bring a take in, and send it out as BVH."""
 
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
-from ..common.wording import count
-from ..scene import export_bvh, import_bvh
+from ..common.wording import count, listing
+from ..formats.smpl.tracks import AXES
+from ..scene import export_bvh, import_bvh, import_take
 from ..scene.armature.selection import armature_of
+from ..scene.files.importing import IMPORTED
 from .base import Verb
+
+_UNITS = {"m": "Metres", "cm": "Centimetres", "mm": "Millimetres", "in": "Inches"}
+
+
+class BONESETTER_OT_import_take(Verb, bpy.types.Operator, ImportHelper):
+    """Import a BVH take, or what a video or text-to-motion tool wrote, upright and in metres, and list its gaps"""
+
+    bl_idname = "bonesetter.import_take"
+    bl_label = "Import Take"
+
+    filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in IMPORTED), options={"HIDDEN"})
+    rate: FloatProperty(
+        name="Rate",
+        description="Frames a second. At 0 it is the file's, or the usual one for its kind",
+        min=0,
+        max=1e5,
+        soft_max=240,
+    )
+    unit: EnumProperty(
+        name="Unit",
+        description="The unit of the file's lengths",
+        items=[
+            ("AUTO", "Automatic", "Guess it from the size of the body"),
+            *((unit, name, "") for unit, name in _UNITS.items()),
+        ],
+    )
+    up: EnumProperty(
+        name="Up",
+        description="The axis that points up in the file",
+        items=[("AUTO", "Automatic", "The usual one for this kind of file"), *((axis, axis, "") for axis in AXES)],
+    )
+    # Not a FILE_PATH, whose button cannot open a second file browser from inside this one.
+    body_model: StringProperty(
+        name="SMPL Model",
+        description="The path of your own SMPL model (.npz or .pkl), for exact joints in place of an adult's",
+    )
+
+    @classmethod
+    def require(cls, context: Any) -> None:
+        """An empty scene will do."""
+
+    def run(self, context: Any) -> str:
+        armatures, warnings = import_take(
+            bpy.path.abspath(self.filepath),
+            rate=self.rate or None,
+            unit=None if self.unit == "AUTO" else self.unit,
+            up=None if self.up == "AUTO" else self.up,
+            body_model=bpy.path.abspath(self.body_model) if self.body_model else None,
+        )
+        return _announce(self, context, armatures, warnings)
 
 
 class BONESETTER_OT_import_bvh(Verb, bpy.types.Operator, ImportHelper):
@@ -28,11 +80,7 @@ class BONESETTER_OT_import_bvh(Verb, bpy.types.Operator, ImportHelper):
 
     def run(self, context: Any) -> str:
         armature, warnings = import_bvh(bpy.path.abspath(self.filepath), scale=self.scale, y_up=self.y_up)
-        for warning in warnings:
-            self.report({"WARNING"}, warning)
-        _bring_into_view(context)
-        gaps = len(armature.bonesetter.faults)
-        return f"Imported {armature.name!r}" + (f", with {count(gaps, 'gap')} listed for review" if gaps else "")
+        return _announce(self, context, [armature], warnings)
 
 
 class BONESETTER_OT_export_bvh(Verb, bpy.types.Operator, ExportHelper):
@@ -57,8 +105,20 @@ class BONESETTER_OT_export_bvh(Verb, bpy.types.Operator, ExportHelper):
         return f"Exported {armature.name!r}"
 
 
+def _announce(operator: Any, context: Any, armatures: list[Any], warnings: list[str]) -> str:
+    """Report an import's warnings, show its armatures, and return the sentence for the status bar."""
+    for warning in warnings:
+        operator.report({"WARNING"}, warning)
+    for armature in armatures:
+        armature.select_set(True)
+    _bring_into_view(context)
+    gaps = sum(len(armature.bonesetter.faults) for armature in armatures)
+    imported = f"Imported {listing([repr(armature.name) for armature in armatures], 3)}"
+    return f"{imported}, with {count(gaps, 'gap')} listed for review" if gaps else imported
+
+
 def _bring_into_view(context: Any) -> None:
-    """A take in centimetres, or one that starts far from the origin, would seem not to have arrived."""
+    """Frame the selection and the scene's range, or a take far from the origin would seem not to have arrived."""
     views: dict[str, Any] = {
         "VIEW_3D": bpy.ops.view3d.view_selected,
         "DOPESHEET_EDITOR": bpy.ops.anim.scene_range_frame,

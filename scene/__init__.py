@@ -5,6 +5,7 @@ from .armature.baking import bake
 from .faults.repairing import find_faults, repair_faults, repair_range
 from .fcurves.animation import NeedsBaking
 from .files.bvh import export_bvh, import_bvh
+from .files.importing import import_take
 from .stored.kept_poses import forget_poses, keep_pose
 from .tools.measuring import find_contacts, learn_limits
 from .tools.running import CALLS
@@ -23,6 +24,7 @@ __all__ = [
     "forget_poses",
     "ik_edit",
     "import_bvh",
+    "import_take",
     "keep_pose",
     "keypoints",
     "layers",

@@ -51,7 +51,7 @@ def attach() -> list[Callable[[], object]]:
 
 
 def _import_menu(menu: Any, context: Any) -> None:
-    menu.layout.operator("bonesetter.import_bvh", text=_IN_MENUS)
+    menu.layout.operator("bonesetter.import_take", text="Motion Capture, with Bonesetter (.bvh, SMPL)")
 
 
 def _export_menu(menu: Any, context: Any) -> None:

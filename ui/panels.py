@@ -52,7 +52,7 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
             self.draw_list(context, armature_of(context))
         except BonesetterError as error:
             paragraph(context, layout, str(error), "INFO")
-            layout.operator("bonesetter.import_bvh", icon="IMPORT")
+            layout.operator("bonesetter.import_take", icon="IMPORT")
 
     def draw_list(self, context: Any, armature: Any) -> None:
         layout: Any = self.layout

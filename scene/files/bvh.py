@@ -12,7 +12,7 @@ from ...formats.bvh.export import from_take
 from ...formats.files import check_suffix
 from ...motion import quaternions as quat
 from ...motion.input_limits import HUGE
-from ...motion.take import Y_UP_TO_Z_UP
+from ...motion.take import Y_UP_TO_Z_UP, Take
 from ..armature.building import build_armature
 from ..armature.reading import Rig
 from ..fcurves.animation import Animation
@@ -25,14 +25,18 @@ def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tu
     A value that is not a number is keyed as NaN, never as a pose, and is listed as a fault if the add-on is enabled.
     """
     file = Bvh.read(Path(path))
-    armature, take = build_armature(
-        file.take().transformed(Y_UP_TO_Z_UP if y_up else quat.IDENTITY, scale), Path(path).stem
-    )
+    take = file.take().transformed(Y_UP_TO_Z_UP if y_up else quat.IDENTITY, scale)
+    return add_take(take, Path(path).stem), file.motion.warnings
+
+
+def add_take(take: Take, name: str) -> Any:
+    """Return a new armature that plays a take, with its gaps listed as faults if the add-on is enabled."""
+    armature, take = build_armature(take, name)
     if hasattr(armature, "bonesetter"):
         animation = Animation(armature)
         for fault in find_missing(take):
             add_row(animation, fault)
-    return armature, file.motion.warnings
+    return armature
 
 
 def export_bvh(armature: Any, path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> None:

@@ -1,0 +1,285 @@
+"""What video and text-to-motion tools write becomes upright takes, and repaired parameters are written back."""
+
+import json
+import pickle
+import shutil
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import bpy
+import numpy as np
+import pytest
+from node_files import gltf_poses
+from smpl.make_fixtures import numbers
+from takes import matrices, walk, world
+
+from bonesetter import BonesetterError
+from bonesetter.formats.bvh import Bvh
+from bonesetter.formats.smpl.body_model import BodyModel
+from bonesetter.formats.smpl.file import SmplFile
+from bonesetter.formats.smpl.skeletons import BODY, HUMAN_36M, SMPL, SMPL_X, adult
+from bonesetter.formats.smpl.tracks import Told
+from bonesetter.motion import Pose
+from bonesetter.motion import quaternions as quat
+
+FIXTURES = Path(__file__).with_name("smpl")
+TO_Z_UP, TO_CAMERA = quat.exp(np.array([np.pi / 2, 0, 0])), quat.exp(np.array([np.pi, 0, 0]))
+PELVIS, X_PELVIS = np.array([0, -0.23, 0]), np.array([0, -0.35, 0])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("none.json").write_text("[]")
+
+
+@cache
+def walking(names=SMPL):
+    """The bundled walk on a T-pose: local rotations (60, joints, 4), and the pelvis's positions."""
+    take, rotations = walk().part(slice(60)), quat.identity(60, len(names))
+    source = dict(zip(take.skeleton.names, take.local.rotations.swapaxes(0, 1)))
+    rotations[:, 0], rotations[:, 3 if "spine1" in names else 7] = source["Hips"], source["Spine"]
+    for side, letter, sign in (("left", "L", -1), ("right", "R", 1)):
+        lowered = quat.exp(np.array([0, 0, sign * np.pi / 2]))
+        own = {"hip": source[f"Thigh.{letter}"], "knee": source[f"Shin.{letter}"], "ankle": source[f"Foot.{letter}"]}
+        own["shoulder"] = quat.multiply(source[f"UpperArm.{letter}"], lowered)
+        own["elbow"] = quat.multiply(quat.relative(lowered, source[f"Forearm.{letter}"]), lowered)
+        for joint, turns in own.items():
+            rotations[:, names.index(f"{side}_{joint}")] = turns
+    return rotations, take.local.positions[:, 0]
+
+
+def truth(names=SMPL):
+    """World rotation matrices and positions."""
+    (rotations, root), (parents, offsets) = walking(names), adult(names)
+    positions = np.tile(offsets, (60, 1, 1))
+    positions[:, 0] = root
+    return world(parents, Pose(rotations, positions))
+
+
+def parameters(turn=quat.IDENTITY, pelvis=PELVIS):
+    rotations, root = walking()
+    rotations = np.concatenate([quat.multiply(turn, rotations[:, :1]), rotations[:, 1:]], 1)
+    return quat.log(rotations).reshape(60, 72), quat.rotate(turn, root) - pelvis
+
+
+def dump(name, tree):
+    Path(name).write_bytes(pickle.dumps(tree))
+    return name
+
+
+def amass():
+    poses, trans = parameters(TO_Z_UP)
+    poses = np.c_[poses[:, :66], np.full((60, 90), 0.1)]
+    extras = {"marker_data": np.ones((60, 5, 3)), "labels": np.array([{"a": 1}]), "gender": b"male"}
+    np.savez("a.npz", poses=poses, trans=trans, betas=np.zeros(16), mocap_framerate=30.0, **extras)
+    return "a.npz"
+
+
+def wham(rows=slice(None)):
+    (poses, trans), (seen, near) = parameters(), parameters(TO_CAMERA)
+    track = {"pose": seen, "trans": near, "pose_world": poses, "trans_world": trans, "frame_ids": np.arange(60)}
+    return dump("a.pkl", {0: {key: values[rows] for key, values in track.items()}, 4: track})
+
+
+def smpl_x():
+    poses, trans = parameters(pelvis=X_PELVIS)
+    hands = dict.fromkeys(("left_hand_pose", "right_hand_pose"), np.full((60, 45), 0.1))
+    return dump(
+        "a.pkl", {"global_orient": poses[:, :3], "body_pose": poses[:, 3:66], "transl": trans, "betas": []} | hands
+    )
+
+
+def gvhmr_in_camera():
+    poses, trans = parameters(TO_CAMERA, X_PELVIS)
+    return dump(
+        "a.pt", {"smpl_params_incam": {"global_orient": poses[:, :3], "body_pose": poses[:, 3:66], "transl": trans}}
+    )
+
+
+def aist():
+    poses, trans = parameters()
+    return dump("a.pkl", {"smpl_poses": poses, "smpl_trans": 93 * trans, "smpl_scaling": np.array([93.0])})
+
+
+def tram():
+    poses, trans = parameters(TO_CAMERA)
+    turns = matrices(quat.exp(poses.reshape(60, 24, 3)))
+    np.save("a.npy", {"pred_rotmat": turns, "pred_trans": trans[:, None], "frame": np.arange(60)})
+    return "a.npy"
+
+
+def easymocap():
+    poses, places = parameters(TO_Z_UP, 0)
+    Path("smpl").mkdir()
+    for frame, (pose, place) in enumerate(zip(poses, places)):
+        moved = place - quat.rotate(quat.exp(pose[:3]), PELVIS)
+        person = {"id": 0, "Rh": [list(pose[:3])], "Th": [list(moved)], "poses": [[0, 0, 0, *pose[3:]]]}
+        Path(f"smpl/{frame:06}.json").write_text(json.dumps([person]))
+    return "smpl/000007.json"
+
+
+def mdm():
+    motion = np.repeat(truth()[1][None, :, :22].transpose(0, 2, 3, 1), 2, 0)
+    np.save("a.npy", {"motion": motion, "lengths": np.array([60, 41]), "text": ["walks", "stops"]})
+    return "a.npy"
+
+
+LAYOUTS = [amass, wham, smpl_x, gvhmr_in_camera, aist, tram, easymocap]
+
+
+def heads(take, names=BODY):
+    return take.world().positions[:, [take.skeleton.names.index(name) for name in names]]
+
+
+@pytest.mark.parametrize("make", LAYOUTS)
+def test_each_layout_is_the_same_upright_walk_and_takes_a_change(make):
+    file = SmplFile.read(Path(make()))
+    track = file.tracks[0]
+    assert np.allclose(heads(track.take), truth()[1][:, :22], atol=1e-6)
+    assert track.take.rate == (60 if make is aist else 30)
+    assert any("no frame rate" in warning for warning in file.warnings) == (make is not amass)
+    assert ("left_thumb3" in track.take.skeleton.names) == (make in (amass, smpl_x))
+
+    changed = track.take.patched([])
+    changed.local.rotations[10:20, [0, 4]] = quat.exp(np.array([0.3, 0.2, 0.1]))
+    changed.local.positions[15:25, 0] += 0.1
+    file.write(Path("b.npz"), {track: changed})
+    again = SmplFile.read(Path("b.npz"))
+    assert np.allclose(heads(again.tracks[0].take), heads(changed), atol=1e-6)
+    assert again.arrays.keys() == file.arrays.keys()
+    for key, old in file.arrays.items():
+        assert (again.arrays[key].shape, again.arrays[key].dtype) == (old.shape, old.dtype)
+        rows = np.r_[:10, 25:60] if old.shape[:1] == (60,) else ...
+        assert np.array_equal(again.arrays[key][rows], old[rows])
+
+
+def test_files_from_pytorch_and_joblib_are_takes():
+    poses, trans = numbers()
+    [player] = SmplFile.read(FIXTURES / "gvhmr.pt").tracks
+    assert np.allclose(player.take.local.positions[:, 0], trans + X_PELVIS)
+    [seen] = SmplFile.read(FIXTURES / "tram.npy", Told(up="+Y")).tracks
+    assert seen.take.frames.tolist() == [4, 5, 6, 7, 8, 9]
+    assert np.allclose(quat.log(seen.take.local.rotations[[0, 1, 2, 5]]).reshape(4, 72), poses, atol=1e-5)
+    assert np.isnan(seen.take.local.rotations[3:5]).all()
+
+
+def test_a_borrowed_layout_is_stood_up_and_one_who_lies_down_is_not():
+    poses, trans = parameters()
+    np.savez("a.npz", poses=poses, trans=trans)
+    file = SmplFile.read(Path("a.npz"))
+    assert "stands along +Y" in file.warnings[-1]
+    assert np.allclose(heads(file.tracks[0].take), truth()[1][:, :22])
+    lying = SmplFile.read(Path(dump("a.pkl", {"pose_world": parameters(TO_Z_UP)[0], "trans_world": trans})))
+    assert np.ptp(heads(lying.tracks[0].take)[0, :, 1]) < 0.9
+
+
+@pytest.mark.parametrize("names", [BODY, HUMAN_36M])
+def test_joint_positions_get_the_twists_that_made_them(names):
+    turns, points = truth(names)
+    np.save("a.npy", 1000 * quat.rotate(TO_Z_UP, points))
+    file = SmplFile.read(Path("a.npy"))
+    take = file.tracks[0].take
+    assert "millimetres" in file.warnings[-1]
+    assert np.allclose(heads(take, names), points, atol=1e-6)
+    assert np.allclose(take.skeleton.rest.positions[1:], adult(names)[1][1:], atol=1e-6)
+    limbs = [joint for joint, name in enumerate(names) if name.endswith(("hip", "knee", "shoulder", "elbow"))]
+    assert np.degrees(quat.angle(take.world().rotations, quat.from_matrix(turns))[:, limbs]).max() < 12
+
+
+def test_other_points_are_no_skeleton():
+    np.save("a.npy", truth(HUMAN_36M)[1][:, ::-1])
+    with pytest.raises(BonesetterError, match="are not Human3"):
+        SmplFile.read(Path("a.npy"))
+
+
+def test_the_users_model_gives_exact_joints():
+    random = np.random.default_rng(0)
+    vertices, shapes, regressor = random.normal(size=(70, 3)), random.normal(size=(70, 3, 20)), random.random((55, 70))
+    np.savez("model.npz", v_template=vertices, shapedirs=shapes, J_regressor=regressor)
+    betas = random.normal(size=10)
+    np.savez("a.npz", poses=np.zeros((2, 165)), trans=np.ones((2, 3)), betas=betas)
+    [track] = SmplFile.read(Path("a.npz"), Told(up="+Y", model=BodyModel.read(Path("model.npz")))).tracks
+    assert np.allclose(heads(track.take, SMPL_X), regressor @ (vertices + shapes[..., :10] @ betas) + 1)
+    with pytest.raises(BonesetterError, match="not an SMPL body model"):
+        BodyModel.read(Path("a.npz"))
+
+
+def test_a_data_set_is_cleaned_with_all_else_kept(run):
+    arrays = dict(np.load(amass(), allow_pickle=True))
+    good = arrays["poses"].copy()
+    arrays["poses"][30, 12:15] += 1.2
+    Path("in").mkdir()
+    np.savez_compressed("in/a.npz", **arrays)
+    dump("in/settings.pkl", {"size": 3})
+    Path("in/report.json").write_text("{}")
+    status, table, errors = run("find", "in")
+    assert (status, "left_knee" in table, "Leaving out in/settings.pkl" in errors) == (1, True, True)
+    assert run("repair", "in", "-o", "out")[0] == 0
+    before, after = zipfile.ZipFile("in/a.npz"), zipfile.ZipFile("out/a.npz")
+    assert [name for name in before.namelist() if before.read(name) != after.read(name)] == ["poses.npy"]
+    poses = np.load("out/a.npz")["poses"]
+    assert np.abs(poses - good).max() < 0.1
+    assert np.array_equal(poses[np.r_[:25, 36:60]], good[np.r_[:25, 36:60]])
+
+
+def test_skipped_frames_are_filled_and_each_person_arrives(run):
+    source = wham(np.r_[:30, 34:60])
+    status, _, errors = run("repair", source, "-o", "out", "--rate", 30)
+    assert (status, "4 frames that the tracker skipped" in errors, "no frame rate" in errors) == (0, True, False)
+    arrays = np.load("out/a.npz")
+    assert arrays["0/frame_ids"].tolist() == list(range(60))
+    assert np.allclose(arrays["0/trans_world"], arrays["4/trans_world"], atol=0.02)
+    assert "and not Person_4: --armature" in run("repair", source, "-o", "a.bvh")[2]
+    assert run("repair", source, "-o", "a.glb", "--armature", "Person_4")[0] == 0
+    assert np.allclose(gltf_poses("a.glb", BODY, np.arange(60) / 30)[..., 3], truth()[1][:, :22], atol=1e-3)
+
+
+def test_a_folder_is_converted_and_points_stay_points(run):
+    Path("in").mkdir()
+    easymocap()
+    shutil.move("smpl", "in")
+    shutil.move(mdm(), "in/text.npy")
+    np.save("in/joints.npy", truth(HUMAN_36M)[1])
+    assert run("repair", "in", "-o", "out", "--format", "bvh")[0] == 0
+    assert sorted(path.name for path in Path("out").iterdir()) == ["joints.bvh", "smpl.bvh", "text.bvh"]
+    assert run("repair", "in/smpl", "-o", "a.bvh", "--faults", "none.json")[0] == 0
+    assert np.allclose(heads(Bvh.read(Path("a.bvh")).take()), truth()[1][:, :22], atol=1e-4)
+    assert run("repair", "in", "-o", "same")[0] == 0
+    assert sorted(path.name for path in Path("same").iterdir()) == ["joints.npy", "smpl.npz", "text.npz"]
+
+
+def test_repaired_joints_are_written_back():
+    file = SmplFile.read(Path(mdm()))
+    assert [(track.name, len(track.take), track.take.rate) for track in file.tracks] == [
+        ("Sample_0", 60, 20),
+        ("Sample_1", 41, 20),
+    ]
+    changed = file.tracks[1].take.patched([])
+    changed.local.rotations[5:9, 4] = quat.exp(np.array([1.0, 0, 0]))
+    file.write(Path("b.npz"), {file.tracks[1]: changed})
+    motion = np.load("b.npz")["motion"]
+    assert np.allclose(motion[1, ..., :41].transpose(2, 0, 1), heads(changed), atol=1e-6)
+    assert np.array_equal(motion[0], file.arrays["motion"][0])
+
+
+def test_the_import_adds_each_person_upright_with_gaps_listed(blender):
+    assert bpy.ops.bonesetter.import_take(filepath=str(Path(wham(np.r_[:30, 34:60])).absolute()), rate=25) == {
+        "FINISHED"
+    }
+    first, second = bpy.data.objects["Person_0"], bpy.data.objects["Person_4"]
+    assert [len(each.bonesetter.faults) for each in (first, second)] == [1, 0]
+    assert (bpy.context.scene.render.fps, bpy.context.scene.frame_end) == (25, 60)
+    shown = np.array([second.pose.bones[name].head for name in BODY])
+    assert np.allclose(shown, quat.rotate(TO_Z_UP, truth()[1][0, :22]), atol=1e-4)
+
+
+def test_the_shared_files(run, shared):
+    cases = {"second/gvhmr-tennis.pt": (312, 22), "second/mdm-results.npy": (196, 22)}
+    cases |= {"second/human36m-17-joints.npy": (900, 17), "points/smpl-parameters.npz": (30, 24)}
+    for name, size in cases.items():
+        assert run("repair", shared / "cases" / name, "-o", "a.bvh", "--faults", "none.json")[0] == 0
+        take = Bvh.read(Path("a.bvh")).take()
+        assert (len(take), len(take.skeleton)) == size
+        assert np.median(np.diff(heads(take, ["left_ankle", "head"])[..., 1])) > 1.1
