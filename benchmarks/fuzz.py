@@ -1,6 +1,6 @@
 """Fuzz one of Bonesetter's parsers. Needs atheris. Usage: fuzz.py PARSER [libFuzzer flags]
 
-The parsers are bvh, faults, csv, trc, model, sdf, fbx (binary and ASCII) and gltf.
+The parsers are bvh, faults, csv, trc, model, sdf, fbx (binary and ASCII), gltf and smpl (every container).
 Any outcome but a result or a `BonesetterError` is a crash.
 """
 
@@ -25,6 +25,9 @@ with atheris.instrument_imports(include=["bonesetter"]):
     from bonesetter.formats.nodes.performance import performances
     from bonesetter.formats.points.tables import parse_csv, parse_trc
     from bonesetter.formats.sdf import parse_sdf
+    from bonesetter.formats.smpl.containers import read_arrays
+    from bonesetter.formats.smpl.file import SmplFile
+    from bonesetter.formats.smpl.tracks import Told
     from bonesetter.motion.take import Patch
     from bonesetter.repair import Fault
 
@@ -68,7 +71,12 @@ def rewrite(kind: type[Fbx | Gltf], text: str) -> None:
         performance.apply([Patch(slice(0, 1), take.skeleton.rest.at(None), bones, bones)])
 
 
+SMPL = [file for file in (EXAMPLES.parent / "tests" / "smpl").iterdir() if file.suffix in (".pt", ".pkl", ".npy")]
 PARSERS = {
+    "smpl": (
+        lambda text: SmplFile(read_arrays(text.encode("utf-8", "surrogateescape")), Told()),
+        [file.read_bytes().decode("utf-8", "surrogateescape") for file in SMPL],
+    ),
     "fbx": (partial(rewrite, Fbx), [FBX, as_binary(FBX)]),
     "gltf": (partial(rewrite, Gltf), [GLTF]),
     "bvh": (

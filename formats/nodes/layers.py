@@ -33,14 +33,15 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class LayerStack:
-    """The layers that are heard in one channel, lowest first. The lowest overrides all that was under it."""
+    """The layers that play in one channel, lowest first. The lowest overrides all that was under it."""
 
     layers: list[Layer]
     axes: tuple[int, ...]  # the order of the node's Euler angles
 
     def editable(self) -> Layer | None:
         """Return the layer with the most keys among those that always have a say in what plays, if any has."""
-        passed, candidates = 1.0, []
+        passed = 1.0  # the least share of a layer that those above it let through
+        candidates: list[Layer] = []
         for layer in reversed(self.layers):
             weights = np.clip(layer.percent.values / 100, 0, 1)
             own = 1.0 if layer.mode == OVERRIDE else weights.min()
@@ -94,7 +95,7 @@ class LayerStack:
         """Return what must lie under a layer for the two to give `mixed`: values, or quaternions (rows, 4)."""
         weights = layer.weights(clock)
         if layer.combines == AS_NUMBERS:
-            return (mixed - own * weights) / (1.0 if layer.mode == ADD else 1 - weights)
+            return mixed - own * weights if layer.mode == ADD else (mixed - own * weights) / (1 - weights)
         result, turn = self._turns(mixed), self._turns(own)
         if layer.mode == ADD:
             return quat.multiply(result, _part_of(turn, -weights))

@@ -58,7 +58,7 @@ class Clip:
     name: str
     curves: dict[Channel, list[Curve]]  # one for each axis, or one for all; of several layers', those to repair
     locked: dict[Channel, str] = field(default_factory=dict)  # why it cannot be changed
-    stacks: dict[Channel, LayerStack] = field(default_factory=dict)  # where more than one layer is heard
+    stacks: dict[Channel, LayerStack] = field(default_factory=dict)  # where more than one layer plays
     span: tuple[float, float] | None = None  # its first and last time, in ticks, if the file says
 
     def all_curves(self, channel: Channel) -> list[Curve]:

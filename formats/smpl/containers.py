@@ -102,10 +102,10 @@ def _as_array(value: Any, budget: Budget, depth: int = 0) -> Array | None:
         return np.array(value)
     items: list[Array] = []
     for item in value:
-        array = _as_array(item, budget, depth + 1)
-        if array is None or (items and _form(array) != _form(items[0])):
+        row = _as_array(item, budget, depth + 1)
+        if row is None or (items and _form(row) != _form(items[0])):
             return None
-        items.append(array)
+        items.append(row)
     budget.allocate(len(items) * max(item.nbytes for item in items))
     return np.stack(items)
 
