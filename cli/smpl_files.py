@@ -17,6 +17,7 @@ from ..formats.bvh.export import from_take
 from ..formats.files import check_suffix
 from ..formats.smpl import PICKLES, NoMotionError
 from ..formats.smpl.body_model import BodyModel
+from ..formats.smpl.easymocap import is_frame
 from ..formats.smpl.file import SmplFile, is_smpl_container
 from ..formats.smpl.tracks import Told, Track
 from ..formats.text import choose
@@ -37,7 +38,7 @@ def reads_as_smpl(source: Path, target: Path | None) -> bool:
     suffix = source.suffix.lower()
     if suffix in _ARRAYS:
         return (target is not None and target.suffix.lower() in TAKES) or is_smpl_container(source)
-    return suffix in (*PICKLES, ".json")
+    return suffix in PICKLES or is_frame(source)
 
 
 def sorted_out(files: dict[Path, Path | None], options: Namespace) -> dict[Path, Path | None]:
