@@ -15,9 +15,9 @@ from shared import SHARED
 
 from bonesetter.formats.points import read_points
 from bonesetter.keypoints import Recording, find_point_faults, mend_points
-from bonesetter.keypoints.noise import bridged
 from bonesetter.keypoints.repair.mending import place_of
 from bonesetter.motion.arrays import norm, unit
+from bonesetter.motion.series import bridged
 
 FILES = ("pyomeca-upper-limb.c3d", "numediart-rolling.c3d")
 KINDS = ("held", "glitch", "gap edges", "swap", "drift")

@@ -55,6 +55,15 @@ def nearest_valid(valid: Array) -> Array:
     return np.where(last < 0, np.argmax(valid, 0), last)
 
 
+def bridged(values: Array) -> Array:
+    """Return the values (frames, ...) with straight lines across their gaps. What is never known stays NaN."""
+    columns, rows = values.reshape(len(values), -1).T.copy(), np.arange(len(values))
+    for column in columns:
+        if (known := np.isfinite(column)).any():
+            column[~known] = np.interp(rows[~known], rows[known], column[known])
+    return columns.T.reshape(values.shape)
+
+
 def spline_weights(knots: Array, at: Array) -> Array:
     """The matrix (len(at), len(knots)) that evaluates the natural cubic spline through values at the knots."""
     if len(knots) == 1:

@@ -1,4 +1,4 @@
-"""Curves that stay near their values, as far as each is trusted, and bend as little as they can. There is no lag."""
+"""A smoothing spline for sampled curves (Whittaker's smoother), with weights that vary over time. It has no lag."""
 
 from __future__ import annotations
 
@@ -7,27 +7,43 @@ import numpy as np
 from .arrays import Array
 
 
-def smoothest(values: Array, trust: Array, stiffness: Array | float) -> Array:
-    """The curves x (frames, tracks, n) with the least sum of trust * (x - values)² + stiffness * (x's bend)².
+def smoothest(values: Array, trust: Array, stiffness: Array | float, drag: Array | float = 0.0) -> Array:
+    """Return the curves x (frames, tracks, n) that minimise the sum of three costs over the frames.
 
-    `trust` is (frames, tracks), as `stiffness` may be. A bend is a second difference, so the system has five bands.
+        trust * (x - values)² + stiffness * (x's second difference)² + drag * (x's first difference)²
+
+    `trust` is (frames, tracks), or has the shape of `values`. `stiffness` and `drag` are (frames, tracks), or numbers.
     """
-    count = len(values)
-    if count < 3:
+    if len(values) < 3:
         return values.copy()
-    stiff = np.pad(np.broadcast_to(stiffness, trust.shape)[1:-1].astype(float), ((2, 2), (0, 0)))
-    own = (trust + 1e-9 + stiff[:-2] + 4 * stiff[1:-1] + stiff[2:])[..., None]
-    near, far = -2 * (stiff[1:-1] + stiff[2:])[..., None], stiff[2:, :, None]
-    own, near = (np.pad(band, ((0, 2), (0, 0), (0, 0))) for band in (own, near))
-    result, factors = np.pad(values * (trust + 1e-9)[..., None], ((0, 2), (0, 0), (0, 0))), []
-    for row in range(count):
-        factors.append((first := near[row] / own[row], second := far[row] / own[row]))
-        own[row + 1] -= first * near[row]
-        near[row + 1] -= first * far[row]
-        own[row + 2] -= second * far[row]
-        result[row + 1] -= first * result[row]
-        result[row + 2] -= second * result[row]
-    result[:count] /= own[:count]
-    for row in reversed(range(count)):
-        result[row] -= factors[row][0] * result[row + 1] + factors[row][1] * result[row + 2]
-    return result[:count]
+    shape = values.shape[:2]
+    trust = trust.reshape(*shape, -1) + 1e-9
+    bending = np.zeros((shape[0] + 2, shape[1], 1))
+    bending[2:-2, :, 0] = np.broadcast_to(stiffness, shape)[1:-1]
+    moving = np.zeros((shape[0] + 1, shape[1], 1))
+    moving[1:-1, :, 0] = np.broadcast_to(drag, shape)[1:]
+    diagonal = trust + (bending[:-2] + 4 * bending[1:-1] + bending[2:] + moving[:-1] + moving[1:])
+    beside = -2 * (bending[1:-1] + bending[2:]) - moving[1:]
+    return _solve_five_bands(diagonal, beside, bending[2:], values * trust)
+
+
+def _solve_five_bands(diagonal: Array, first: Array, second: Array, right: Array) -> Array:
+    """Solve symmetric systems along the first axis by elimination. `first` and `second` lie above the diagonal."""
+    first, second = (np.broadcast_to(band, diagonal.shape).copy() for band in (first, second))
+    count = len(right)
+    for row in range(count - 1):
+        near = first[row] / diagonal[row]
+        diagonal[row + 1] -= near * first[row]
+        right[row + 1] -= near * right[row]
+        first[row] = near
+        if row + 2 < count:
+            far = second[row] / diagonal[row]
+            first[row + 1] -= near * second[row]
+            diagonal[row + 2] -= far * second[row]
+            right[row + 2] -= far * right[row]
+            second[row] = far
+    right /= diagonal
+    right[-2] -= first[-2] * right[-1]
+    for row in reversed(range(count - 2)):
+        right[row] -= first[row] * right[row + 1] + second[row] * right[row + 2]
+    return right

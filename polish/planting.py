@@ -49,10 +49,10 @@ def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice 
     return round_the_seam(analysis, rows, plant) if held else []
 
 
-def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carried: bool = False) -> Pose:
+def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carry_body: bool = False) -> Pose:
     """(rows, bones): with each limb's end still wherever its mask (frames,) holds, and the body above the floor.
 
-    If `carried`, the body's path is no surer than its feet, so it takes the move that they have in common.
+    With `carry_body`, the body's path is no surer than its feet, so it takes the move that they have in common.
     """
     if not analysis.ground.legs and not held:
         return analysis.local.at(rows)
@@ -76,7 +76,7 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carrie
         )
         depth = (floor(foot, every) - foot @ analysis.ground.up).max(1, initial=0)
         goal.positions[:, limb.end] += np.outer(envelope(depth, radius), analysis.ground.up)
-    local, world = _carried(analysis, goal, held) if carried and held else (analysis.local, analysis.world)
+    local, world = _carried(analysis, goal, held) if carry_body and held else (analysis.local, analysis.world)
     local = stand(analysis, local, world, goal, list(held), rows) if held else local.at(rows).copy()
     # Whatever else is in the floor is lifted around the feet. One that is in the air may move with it.
     ends, turns = sorted(limb.end for limb in held), analysis.anatomy.turns & ~analysis.extremities

@@ -18,6 +18,7 @@ from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, unit
+from ..motion.noise import noise_level
 from ..motion.series import moving_mean, runs
 from ..motion.take import Patch, forward
 from ..posing.easing import check_whole, edge_fade, faded
@@ -69,7 +70,8 @@ def filtered(curves: Array, cutoff: float | None) -> Array:
     frequencies = np.fft.rfftfreq(2 * len(values))
     gains = 1 / (1 + (frequencies / (_CUTOFFS if cutoff is None else np.array([cutoff]))[:, None]) ** 4)
     power = np.abs(spectrum) ** 2
-    jitter = np.median(power[frequencies > 0.33], 0) / 0.455  # the median of a squared normal value
+    deviations = noise_level(values[..., None]) / 0.6745  # the median size of a normal value
+    jitter = 2 * len(values) * deviations**2  # its power at each frequency
     risk = (1 - gains) ** 2 @ power + 2 * np.outer(gains.sum(1), jitter)
     removed = values - np.fft.irfft(spectrum * gains[risk.argmin(0)].T, axis=0)[: len(values)]
     local_power = moving_mean(np.square(removed).sum(1), 1)

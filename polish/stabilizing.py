@@ -1,13 +1,14 @@
-"""Re-solve a take that is a little wrong everywhere, as one from a phone, a webcam or a depth camera is."""
+"""Stabilize a take that is a little wrong everywhere, as one from a phone, a webcam or a depth camera is."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..analysis.contacts import contact_masks, find_contacts
-from ..analysis.jitter import jitter_of
+from ..analysis.jitter import body_trembles, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.travel import treadmill_offset
 from ..analysis.trust import Plan
@@ -16,6 +17,7 @@ from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion.arrays import Array, norm
 from ..motion.limbs import Limb
+from ..motion.noise import FEWEST_SAMPLES
 from ..motion.series import runs
 from ..motion.take import Patch
 from ..posing.easing import blended, check_whole, edge_fade
@@ -27,28 +29,39 @@ STRENGTHS = (0.1, 10.0)
 _WANDER = 15.0  # times the jitter: how far a tracker lets a standing foot stray
 
 
-def stabilize(analysis: TakeAnalysis, rows: slice | None = None, strength: float = 1.0) -> list[Patch]:
-    """At a `strength` of 1, the take's own jitter says how firm to be."""
+def stabilize(
+    analysis: TakeAnalysis, rows: slice | None = None, strength: float = 1.0, bones: Sequence[int] | None = None
+) -> list[Patch]:
+    """Return patches that remove jitter, outliers and brief swaps, and plant the feet if the whole body trembles.
+
+    At a `strength` of 1, the take's own noise says how firm to be. If `bones` are given, no other bone changes.
+    """
     rows, (low, high) = rows or slice(0, len(analysis)), STRENGTHS
     if not low <= strength <= high:
         raise BonesetterError(f"The strength must be from {low:g} to {high:g}, not {strength:g}.")
     check_whole(analysis, rows)
+    chosen = np.isin(np.arange(len(analysis.skeleton)), range(len(analysis.skeleton)) if bones is None else bones)
+    turning, moving = analysis.anatomy.turns, analysis.anatomy.moves & analysis.skeleton.can_move
+    plan = Plan(np.flatnonzero(turning & chosen).tolist(), np.flatnonzero(moving & chosen).tolist())
+    plants = chosen[turning | moving].all() and (body_trembles(analysis) or analysis.take.floor is not None)
 
     def solved(analysis: TakeAnalysis, _: Array, rows: slice) -> Pose:
-        skeleton, anatomy, margin = analysis.skeleton, analysis.anatomy, round(analysis.rate)
-        plan = Plan(*(np.flatnonzero(mask).tolist() for mask in (anatomy.turns, anatomy.moves & skeleton.can_move)))
+        margin = round(analysis.rate)
         wide = slice(max(rows.start - margin, 0), min(rows.stop + margin, len(analysis)))
-        steady = TakeAnalysis(replace(analysis.take.part(wide), local=stabilized(analysis, plan, wide, strength)))
-        steady.rate, steady.limbs, steady.ground = analysis.rate, analysis.limbs, analysis.ground
-        local = planted(steady, _standing(steady, strength * jitter_of(analysis)), slice(0, len(steady)), True)
+        local = stabilized(analysis, plan, wide, strength)
+        if plants:
+            steady = TakeAnalysis(replace(analysis.take.part(wide), local=local))
+            steady.rate, steady.limbs, steady.ground = analysis.rate, analysis.limbs, analysis.ground
+            held = _standing_feet(steady, strength * jitter_of(analysis))
+            local = planted(steady, held, slice(0, len(steady)), carry_body=True)
         inside = local.at(slice(rows.start - wide.start, rows.stop - wide.start))
         return blended(analysis.local.at(rows), inside, edge_fade(analysis, rows))
 
-    return round_the_seam(analysis, rows, solved) if len(analysis) >= 8 else []
+    return round_the_seam(analysis, rows, solved) if len(analysis) >= FEWEST_SAMPLES else []
 
 
-def _standing(analysis: TakeAnalysis, jitter: float) -> dict[Limb, Array]:
-    """The contacts in which the foot moves no further than the tracker could have made it. Any other really slides."""
+def _standing_feet(analysis: TakeAnalysis, jitter: float) -> dict[Limb, Array]:
+    """Return each leg's contacts as a mask (frames,), without those in which it slides further than jitter explains."""
     held, moving = contact_masks(analysis, find_contacts(analysis)), treadmill_offset(analysis)[:, None]
     for limb, mask in held.items():
         points = (sole(analysis.skeleton, limb, analysis.world) + moving) / analysis.size

@@ -1,111 +1,174 @@
-"""The poses nearest to the steady course of what was measured.
+"""Stabilize a skeleton: denoise its joints' paths, and turn each bone to follow them.
 
-Where a joint is and how its bone is twisted go wrong apart, so each has its own course and its own trust. The solve
-then gives the bones back their lengths and their limits.
+A tracker gets a joint's place and its bone's twist wrong independently, so each is filtered apart. Each bone is then
+fitted to its own joints in closed form, so the work grows only as the number of bones does.
 """
 
 from __future__ import annotations
 
+from itertools import chain
+
 import numpy as np
 
 from ..analysis.acceleration import jolts
-from ..analysis.jitter import JITTERY, jitter_of, steady_course, stride_at
+from ..analysis.jitter import JITTERY, body_trembles, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan
-from ..motion import Pose
+from ..motion import Pose, Skeleton
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, norm, reject, unit
+from ..motion.arrays import Array, cross, dot, norm, reject, unit
+from ..motion.denoising import PATH_STRENGTH, denoise_body, denoise_tracks
+from ..motion.limbs import Limb
+from ..motion.noise import stride_at
 from ..motion.series import envelope, moving_mean, smoothstep
 from ..motion.take import forward
-from ..solvers.between import aim
-from ..solvers.terms import Facings, Places, Term
-from .clearing import even
 from .problem import PoseProblem
 
-_PLACE, _FACING = 0.02, 0.25  # body sizes and radians: how well the two courses are known
+_SMALL_BONE = 0.08  # body sizes: a bone that reaches no further is filtered in its parent's space
+_SHORT_LEVER = 0.03  # body sizes: a joint this near a bone's head says as much of its direction as its rotation does
+_AXIS_LENGTH = 0.4  # body sizes: a rotation is filtered as the tips of two axes of this length
+_STRAIGHT = 0.25  # radians of bend, below which the side that a limb bends to is mostly noise
 _SNAP = 0.6  # radians by which a turn differs from the one before it, at 30 frames a second
-_SHORT = 0.08  # body sizes: a bone that reaches no further is steadied on its parent
-_PATH = 0.4  # of the strength: the body's path has less slow error than a limb has
+_FASTEST_TURN = 0.9  # radians in such a frame
+_BATCH = 200_000  # rotations that are filtered at once, which bounds the memory
 
 
 def steadied(analysis: TakeAnalysis, plan: Plan, local: Pose, strength: float) -> Pose:
-    """`local` (frames, bones) is a run of frames. Only the plan's turned and moved bones change."""
-    skeleton, anatomy, size, rate = analysis.skeleton, analysis.anatomy, analysis.size, analysis.take.rate
-    seen, local = forward(skeleton.parents, local), local.copy()
-    small = [bone for bone in plan.unknown_rotation if anatomy.reach[bone] < _SHORT * size]
-    large = [bone for bone in plan.unknown_rotation if bone not in small]
+    """Return a run of poses (frames, bones) without jitter and outliers. Only the plan's unknown channels change."""
+    skeleton, size, rate = analysis.skeleton, analysis.size, analysis.take.rate
+    is_small = analysis.anatomy.reach < _SMALL_BONE * size
+    for limb in analysis.limbs:
+        is_small |= skeleton.lineage[skeleton.children[limb.end]].any(0)
+    small = [bone for bone in plan.unknown_rotation if is_small[bone]]
+    large = [bone for bone in plan.unknown_rotation if not is_small[bone]]
+
+    fit = PoseProblem(skeleton, plan, local.copy(), forward(skeleton.parents, local), size)
     paths = local.positions[:, plan.unknown_position] / size
-    local.positions[:, plan.unknown_position] = steady_course(paths, rate, _PATH * strength, shared=False) * size
-    local.rotations[:, small] = _steady_rotations(local.rotations[:, small], rate, strength)
-    if not large:
-        return local
-    fit, hub = PoseProblem(skeleton, plan, local, seen, size, analysis.hinges), int(anatomy.hubs[large[0]])
-    (bones, offsets), tracked = _markers(analysis, large), strength * jitter_of(analysis) > JITTERY
-    points = seen.positions[:, bones] + quat.rotate(seen.rotations[:, bones], offsets) - seen.positions[:, [hub]]
-    points = steady_course(points / size, rate, strength) * size + fit.world(hub).positions[:, None]
-    facings = _steady_rotations(seen.rotations[:, large], rate, strength)
-    for column, bone in enumerate(large):
-        if len(own := np.flatnonzero(bones == bone)) == 1:
-            span = points[:, own[0]] - fit.world(bone).positions
-            facings[:, column] = aim(facings[:, column], offsets[own[0]], span)
-        fit.face(bone, facings[:, column])
-        if tracked and bone != hub and len(own) == 1:
-            local.rotations[:, bone] = _unwound(
-                local.rotations[:, bone], skeleton.rest.rotations[bone], offsets[own[0]]
-            )
-            facings[:, column] = fit.world(bone).rotations
+    fit.local.positions[:, plan.unknown_position] = denoise_tracks(paths, rate, PATH_STRENGTH * strength) * size
+    fit.local.rotations[:, small] = _denoise_rotations(local.rotations[:, small], rate, strength)
+    for hub in np.unique(analysis.anatomy.hubs[large]):
+        _steady_body(analysis, fit, [bone for bone in large if analysis.anatomy.hubs[bone] == hub], strength)
+    fit.solve()  # with nothing to reach, this only keeps the limits
+    return fit.local
 
-    def terms(rows: Array) -> list[Term]:
-        return [
-            Places(bones, points[rows], even(points[rows], 1 / _PLACE), offsets),
-            Facings(np.array(large), facings[rows], even(facings[rows], 1 / _FACING)),
-        ]
 
-    fit.weigh_apart(np.arange(len(points)), terms, large, [], 2)
+def _steady_body(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], strength: float) -> None:
+    """Pose one body's large bones along the denoised paths of its joints."""
+    size, rate, hub = analysis.size, analysis.take.rate, int(analysis.anatomy.hubs[bones[0]])
+    ends = {bone: _lever_ends(analysis, bone) for bone in bones}
+    joints = list(dict.fromkeys(chain(bones, *ends.values())))
+    measured = _heads_and_tips(fit.skeleton, fit.seen)[:, joints] / size
+    centre = measured.mean(1, keepdims=True)
+    points, believed = denoise_body(measured - centre, rate, strength)
+    paths = dict(zip(joints, points.swapaxes(0, 1)))
+
+    rotations = fit.local.rotations[:, bones]
+    if strength * jitter_of(analysis) > JITTERY and body_trembles(analysis):
+        long = [index for index, bone in enumerate(bones) if bone != hub and len(ends[bone]) == 1]
+        rotations[:, long] = _untwisted(rotations[:, long], fit.skeleton, np.array(bones)[long])
+    fit.local.rotations[:, bones] = _denoise_rotations(rotations, rate, strength, believed[:, : len(bones)])
+
+    start = forward(fit.skeleton.parents, fit.local)
+    places = _heads_and_tips(fit.skeleton, start) / size
+    limbs = {limb.upper: limb for limb in analysis.limbs if set(limb.joints) <= set(joints)}
+    for bone in filter(ends.get, bones):
+        levers = quat.unrotate(start.rotations[:, [bone]], places[:, ends[bone]] - places[:, [bone]])
+        spans = np.stack([paths[end] - paths[bone] for end in ends[bone]], 1)
+        fit.face(bone, _turned_along(fit.world(bone).rotations, levers, spans))
+        if limb := limbs.get(bone):
+            _roll_into_bend(fit, limb, paths[limb.end] - paths[limb.lower])
+    fit.local.rotations[:, bones] = _spread_snaps(fit.local.rotations[:, bones], stride_at(rate))
+
+    if hub in bones and hub in fit.plan.unknown_position:
+        # The body's centre is steadier than the hips, whose errors the legs and the spine partly undo.
+        head = (denoise_tracks(centre, rate, PATH_STRENGTH * strength)[:, 0] + paths[hub]) * size
+        parent = fit.parent_world(hub)
+        fit.local.positions[:, hub] = quat.unrotate(parent.rotations, head - parent.positions)
+
+
+def _heads_and_tips(skeleton: Skeleton, world: Pose) -> Array:
+    """Return every bone's head and then every bone's tip (frames, 2 * bones, 3), in the world."""
+    return np.concatenate([world.positions, world.positions + quat.rotate(world.rotations, skeleton.tips)], 1)
+
+
+def _lever_ends(analysis: TakeAnalysis, bone: int) -> list[int]:
+    """Return the joints that show where a bone points, as indices into `_heads_and_tips`.
+
+    They are those that it carries rigidly, also through children that never turn, and that are not too near its head.
+    """
+    skeleton, usual = analysis.skeleton, analysis.anatomy.usual
+    rigid, offsets = [(bone, Pose(quat.IDENTITY, np.zeros(3)))], {}
+    for part, pose in rigid:
+        if not skeleton.children[part]:
+            offsets[len(skeleton) + part] = pose.positions + quat.rotate(pose.rotations, skeleton.tips[part])
+        for child in skeleton.children[part]:
+            carried = pose.carry(usual.at(child))
+            offsets[child] = carried.positions
+            if not analysis.anatomy.turns[child]:
+                rigid.append((child, carried))
+    return [end for end, offset in offsets.items() if norm(offset) > 1.5 * _SHORT_LEVER * analysis.size]
+
+
+def _turned_along(rotations: Array, levers: Array, spans: Array) -> Array:
+    """Return a bone's world rotations (frames, 4), turned so that `levers` in its own space lie along world `spans`.
+
+    Both are (frames, levers, 3). The turn is their least-squares compromise, and keeps any twist that none shows.
+    """
+    usual = levers.mean(0)
+    weights = dot(usual, usual)
+    turns = quat.log(quat.between(levers, quat.unrotate(rotations[:, None], spans)))
+    inertia = (weights.sum() + _SHORT_LEVER**2) * np.eye(3) - usual.T @ usual
+    return quat.multiply(rotations, quat.exp(weights @ turns @ np.linalg.inv(inertia)))
+
+
+def _roll_into_bend(fit: PoseProblem, limb: Limb, direction: Array) -> None:
+    """Roll a limb's upper bone so that its knee or elbow bends towards `direction` (frames, 3), and not sideways."""
+    top, middle, end = (fit.world(joint) for joint in limb.joints)
+    axis = unit(middle.positions - top.positions)
+    present, wanted = reject(unit(end.positions - middle.positions), axis), reject(unit(direction), axis)
+    angle = np.arctan2(dot(cross(present, wanted), axis), dot(present, wanted) + _STRAIGHT**2)
+    fit.face(limb.upper, quat.multiply(quat.exp(axis * angle[:, None]), top.rotations))
+
+
+def _untwisted(rotations: Array, skeleton: Skeleton, bones: Array) -> Array:
+    """Return the bones' local rotations (frames, bones, 4), with any twist of over a quarter turn folded back.
+
+    A tracker cannot see a twist, so a half turn from rest is taken for none.
+    """
+    turns, axes = quat.relative(skeleton.rest.rotations[bones], rotations), unit(skeleton.tips[bones])
+    twists = quat.twist_angle(turns, axes)
+    excess = twists * smoothstep(np.abs(twists) / (np.pi / 2) - 1)
+    backwards = dot(quat.rotate(turns, axes), axes) < -0.8  # such a bone has no twist to speak of
+    return quat.multiply(rotations, quat.exp(np.where(backwards, 0, -excess)[..., None] * axes))
+
+
+def _denoise_rotations(rotations: Array, rate: float, strength: float, believed: Array | None = None) -> Array:
+    """Return rotations (frames, bones, 4) filtered as two of their axes, which unlike a quaternion have no sign."""
+    result, together = np.empty_like(rotations), max(_BATCH // len(rotations), 16)
+    for start in range(0, rotations.shape[1], together):
+        some = np.s_[:, start : start + together]
+        axes = quat.to_matrix(rotations[some])[..., :2, :].reshape(len(rotations), -1, 6) * _AXIS_LENGTH
+        axes = denoise_tracks(axes, rate, strength, None if believed is None else believed[some])
+        first, second = unit(axes[..., :3]), unit(axes[..., 3:])
+        # They are made square about their bisector, so that neither is believed more than the other.
+        along = unit(first + second) / np.sqrt(2)
+        across = unit(first - second) / np.sqrt(2)
+        first, second = along + across, along - across
+        result[some] = quat.from_matrix(np.stack([first, second, cross(first, second)], -2))
+    return result
+
+
+def _spread_snaps(rotations: Array, stride: int) -> Array:
+    """Return rotations (frames, bones, 4) with each sudden turn spread over some frames.
+
+    Where a joint's path runs through its parent's, the bone between them snaps about, however smooth the paths are.
+    """
     for _ in range(3):
-        local.rotations[:, large] = _without_snaps(local.rotations[:, large], rate)
-    return local
-
-
-def _unwound(rotations: Array, rest: Array, along: Array) -> Array:
-    """A tracker cannot see a twist. One of over a quarter turn is folded back, so that a half turn is none."""
-    turns, along = quat.relative(rest, rotations), unit(along)
-    twist = quat.twist_angle(turns, along)
-    twist = (twist + np.pi) % (2 * np.pi) - np.pi
-    excess = twist * smoothstep(np.abs(twist) / (np.pi / 2) - 1)
-    swing = norm(quat.rotate(turns, along) - along)  # near 2 the bone points backwards, and has no twist to speak of
-    return quat.multiply(rotations, quat.exp(np.outer(-excess * (swing < 1.9), along)))
-
-
-def _without_snaps(rotations: Array, rate: float) -> Array:
-    """Where a joint's course runs through its parent's, the bone between them snaps about. That is spread out."""
-    stride = stride_at(rate)
-    snaps = jolts(rotations, stride) > _SNAP
-    if not snaps.any():
-        return rotations
-    spread = unit(moving_mean(moving_mean(quat.continuous(rotations), 2 * stride), 2 * stride))
-    return quat.slerp(rotations, spread, envelope(snaps * 1.0, 2 * stride))
-
-
-def _markers(analysis: TakeAnalysis, turning: list[int]) -> tuple[Array, Array]:
-    """Bones (points,) and offsets (points, 3) on them: where each one's children are, or else its tip."""
-    skeleton, usual = analysis.skeleton, analysis.anatomy.usual.positions
-    markers = []
-    for bone in turning:
-        below = skeleton.children[bone]
-        ends = [skeleton.tips[bone]] if len(below) not in (2, 3) else usual[below]
-        markers += [(bone, end) for end in ends if norm(end) > 0.02 * analysis.size]
-    return np.array([bone for bone, _ in markers], int), np.array([end for _, end in markers]).reshape(-1, 3)
-
-
-def _steady_rotations(rotations: Array, rate: float, strength: float) -> Array:
-    """Through two axes of each (frames, bones, 4), which have no sign to jump."""
-    if not rotations.size:
-        return rotations
-    axes = quat.to_matrix(rotations)[..., :2, :].reshape(*rotations.shape[:2], 6)
-    first, second = np.split(steady_course(axes, rate, strength, shared=False), 2, -1)
-    # Of the two, neither is to be believed more than the other.
-    along = unit(unit(first) + unit(second))
-    across = unit(reject(unit(first) - unit(second), along))
-    first, second = (along + across) / np.sqrt(2), (along - across) / np.sqrt(2)
-    return quat.from_matrix(np.stack([first, second, np.cross(first, second)], -2))
+        snaps = jolts(rotations, stride) > _SNAP
+        snaps[stride:] |= quat.angle(rotations[stride:], rotations[:-stride]) > _FASTEST_TURN
+        some = snaps.any(0)
+        if not some.any():
+            break
+        spread = unit(moving_mean(moving_mean(quat.continuous(rotations[:, some]), 2 * stride), 2 * stride))
+        rotations[:, some] = quat.slerp(rotations[:, some], spread, envelope(snaps[:, some] * 1.0, 2 * stride))
+    return rotations

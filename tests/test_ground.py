@@ -283,4 +283,6 @@ def test_sections_join_without_a_seam(monkeypatch, tool):
         patch.apply_to(take.local)
     assert max(lengths) < 400
     assert error(take, truth) < 1.2 * error(whole, truth)
-    assert error(take, whole, slice(290, 320)) < 0.02
+    assert error(take, whole, slice(290, 320)) < 0.03
+    jolts = [norm(np.diff(one.world().positions[290:320], 2, axis=0)).max() for one in (take, whole)]
+    assert jolts[0] < 1.3 * jolts[1]

@@ -90,23 +90,21 @@ def fit(
 ) -> Fitted:
     """Mend the points, align them to the template unless they already are, and solve the angles within bounds.
 
-    `subject` chooses among several bodies. With `stabilize`, the motion is solved over time, for a noisy tracker.
+    `subject` chooses among several bodies. With `stabilize`, the points are first denoised, for a noisy tracker.
     """
     check_choice("method", method, METHODS)
     recording = points if isinstance(points, Recording) else Recording.from_arrays(points)
     recording = replace(of_subject(recording, model, subject), rate=recording.rate or model.rate)
     placed, weights, notes = _placed(recording, model, stabilize)
+    if stabilize:
+        placed, weights = stabilized(placed, weights, recording.rate or 30.0)
     aligned = align(model, placed) if align_first else Aligned(model, placed, None)
     model, weights = aligned.model, weights * np.isfinite(aligned.points).all(-1)
     unseen = ~(model.tree.moves & (weights.any(0) & ~model.fixed)[:, None]).any(0)
     if unseen.all():
         raise BonesetterError("None of the model's moving points is ever seen.")
-    if stabilize and (steady := stabilized(aligned, weights, ~unseen)):
-        (solved, aligned), model = steady, steady[1].model
-    else:
-        notes += ["Not stabilized: no bone is seen for long enough to tell its noise."] * stabilize
-        solver = partial(solve_whole, mapper=mapper) if method == "whole" else solve_sequential
-        solved = solver(model, aligned.points, weights)
+    solver = partial(solve_whole, mapper=mapper) if method == "whole" else solve_sequential
+    solved = solver(model, aligned.points, weights)
     solved[:, unseen] = np.clip(0, model.tree.lower, model.tree.upper)[unseen]
     named = {dof.name: np.where(never, np.nan, values) for dof, values, never in zip(model.dofs, solved.T, unseen)}
     fitted = model.tree.posed(solved.T.astype(np.float32)).positions.transpose(2, 0, 1).astype(float)
