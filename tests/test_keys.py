@@ -13,7 +13,7 @@ from bonesetter.repair import Fault
 from bonesetter.scene.armature.reading import Rig
 from bonesetter.scene.armature.rest import decompose
 from bonesetter.scene.armature.writing import write_patches
-from bonesetter.scene.fcurves import key_buffer as draft
+from bonesetter.scene.fcurves import keys as key_arrays
 from bonesetter.scene.fcurves import versions
 from bonesetter.scene.fcurves.animation import Animation
 from bonesetter.scene.fcurves.edits import Edit
@@ -186,7 +186,7 @@ def test_a_shared_action_is_mentioned_and_other_slots_are_left_alone():
     armature, expected, bones = pair()
     twin = armature.copy()
     bpy.context.collection.objects.link(twin)
-    assert twin.name in scene.repairing.cautions(armature)[0]
+    assert twin.name in scene.faults.repairing.cautions(armature)[0]
     if versions.SLOTS:
         armature.animation_data.action_slot = armature.animation_data.action_slot.duplicate()
         before = keys(twin)
@@ -242,14 +242,15 @@ def test_solve_chain():
     )
 
 
-@pytest.mark.parametrize("few", [0.0, 1.0], ids=["whole curves", "key by key"])
-def test_both_ways_of_writing_agree_and_can_be_taken_back(monkeypatch, few):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_both_ways_of_writing_agree_and_can_be_taken_back(monkeypatch, in_place):
     def repaired(armature):
         scene.repair_faults(armature, [Fault(tuple(ARM), 41, 52), Fault(tuple(ARM), 50, 58)])
         return keys(armature)
 
     expected, armature = repaired(pair()[0]), pair()[0]
-    monkeypatch.setattr(draft, "_FEW", few)
+    if not in_place:
+        monkeypatch.setattr(key_arrays, "view_of", lambda *_, **__: None)
     before = keys(armature)
     with pytest.raises(KeyError), Edit(Animation(armature)) as edit:
         for path, first in ((UPPER, 30), (UPPER, 33), (UPPER, 36.5), ('pose.bones["Head"].scale', 30)):
@@ -289,3 +290,24 @@ def test_a_failed_edit_gives_a_sampled_curve_all_its_samples_back():
         edit.write(UPPER, 0, "Any", 30 + np.arange(5.0), np.zeros(5), (1, 1), False)
         raise KeyError
     assert np.allclose([tuple(point.co) for point in curve.sampled_points], before)
+
+
+def test_keys_in_place_are_the_keys_that_blender_shows():
+    random, curve = np.random.default_rng(0), curves(build(cut(walk(), slice(60))))[UPPER, 0]
+    keys = read_keys(curve)
+    for name in key_arrays.FIELDS[1:]:
+        is_number = keys[name].dtype.kind == "f"
+        keys[name] = random.normal(size=keys[name].shape) if is_number else random.integers(0, 3, len(keys))
+    assert key_arrays.write_stretch(curve, 0, keys)
+    assert all(np.array_equal(key_arrays.read_field(curve, name), keys[name]) for name in key_arrays.FIELDS)
+    assert key_arrays.read_stretch(curve, 5, 50).tobytes() == keys[5:50].tobytes()
+    assert np.array_equal(key_arrays.read_points(curve, 6, 50), keys["co"][5:50])
+
+
+def test_a_long_take_is_read_near_the_range_as_it_is_read_whole(monkeypatch):
+    monkeypatch.setattr("bonesetter.scene.armature.reading.MARGIN", 20)
+    armature = pair()[0]
+    curves(armature)[UPPER, 1].keyframe_points[60].co.y += 0.1
+    whole, near = Rig(armature).take, Rig(armature, near=(41, 52)).take
+    assert (near.frames[0], near.frames[-1]) == (20, 73)
+    assert np.array_equal(near.local.rotations, whole.local.rotations[19:73])

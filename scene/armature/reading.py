@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...analysis.sections import MARGIN
 from ...errors import BonesetterError
 from ...motion import Pose, Skeleton, Take
 from ...motion import quaternions as quat
@@ -35,6 +36,7 @@ class Rig:
         *,
         rate: float | None = None,
         span: tuple[float, float] | None = None,
+        near: tuple[float, float] | None = None,
         frames: Array | None = None,
         live: float | None = None,
         originals: Sequence[Original] | None = None,
@@ -43,6 +45,7 @@ class Rig:
     ) -> None:
         """`rate` is samples a second, if not the panel's or the scene's. `span` is to be rewritten frame by frame.
 
+        With `near`, only as much of a long take is read as a repair of those frames looks at.
         `frames` overrides the sampling. `live` is one frame of interest: if it is the current one, it shows the pose
         as it stands, keyed or not. With `originals`, only keys are read, and these stand in for the present ones.
         Likewise with `action`, which is another action and its slot. If `shown`, the user's NLA layers count too.
@@ -58,7 +61,10 @@ class Rig:
         self.driven = driven_bones(self.animation, self.shown) if originals is None else {}
         self.bones = [armature.pose.bones[name] for name in self.rest.names]
         self.frames = self._frames(span, live) if frames is None else frames
+        if near is not None:
+            self.frames = _frames_near(self.frames, *near)
         self.times = self.animation.to_action(self.frames)
+        self._dense = sampling.DenseReader(self.times)
         self.step = float(self.frames[1] - self.frames[0]) if len(self.frames) > 1 else 1.0
         stated = getattr(getattr(armature, "bonesetter", None), "rate", 0)
         self.rate = rate or stated or rate_of(self.scene) / self.step
@@ -76,27 +82,41 @@ class Rig:
         return Pose(*(np.array(_over(len(self.times), part)[rows], float) for part in self._basis(bone)[:2]))
 
     def _channel(self, bone: int, name: str) -> Array:
-        """A property's values (frames, 3 or 4), from its curves or as it stands. One row if it never changes."""
-        path = self.path(bone, name)
-        values = np.array([getattr(self.bones[bone], name)[:]], np.float32)
-        for index in range(values.shape[1]):
-            if curve := self.animation.playing(path, index):
-                column, lost = sampling.sample(curve, self.animation.points_of(path, index), self.times)
-                if len(values) == 1 and (len(column) > 1 or self.originals):
-                    values = np.repeat(values.T, len(self.times), 1).T
-                values[:, index] = column
+        """Return a property's values (frames, 3 or 4), from its curves or as it stands. One row if it never changes."""
+        path, standing = self.path(bone, name), getattr(self.bones[bone], name)[:]
+        curves = [self.animation.playing(path, index) for index in range(len(standing))]
+        if not any(curves):
+            values = np.array([standing], np.float32)
+        elif (dense := self._dense.values(curves)) is not None:
+            values = dense
+        else:
+            values = self._sampled(bone, name, curves, standing)
+        for original in self.originals or ():
+            if original.path == path:
+                values = np.array(_over(len(self.times), values))
+                self._put_back(original, bone, values[:, original.index])
+        return values
+
+    def _sampled(self, bone: int, name: str, curves: list[Any], standing: tuple[float, ...]) -> Array:
+        """Return a property's values from curves with any keys, and note in `unkeyed` where they have lost some."""
+        columns = [np.array([value]) for value in standing]
+        for index, curve in enumerate(curves):
+            if curve is not None:
+                points = self.animation.points_of(self.path(bone, name), index)
+                columns[index], lost = sampling.sample(curve, points, self.times)
                 if lost is not None and name != "scale":
                     self.unkeyed[:, bone] |= lost
-        for original in self.originals or ():
-            if original.path == path and len(values) == len(self.times):
-                inside = slice(*window(self.times, original.first, original.last))
-                if not len(original.keys):
-                    if original.rest is not None:
-                        values[inside, original.index] = original.rest
-                    self.unkeyed[inside, bone] |= original.rest is None
-                    continue
-                values[inside, original.index] = without_nonsense(np.interp(self.times[inside], *original.keys["co"].T))
-        return values
+        return np.array(np.broadcast_arrays(*columns), np.float32).T
+
+    def _put_back(self, original: Original, bone: int, values: Array) -> None:
+        """Overwrite one channel's values (frames,) with what its original keys give."""
+        inside = slice(*window(self.times, original.first, original.last))
+        if len(original.keys):
+            values[inside] = without_nonsense(np.interp(self.times[inside], *original.keys["co"].T))
+        elif original.rest is not None:
+            values[inside] = original.rest
+        else:
+            self.unkeyed[inside, bone] = True
 
     def path(self, bone: int, name: str) -> str:
         return f"{bone_path(self.rest.names[bone])}.{name}"
@@ -233,6 +253,13 @@ class Rig:
         return Skeleton(
             rest.names, rest.parents, pose, tips, np.ones(len(roots), bool), ~rest.connected, self._limits()
         )
+
+
+def _frames_near(frames: Array, first: float, last: float) -> Array:
+    start, stop = window(frames, first, last)
+    if stop == 0 or start == len(frames):  # a refusal of this range names the ends of the whole take
+        return frames
+    return frames[max(start - 1 - MARGIN, 0) : stop + 1 + MARGIN]
 
 
 def tips_at_children(tips: Array, parents: Array, offsets: Array) -> Array:

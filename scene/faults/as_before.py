@@ -38,10 +38,10 @@ def as_before(present: Rig, row: Any, fault: Fault, guides: Guides) -> Take:
             pass
     else:
         # The keys alone do not show what constraints and a moving object add, so only their change is taken.
-        then = Rig(armature, rate=present.rate, frames=present.frames, originals=originals).take
+        then = Rig(armature, rate=present.rate, frames=present.frames[span], originals=originals).take
         now = Rig(armature, rate=present.rate, frames=present.frames[span], originals=[]).take
-        before, unkeyed = displaced(local.at(span), difference(now.local, then.local.at(span))), present.unkeyed.copy()
-        unkeyed[span] |= then.unkeyed[span] & own if then.unkeyed is not None else False
+        before, unkeyed = displaced(local.at(span), difference(now.local, then.local)), present.unkeyed.copy()
+        unkeyed[span] |= then.unkeyed & own if then.unkeyed is not None else False
     for values, old in zip(local, before):
         values[span] = np.where(own[..., None], old, values[span])
     return replace(present.take, local=local, unkeyed=unkeyed)

@@ -10,7 +10,7 @@ import bpy
 from ...errors import BonesetterError
 from ...motion.arrays import Array
 from . import versions
-from .keys import read_field
+from .keys import read_points
 from .stack import BEFORE_OF, Stack, live_strips
 
 OWN_CONSTRAINT = "Bonesetter IK"
@@ -94,7 +94,7 @@ class Animation:
     def points_of(self, path: str, index: int) -> Array:
         """A curve's times and values (keys, 2), read once. An `Edit` of this animation keeps them up to date."""
         if (path, index) not in self.points:
-            self.points[path, index] = read_field(self.curves[path, index], "co")
+            self.points[path, index] = read_points(self.curves[path, index])
         return self.points[path, index]
 
     def collection(self) -> Any:

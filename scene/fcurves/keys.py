@@ -7,15 +7,13 @@ motion outside a repair.
 from __future__ import annotations
 
 from bisect import bisect_left
-from functools import cache
-from operator import attrgetter
 from typing import Any
 
-import bpy
 import numpy as np
 
 from ...motion.arrays import Array
 from ...motion.take import FRAME_TOLERANCE
+from .key_memory import SELECTED, view_of
 
 KEY = np.dtype(
     [(name, "<f4", 2) for name in ("co", "handle_left", "handle_right")]
@@ -24,7 +22,6 @@ KEY = np.dtype(
     + [(name, "?") for name in ("select_control_point", "select_left_handle", "select_right_handle")]
 )
 FIELDS = KEY.names or ()
-_ENUMS, _PLAIN = attrgetter(*FIELDS[3:8]), attrgetter(*FIELDS[8:])
 _WORDS = np.dtype([(name, f"<u{KEY[name].itemsize}") for name in FIELDS])  # each field's bits as one number
 _BYTES = np.dtype((np.void, KEY.itemsize))  # numpy copies these at once, but a record field by field
 # The numbers behind Blender's enums, which are part of the .blend format.
@@ -34,62 +31,64 @@ FREE, AUTO_CLAMPED = 0, 4
 
 
 def read_field(curve: Any, name: str) -> Array:
+    """Return one property of every key."""
     values = np.empty(len(curve.keyframe_points), KEY[name])
     curve.keyframe_points.foreach_get(name, values.reshape(-1))
     return values
 
 
+def read_points(curve: Any, first: float = -np.inf, last: float = np.inf) -> Array:
+    """Return the times and values (keys, 2) of a curve's keys between two times."""
+    view = view_of(curve)
+    points = read_field(curve, "co") if view is None else view["co"]
+    if len(points) and (points[0, 0] < first or points[-1, 0] > last):
+        points = points[slice(*window(points[:, 0], first, last))]
+    return points.view(np.uint64).copy().view(np.float32)  # one number a key is far quicker to copy
+
+
 def read_keys(curve: Any) -> Array:
+    """Return all of a curve's keys as `KEY` records."""
+    if (keys := read_stretch(curve, 0, len(curve.keyframe_points))) is not None:
+        return keys
     keys = np.empty(len(curve.keyframe_points), _WORDS)
     for name in FIELDS:
         keys[name] = read_field(curve, name).reshape(-1).view(_WORDS[name])
     return keys.view(KEY)
 
 
-def write_keys(curve: Any, keys: Array, present: Array | None = None) -> None:
-    """`present` is what the curve holds now, if known: fields that already match are left alone."""
+def write_keys(curve: Any, keys: Array) -> None:
+    """Give a curve these `KEY` records in place of all of its own."""
     points = curve.keyframe_points
     if len(points) != len(keys):
         points.clear()
         points.add(len(keys))
-        present = None
-    new, old = keys.view(_WORDS), None if present is None else present.view(_WORDS)
+    if not write_stretch(curve, 0, keys):
+        for name in FIELDS:
+            points.foreach_set(name, keys.view(_WORDS)[name].copy().view(KEY[name].base))
+
+
+def read_stretch(curve: Any, start: int, stop: int) -> Array | None:
+    """Return some of a curve's keys at a cost that grows only with those, or None if that cannot be done."""
+    if (view := view_of(curve)) is None:
+        return None
+    view = view[start:stop]
+    keys = np.empty(len(view), KEY)
     for name in FIELDS:
-        if old is None or (new[name] != old[name]).any():
-            points.foreach_set(name, new[name].copy().view(KEY[name].base))
+        keys[name] = view[name] & SELECTED if name.startswith("select") else view[name]
+    return keys
 
 
-def read_some(curve: Any, start: int, stop: int) -> Array:
-    """Key by key, which costs some ten times as much a key as reading them all."""
-    records = [
-        (key.co[:], key.handle_left[:], key.handle_right[:], *_enum_numbers(*_ENUMS(key)), *_PLAIN(key))
-        for key in curve.keyframe_points[start:stop]
-    ]
-    return np.array(records, KEY)
-
-
-def write_some(curve: Any, start: int, keys: Array, present: Array) -> None:
-    """Key by key, over as many `present` ones."""
-    points = curve.keyframe_points[start : start + len(keys)]
+def write_stretch(curve: Any, start: int, keys: Array) -> bool:
+    """Overwrite as many keys as are given, from `start`. Returns whether that could be done."""
+    if (view := view_of(curve)) is None:
+        return False
     for name in FIELDS:
-        if (keys.view(_WORDS)[name] != present.view(_WORDS)[name]).any():
-            words = {number: word for word, number in _enum(name).items()}
-            for point, value in zip(points, keys[name].tolist()):
-                setattr(point, name, words[value] if words else value)
-
-
-@cache
-def _enum(name: str) -> dict[str, int]:
-    items = getattr(bpy.types.Keyframe.bl_rna.properties[name], "enum_items", ())
-    return {item.identifier: item.value for item in items}
-
-
-@cache
-def _enum_numbers(*words: str) -> list[int]:
-    return [_enum(name)[word] for name, word in zip(FIELDS[3:], words)]
+        view[name][start : start + len(keys)] = keys[name]
+    return True
 
 
 def make_keys(times: Array, values: Array, interpolation: int = LINEAR) -> Array:
+    """Return Generated keys, with handles that follow their neighbours."""
     blank = np.zeros(1, KEY)
     blank["interpolation"], blank["type"] = interpolation, GENERATED
     blank["handle_left_type"] = blank["handle_right_type"] = AUTO_CLAMPED
@@ -104,10 +103,10 @@ def make_keys(times: Array, values: Array, interpolation: int = LINEAR) -> Array
 
 
 def chained(*parts: Array) -> Array:
-    """Runs of keys as one new array."""
+    """Return runs of keys as one new array."""
     return np.concatenate([part.view(_BYTES) for part in parts]).view(KEY)
 
 
 def window(times: Array, first: float, last: float) -> tuple[int, int]:
-    """The start and stop of the rising times from `first` to `last`, found without a pass over them."""
+    """Return the start and stop of the rising times from `first` to `last`, without a pass over them."""
     return bisect_left(times, first - FRAME_TOLERANCE, key=float), bisect_left(times, last + FRAME_TOLERANCE, key=float)

@@ -10,7 +10,7 @@ from ...motion.arrays import Array
 from ...motion.input_limits import check_size, without_nonsense
 from ...motion.series import runs
 from ...motion.take import FRAME_TOLERANCE
-from .keys import read_field
+from .keys import read_field, read_points
 
 _COARSEST_CAPTURE = 8.0  # frames between keys; wider than this is hand animation
 _FEWEST_CAPTURED = 24  # keys
@@ -18,7 +18,7 @@ _FEWEST_CAPTURED = 24  # keys
 
 def key_times(curve: Any) -> Array:
     if not len(curve.sampled_points):
-        return read_field(curve, "co")[:, 0].astype(float)
+        return read_points(curve)[:, 0].astype(float)
     points = np.empty((len(curve.sampled_points), 2), np.float32)
     curve.sampled_points.foreach_get("co", points.reshape(-1))
     return points[:, 0].astype(float)
@@ -50,8 +50,6 @@ def sample(curve: Any, points: Array, times: Array) -> tuple[Array, Array | None
         values, keyed = np.zeros(len(times)), np.zeros(len(times), bool)
     else:
         at, given = points.T.copy()
-        if len(at) == len(times) and np.abs(at - times).max() < FRAME_TOLERANCE:
-            return without_nonsense(given[:1] if given[0] == given[-1] and (given == given[0]).all() else given), None
         if _is_flat(curve, points):
             return without_nonsense(given[:1]), None
         nearest = np.minimum(np.searchsorted(at, times - FRAME_TOLERANCE), len(at) - 1)
@@ -59,6 +57,31 @@ def sample(curve: Any, points: Array, times: Array) -> tuple[Array, Array | None
         values = given[nearest].astype(float)
     values[~keyed] = [curve.evaluate(time) for time in times[~keyed].tolist()]
     return without_nonsense(values), _lost_keys(keyed, values)
+
+
+class DenseReader:
+    """Reads the curves that have a key on each of some rising times, as capture does, and looks at no other key."""
+
+    def __init__(self, times: Array) -> None:
+        self._times, self._ends = times, (float(times[0]), float(times[-1]))
+        self._key_times = b""  # as a curve that passed has them: they are the same in most
+
+    def values(self, curves: list[Any]) -> Array | None:
+        """Return a property's values (times or 1, curves), with NaN for nonsense, or None if it is not keyed so."""
+        values = np.empty((len(curves), len(self._times)), np.float32)
+        for column, curve in zip(values, curves):
+            if curve is None or len(curve.modifiers):
+                return None
+            points = read_points(curve, *self._ends)
+            if len(points) != len(column):
+                return None
+            if (own_times := points[:, 0].copy().tobytes()) != self._key_times:
+                if np.abs(points[:, 0] - self._times).max() >= FRAME_TOLERANCE:
+                    return None
+                self._key_times = own_times
+            column[:] = points[:, 1]
+        is_still = (values[:, 0] == values[:, -1]).all() and (values == values[:, :1]).all()
+        return without_nonsense(values[:, :1] if is_still else values).T
 
 
 def _is_flat(curve: Any, points: Array) -> bool:

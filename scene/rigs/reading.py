@@ -30,7 +30,7 @@ def open_rig(armature: Any, *, near: tuple[float, float] | None = None, **option
     """A `Rig`, or a `ControlRig` if that is what it is. `near` is a range of frames that is enough to read around."""
     if getattr(armature, "type", None) == "ARMATURE" and is_control_rig(armature):
         return ControlRig(armature, near or options.get("span"), **options)
-    return Rig(armature, **options)
+    return Rig(armature, near=near, **options)
 
 
 class ControlRig(Rig):
