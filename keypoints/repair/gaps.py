@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...motion.arrays import Array, norm, transform, unit
-from ...motion.series import moving_mean
+from ...motion.arrays import Array, norm, transform
+from ...motion.series import smoothstep
 from ...prediction.interpolate import interpolate
 from ...prediction.windows import Windows, lay_windows
 from ..rigid import rigid_fit, spans_a_plane
+from .distances import at_usual_distances
+from .links import median
 
 _NEIGHBOURS = 8
 _CLUSTER = 4
@@ -24,6 +26,7 @@ _CONTEXT = 2500  # frames on each side of a gap to learn from
 _LONGEST_ALONE = 1.0  # seconds that are filled with no rigid cluster to go by
 _RIGID = 0.25  # of its distance from a cluster: a point that may stray further from its place there is not part of it
 _EXAMPLES, _FEWEST_EXAMPLES = 60, 5
+_JUMP_SPREAD = 0.05  # seconds on each side
 _UNSEEN = 2.5  # points go missing in harder motion than they are seen in
 
 
@@ -42,12 +45,31 @@ class Filler:
         self.order, self.looseness = _by_rigidity(points, point)
 
     def fill(self, start: int, stop: int) -> Fill | None:
-        """None if there is too little to go by."""
+        """Return these rows filled, whatever they hold, or None if there is too little to go by."""
         span = slice(max(start - _CONTEXT, 0), stop + _CONTEXT)
         present = np.isfinite(self.points[start:stop, self.order, 0]).any(0)
         helpers, near = self.order[present][:_NEIGHBOURS], self.points[span]
         gap = slice(start - span.start, stop - span.start)
-        return _fill(near[:, self.point], near[:, helpers], self.looseness[helpers], gap, self.rate)
+        track = near[:, self.point].copy()
+        track[gap] = np.nan
+        return _fill(track, near[:, helpers], self.looseness[helpers], gap, self.rate)
+
+    def fill_drift(self, start: int, stop: int) -> Fill | None:
+        """Return the fill of a stretch that the point drifted into and out of, so that its edges are a little off too.
+
+        A wider stretch is filled, and the part that was asked for is eased onto the edges, which stay as measured.
+        """
+        margin = (stop - start) // 4
+        track = self.points[max(start - margin - 1, 0) : stop + margin + 1, self.point]
+        if margin < 2 or np.isfinite(track[:, 0]).sum() < 2 * (margin + 1):
+            return self.fill(start, stop)
+        if (wide := self.fill(start - margin, stop + margin)) is None:
+            return self.fill(start, stop)
+        offsets = track[1:-1] - wide.points
+        fade = 1 - smoothstep(np.arange(1, stop - start + 1)[:, None] / margin)
+        return wide._replace(
+            points=wide.points[margin:-margin] + fade * offsets[margin - 1] + fade[::-1] * offsets[-margin]
+        )
 
 
 def _by_rigidity(points: Array, point: int) -> tuple[Array, Array]:
@@ -95,7 +117,8 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
         (turns, shifts), ends = frames[0], [row for row in (gap.start - 1, gap.stop) if 0 <= row < len(track)]
         local = np.einsum("fi,fij->fj", track[ends] - shifts[ends], turns[ends])
         places = np.linspace(local[0], local[-1], length + 2)[1:-1]
-        return Fill(transform(turns[gap], places) + shifts[gap], "carried by a rigid cluster", 2 * straying, False)
+        carried = _without_jumps(transform(turns[gap], places) + shifts[gap], track, rate)
+        return Fill(carried, "carried by a rigid cluster", 2 * straying, False)
 
     unturned = np.broadcast_to(np.eye(3), (len(track), 3, 3))
     frames += [(unturned, np.nan_to_num(helpers[:, 0]))] if count else []
@@ -110,7 +133,8 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
     else:  # how far it is from a straight line, or from standing still
         straight = np.linspace(track[edge], track[edge if open_ended else gap.stop], length + 2)[1:-1]
         estimate = 2 * min(straying, norm(guesses - straight).max())
-    filled = _at_distances(filled, 1.5 * doubt + 1e-12, track, everyone, gap) if count else filled
+    filled = at_usual_distances(filled, 1.5 * doubt + 1e-12, track, everyone, gap, rate) if count else filled
+    filled = _without_jumps(filled, track, rate)
     method = "filled from its neighbours" if count else "filled from its own path"
     return Fill(filled, method, float(estimate), tried or rigid)
 
@@ -171,31 +195,20 @@ def _shares(errors: Array) -> Array:
     return weights / weights.sum()
 
 
-def _at_distances(filled: Array, doubt: float, track: Array, helpers: Array, gap: slice) -> Array:
-    """Move the fill to where it keeps its distances from the neighbours, each believed as far as it usually holds."""
-    distances, rows = norm(track[:, None] - helpers), np.arange(gap.start, gap.stop)
-    known = np.isfinite(distances)
-    expected = np.column_stack([np.interp(rows, np.flatnonzero(k), d[k]) for d, k in zip(distances.T, known.T)])
-    slack = _looseness(distances, len(rows)) + 1e-3 * doubt + 1e-30
-    # A distance is surest near a frame on which it was measured, and a neighbour's say fades in as it appears.
-    since = np.column_stack([np.abs(rows[:, None] - np.flatnonzero(k)).min(1) for k in known.T])
-    visible = np.isfinite(helpers[gap, :, 0])
-    slack = slack * np.sqrt(since / since.min(1, keepdims=True))
-    weights, places = visible * moving_mean(visible, 4) ** 4 / slack**2, np.nan_to_num(helpers[gap])
-    result = filled
-    for _ in range(3):
-        spans = result[:, None] - places
-        towards = unit(spans) * weights[..., None]
-        normal = np.swapaxes(towards, 1, 2) @ unit(spans) + np.eye(3) / doubt**2
-        pull = (towards * (expected - norm(spans))[..., None]).sum(1) + (filled - result) / doubt**2
-        result = result + np.linalg.solve(normal, pull[..., None])[..., 0]
+def _without_jumps(filled: Array, track: Array, rate: float) -> Array:
+    """Return the fill with each step that is more sudden than the point's own spread over the frames around it.
+
+    A fill follows its neighbours, so it inherits their small glitches, and magnifies them by its distance from them.
+    """
+    changes = norm(np.diff(track, 2, axis=0))
+    if len(filled) < 4 or not np.isfinite(changes).any():
+        return filled
+    steps = np.diff(filled, axis=0)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(steps, ((2, 2), (0, 0)), "reflect"), 5, 0)
+    jumps = steps - median(around)
+    result, reach = filled.copy(), max(round(_JUMP_SPREAD * rate), 2)
+    for step in np.flatnonzero(norm(jumps) > np.nanquantile(changes, 0.99)).tolist():
+        rows = np.arange(max(step - reach + 1, 0), min(step + reach + 1, len(filled)))
+        spread = smoothstep(np.linspace(0, 1, len(rows) + 2)[1:-1]) - (rows > step)
+        result[rows] += spread[:, None] * jumps[step]
     return result
-
-
-def _looseness(distances: Array, length: int) -> Array:
-    """(neighbours,): how far each distance (frames, neighbours) strays from a straight line over a gap's length."""
-    lag = min(max((length + 1) // 2, 1), max((len(distances) - 1) // 2, 1))
-    bends = np.abs(distances[: -2 * lag] - 2 * distances[lag:-lag] + distances[2 * lag :]) / 2
-    counts = np.isfinite(bends).sum(0)
-    spread = np.nanmax(distances, 0) - np.nanmin(distances, 0)
-    return (np.nansum(bends, 0) + spread / 4 * lag / 8) / (counts + lag / 8)

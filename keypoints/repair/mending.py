@@ -62,13 +62,14 @@ def mend_steps(recording: Recording, faults: Sequence[Fault]) -> Generator[float
     given, confidence = recording.points.copy(), recording.confidence.copy()
     unsure = None if recording.unsure is None else recording.unsure.copy()
     places = [place_of(recording, fault) for fault in faults]
-    wanted, measured = np.zeros((2, *confidence.shape), bool)
+    wanted, measured, drifted = np.zeros((3, *confidence.shape), bool)
     for fault, (rows, columns) in zip(faults, places):
         if _is_swap(fault):
             for values in (given, confidence, *([] if unsure is None else [unsure])):
                 values[rows, columns] = values[rows, columns[::-1]]
         else:
             wanted[rows, columns], measured[rows, columns] = True, fault.kind in _MEASURED
+            drifted[rows, columns] = fault.kind == "stray"
 
     trusted = np.where(wanted[..., None], np.nan, given)
     result, size = trusted.copy(), body_size(trusted)
@@ -79,7 +80,7 @@ def mend_steps(recording: Recording, faults: Sequence[Fault]) -> Generator[float
         for start, stop in runs(np.isnan(trusted[:, point, 0])):
             if not (asked := wanted[start:stop, point]).any():
                 continue
-            fill = filler.fill(start, stop)
+            fill = (filler.fill_drift if drifted[start:stop, point].all() else filler.fill)(start, stop)
             if measured[start:stop, point].all():
                 fill = min(filter(None, (fill, _moved_back(given[:, point], start, stop))), key=_estimate, default=None)
             if fill is not None:
