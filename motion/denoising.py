@@ -66,8 +66,7 @@ def denoise_body(points: Array, rate: float, strength: float = 1.0, scores: Arra
     samples = samples @ axes
     sizes = norm(high_pass(samples))
     noise = strength * float(mean_noise(samples, pooled=True))
-    believed = ~_gross_outliers(samples)
-    believed &= (believed.mean(1) > 0.6)[:, None]  # a tracker that loses much of the body has lost all of it
+    believed = ~_gross_outliers(samples, one_body=True)
     local_noise = (1 + 2 * moving_mean(sizes, _NEARBY) / (sizes.mean() + TINY)) / 3
     trust = believed * _to_samples(scores, stride) / local_noise**_LOCAL_POWER
 
@@ -121,21 +120,31 @@ def _usual_poses(points: Array, error: float) -> tuple[Array, Array]:
     return points - unusual, _POSE_PULL / (1 + (norm(unusual) / error) ** 2)
 
 
-def _gross_outliers(samples: Array) -> Array:
+def _gross_outliers(samples: Array, one_body: bool = False) -> Array:
     """Return a mask (samples, tracks) of the stretches that lie far from those around them, and start or end in a jump.
 
-    A kick goes as far, but takes several samples to get there.
+    A kick or a flip goes as far, but takes several samples to get there. The tracks of `one_body` also fail together.
     """
     despiked = _running_median(samples, 2)
-    distances = norm(despiked - _running_median(despiked, _GROSS_REACH, step=3)).T
-    jumps = np.pad(norm(np.diff(despiked, 2, axis=0)), ((1, 1), (0, 0))).T
-    far = distances > _GROSS_DISTANCE / 2
-    # The stretches of all tracks are numbered as one series, so that each one's maximum takes a single call.
+    distances = norm(despiked - _running_median(despiked, _GROSS_REACH, step=3))
+    jumps = np.pad(norm(np.diff(despiked, 2, axis=0)), ((1, 1), (0, 0)))
+    gross = _excursions(distances, jumps)
+    if one_body:
+        # A whole body changes speed less readily than a hand, so half the jump is enough.
+        gross |= _excursions(distances.mean(1, keepdims=True), 2 * jumps.mean(1, keepdims=True))
+        gross |= gross.mean(1, keepdims=True) > 0.4
+    return widen(gross, 1)
+
+
+def _excursions(distances: Array, jumps: Array) -> Array:
+    """Return a mask (samples, tracks) of the runs of large distances that hold a jump of a like size."""
+    far = distances.T > _GROSS_DISTANCE / 2
+    # The runs of all tracks are numbered as one series, so that their maxima take a single call.
     begins = np.diff(far, prepend=~far[:, :1]).ravel()
-    furthest = np.maximum.reduceat(distances.ravel(), np.flatnonzero(begins))
-    sharpest = np.maximum.reduceat(jumps.ravel(), np.flatnonzero(begins))
+    furthest = np.maximum.reduceat(distances.T.ravel(), np.flatnonzero(begins))
+    sharpest = np.maximum.reduceat(jumps.T.ravel(), np.flatnonzero(begins))
     gross = (furthest > _GROSS_DISTANCE) & (sharpest > _GROSS_JUMP * furthest)
-    return widen(gross[np.cumsum(begins) - 1].reshape(far.shape).T, 1)
+    return gross[np.cumsum(begins) - 1].reshape(far.shape).T
 
 
 def _activity(curves: Array, order: int, radius: int = _NEARBY) -> Array:

@@ -12,6 +12,7 @@ from ...motion.series import bridged
 from ..recording import Recording
 
 _SIZE = 2.5  # a body's size, over its points' mean distance from their centre
+_STRENGTH = 0.7  # raw points are noisier than a skeleton's joints, by what the fit then takes out itself
 
 
 def with_unsure_points(recording: Recording) -> Recording:
@@ -33,7 +34,7 @@ def stabilized(points: Array, weights: Array, rate: float) -> tuple[Array, Array
     whole = bridged(points[:, seen])
     centre = whole.mean(1, keepdims=True)
     size = _SIZE * float(norm(whole - centre).mean()) or 1.0
-    pose, _ = denoise_body((whole - centre) / size, rate, scores=weights[:, seen] ** 2)
+    pose, _ = denoise_body((whole - centre) / size, rate, _STRENGTH, weights[:, seen] ** 2)
     steady = np.full_like(points, np.nan)
     steady[:, seen] = (pose + denoise_tracks(centre / size, rate, PATH_STRENGTH)) * size
     return steady, np.ones_like(weights) * seen
