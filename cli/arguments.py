@@ -9,6 +9,7 @@ from typing import NoReturn
 from ..errors import BonesetterError
 from ..formats.smpl.tracks import AXES
 from .numbers import number_between
+from .retargeting import add_retarget_flags
 from .tools import add_tool_flags
 
 
@@ -46,6 +47,11 @@ def parser() -> argparse.ArgumentParser:
     )
     repair.add_argument("--bake", action="store_true", help="first bake constraints, drivers and NLA strips to keys")
     add_tool_flags(repair)
+
+    retarget = command("retarget", "Put takes on another character. Exits with 2 if any file fails.")
+    _take_options(retarget)
+    _output_options(retarget)
+    add_retarget_flags(retarget)
 
     fit = command("fit", "Fit a body model to tracked keypoints, and write joint angles or an animated skeleton.")
     _fit_options(fit)

@@ -7,18 +7,22 @@ from pathlib import Path
 
 from ..common.wording import percent
 from ..errors import BonesetterError
+from ..formats.bone_map import read_map
 from ..formats.fault_list import dump_faults, read_faults
-from ..formats.files import check_links, check_suffix, write_text
+from ..formats.files import check_links, check_readable, check_suffix, identity, write_text
 from ..formats.models import read_model
 from ..formats.points.file import POINTS
 from ..formats.reports import report
 from ..formats.reports.plots import PLOTS
 from ..formats.smpl import PICKLES
+from ..motion.input_limits import MAX_FILE_BYTES
 from ..repair import Fault
 from .batch import Files, Process, run_batch
+from .characters import CHARACTERS
 from .own_outputs import sparing_raw_takes
 from .paths import TAKES, destinations, gather, guard, outputs_of
 from .points import FITS, fit_file, without_strays
+from .retargeting import retarget_file
 from .smpl_files import sorted_out
 from .takes import process_take
 
@@ -55,6 +59,21 @@ def repair(options: Namespace) -> int:
     return _status(_run(without_strays(sorted_out(dict(files), options), options), process_take, options))
 
 
+def retarget(options: Namespace) -> int:
+    check_suffix(options.onto, CHARACTERS)
+    check_readable(options.onto, MAX_FILE_BYTES)
+    if options.map is not None:
+        read_map(options.map)  # a broken map is one error, not one for every file
+    ending = f".{options.format}" if options.format else options.onto.suffix
+    files = destinations(options.inputs, options.output, (TAKES + PICKLES + (".npz",), CHARACTERS), ending)
+    # A character that lies in the folder of takes is not one of them.
+    takes = [file for file in files if file in options.inputs or identity(file) != identity(options.onto)]
+    if len(takes) > 1 and options.save_map is not None:
+        raise BonesetterError("--save-map writes one take's map, so give one input.")
+    usable = sorted_out(dict.fromkeys(takes), options)
+    return _status(_run({file: files[file] for file in usable}, retarget_file, options))
+
+
 def fit(options: Namespace) -> int:
     read_model(options.model)
     files = destinations(options.inputs, options.output, (POINTS, FITS), f".{options.format}")
@@ -67,13 +86,17 @@ def _run(files: Files, process: Process, options: Namespace, fault_list: Path | 
     if options.report is not None:
         check_suffix(options.report, report.SUFFIXES)
     outputs = [(str(file), output) for file, target in files.items() for output in outputs_of(target, options)]
-    for what, path in (("the report", options.report), ("the fault list", fault_list)):
+    for what, path in (
+        ("the report", options.report),
+        ("the fault list", fault_list),
+        ("the map", vars(options).get("save_map")),
+    ):
         if path is not None:
             check_links(path)
             outputs.append((what, path))
     given = vars(options)
     inputs = [*files, *gather(given.get("learn_from") or [], TAKES)]
-    inputs += [Path(given[name]) for name in ("faults", "model", "body_model") if given.get(name)]
+    inputs += [Path(given[name]) for name in ("faults", "model", "body_model", "onto", "map") if given.get(name)]
     options.spared = guard(outputs, inputs, options.overwrite_input)
     with sparing_raw_takes([target for target in files.values() if target], options):
         return run_batch(files, process, options)

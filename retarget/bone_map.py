@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..errors import BonesetterError, check_choice
 from ..motion import Skeleton
-from .parts import ARM, LEG, OTHER, PARTS, REQUIRED, SIDES, Parts
+from .parts import ARM, LEG, OTHER, PARTS, REQUIRED, SIDES, Parts, on_both_sides
 from .recognition import find_parts
 from .shape import Shape
 
@@ -63,9 +63,16 @@ class BoneMap:
         return [(_bone(source, row.source, "take"), _bone(target, row.target, "character")) for row in rows]
 
 
-def match_shapes(source: Shape, target: Shape) -> BoneMap:
+def match_shapes(source: Shape, target: Shape, declared: Parts | None = None) -> BoneMap:
     """Return the map between a take and a character. Parts that neither has are left out."""
-    (own, own_doubts), (theirs, their_doubts) = find_parts(source, "take"), find_parts(target, "character")
+    own, own_doubts = find_parts(source, "take")
+    if declared and all(part in declared for part in on_both_sides(*LEG, *ARM)):
+        hips, chest = (
+            target.common_ancestor(*map(declared.__getitem__, on_both_sides(limb[0]))) for limb in (LEG, ARM)
+        )
+        theirs, their_doubts = declared | {"hips": hips, "chest": chest}, list[str]()
+    else:
+        theirs, their_doubts = find_parts(target, "character")
 
     def name(shape: Shape, parts: Parts, part: str) -> str:
         return shape.skeleton.names[parts[part]] if part in parts else ""

@@ -15,6 +15,7 @@ from .bone_map import BoneMap, match_shapes
 from .figure import Figure
 from .first_pose import Pairing
 from .neutral import neutral_pose
+from .parts import Parts
 from .performing import perform
 from .shape import Shape
 from .surfaces import Skin
@@ -27,9 +28,12 @@ class Retargeted:
     warnings: list[str]  # the map's doubts, and whatever else was guessed or could not be kept
 
 
-def find_map(take: Take | Skeleton, character: Take | Skeleton) -> BoneMap:
-    """Return which bones of a take drive which of a character, from their shapes."""
-    return match_shapes(Shape(take), Shape(character))
+def find_map(take: Take | Skeleton, character: Take | Skeleton, declared: Parts | None = None) -> BoneMap:
+    """Return which bones of a take drive which of a character, from their shapes.
+
+    `declared` are the character's parts as its own file names them. They are used if they make up a body.
+    """
+    return match_shapes(Shape(take), Shape(character), declared)
 
 
 def retarget(

@@ -10,13 +10,12 @@ from ..errors import BonesetterError
 from ..formats.bone_map import read_map, write_map
 from ..motion import Take
 from ..retarget import BoneMap
-from .armature.new_action import key_take, new_action, resting_rig
+from .armature.character import Character
 from .armature.reading import Rig
 from .fcurves.animation import Animation, check_armature
 from .rigs.body import is_control_rig
 from .rigs.outward import Outward
 from .rigs.reading import ControlRig
-from .tools.surroundings import skin_of
 
 __all__ = ["Retargeted", "find_map", "load_map", "retarget", "save_map"]
 
@@ -34,19 +33,15 @@ def retarget(source: Any, target: Any, bone_map: BoneMap | None = None) -> Retar
     """
     take = _take_of(source, target)
     playing = Animation(source).action
-    with new_action(target, f"{playing.name if playing else source.name} on {target.name}") as action:
-        rig = resting_rig(target)
-        outward = _outward(rig)
-        result = core.retarget(take, outward.skeleton, bone_map, skin_of(rig))
-        warnings = key_take(rig, outward.back(result.take))
+    character = Character(target)
+    result = core.retarget(take, character.skeleton, bone_map, character.skin())
+    action, warnings = character.perform(result.take, f"{playing.name if playing else source.name} on {target.name}")
     return Retargeted(action, result.bone_map, result.warnings + warnings)
 
 
 def find_map(source: Any, target: Any) -> BoneMap:
     """Return which bones of the source would drive which of the target, with a sentence for each doubt."""
-    take = _take_of(source, target)
-    with new_action(target, "Rest Pose", keep=False):
-        return core.find_map(take, _outward(resting_rig(target)).skeleton)
+    return core.find_map(_take_of(source, target), Character(target).skeleton)
 
 
 def save_map(path: str | Path, bone_map: BoneMap) -> None:
@@ -66,10 +61,5 @@ def _take_of(source: Any, target: Any) -> Take:
         raise BonesetterError("The source and the target are the same armature.")
     if is_control_rig(source):
         rig = ControlRig(source, None, as_it_is=True, shown=True)
-        return _outward(rig).of(rig.take)
+        return Outward(rig.take.skeleton, may_flip=True).of(rig.take)
     return Rig(source, shown=True).take
-
-
-def _outward(rig: Rig) -> Outward:
-    """Only controls can pose a chain from its far end, so a plain armature's is left as it is."""
-    return Outward(rig.take.skeleton, isinstance(rig, ControlRig))

@@ -12,6 +12,7 @@ from . import cache, timeline, viewport
 from .fault_list import BONESETTER_UL_faults
 from .keypoint_panel import BONESETTER_PT_keypoints, BONESETTER_UL_pairings
 from .panels import BONESETTER_PT_changes, BONESETTER_PT_faults, BONESETTER_PT_options, BONESETTER_PT_range
+from .retarget_panel import BONESETTER_PT_retarget, BONESETTER_UL_matches
 from .tool_panels import BONESETTER_PT_ground, BONESETTER_PT_polish, BONESETTER_PT_targets, BONESETTER_UL_contacts
 
 _IN_MENUS = "Motion Capture, with Bonesetter (.bvh)"
@@ -24,6 +25,8 @@ CLASSES = (
     BONESETTER_PT_targets,
     BONESETTER_PT_ground,
     BONESETTER_PT_polish,
+    BONESETTER_UL_matches,
+    BONESETTER_PT_retarget,
     BONESETTER_UL_pairings,
     BONESETTER_PT_keypoints,
     BONESETTER_PT_options,

@@ -20,6 +20,7 @@ STATUSES = {
     "repaired": "repaired",
     "polished": "polished",
     "fitted": "fitted",
+    "retargeted": "retargeted",
     "clean": "clean",
     "skipped": "skipped",
 }

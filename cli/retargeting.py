@@ -1,0 +1,97 @@
+"""The retarget command: put each file's takes on one character."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..common.wording import count
+from ..errors import BonesetterError
+from ..formats.bone_map import read_map, write_map
+from ..formats.files import check_suffix
+from ..formats.reports.report import Entry, describe, merged, take_entry
+from ..formats.text import naming
+from ..motion import Take
+from ..repair.one_fault import Options
+from ..repair.pipeline import clean
+from ..retarget import find_map, retarget
+from .characters import CHARACTERS, open_character
+from .documents import open_document
+from .open_take import OpenTake
+from .paths import TAKES
+from .smpl_files import reads_as_smpl
+from .tools import ToolRun, add_tool_flags
+
+
+def add_retarget_flags(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--onto", required=True, type=Path, metavar="CHARACTER", help="a .bvh, .fbx, glTF, .vrm or .blend file")
+    add("--onto-armature", metavar="NAME", help="which character, where that file has several")
+    add("--map", type=Path, metavar="FILE", help="use this map of the bones, instead of finding one")
+    add("--save-map", type=Path, metavar="FILE", help="write the map as JSON, to check or to edit")
+    add("--repair", action="store_true", help="first repair the take's faults")
+    add("--format", choices=["bvh", "fbx", "glb", "gltf", "blend"], help="in an output folder, if not the character's")
+    add_tool_flags(command)
+
+
+def retarget_file(source: Path, target: Path | None, options: Namespace) -> Entry:
+    """Write the character with the source's takes added. The tools that the flags ask for run on the character."""
+    assert target is not None
+    check_suffix(target, CHARACTERS)
+    # Blender holds one file at a time, so the takes are read before the character is opened.
+    with naming(source):
+        takes, searches, warnings = _read_takes(source, target, options)
+    with naming(options.onto):
+        character = open_character(options.onto, target, options)
+    given, results = read_map(options.map) if options.map else None, {}
+    with naming(source):
+        for name, take in takes.items():
+            bone_map = given or find_map(take, character.body, character.declared)
+            result = retarget(take, character.body, bone_map, character.skin)
+            tools = ToolRun(result.take, options)
+            for _ in tools.patches():  # each is applied to the take as it comes
+                pass
+            results[name] = tools.take
+            warnings += result.warnings + tools.warnings
+    with naming(options.onto):
+        warnings += character.save(results, target)
+    if options.save_map is not None:
+        write_map(options.save_map, bone_map)
+    entry = merged(searches) if searches else take_entry(source, "retargeted")
+    frames = count(sum(map(len, results.values())), "frame")
+    return entry | {
+        "status": "review" if entry["status"] == "review" else "retargeted",
+        "message": f"put {frames}{f' in {len(results)} takes' if len(results) > 1 else ''} on {options.onto.name}",
+        "warnings": list(dict.fromkeys(warnings)),
+        "map": [match._asdict() for match in bone_map.matches],
+    }
+
+
+def _read_takes(source: Path, target: Path, options: Namespace) -> tuple[dict[str, Take], list[Entry], list[str]]:
+    """Return the takes by the names that they will have, an entry for each that was repaired, and any warnings."""
+    if not reads_as_smpl(source, target.with_suffix(".bvh")):
+        check_suffix(source, TAKES)
+    document = open_document(source, None, options)
+    takes: dict[str, Take] = {}
+    searches, warnings = [], []
+    for opened in document.takes(None, None):
+        if takes and ".bvh" in (target.suffix.lower(), options.onto.suffix.lower()):
+            warnings.append(f"A BVH holds one take, so only {next(iter(takes))} was used: --action chooses another.")
+            break
+        name = (opened.action or opened.armature if opened.one_of_many else "") or source.stem
+        name = f"{name} {opened.armature}" if name in takes else name
+        takes[name] = opened.take
+        if options.repair:
+            takes[name], search = _repaired(source, opened, options)
+            searches.append(search)
+    if not takes:
+        raise BonesetterError("The file has no take.")
+    return takes, searches, document.warnings + warnings
+
+
+def _repaired(source: Path, opened: OpenTake, options: Namespace) -> tuple[Take, Entry]:
+    """Nothing is stored in the source, so a curve that is locked there may be repaired too."""
+    faults, repairs = clean(opened.take, None, Options(), options.sensitivity)
+    names = {key: getattr(opened, key) if opened.one_of_many else "" for key in ("armature", "action")}
+    patches = [repair.patch for _, repair in repairs if not repair.fault.suggested]
+    return opened.take.patched(patches), describe(source, opened.take, faults, repairs, names)
