@@ -32,17 +32,14 @@ def _controls(armature: Any, empty: Any) -> bool:
 
 
 def selected_bones(armature: Any) -> list[str]:
-    if not (names := [bone.name for bone in armature.pose.bones if versions.is_selected(bone)]):
+    if not (names := versions.selected_names(armature)):
         raise BonesetterError("No bones are selected: select some in Pose Mode.")
     return names
 
 
 def active_bone(armature: Any) -> str:
     """The active bone, or else the only selected one."""
-    names, active = (
-        [bone.name for bone in armature.pose.bones if versions.is_selected(bone)],
-        armature.data.bones.active,
-    )
+    names, active = versions.selected_names(armature), armature.data.bones.active
     if active is not None and (active.name in names or len(names) != 1):
         return str(active.name)
     if len(names) != 1:

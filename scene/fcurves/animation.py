@@ -146,7 +146,7 @@ def driven_bones(animation: Animation, shown: bool = False) -> dict[str, str]:
         return {bone.name: "the NLA" for bone in armature.pose.bones}
     drivers = armature.animation_data.drivers if armature.animation_data else []
     owners = {driver.data_path.rpartition(".")[0] for driver in drivers if not driver.mute}
-    driven = {bone.name: "a driver" for bone in armature.pose.bones if bone_path(bone.name) in owners}
+    driven = {name: "a driver" for name in armature.pose.bones.keys() if owners and bone_path(name) in owners}  # noqa: SIM118
     for bone in armature.pose.bones:
         for constraint in bone.constraints:
             if not constraint.mute:

@@ -11,7 +11,7 @@ from ...errors import BonesetterError
 from . import versions
 from .keys import make_keys, read_keys, write_keys
 from .sampling import key_times
-from .stack import LAYER_OF, UNDER_LAYER, Stack, track_of
+from .stack import LAYER_OF, UNDER_LAYER, Stack, marked_strip, track_of
 
 NAME = "Bonesetter"
 _PUSHED = "bonesetter_pushed_down"  # on the layer's action: the take was the active action
@@ -100,7 +100,7 @@ def swap_action(source: Any, action: Any) -> None:
 
 def has_layer(owner: Any, action: Any) -> bool:
     """Return whether the NLA has a layer for this take, playing or not."""
-    return _marked_strip(owner.animation_data, LAYER_OF, action) is not None
+    return marked_strip(owner.animation_data, LAYER_OF, action) is not None
 
 
 def _strip(track: Any, name: str, action: Any, slot: Any) -> Any:
@@ -112,13 +112,7 @@ def _strip(track: Any, name: str, action: Any, slot: Any) -> Any:
 
 
 def _rest_strip(data: Any, action: Any) -> Any:
-    return _marked_strip(data, UNDER_LAYER, action)
-
-
-def _marked_strip(data: Any, mark: str, action: Any) -> Any:
-    tracks = [] if data is None else data.nla_tracks
-    strips = (strip for track in tracks for strip in track.strips if strip.action is not None)
-    return next((strip for strip in strips if strip.action.get(mark) == action), None)
+    return marked_strip(data, UNDER_LAYER, action)
 
 
 def _remove_strip(owner: Any, strip: Any) -> None:

@@ -28,26 +28,21 @@ class Stack:
     def of(cls, data: Any) -> Stack:
         if data is None:
             return cls()
+        active = [] if data.action is None else [data]
+        if not len(data.nla_tracks):
+            return cls(*active)
         strips = [strip for strip in live_strips(data) if not is_ours(strip.action)]
-        sources = [strip for strip in strips if strip.action is not None] + [data] * (data.action is not None)
-        place = len(sources) - 1
-        if len(sources) > 1 and not data.use_tweak_mode:
-            sizes = [len(versions.curves_of(source.action, versions.slot_of(source))) for source in sources]
-            whole = [
-                index for index, source in enumerate(sources) if 2 * sizes[index] > max(sizes) and _replaces(source)
-            ]
-            place = whole[-1] if whole else place
-        if place < 0:
+        sources = [strip for strip in strips if strip.action is not None] + active
+        if not sources:
             return cls(below=bool(strips))
+        place = len(sources) - 1 if data.use_tweak_mode else _place_of_take(sources)
         take = sources[place]
         if take != data and len(track_of(data, take).strips) > 1:  # a sequence of clips
-            return cls(data if data.action is not None else None, True)
+            return cls(data if active else None, True)
         action = take.action.get(BEFORE_OF) or take.action
-        ours = (strip for track in data.nla_tracks for strip in track.strips if strip.action is not None)
-        layer = None if data.use_tweak_mode else next((s for s in ours if s.action.get(LAYER_OF) == action), None)
-        return cls(
-            take, place > 0 or len(strips) + (data.action is not None) > len(sources), sources[place + 1 :], layer
-        )
+        layer = None if data.use_tweak_mode else marked_strip(data, LAYER_OF, action)
+        has_strips_without_actions = len(strips) + len(active) > len(sources)
+        return cls(take, place > 0 or has_strips_without_actions, sources[place + 1 :], layer)
 
     @property
     def is_plain(self) -> bool:
@@ -62,7 +57,7 @@ class Stack:
 
     @contextmanager
     def working(self, beneath: bool, in_full: bool) -> Iterator[None]:
-        """Meanwhile Bonesetter's layer plays `in_full` and, if `beneath`, the user's do not play."""
+        """For a while, mute the user's layers if `beneath`, and play Bonesetter's at full influence if `in_full`."""
         with ExitStack() as undo:
 
             def hold(owner: Any, name: str, value: Any) -> None:
@@ -70,7 +65,7 @@ class Stack:
                     setattr(owner, name, value)
                     undo.callback(setattr, owner, name, before)
 
-            for source in self.above * beneath:
+            for source in self.above if beneath else ():
                 hold(source, *(("action_influence", 0.0) if hasattr(source, "nla_tracks") else ("mute", True)))
             if in_full and (layer := self.layer) is not None:
                 undo.callback(setattr, layer, "influence", layer.influence)
@@ -81,6 +76,7 @@ class Stack:
 
 
 def live_strips(data: Any) -> list[Any]:
+    """Return the NLA strips that play, from the bottom up."""
     if data is None or not data.use_nla:
         return []
     tracks = [track for track in data.nla_tracks if track.is_solo] or [t for t in data.nla_tracks if not t.mute]
@@ -92,11 +88,26 @@ def track_of(data: Any, strip: Any) -> Any:
 
 
 def is_ours(action: Any) -> bool:
-    """Whether an action is only there for a layer."""
+    """Return whether an action is only there for a layer."""
     return action is not None and (LAYER_OF in action or UNDER_LAYER in action)
 
 
+def marked_strip(data: Any, mark: str, action: Any) -> Any:
+    """Return the strip, playing or not, whose action has this mark for a take's action, or None."""
+    tracks = [] if data is None else data.nla_tracks
+    strips = (strip for track in tracks for strip in track.strips if strip.action is not None)
+    return next((strip for strip in strips if strip.action.get(mark) == action), None)
+
+
+def _place_of_take(sources: list[Any]) -> int:
+    """Return the index of the topmost source that replaces most of the channels, or else of the topmost."""
+    sizes = [len(versions.curves_of(source.action, versions.slot_of(source))) for source in sources]
+    whole = [index for index, source in enumerate(sources) if 2 * sizes[index] > max(sizes) and _replaces(source)]
+    return whole[-1] if whole else len(sources) - 1
+
+
 def _replaces(source: Any) -> bool:
+    """Return whether a strip, or the active action, hides all that lies beneath it."""
     if hasattr(source, "nla_tracks"):
         return bool(source.action_blend_type == "REPLACE" and source.action_influence == 1)
     return bool(source.blend_type == "REPLACE" and not source.use_animated_influence)

@@ -57,6 +57,15 @@ def assign_action(owner: Any, action: Any, slot: Any = None) -> None:
         data.action_slot = suitable[0] if suitable else action.slots.new(owner.id_type, owner.name)
 
 
+def selected_names(armature: Any) -> list[str]:
+    """Return the names of the selected bones."""
+    bones = armature.pose.bones if POSE_BONES_SELECT else armature.data.bones
+    flags = [False] * len(bones)
+    bones.foreach_get("select", flags)
+    names = [name for name, flag in zip(bones.keys(), flags) if flag]
+    return sorted((name for name in names if is_selected(armature.pose.bones[name])), key=armature.pose.bones.find)
+
+
 def is_selected(pose_bone: Any) -> bool:
     """A bone keeps its flag when it is hidden, but is not selected then."""
     return bool((pose_bone if POSE_BONES_SELECT else pose_bone.bone).select) and is_visible(pose_bone)
