@@ -8,7 +8,9 @@ from typing import NoReturn
 
 from ..errors import BonesetterError
 from ..formats.smpl.tracks import AXES
+from .joining import add_join_options
 from .numbers import number_between
+from .reducing import add_reduce_flag
 from .retargeting import add_retarget_flags
 from .tools import add_tool_flags
 
@@ -47,11 +49,15 @@ def parser() -> argparse.ArgumentParser:
     )
     repair.add_argument("--bake", action="store_true", help="first bake constraints, drivers and NLA strips to keys")
     add_tool_flags(repair)
+    add_reduce_flag(repair)
+
+    add_join_options(command("join", "Play takes one after another, with new motion between them."))
 
     retarget = command("retarget", "Put takes on another character. Exits with 2 if any file fails.")
     _take_options(retarget)
     _output_options(retarget)
     add_retarget_flags(retarget)
+    add_reduce_flag(retarget)
 
     fit = command("fit", "Fit a body model to tracked keypoints, and write joint angles or an animated skeleton.")
     _fit_options(fit)

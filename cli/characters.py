@@ -22,6 +22,7 @@ from ..motion.arrays import Array
 from . import conversions, interrupts
 from .blender import require_blender, silenced
 from .documents import BlenderDocument, BvhDocument, NodeDocument
+from .reducing import check_reducible
 
 _GLTF_CHARACTERS = (*GLTF, ".vrm")
 CHARACTERS = (".bvh", ".blend", ".fbx", *_GLTF_CHARACTERS)
@@ -33,6 +34,7 @@ def open_character(path: Path, target: Path, options: Namespace) -> BvhCharacter
     )
     if target.suffix.lower() in (".vrm", ".vrma") and target.suffix.lower() != path.suffix.lower():
         raise BonesetterError(f"Only a {target.suffix.lower()} character can be written as one: write a .glb.")
+    check_reducible(target, options)
     if ".blend" in (own, wanted) or wanted not in (own, ".bvh"):
         require_blender(path)
     if own == ".bvh":
@@ -90,7 +92,7 @@ class NodeCharacter:
         new = [NewTake(self._character, take, None, name) for name, take in takes.items()]
         document.file = with_takes(document.file, new)  # type: ignore[type-var]
         if ending in _GLTF_CHARACTERS and document.format != ".fbx":
-            conversions.write(document.file, target, document.options.spared)
+            conversions.write(document.file, target, document.options)
         else:
             document.cast = performances(document.file)
             document.save(target)

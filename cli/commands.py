@@ -19,6 +19,7 @@ from ..motion.input_limits import MAX_FILE_BYTES
 from ..repair import Fault
 from .batch import Files, Process, run_batch
 from .characters import CHARACTERS
+from .joining import join as join
 from .own_outputs import sparing_raw_takes
 from .paths import TAKES, destinations, gather, guard, outputs_of
 from .points import FITS, fit_file, without_strays

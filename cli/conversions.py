@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,6 @@ import numpy as np
 
 from ..formats.fbx.baking import baked
 from ..formats.fbx.file import Fbx
-from ..formats.gltf.container import Spared
 from ..formats.gltf.file import Gltf
 from ..formats.nodes.comparison import moved_joints
 from ..formats.nodes.performance import Performance, performances
@@ -20,6 +20,7 @@ from ..formats.nodes.tree import Clip, NodeFile
 from ..motion.take import Y_UP_TO_Z_UP, Take
 from . import interrupts
 from .blender import silenced
+from .reducing import reduce_loaded, reduced_file
 
 _LATEST_START = 100_000  # frames; Blender's stop at about a million, and lose their fractions well before
 
@@ -57,7 +58,7 @@ def load_nodes(file: NodeFile) -> list[str]:
 
 
 def save_loaded(
-    target: Path, had: Counter[str], frames: int, spared: Spared, cast: Sequence[Performance] = ()
+    target: Path, had: Counter[str], frames: int, options: Namespace, cast: Sequence[Performance] = ()
 ) -> list[str]:
     """Write what Blender has loaded, as .blend, FBX or glTF, and return warnings for what did not arrive.
 
@@ -67,6 +68,7 @@ def save_loaded(
         from ..scene.files import exporting, loading
 
         if target.suffix.lower() == ".blend":
+            reduce_loaded(options)
             interrupts.hold()
             loading.save_blend(target)
             return dropped(target, had, exporting.contents() + Counter(take=had["take"]))
@@ -76,16 +78,19 @@ def save_loaded(
         else:
             takes = [clip.name for clip in cast[0].file.clips] if cast else []
             file, warnings = exporting.to_gltf(folder, takes), []
-    write(file, target, spared)
     if (kept := max((len(each.clock.times) for each in performances(file)), default=0)) < frames:
         warnings.append(f"The longest take has {frames} frames, of which Blender's exporter wrote {kept}.")
-    return warnings + moved_joints(list(cast), file) + dropped(target, had, file.contents())
+    warnings += moved_joints(list(cast), file) + dropped(target, had, file.contents())
+    write(file, target, options)
+    return warnings
 
 
-def write(file: Fbx | Gltf, target: Path, spared: Spared) -> None:
+def write(file: Fbx | Gltf, target: Path, options: Namespace) -> None:
+    """Write a file, with fewer keys if the options ask for that."""
+    file = reduced_file(file, options)  # type: ignore[type-var]
     interrupts.hold()
     if isinstance(file, Gltf):
-        file.write(target, spared)
+        file.write(target, options.spared)
     else:
         file.write(target)
 

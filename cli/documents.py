@@ -13,12 +13,14 @@ from typing import Any
 from ..analysis.units import METRES_PER_UNIT, guess_unit
 from ..errors import BonesetterError
 from ..formats.bvh import Bvh
+from ..formats.bvh import rewriting as bvh_rewriting
 from ..formats.bvh.export import from_take
 from ..formats.fbx.element import OldFbxError
 from ..formats.fbx.file import Fbx
 from ..formats.gltf import GLTF
 from ..formats.gltf.file import Gltf
 from ..formats.nodes.performance import Performance, performances
+from ..formats.nodes.rewriting import NewTake, with_takes
 from ..formats.smpl import SMPL_FILES
 from ..motion import Take
 from ..motion import quaternions as quat
@@ -28,6 +30,7 @@ from ..repair.one_fault import Options
 from . import choosing, conversions, interrupts
 from .blender import require_blender, silenced
 from .open_take import OpenTake
+from .reducing import check_reducible
 from .smpl_files import SmplDocument
 
 _NOT_VRMA = "It has no VRM humanoid, so it cannot become a .vrma: write a .glb."
@@ -41,6 +44,7 @@ def needs_blender(source: Path, target: Path | None) -> bool:
 def open_document(
     source: Path, target: Path | None, options: Namespace
 ) -> BvhDocument | NodeDocument | SmplDocument | BlenderDocument:
+    check_reducible(target, options)
     if needs_blender(source, target):
         require_blender(source)
     if target is not None and target.suffix.lower() == ".vrma" and _format(source) != ".glb":
@@ -67,7 +71,8 @@ class BvhDocument:
         yield OpenTake(take, Options(), self._apply, faults, is_spare=True, replace=self._replace)
 
     def _replace(self, take: Take) -> None:
-        self.file = from_take(take)
+        self.file = bvh_rewriting.with_take(self.file, take)
+        self.options = Namespace(**vars(self.options) | {"rate": None})  # the file states the take's rate now
 
     def _apply(self, patches: Iterable[Patch]) -> None:
         for patch in patches:
@@ -80,7 +85,7 @@ class BvhDocument:
         else:
             take = _at_rate(self.file.take(), self.options)
             conversions.load_takes({self.source.stem: take.transformed(quat.IDENTITY, self._metres(take))})
-            self.warnings += conversions.save_loaded(target, Counter(), len(self.file.motion), self.options.spared)
+            self.warnings += conversions.save_loaded(target, Counter(), len(self.file.motion), self.options)
 
     def _metres(self, take: Take) -> float:
         """Return the metres in one of the file's units: as told, or else as guessed, with a warning."""
@@ -99,6 +104,7 @@ class NodeDocument:
         self.format, self.options = _format(source), options
         self.file = Fbx.read(source) if self.format == ".fbx" else Gltf.read(source)
         self.warnings, self.cast = self.file.warnings, performances(self.file)
+        self._new_takes: list[NewTake] = []
         self.may_be_vrma = source.suffix.lower() == ".vrma" or (isinstance(self.file, Gltf) and self.file.is_vrma)
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
@@ -118,16 +124,23 @@ class NodeDocument:
             # A copy holds the samples, so that they are freed before the next take's are read.
             current = Performance(self.file, each.character, each.clip)
             take, names = _at_rate(current.read(), self.options), (each.character.name, each.clip.name)
-            yield OpenTake(
-                take, Options(refusal=current.refusal), partial(self._apply, current), own, *names, len(self.cast) > 1
-            )
+            how = Options(refusal=current.refusal)
+            apply, store = partial(self._apply, current), partial(self._replace, each)
+            yield OpenTake(take, how, apply, own, *names, len(self.cast) > 1, replace=store)
+
+    def _replace(self, performance: Performance, take: Take) -> None:
+        self._new_takes.append(NewTake(performance.character, take, performance.clip))
+        self.repaired = replace(take, frames=take.frames - take.frames[0] + 1)
 
     def _apply(self, performance: Performance, patches: Iterable[Patch]) -> None:
         self.performance, self.repaired = performance, performance.apply(list(patches))
 
     def save(self, target: Path) -> None:
+        if self._new_takes and _format(target) != ".bvh":
+            self.file = with_takes(self.file, self._new_takes)  # type: ignore[type-var]
+            self.cast = performances(self.file)
         if _format(target) == self.format:
-            conversions.write(self.file, target, self.options.spared)
+            conversions.write(self.file, target, self.options)
             return
         had = self.file.contents()
         if _format(target) == ".bvh":
@@ -140,7 +153,7 @@ class NodeDocument:
         longest = max(len(each.clock.times) for each in self.cast)
         cast = performances(self.file.reread()) if isinstance(self.file, Fbx) else []
         self.warnings += conversions.load_nodes(self.file)
-        self.warnings += conversions.save_loaded(target, had, longest, self.options.spared, cast)
+        self.warnings += conversions.save_loaded(target, had, longest, self.options, cast)
 
 
 class BlenderDocument:
@@ -180,9 +193,18 @@ class BlenderDocument:
             self.longest = max(self.longest, len(rig.take))
             self.warnings += [f"{names[1]}: " * (len(chosen) > 1) + text for text in actions.unplayed(self.armature)]
             how = repairing.options_for(rig, "AUTO", "AUTO")
-            yield OpenTake(rig.take, how, partial(self._write, rig), own, *names, len(chosen) > 1)
+            yield OpenTake(
+                rig.take, how, partial(self._write, rig), own, *names, len(chosen) > 1, replace=self._replace
+            )
             if target is None or _format(target) != ".bvh":
                 put_back()
+
+    def _replace(self, take: Take) -> None:
+        from ..scene.clips.storing import store_take
+
+        with silenced():
+            store_take(self.armature, take, self.options.rate)
+        self.longest = 0
 
     def _write(self, rig: Any, patches: Iterable[Patch]) -> None:
         from ..scene.armature import writing
@@ -203,7 +225,7 @@ class BlenderDocument:
 
         had = exporting.contents()
         if _format(target) != ".bvh":
-            self.warnings += conversions.save_loaded(target, had, self.longest, self.options.spared)
+            self.warnings += conversions.save_loaded(target, had, self.longest, self.options)
             return
         self.warnings += conversions.dropped(target, had, Counter())
         interrupts.hold()

@@ -129,7 +129,8 @@ def _for_skeletons(options: Namespace) -> list[str]:
     """The flags that were given, of those that mean nothing for points."""
     if options.command != "repair":
         return []
-    return tools_asked(options) + ["--learn-from"] * bool(options.learn_from)
+    others = {"--learn-from": options.learn_from, "--reduce": options.reduce}
+    return tools_asked(options) + [flag for flag, value in others.items() if value]
 
 
 def _plot_path(target: Path, options: Namespace) -> Path | None:

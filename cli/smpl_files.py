@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from ..analysis.units import METRES_PER_UNIT
 from ..common.wording import listing
 from ..errors import BonesetterError
@@ -92,8 +94,12 @@ class SmplDocument:
         self.warnings += choosing.unmatched(faults, [(name.__eq__, "".__eq__) for name in by_name])
         for track in chosen:
             own, name = choosing.meant(faults, track.name.__eq__, "".__eq__), track.name if len(tracks) > 1 else ""
-            apply, store = partial(self._apply, track), partial(self._results.__setitem__, track)
+            apply, store = partial(self._apply, track), partial(self._replace, track)
             yield OpenTake(track.take, Options(), apply, own, name, one_of_many=len(tracks) > 1, replace=store)
+
+    def _replace(self, track: Track, take: Take) -> None:
+        """A resampled take's frames lie between the old ones, so they are numbered afresh."""
+        self._results[track] = replace(take, frames=round(take.frames[0]) + np.arange(len(take), dtype=float))
 
     def _apply(self, track: Track, patches: Iterable[Patch]) -> None:
         self._results[track] = track.take.patched(patches)
@@ -115,9 +121,7 @@ class SmplDocument:
             from_take(*takes.values()).write(target)
         else:
             conversions.load_takes(takes)
-            self.warnings += conversions.save_loaded(
-                target, Counter(), max(map(len, takes.values())), self.options.spared
-            )
+            self.warnings += conversions.save_loaded(target, Counter(), max(map(len, takes.values())), self.options)
 
 
 @cache

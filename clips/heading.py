@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -87,6 +87,34 @@ def moved(skeleton: Skeleton, local: Pose, carriers: list[int], motion: Pose) ->
             pose = inverted(world.at(slice(None), parent)).carry(pose)
         result.rotations[:, bone], result.positions[:, bone] = pose
     return result
+
+
+def with_root_bone(take: Take, name: str, children: Array, rest: Pose, path: Pose) -> Take:
+    """Return the take with a new first bone on a path (frames,), as the parent of some roots. No joint moves."""
+    old = take.skeleton
+    parents = np.r_[-1, np.where(old.parents < 0, -1, old.parents + 1)]
+    parents[children + 1] = 0
+
+    def under(root: Pose, poses: Pose) -> Pose:
+        root = root.at(..., None, slice(None))
+        joined = Pose(*(np.concatenate(parts, -2) for parts in zip(root, poses)))
+        carried = inverted(root).carry(poses.at(..., children, slice(None)))
+        joined.rotations[..., children + 1, :], joined.positions[..., children + 1, :] = carried
+        return joined
+
+    tips = np.vstack([np.zeros(3), old.tips])
+    can_turn, can_move = np.r_[True, old.can_turn], np.r_[True, old.can_move]
+    skeleton = Skeleton((name, *old.names), parents, under(rest, old.rest), tips, can_turn, can_move)
+    return replace(take, skeleton=skeleton, local=under(path, take.local), unkeyed=None)
+
+
+def with_root_turned(take: Take, turn: Array) -> Pose:
+    """Return the local poses for a first bone whose own axes are turned by a quaternion. No other joint moves."""
+    local, children = take.local.copy(), take.skeleton.children[0]
+    local.rotations[:, 0] = quat.multiply(local.rotations[:, 0], turn)
+    local.rotations[:, children] = quat.relative(turn, local.rotations[:, children])
+    local.positions[:, children] = quat.unrotate(turn, local.positions[:, children])
+    return local
 
 
 def _hips(analysis: TakeAnalysis, up: Array) -> int:

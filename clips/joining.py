@@ -13,6 +13,7 @@ import numpy as np
 
 from ..analysis.contacts import Footing
 from ..analysis.take_analysis import TakeAnalysis
+from ..common import wording
 from ..errors import BonesetterError
 from ..motion import Pose, Take
 from ..motion import quaternions as quat
@@ -45,6 +46,15 @@ class Join:
     gap: int  # new rows
     skipped: int  # rows that were cut from the start of the second take
     review: str  # why a person has to look at the gap; empty if nobody does
+    cut: int = 0  # rows that were cut from the end of the first take
+
+    def summary(self) -> str:
+        """Return a sentence that says what was done."""
+        after = self.take.frames[self.kept - 1]
+        text = f"Joined after frame {after:g}, with {wording.count(self.gap, 'new frame')}"
+        if self.cut or self.skipped:
+            text += f", in place of the last {self.cut} of one take and the first {self.skipped} of the next"
+        return f"{text}. It needs review: {self.review}." if self.review else f"{text}."
 
 
 def join(first: Take, second: Take, gap: float | None = None) -> Join:
@@ -54,6 +64,8 @@ def join(first: Take, second: Take, gap: float | None = None) -> Join:
     """
     if min(len(first), len(second)) < 2:
         raise BonesetterError("Each take of a join needs at least two frames.")
+    if gap is not None and not GAPS[0] <= gap <= GAPS[1]:
+        raise BonesetterError(f"The gap must be from {GAPS[0]:g} to {GAPS[1]:g} seconds, not {gap:g}.")
     reach = round(_CONTEXT * first.rate)
     start = max(len(first) - reach, 0)
     before = analysed(first.part(slice(start, None)))
@@ -77,7 +89,12 @@ def join(first: Take, second: Take, gap: float | None = None) -> Join:
         between = moved(first.skeleton, filled.local.at(rows), carriers, correction.at(slice(-1)))
     placed = moved(first.skeleton, second.local.at(slice(skipped, None)), carriers, placement)
     return Join(
-        _in_a_row(first, first.local.at(slice(start + kept)), between, placed), start + kept, count, skipped, review
+        _in_a_row(first, first.local.at(slice(start + kept)), between, placed),
+        start + kept,
+        count,
+        skipped,
+        review,
+        len(before) - kept,
     )
 
 

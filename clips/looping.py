@@ -15,7 +15,6 @@ from ..motion.arrays import Array, norm, unit
 from ..motion.take import Patch
 from ..polish.planting import plant_feet
 from ..posing import loops
-from ..posing.easing import changes
 from .heading import FloorPath, analysed, carriers_of, moved, turns_about
 from .matching import SEARCH_RATE, pose_features
 from .root_motion import eighth_turn_error
@@ -65,22 +64,18 @@ def find_loops(take: Take, most: int = 8) -> list[Cycle]:
     return cycles
 
 
-def best_loop(take: Take, straight: bool = False) -> Take:
+def best_loop(take: Take) -> Take:
     """Return the take's best cycle as a closed loop. A take that loops already is kept whole."""
     if loops.Loop.of(analysed(take)) is None:
         if not (cycles := find_loops(take, 1)):
             raise BonesetterError("No stretch of the take ends nearly as it starts, so it has no loop.")
         take = trim(take, take.rows(cycles[0].first, cycles[0].last))
-    return take.patched(close_loop(take, slice(0, len(take)), straight))
+    return take.patched(close_loop(take, slice(0, len(take))))
 
 
-def close_loop(take: Take, rows: slice, straight: bool = False) -> list[Patch]:
+def close_loop(take: Take, rows: slice) -> list[Patch]:
     """Return patches that make some rows end as they start, in pose and velocity. No other row changes."""
-    analysis = TakeAnalysis(take.part(rows))
-    patches = loops.close_loop(analysis)
-    if straight:
-        patches = changes(analysis, _straightened(analysis.take.patched(patches)).local, slice(0, len(analysis)))
-    return [patch.shifted(rows.start) for patch in patches]
+    return [patch.shifted(rows.start) for patch in loops.close_loop(TakeAnalysis(take.part(rows)))]
 
 
 def _costs(features: Array, lags: Array) -> Array:
@@ -97,9 +92,9 @@ def _costs(features: Array, lags: Array) -> Array:
     return costs
 
 
-def _straightened(take: Take) -> Take:
-    """Return a loop that does not turn, and that travels along an axis or a diagonal of its rest pose."""
-    analysis = TakeAnalysis(take)
+def straighten(take: Take) -> Take:
+    """Return the take with no net turn, facing as its rest pose does, and travelling along an axis or a diagonal."""
+    analysis = analysed(take)
     path = FloorPath.of(analysis)
     share = np.linspace(0, 1, len(take))
     turn = (path.headings[-1] - path.headings[0] + np.pi) % (2 * np.pi) - np.pi

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..analysis.floor import Floor
 from ..analysis.take_analysis import TakeAnalysis
-from ..motion import Pose, Skeleton, Take
+from ..motion import Pose, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, perpendicular, unit
 from ..motion.series import ranked
 from ..motion.smoother import smoothest
 from ..posing.loops import Loop
-from .heading import FloorPath, analysed, carriers_of, inverted, moved, rest_in_world, turns_about
+from .heading import FloorPath, analysed, carriers_of, inverted, moved, rest_in_world, turns_about, with_root_bone
 
 _SMOOTHING_TIME = 0.3  # seconds: about a ninth of the sway of a walk is left in the path
 _LEASH = 0.12  # body sizes: the path is held more firmly where the hips are further from it than this
@@ -33,7 +33,7 @@ def root_motion(take: Take) -> Take:
     hips = FloorPath.of(analysis).hips
     path, world = root_path(analysis), analysis.world.copy()
     if take.skeleton.parents[hips] < 0:
-        take = _with_root_bone(take, hips, analysis)
+        take = _with_new_root(take, hips, analysis)
         world, hips = take.world(), hips + 1
     skeleton = take.skeleton
     chain = [bone for bone in np.flatnonzero(skeleton.lineage[:, hips]).tolist() if bone != hips]
@@ -145,21 +145,11 @@ def _floor_heights(analysis: TakeAnalysis, places: Array) -> Array:
     return smoothest(heights[:, None, None], np.ones((len(heights), 1)), stiffness)[:, 0, 0]
 
 
-def _with_root_bone(take: Take, hips: int, analysis: TakeAnalysis) -> Take:
-    """Return the take with a new first bone that rests at the origin, as the parent of the hips."""
-    old = take.skeleton
-    taken = {name.lower() for name in old.names}
-    name = next(name for number in range(len(old) + 1) if (name := f"Root{number or ''}").lower() not in taken)
-    parents = np.r_[-1, np.where(old.parents < 0, -1, old.parents + 1)]
-    parents[hips + 1] = 0
-
-    def with_origin(pose: Pose) -> Pose:
-        shape = (*pose.rotations.shape[:-2], 1)
-        rotations = np.concatenate([quat.identity(*shape), pose.rotations], -2)
-        return Pose(rotations, np.concatenate([np.zeros((*shape, 3)), pose.positions], -2))
-
-    tips = np.vstack([0.25 * analysis.size * analysis.ground.up, old.tips])
-    skeleton = Skeleton(
-        (name, *old.names), parents, with_origin(old.rest), tips, np.r_[True, old.can_turn], np.r_[True, old.can_move]
-    )
-    return replace(take, skeleton=skeleton, local=with_origin(take.local), unkeyed=None)
+def _with_new_root(take: Take, hips: int, analysis: TakeAnalysis) -> Take:
+    """Return the take with a new first bone that stays at the origin, as the parent of the hips."""
+    taken = {name.lower() for name in take.skeleton.names}
+    name = next(name for number in range(len(taken) + 1) if (name := f"Root{number or ''}").lower() not in taken)
+    still = Pose(quat.identity(len(take)), np.zeros((len(take), 3)))
+    take = with_root_bone(take, name, np.array([hips]), still.at(0), still)
+    take.skeleton.tips[0] = 0.25 * analysis.size * analysis.ground.up
+    return take

@@ -60,7 +60,7 @@ class Reducer:
         self._given = [channel.to_local(channel.values) for channel in channels]
         self._offsets = _point_offsets(analysis)
         self._points = self._points_of(analysis.local)
-        self._limits = _limits(analysis, tolerance)
+        self._limits = limits_of(analysis, tolerance)
         self._weights = [self._leverage(channel) ** 2 for channel in channels]
         self.keys: list[Keys | None] = [None] * len(channels)
         self._plan()
@@ -195,7 +195,7 @@ def _point_offsets(analysis: TakeAnalysis) -> Array:
     return np.concatenate([np.zeros_like(tips)[:, None], tips[:, None], sides], 1)
 
 
-def _limits(analysis: TakeAnalysis, tolerance: float) -> Array:
+def limits_of(analysis: TakeAnalysis, tolerance: float) -> Array:
     """Return (frames, bones): how far each bone's points may stray, in the take's units."""
     limits = np.full((len(analysis), len(analysis.skeleton)), tolerance)
     for limb, mask in contact_masks(analysis, find_contacts(analysis)).items():

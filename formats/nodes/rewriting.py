@@ -11,6 +11,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from ...clips.heading import with_root_turned
 from ...errors import BonesetterError
 from ...motion import Pose, Take
 from ...motion import quaternions as quat
@@ -137,7 +138,9 @@ def _store(editor: Editor, player: Player, new: NewTake, nodes: list[int]) -> No
     carrier = Pose(quat.identity(len(take)), np.zeros((len(take), 3)))
     for node in new.character.above:
         carrier = carrier.carry(player.local(node))
-    local = take.local if len(nodes) == len(new.character.bones) else _in_carriers_axes(take, carrier)
+    local = take.local
+    if len(nodes) > len(new.character.bones):  # the new root rests in the axes of the node above it, not the world's
+        local = with_root_turned(take, carrier.rotations[len(take) // 2])
     size = np.abs(take.skeleton.tips).max()
     for bone, node in enumerate(nodes):
         rotations, positions = local.at(slice(None), bone)
@@ -152,16 +155,6 @@ def _store(editor: Editor, player: Player, new: NewTake, nodes: list[int]) -> No
             _set_keys(editor, player.clip, (node, ROTATION), times, values)
         if not np.abs(present.positions - positions).max() < _SAME * size:
             _set_keys(editor, player.clip, (node, TRANSLATION), times, player.keyed_translations(node, positions))
-
-
-def _in_carriers_axes(take: Take, carrier: Pose) -> Pose:
-    """Return the local poses for a new root bone that rests in the axes of the node above it, not the world's."""
-    turn, local = carrier.rotations[len(carrier.rotations) // 2], take.local.copy()
-    children = take.skeleton.children[0]
-    local.rotations[:, 0] = quat.multiply(local.rotations[:, 0], turn)
-    local.rotations[:, children] = quat.relative(turn, local.rotations[:, children])
-    local.positions[:, children] = quat.unrotate(turn, local.positions[:, children])
-    return local
 
 
 def _set_keys(editor: Editor, clip: Clip, channel: Channel, times: Array, values: Array) -> None:

@@ -53,7 +53,7 @@ def write_patches(
     with editing(rig, revertible=revertible) as edit:
         for patch in chain([first], patches):
             edit.row = next(uids, "")
-            written = _write_patch(rig, edit, patch)
+            written = write_patch(rig, edit, patch)
             results.append(written if keep else replace(written, changes=[]))
     return results
 
@@ -102,7 +102,8 @@ def patch_refusal(rig: Rig, patch: Patch) -> str:
     return ""
 
 
-def _write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
+def write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
+    """Key one patch as a part of an edit."""
     if not patch.turned and not patch.moved:
         return Written([])
     if isinstance(rig, ControlRig):

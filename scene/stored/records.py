@@ -21,6 +21,7 @@ from ...finding.fault import Fault
 from ..faults.showing import show
 from ..fcurves.animation import Animation
 from ..fcurves.versions import property_callback
+from . import clip_record
 from .renames import follow_renames
 from .rows import MENDED, STATUSES, describe, revise, set_extent, stamp, to_fault
 
@@ -154,6 +155,7 @@ class BonesetterIkEdit(bpy.types.PropertyGroup):
 
 class BonesetterRecord(bpy.types.PropertyGroup):
     version: IntProperty()
+    clip: PointerProperty(type=clip_record.BonesetterClip, options={"HIDDEN"})
     revision: IntProperty(options={"HIDDEN"})  # another number whenever a row changes: see `overview`
     bone_names: StringProperty()  # as last seen: see `renames`
     faults: CollectionProperty(type=BonesetterFault)
@@ -194,6 +196,7 @@ class BonesetterRecord(bpy.types.PropertyGroup):
 
 
 CLASSES = (
+    *clip_record.CLASSES,
     BonesetterBone,
     BonesetterFault,
     BonesetterContact,

@@ -1,0 +1,162 @@
+"""Reduce an armature's keys to a few Bezier keys with aligned handles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...analysis.take_analysis import TakeAnalysis
+from ...clips.heading import analysed
+from ...clips.reduction.curves import Keys
+from ...clips.reduction.reducer import CUBIC, TOLERANCES, Channel, Reducer, limits_of
+from ...errors import BonesetterError
+from ...motion import quaternions as quat
+from ...motion.arrays import Array, norm, transform
+from ...motion.series import widen
+from ..armature.evaluation import evaluate
+from ..armature.reading import Rig
+from ..armature.writing import editing
+from ..fcurves import channels, sampling
+from ..fcurves.animation import Animation
+from ..fcurves.edits import Edit, refusal
+from ..fcurves.keys import BEZIER, KEYFRAME, make_keys, read_field, read_keys
+from ..rigs.reading import ControlRig, open_rig
+
+_ALIGNED = 3  # Blender's number for that type of handle
+_CHECKS = 12  # each halves the limits where a rig still strays
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """The number of keys in the take, over all of its curves."""
+
+    before: int
+    after: int
+
+
+def reduce_keys(armature: Any, tolerance: float = 0.005, *, revertible: bool = True) -> Reduced:
+    """Keep the fewest keys that hold every joint and tip within `tolerance` body sizes of its place in the world.
+
+    Planted feet are held closer than that. A curve that has few keys already stays as it is.
+    """
+    if not TOLERANCES[0] <= tolerance <= TOLERANCES[1]:
+        raise BonesetterError("The tolerance must be from {:g} to {:g}, not {:g}.".format(*TOLERANCES, tolerance))
+    body = open_rig(armature, span=(-np.inf, np.inf), shown=True)
+    rig = Rig(armature, frames=body.frames, shown=True) if isinstance(body, ControlRig) else body
+    before = _key_count(rig.animation)
+    if len(rig.frames) < 3:
+        return Reduced(before, before)
+    analysis = analysed(body.take)
+    keyed = analysis if rig is body else analysed(rig.take)
+    found = _channels(rig)
+    reducer = Reducer(keyed, list(found.values()), tolerance * analysis.size / keyed.size, [CUBIC])
+    # The reducer knows only plain parenting. Whatever else poses the bones, Blender has to show.
+    is_plain = not rig.driven and rig.stretch.ndim == 2 and rig.rest.inherits_rotation[rig.rest.parents >= 0].all()
+    wanted = None if is_plain else _shown_points(body)
+    originals = {key: read_keys(curve) for key, curve in rig.animation.curves.items() if key[0] in found}
+    with editing(rig, revertible=revertible) as edit:
+        _flatten_still_curves(edit, set(found))
+        written: dict[str, Keys | None] = dict.fromkeys(found)
+        for _ in range(_CHECKS):
+            for (path, channel), keys in zip(found.items(), reducer.keys):
+                if keys is not written[path]:
+                    _write(edit, rig, path, channel, keys, originals)
+                    written[path] = keys
+            edit.refresh()
+            if wanted is None or not (astray := _astray(body, analysis, wanted, tolerance)).any():
+                break
+            reducer.tighten(np.flatnonzero(widen(astray, 1)), 0.5)
+        else:
+            raise BonesetterError("The rig is too sensitive to its controls for this tolerance: give a larger one.")
+    return Reduced(before, _key_count(Animation(armature)))
+
+
+def _key_count(animation: Animation) -> int:
+    return sum(len(curve.keyframe_points) for curve in animation.curves.values())
+
+
+def _can_replace(curve: Any) -> bool:
+    return not refusal(curve, "") and not len(curve.modifiers) and not len(curve.sampled_points)
+
+
+def _channels(rig: Rig) -> dict[str, Channel]:
+    """Return each keyed location and rotation whose curves may be replaced, by its data path."""
+    found = {}
+    for bone, owner in enumerate(rig.bones):
+        for name in ("location", channels.rotation_property(owner)):
+            path, values = rig.path(bone, name), np.tile(getattr(owner, name), (len(rig.times), 1))
+            curves = {index: curve for index in range(values.shape[1]) if (curve := rig.animation.playing(path, index))}
+            if not curves or not all(map(_can_replace, curves.values())):
+                continue
+            for index, curve in curves.items():
+                values[:, index] = sampling.sample(curve, rig.animation.points_of(path, index), rig.times)[0]
+            # A curve that never changes needs only its two ends, whatever the others of its channel get.
+            moving = [curve for index, curve in curves.items() if np.ptp(values[:, index]) > 0] or curves.values()
+            present = float(np.mean([len(curve.keyframe_points) for curve in moving]))
+            if name == "location":
+                found[path] = Channel(bone, False, values, partial(transform, _location_axes(rig, bone)), present)
+                continue
+            to_local = partial(channels.to_quaternions, owner.rotation_mode)
+            if len(curves) == values.shape[1] and np.abs(np.diff(values, axis=0)).max() > 1:
+                values = channels.from_quaternions(owner.rotation_mode, to_local(values), values[0], None)
+            found[path] = Channel(bone, True, values, to_local, present)
+    return found
+
+
+def _location_axes(rig: Rig, bone: int) -> Array:
+    """Return the matrices (frames, 3, 3) from a bone's location channels to the take's local positions."""
+    parent = rig.rest.parents[bone]
+    axes = rig.rest.location_axes[bone] * rig.scale[:, None, None] * (not rig.rest.connected[bone])
+    if parent < 0:
+        return quat.to_matrix(rig.placement.rotations) @ axes
+    return rig.stretch[:, parent] @ axes if rig.stretch.ndim == 4 else rig.stretch[:, parent, None, None] * axes
+
+
+def _flatten_still_curves(edit: Edit, others: set[str]) -> None:
+    """Leave only the two end keys of scales and other curves that never change."""
+    for (path, index), curve in list(edit.animation.curves.items()):
+        if path in others or len(curve.keyframe_points) < 3 or not _can_replace(curve):
+            continue
+        values = read_field(curve, "co")[:, 1]
+        if np.ptp(values) <= 1e-5 * np.abs(values).max():
+            edit.replace_curve(path, index, curve.group.name if curve.group else "", read_keys(curve)[[0, -1]])
+
+
+def _write(edit: Edit, rig: Rig, path: str, channel: Channel, keys: Keys | None, originals: dict) -> None:
+    """Give a channel's curves these keys or, for None, the `originals` back."""
+    step = (rig.times[-1] - rig.times[0]) / (len(rig.times) - 1)
+    for index in range(channel.values.shape[1]):
+        if not edit.animation.playing(path, index):
+            continue
+        if keys is None or keys.slopes is None:
+            new = originals[path, index]
+        else:
+            own = keys if np.ptp(channel.values[:, index]) > 0 else keys.only(np.array([0, -1]))
+            new = _bezier_keys(rig.times[own.rows], own.values[:, index], own.slopes[:, index] / step)  # type: ignore[index]
+        edit.replace_curve(path, index, rig.rest.names[channel.bone], new)
+
+
+def _bezier_keys(times: Array, values: Array, slopes: Array) -> Array:
+    """Return keys whose handles reach a third of the way to their neighbours, which makes each segment a cubic."""
+    keys, thirds = make_keys(times, values, BEZIER), np.diff(times) / 3
+    keys["type"], keys["handle_left_type"], keys["handle_right_type"] = KEYFRAME, _ALIGNED, _ALIGNED
+    for name, reach in (("handle_left", -np.r_[thirds[0], thirds]), ("handle_right", np.r_[thirds, thirds[-1]])):
+        keys[name] = np.column_stack([times + reach, values + slopes * reach])
+    return keys
+
+
+def _shown_points(rig: Rig) -> Array:
+    """Return the heads and tails (frames, bones, 2, 3) of the take's bones in the world, as Blender evaluates them."""
+    bones = [rig.rest.names.index(name) for name in rig.take.skeleton.names]
+    seen = evaluate(rig.armature, rig.frames, [])
+    matrices = seen.placement[:, None] @ seen.poses[:, np.array(rig.rest.pose_order)[bones]]
+    heads = matrices[..., :3, 3]
+    return np.stack([heads, heads + matrices[..., :3, 1] * rig.rest.lengths[bones, None]], 2)
+
+
+def _astray(rig: Rig, analysis: TakeAnalysis, wanted: Array, tolerance: float) -> Array:
+    """Return (frames,): whether Blender shows some joint or tip further from its place than it may be."""
+    return (norm(_shown_points(rig) - wanted).max(2) > limits_of(analysis, tolerance)).any(1)

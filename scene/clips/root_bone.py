@@ -1,0 +1,72 @@
+"""An armature's root bone: finding a control rig's, adding one, and removing it again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...errors import BonesetterError
+from ...motion.take import lineage
+from ..fcurves.animation import live_constraints
+from ..rigs.reading import ControlRig
+
+
+def root_control(rig: ControlRig) -> int | None:
+    """Return the bone, outside the body, that carries all of a control rig. It is numbered as `rig.rest` has it."""
+    carries_body = rig.body.depends[rig.body.bones].mean(0) > 0.9
+    is_free = np.array([not live_constraints(bone) for bone in rig.bones])
+    found = (rig.rest.parents < 0) & carries_body & is_free & (rig.body.shown_by < 0)
+    # A torso control may have no parent either, but it rests at the hips.
+    heads = np.array([bone.bone.head_local for bone in rig.bones])
+    found &= np.linalg.norm(heads - heads[rig.body.bones[0]], axis=1) > 0.2 * rig.extent
+    return int((found * lineage(rig.rest.parents).sum(1)).argmax()) if found.any() else None
+
+
+def add_root_bone(armature: Any, name: str, children: list[str], length: float) -> str:
+    """Add a parent for these bones, at the object's origin and along the world's axes. Return the name that it got."""
+    with _edit_bones(armature) as bones:
+        root = bones.new(name)
+        root.tail = (0, length / max(armature.matrix_world.to_scale()), 0)
+        root.matrix = armature.matrix_world.to_quaternion().inverted().to_matrix().to_4x4()
+        root.use_deform = False
+        for child in children:
+            bones[child].parent = root
+        return str(root.name)
+
+
+def remove_root_bone(armature: Any, name: str) -> None:
+    with _edit_bones(armature) as bones:
+        bones.remove(bones[name])
+
+
+def disconnect(armature: Any, names: list[str]) -> None:
+    """Let these bones move away from their parents. Their rest pose stays."""
+    with _edit_bones(armature) as bones:
+        for name in names:
+            bones[name].use_connect = False
+
+
+@contextmanager
+def _edit_bones(armature: Any) -> Iterator[Any]:
+    """Yield the armature's bones in Edit Mode, and go back to the mode and the active object from before."""
+    if armature.data.library is not None or armature.data.override_library is not None:
+        raise BonesetterError(f"{armature.name!r} is linked from another file, so its bones cannot be changed.")
+    objects = bpy.context.view_layer.objects
+    if armature.name not in objects or not armature.visible_get():
+        raise BonesetterError(f"{armature.name!r} is hidden: show it, so that its bones can be changed.")
+    active, mode = objects.active, objects.active.mode if objects.active else "OBJECT"
+    if mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    objects.active = armature
+    bpy.ops.object.mode_set(mode="EDIT")
+    try:
+        yield armature.data.edit_bones
+    finally:
+        bpy.ops.object.mode_set(mode="OBJECT")
+        objects.active = active
+        if mode != "OBJECT":
+            bpy.ops.object.mode_set(mode=mode)

@@ -1,0 +1,159 @@
+"""Read an armature's take for the clip tools, and store the take that one of them returns.
+
+A new take may have other frames and a new root bone. So all curves are first cut or resampled to its frames, and then
+only what still differs from it is keyed. That one way serves plain bones, control rigs and layers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...analysis.take_analysis import TakeAnalysis
+from ...clips.heading import inverted, with_root_bone, with_root_turned
+from ...errors import BonesetterError
+from ...motion import Pose, Take
+from ...motion import quaternions as quat
+from ...motion.arrays import Array, norm
+from ...motion.series import runs, widen
+from ...motion.take import FRAME_TOLERANCE, Patch
+from ...polish.tool import Tool
+from ..armature.reading import Rig
+from ..armature.rest import decompose
+from ..armature.writing import editing, write_patch
+from ..fcurves.edits import Edit
+from ..rigs.reading import ControlRig, open_rig
+from ..stored import journal
+from . import retiming, undo
+from .carrying import carry, world_poses
+from .root_bone import add_root_bone, disconnect, remove_root_bone, root_control
+
+_SAME = 2e-5  # radians or body sizes: Blender holds single precision
+_REACHED = 0.03  # body sizes
+
+
+def open_clip(armature: Any, **options: Any) -> tuple[Rig, Take]:
+    """Return the rig as it shows, frame by frame, and its take. A control rig's root control is the first bone."""
+    rig = open_rig(armature, span=(-np.inf, np.inf), shown=True, **options)
+    take = replace(rig.take, skeleton=replace(rig.take.skeleton, controls=None))
+    if not isinstance(rig, ControlRig) or (root := root_control(rig)) is None:
+        return rig, take
+    path = world_poses(rig, rig.frames)[0].at(slice(None), root)
+    rest = _rest_in_world(rig, root)
+    return rig, with_root_bone(take, rig.rest.names[root], np.flatnonzero(take.skeleton.parents < 0), rest, path)
+
+
+def run_clip_tool(tool: Tool, armature: Any, span: tuple[float, float], keywords: dict[str, Any]) -> int:
+    """Store what a tool of the table makes of the frames in `span`, and return the number of frames that changed."""
+    rig, take = open_clip(armature)
+    result = tool(take, **keywords, **({"rows": take.rows(*span)} if "rows" in tool.needs else {}))
+    return store_clip(rig, take, result if isinstance(result, Take) else take.patched(result))
+
+
+def store_take(armature: Any, take: Take, rate: float | None = None) -> None:
+    """Store, for good, a take that was made from the armature's as `open_rig` reads it at this `rate`."""
+    rig = open_rig(armature, rate=rate, span=(-np.inf, np.inf), shown=True)
+    has_new_root = len(take.skeleton) > len(rig.take.skeleton)
+    if has_new_root and isinstance(rig, ControlRig) and (root := root_control(rig)) is not None:
+        # The take's new root bone rests in the world's axes, and the rig has a root already.
+        skeleton = replace(take.skeleton, names=(rig.rest.names[root], *take.skeleton.names[1:]))
+        take = replace(take, skeleton=skeleton, local=with_root_turned(take, _rest_in_world(rig, root).rotations))
+    store_clip(rig, rig.take, take, revertible=False)
+
+
+def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
+    """Make the armature play a new take in place of the `old` one, and return the number of frames that changed."""
+    armature, added = rig.armature, ""
+    is_whole = len(new) == len(old) and np.abs(new.frames - old.frames).max() < FRAME_TOLERANCE
+    is_resampled = not is_whole and abs(new.rate / old.rate - 1) > 1e-6
+    takes_rate = is_resampled and retiming.has_own_time(armature)
+    frames = round(new.frames[0]) + np.arange(len(new)) * 1.0 if takes_rate else new.frames
+    if is_whole and new.skeleton.names == old.skeleton.names and not _differences(old, new.local):
+        return 0
+    if new.skeleton.names[0] not in armature.data.bones:
+        children = [new.skeleton.names[child] for child in new.skeleton.children[0]]
+        if isinstance(rig, ControlRig):
+            children = [bone.name for bone in armature.data.bones if bone.parent is None]
+        added = add_root_bone(armature, new.skeleton.names[0], children, float(norm(new.skeleton.tips[0])))
+    elif not isinstance(rig, ControlRig) and (freed := new.skeleton.can_move & ~old.skeleton.can_move).any():
+        disconnect(armature, [new.skeleton.names[bone] for bone in np.flatnonzero(freed)])
+    try:
+        with editing(rig, revertible=revertible) as edit:
+            old_times, times = edit.animation.to_action(new.frames), edit.animation.to_action(frames)
+            if is_resampled:
+                retiming.resample_curves(edit, old_times, times)
+            elif not is_whole:
+                retiming.cut_curves(edit, times)
+            if not is_whole:
+                retiming.lengthen_strips(edit.animation, times[-1])
+            edit.refresh()
+            changed = _key_take(edit, replace(new, frames=frames))
+    except BaseException:
+        if added:
+            remove_root_bone(armature, added)
+        raise
+    if revertible and (added or not is_whole):
+        undo.remember(armature, added)
+    if takes_rate:
+        _set_rate(rig, new.rate)
+    if not is_whole:
+        retiming.fit_to_take(armature, new.frames, frames)
+    return changed if is_whole else len(new)
+
+
+def _rest_in_world(rig: ControlRig, bone: int) -> Pose:
+    return decompose(rig.matrices[len(rig.frames) // 2] @ np.array(rig.bones[bone].bone.matrix_local))[0]
+
+
+def _key_take(edit: Edit, take: Take) -> int:
+    """Key what differs between the armature and a take with bones of the same names. Return the frames changed."""
+    rig = _reopened(edit, take.frames)
+    if isinstance(rig, ControlRig):
+        root = root_control(rig)
+        has_path = root is not None and take.skeleton.names[0] == rig.rest.names[root]
+        world, hips = take.world(), take.skeleton.names.index(rig.take.skeleton.names[0])
+        motion = world.at(slice(None), hips).carry(inverted(rig.take.local.at(slice(None), 0)))
+        carry(rig, edit, motion, root, world.at(slice(None), 0) if has_path else None)
+        rig = _reopened(edit, take.frames)
+    patches = _differences(rig.take, _on_skeleton_of(rig.take, take))
+    miss = max((write_patch(rig, edit, patch).miss for patch in patches), default=0.0)
+    if miss and miss > _REACHED * (size := TakeAnalysis(take).size):
+        raise BonesetterError(f"The rig's controls miss the new poses by {miss / size:.0%} of the body's size.")
+    return len(take) if isinstance(rig, ControlRig) else sum(patch.rows.stop - patch.rows.start for patch in patches)
+
+
+def _reopened(edit: Edit, frames: Array) -> Rig:
+    rig = open_rig(edit.animation.owner, frames=frames, shown=True)
+    rig.animation = edit.animation
+    return rig
+
+
+def _on_skeleton_of(present: Take, take: Take) -> Pose:
+    """Return the take's poses as local ones (frames, bones) for another take's bones, which it has by name."""
+    numbers = {name: bone for bone, name in enumerate(take.skeleton.names)}
+    bones = [numbers[name] for name in present.skeleton.names]
+    local, roots = take.local.at(slice(None), bones), present.skeleton.parents < 0
+    local.rotations[:, roots], local.positions[:, roots] = take.world().at(slice(None), np.array(bones)[roots])
+    return local
+
+
+def _differences(take: Take, local: Pose) -> list[Patch]:
+    """Return a patch for each stretch in which the poses (frames, bones) are not the take's."""
+    size = max(float(norm(take.skeleton.tips).sum()) / 5, 1e-9)
+    turned = quat.angle(take.local.rotations, local.rotations) > _SAME
+    moved = (norm(take.local.positions - local.positions) > _SAME * size) & take.skeleton.can_move
+    patches = []
+    for start, stop in runs(~widen(~widen((turned | moved).any(1), 2), 2)):
+        bones = (np.flatnonzero(mask[start:stop].any(0)).tolist() for mask in (turned, moved))
+        patches.append(Patch(slice(start, stop), local.at(slice(start, stop)), *bones))
+    return patches
+
+
+def _set_rate(rig: Rig, rate: float) -> None:
+    render = rig.scene.render
+    render.fps = round(rate)
+    render.fps_base = render.fps / rate
+    if journal.is_kept(rig.armature):
+        rig.armature.bonesetter.rate = 0
