@@ -107,3 +107,49 @@ def test_damaged_files_are_refused_or_read():
         except BonesetterError:
             outcomes.add(False)
     assert outcomes == {True, False}
+
+
+def test_a_model_with_chumpy_arrays_and_a_sparse_regressor():
+    def instance(module, name, state):
+        return f"c{module}\n{name}\n)".encode() + b"\x81" + pickle.dumps(state, 2)[2:-1] + b"b"
+
+    sparse = {
+        "_shape": (2, 3),
+        "data": np.array([5.0, 6]),
+        "indices": np.array([1, 0]),
+        "indptr": np.array([0, 1, 1, 2]),
+    }
+    chumpy = instance("chumpy.ch", "Ch", {"x": TRANS, "_dirty_vars": set()})
+    arrays = read_arrays(b"(Va\n" + chumpy + b"Vb\n" + instance("scipy.sparse.csc", "csc_matrix", sparse) + b"d.")
+    assert np.array_equal(arrays["a"], TRANS)
+    assert arrays["b"].tolist() == [[0, 0, 6], [5, 0, 0]]
+
+
+def test_arrays_of_any_shape_under_known_keys_are_refused_or_go_round(tmp_path):
+    layouts = [
+        {"poses": (4, 165), "trans": (4, 3), "pose_body": (4, 63), "pose_hand": (4, 90), "betas": (16,), "fps": ()},
+        {"poses": (4, 87), "Rh": (4, 3), "Th": (4, 3), "frame_ids": (4,), "shapes": (4, 10)},
+        {"body_pose": (4, 21, 3), "global_orient": (4, 1, 3), "transl": (4, 3), "left_hand_pose": (4, 45)},
+        {"smpl_poses": (4, 72), "smpl_trans": (4, 3), "smpl_scaling": (1,)},
+        {"motion": (2, 22, 3, 4), "lengths": (2,)},
+    ]
+    shapes = [(), (1,), (4,), (0, 3), (1, 3), (4, 3), (72,), (1, 72), (1, 4, 72), (4, 24, 3, 3), (4, 3, 3), (4, 17, 3)]
+    random, read = np.random.default_rng(0), 0
+    for layout in layouts * 30:
+        arrays = {}
+        for key, shape in layout.items():
+            shape = shapes[random.integers(len(shapes))] if random.random() < 0.2 else shape
+            values = np.cumsum(1 + random.random(shape)).reshape(shape)
+            if random.random() < 0.1:
+                values = np.where(random.random(shape) < 0.7, random.choice([np.nan, np.inf, 0, -1e30]), values)
+            with np.errstate(all="ignore"):
+                arrays[key] = values.astype(random.choice(["f8", "f4", "f4", "f4", "f2", "i8", "u1", "U3"]))
+        try:
+            file = SmplFile(arrays, Told())
+        except BonesetterError:
+            continue
+        take, read = file.tracks[0].take.patched([]), read + 1
+        take.local.rotations[:, :3], take.local.positions[:, 0] = [0.6, 0.8, 0, 0], 1
+        file.write(tmp_path / "a.npz", {file.tracks[0]: take})
+        assert len(SmplFile.read(tmp_path / "a.npz").tracks[0].take) == len(take)
+    assert read > 30

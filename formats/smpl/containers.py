@@ -39,7 +39,8 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     b"\x5d\x00": partial(lzma.LZMADecompressor, memlimit=2**28),
 }
 _MAX_DEPTH = 12  # of containers in containers
-_DAMAGE = (zipfile.BadZipFile, lzma.LZMAError, EOFError, OSError, RuntimeError, SyntaxError, tokenize.TokenError)
+_BAD_ARCHIVE = (zipfile.BadZipFile, lzma.LZMAError, EOFError, OSError, RuntimeError)
+_BAD_NPY_HEADER = (SyntaxError, tokenize.TokenError, MemoryError)  # from Python's parser of literals
 
 
 def read_arrays(data: bytes) -> Arrays:
@@ -63,7 +64,7 @@ def readable() -> Iterator[None]:
         warnings.simplefilter("ignore")  # about old escapes and old headers, which are read all the same
         try:
             yield
-        except _DAMAGE as error:
+        except (*_BAD_ARCHIVE, *_BAD_NPY_HEADER) as error:
             raise ValueError(error) from error
 
 

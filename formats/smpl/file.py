@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import zipfile
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ from .positions import JOINT_KEYS, position_tracks
 from .tracks import RATE_KEYS, Group, Told, Track, with_root_turned
 
 _MAX_TRACKS = 1000
+_MAX_MISSING = 200_000  # frames, over all of a file's tracks
 
 
 class SmplFile:
@@ -111,21 +112,35 @@ def is_smpl_container(path: Path) -> bool:
 
 
 def _tracks(arrays: Arrays, told: Told) -> list[Track]:
-    """Return the people whose parameters lie nearest the top of the file, or else those whose joints do."""
     by_prefix: dict[str, Arrays] = defaultdict(dict)
     for key, array in arrays.items():
         own = key.rpartition("/")[2]
         by_prefix[key.removesuffix(own)][own] = array
     groups = [Group(prefix, own, arrays) for prefix, own in by_prefix.items()]
     tracks: list[Track] = []
-    for name, group in _named(_in_the_world(_shallowest([group for group in groups if layout_of(group)]))):
-        tracks.append(ParameterTrack(name, group, layout_of(group), told))  # type: ignore[arg-type]
-    for name, group in () if tracks else _named(_shallowest([group for group in groups if group.first(*JOINT_KEYS)])):
-        tracks += position_tracks(name, group, told)
+    missing = 0
+    for track in _each_track(groups, told):
+        tracks.append(track)
+        missing += int(np.isnan(track.take.local.positions[:, 0, 0]).sum())
+        if len(tracks) > _MAX_TRACKS or missing > _MAX_MISSING:
+            raise BonesetterError(
+                f"It is over the limit of {_MAX_TRACKS:,} people, or of {_MAX_MISSING:,} missing frames."
+            )
     if not tracks:
         found = listing([f"{key[:40]} {array.shape}".strip() for key, array in arrays.items()], 4) if arrays else ""
         raise NoMotionError(f"It has no SMPL poses, and no 17, 22 or 24 joints. It holds {found or 'no arrays'}.")
     return tracks
+
+
+def _each_track(groups: list[Group], told: Told) -> Iterator[Track]:
+    """Yield the people whose parameters lie nearest the top of the file, or else those whose joints do."""
+    layouts = {group: layout for group in groups if (layout := layout_of(group))}
+    if layouts:
+        for name, group in _named(_in_the_world(_shallowest(list(layouts)))):
+            yield ParameterTrack(name, group, layouts[group], told)
+    else:
+        for name, group in _named(_shallowest([group for group in groups if group.first(*JOINT_KEYS)])):
+            yield from position_tracks(name, group, told)
 
 
 def _shallowest(groups: list[Group]) -> list[Group]:
@@ -142,8 +157,6 @@ def _in_the_world(groups: list[Group]) -> list[Group]:
 
 def _named(groups: list[Group]) -> list[tuple[str, Group]]:
     """Return each group with a name for its person, such as Person_0 for a tracker's track 0."""
-    if len(groups) > _MAX_TRACKS:
-        raise BonesetterError(f"It has {len(groups):,} people, and the limit is {_MAX_TRACKS:,}.")
     names = [group.prefix.rstrip("/") for group in groups]
     if len(names) == 1 and not names[0].isdigit():
         names = ["Person"]

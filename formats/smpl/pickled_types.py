@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,7 +37,7 @@ _ALLOWED = {
     "chumpy": ("Ch",),
 }
 _PLAIN_DTYPE = re.compile(r"[biufSUO]\d{1,6}")
-_LONGEST_KEY = 1000
+_LONGEST_KEY = 250
 _LAST_CHARACTER = 0x10FFFF
 
 
@@ -94,7 +95,7 @@ def construct(function: Name, arguments: list[Any], budget: Budget) -> Any:
         case "_frombuffer", data, np.dtype() as dtype, list(shape), "C" | "F" as order:
             return array_from(data, dtype, shape, order == "F", budget)
         case "_rebuild_tensor_v2", np.ndarray() as storage, int(offset), list(shape), list(strides), *_:
-            return _tensor(storage, offset, shape, strides)
+            return _tensor(storage, offset, shape, strides, budget)
         case "_rebuild_parameter" | "device", value, *_:
             return value
     raise ValueError(f"{function.name} is misused")
@@ -112,9 +113,9 @@ def finish(pending: Unfinished, state: Any, budget: Budget) -> Any:
         case "Ch", {"x": np.ndarray() as values}:
             return values
         case "csc_matrix", {"_shape": [int(rows), int(columns)], "indptr": np.ndarray() as starts}:
-            budget.allocate(8 * (abs(rows) + 1) * (abs(columns) + 1) + 16 * np.size(state["data"]))
-            dense = np.zeros((rows, columns))
             values, row_of = (np.ravel(_array(state[key])) for key in ("data", "indices"))
+            budget.allocate(8 * (abs(rows) + 1) * (abs(columns) + 1) + 16 * (values.size + row_of.size + starts.size))
+            dense = np.zeros((rows, columns))
             dense[row_of, np.searchsorted(starts[: columns + 1], np.arange(len(values)), "right") - 1] = values
             return dense
     raise ValueError(f"{pending.kind} has the wrong state")
@@ -137,8 +138,9 @@ def key_of(key: Any) -> str:
     if isinstance(key, bytes):
         key = key[:_LONGEST_KEY].decode("latin-1")
     if isinstance(key, list) and len(key) < 8 and all(isinstance(part, str | int) for part in key):
-        return ",".join(map(key_of, key))
-    if key is not None and not isinstance(key, str | int | float):
+        return ",".join(map(key_of, key))[:_LONGEST_KEY]
+    is_number = isinstance(key, float) or (isinstance(key, int) and key.bit_length() <= 64)
+    if not (key is None or is_number or isinstance(key, str)):
         raise ValueError("a key is neither text nor a number")
     return str(key)[:_LONGEST_KEY]
 
@@ -163,9 +165,10 @@ def _whole_numbers(values: list[Any]) -> list[int]:
     return values
 
 
-def _tensor(storage: Array, offset: int, shape: list[int], strides: list[int]) -> Array:
+def _tensor(storage: Array, offset: int, shape: list[int], strides: list[int], budget: Budget) -> Array:
     """Return a view of a PyTorch storage. `offset` and `strides` count items."""
     _whole_numbers([offset, *shape, *strides])
+    budget.allocate(math.prod(shape))  # with a stride of 0, it may be far larger than its storage
     if 0 in shape:
         return np.empty(shape, storage.dtype)
     if offset + sum((size - 1) * stride for size, stride in zip(shape, strides)) >= storage.size:

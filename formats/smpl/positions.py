@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -22,19 +23,17 @@ _TEXT_TO_MOTION_RATE, _VIDEO_RATE = 20.0, 30.0
 _UNCHANGED = 1e-7  # metres
 
 
-def position_tracks(name: str, group: Group, told: Told) -> list[PositionTrack]:
-    """Return a track for each sample in a group's array of joints, or none if it has no such array."""
+def position_tracks(name: str, group: Group, told: Told) -> Iterator[PositionTrack]:
+    """Yield a track for each sample in a group's array of joints, or none if it has no such array."""
     key = group.first(*JOINT_KEYS)
     if key is None or (samples := _samples(key, group.arrays[key])) is None:
-        return []
+        return
     check_size(samples.shape[0] * samples.shape[1], samples.shape[2])
     lengths = floats(group.arrays["lengths"]).ravel() if group.first("lengths") else np.empty(0)
     if len(lengths) != len(samples) or not (lengths >= 1).all():
         lengths = np.full(len(samples), samples.shape[1])
-    return [
-        PositionTrack(name if len(samples) == 1 else f"Sample_{index}", group, key, index, int(length), told)
-        for index, length in enumerate(lengths)
-    ]
+    for index, length in enumerate(lengths):
+        yield PositionTrack(name if len(samples) == 1 else f"Sample_{index}", group, key, index, int(length), told)
 
 
 class PositionTrack:
