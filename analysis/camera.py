@@ -33,18 +33,17 @@ _UP = np.eye(3)[2]
 class Freedom:
     """Which kinds of motion a fit may use. The height is always free to drift."""
 
-    tilt: bool = True  # a constant one
-    swing: bool = True  # a tilt that changes, with the sideways wander that goes with it
-    bob: bool = True
+    tilt: bool = False  # a constant one
+    swing: bool = False  # a tilt that changes, with the sideways wander that goes with it
+    bob: bool = False
     one_floor: bool = True  # whether all contacts are at one height, as they are not on stairs
 
 
 class CameraFit:
     """The correction for a stretch of some seconds. Its cost grows as the cube of the length."""
 
-    def __init__(self, supports: Supports, freedom: Freedom, in_place: bool = False) -> None:
-        """`in_place` says that standing feet move along the floor, as they do on a treadmill."""
-        self.supports, self.freedom, self._in_place = supports, freedom, in_place
+    def __init__(self, supports: Supports, freedom: Freedom) -> None:
+        self.supports, self.freedom = supports, freedom
         self._step = float(np.ptp(supports.times)) / (len(supports) - 1)
         self._span = float(np.ptp(supports.times)) + 2 * _MARGIN
         self._middle = supports.centre.mean(0)
@@ -58,6 +57,8 @@ class CameraFit:
             self._improve(tolerance)
         self._carry()
         self._weigh(1)
+        if freedom.one_floor:
+            self._put_lowest_point_at_zero()
 
     def motion(self, times: Array) -> tuple[Array, Array]:
         """Return the turns (times, 4) about the origin, and then the shifts (times, 3), that correct the take."""
@@ -78,9 +79,22 @@ class CameraFit:
         return float(np.sqrt(gradient @ np.linalg.solve(self._normal, gradient)))
 
     @property
-    def lean(self) -> float:
-        """By how many radians the corrected body still leans on average, as it does when a ramp is made level."""
-        return float(norm(self._values[self._places["lean"]]))
+    def lean(self) -> Array:
+        """(3,): the turn that would still be needed to balance the body, as it is when a ramp is made level."""
+        x, y = self._values[self._places["lean"]]
+        return np.array([y, -x, 0])
+
+    @property
+    def support(self) -> float:
+        """How well the corrected body is borne by still points, from 0 to 1: what a better fit has more of."""
+        return float(self.contacts.max(1).mean())
+
+    @property
+    def imbalance(self) -> float:
+        """How much the corrected body's lean changes over time: its mean deviation, in radians."""
+        _, leans, weights = self._balance(np.inf)
+        weights = weights[:, 0] + 1e-9
+        return float(np.average(norm(leans - np.average(leans, 0, weights)), weights=weights))
 
     @property
     def _pivot(self) -> Array:
@@ -175,7 +189,7 @@ class CameraFit:
         height = np.where(self.heights > 0, self.heights, self.heights / 3) / (2 * _HEIGHT_ERROR * tolerance)
         if not self.freedom.one_floor:
             height = np.zeros_like(height)
-        sliding = norm(self.velocities[..., :2]) * (0.15 if self._in_place else 0.6)
+        sliding = norm(self.velocities[..., :2]) * 0.6
         speed = np.hypot(self.velocities[..., 2], sliding) / (3 * _SPEED_ERROR * tolerance**0.7)
         self.contacts = self._grounded()[:, None] / (1 + height**2 + speed**2 + (rise / 0.08) ** 2) ** 2
 
@@ -187,8 +201,6 @@ class CameraFit:
         rises[np.arange(len(point)), self._places["soles"].start + point] -= 1
         contacts, velocities = self.contacts[sample, point], self.velocities[sample, point]
         firmness = contacts[:, None] / (1 + (velocities / (2 * _SPEED_ERROR * tolerance)) ** 2)
-        if self._in_place:
-            firmness[:, :2] = 0
         terms = [
             (speeds, velocities, firmness / (_SPEED_ERROR**2 * _SPEED_TIME)),
             self._balance(tolerance),
@@ -203,6 +215,14 @@ class CameraFit:
             self._normal += rows.T @ rows
             gradient += rows.T @ (residuals.ravel() * roots)
         self._values -= np.linalg.solve(self._normal, gradient)
+
+    def _put_lowest_point_at_zero(self) -> None:
+        """Shift the fit so that the body's lowest point is usually at zero while the body stands."""
+        turns, shifts = self.motion(self.supports.times)
+        lowest = (quat.rotate(turns, self.supports.lowest) + shifts)[:, 2]
+        order = np.argsort(lowest)
+        borne = np.cumsum(self.contacts.max(1)[order])
+        self._values[self._places["shift_z"].start] -= lowest[order[np.searchsorted(borne, borne[-1] / 2)]]
 
     def _jacobians(self, sample: Array, point: Array) -> tuple[Array, Array]:
         """Return how these supports' positions and velocities (supports, 3, unknowns) change with the unknowns."""
@@ -225,13 +245,13 @@ class CameraFit:
         push = self._acceleration / GRAVITY + _UP
         believed = self.supports.on_its_legs * (1 - self.contacts[:, -1]) * np.minimum(5 * loads.sum(1), 1)
         moments = levers * push[:, 2:] - push * levers[:, 2:]
-        moments[:, 2] = levers[:, 2] * push[:, 2]
+        moments[:, 2] = norm(levers) * push[:, 2]
         radius = round(0.4 / self._step)
         means = moving_mean(moving_mean(moments * believed[:, None], radius), radius)
         leans = means[:, :2] / np.maximum(means[:, 2:], 0.05) - self._values[self._places["lean"]]
         jacobian = np.stack([self._tilt_basis[:, 1], -self._tilt_basis[:, 0]], 1)
         jacobian[..., self._places["lean"]] = -np.eye(2)
-        weights = believed * np.clip(means[:, 2] / 0.5, 0, 1) / (1 + (norm(leans) / (2 * _LEAN_ERROR * tolerance)) ** 2)
+        weights = believed * np.clip(means[:, 2] / 0.5, 0, 1) / np.hypot(1, norm(leans) / (_LEAN_ERROR * tolerance))
         return jacobian, leans, np.repeat(weights[:, None], 2, 1) / (_LEAN_ERROR**2 * _LEAN_TIME)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
+from ..motion.take import forward
 from .take_analysis import TakeAnalysis
-from .upright import sole
+from .upright import rest_up, sole
 
 GRAVITY = 7.5  # body sizes a second squared, as for an adult: a take has no unit to tell it by
 _RATE = 10.0  # samples a second
@@ -32,6 +33,7 @@ class Supports:
     centre: Array  # (samples, 3): of mass
     acceleration: Array  # (samples, 3): of the centre
     lowest: Array  # (samples, 3): the lowest point of all, toes included
+    soles: Array  # (samples, legs, 3): the way that each foot has up in the rest pose. Zero if that pose is not standing
     on_its_legs: Array  # (samples,): whether a leg is straight enough to show that the body is not seated
 
     @classmethod
@@ -71,7 +73,8 @@ class Supports:
         turn = quat.between(up, np.eye(3)[2])
         into = quat.to_matrix(turn).T / analysis.size
         vectors = (points[:, :-1], velocities, body.centre(every), acceleration, points[:, -1])
-        return cls(turn, rows, rows / rate, *(each @ into for each in vectors), straightness.max(1) > _SEATED)
+        soles = quat.rotate(world.rotations[:, [leg.end for leg in legs]], _up_in_each_foot(analysis)) * analysis.size
+        return cls(turn, rows, rows / rate, *(each @ into for each in (*vectors, soles)), straightness.max(1) > _SEATED)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,3 +82,15 @@ class Supports:
     def part(self, samples: slice) -> Supports:
         """Return some of the samples."""
         return replace(self, **{name: value[samples] for name, value in vars(self).items() if name != "turn"})
+
+    def turned(self, turn: Array) -> Supports:
+        """Return the supports turned about the origin."""
+        vectors = ("points", "velocities", "centre", "acceleration", "lowest", "soles")
+        return replace(self, **{name: quat.rotate(turn, getattr(self, name)) for name in vectors})
+
+
+def _up_in_each_foot(analysis: TakeAnalysis) -> Array:
+    """Return (legs, 3) which way is up in each foot's own axes when it stands flat, going by the rest pose."""
+    skeleton, legs = analysis.skeleton, analysis.ground.legs
+    rest = forward(skeleton.parents, skeleton.rest.at(None)).at(0)
+    return quat.unrotate(rest.rotations[[leg.end for leg in legs]], rest_up(rest, legs))

@@ -15,6 +15,7 @@ from .take_analysis import TakeAnalysis
 
 _GRAVITY = 7.5  # body sizes a second squared, as for an adult: a take has no unit to tell it by
 _FIXED = 0.3  # body sizes: hips that keep within this stay in place
+_PINNED = 0.004  # body sizes: hips that keep within this are fixed
 _NEAR_FLOOR = 0.012  # body sizes: a point this much above the lowest is a third as likely to be down
 _AGREEING = 0.25  # body sizes a second
 _STEADY = 0.04  # seconds in which the centre's speed can change
@@ -25,6 +26,12 @@ _WALKING = 0.12  # body sizes a second
 def stays_in_place(analysis: TakeAnalysis) -> bool:
     path = reject(analysis.world.positions[:, analysis.body.hub], analysis.ground.up)
     return bool(norm(ranked(path, 0.98) - ranked(path, 0.02)) < _FIXED * analysis.size)
+
+
+def has_fixed_hips(analysis: TakeAnalysis) -> bool:
+    """Return whether the hips are held at one place over the floor, as no living body's are."""
+    path = reject(analysis.world.positions[:, analysis.body.hub], analysis.ground.up)
+    return bool(norm(np.ptp(path, axis=0)) < _PINNED * analysis.size)
 
 
 def has_fixed_height(analysis: TakeAnalysis, lowest: Array) -> bool:

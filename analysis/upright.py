@@ -45,6 +45,12 @@ def sole(skeleton: Skeleton, limb: Limb, world: Pose) -> Array:
     return np.stack([ankle, ankle + quat.rotate(world.rotations[:, limb.end], skeleton.tips[limb.end])], 1)
 
 
+def rest_up(rest: Pose, legs: list[Limb]) -> Array:
+    """Return the axis that a rest pose (bones,) in the world stands along, or zero if its legs show none."""
+    mean = unit(np.array([rest.positions[leg.upper] - rest.positions[leg.end] for leg in legs])).mean(0)
+    return np.round(unit(mean)) if np.abs(mean).max() > 0.85 else np.zeros(3)
+
+
 def _likeliest_up(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], sample: Pose, borne: Array) -> Array:
     """`borne` is the way that the still limbs push, shorter if they disagree. It misleads if the body lies down.
 

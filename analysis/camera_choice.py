@@ -1,0 +1,139 @@
+"""Decide which kinds of camera motion a take has. Each is believed only if the body stands better once it is undone."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..motion import quaternions as quat
+from ..motion.arrays import Array, norm, unit
+from ..motion.series import smoothstep
+from .camera import CameraFit, Freedom
+from .supports import Supports
+
+_WINDOW, _OVERLAP = 16.0, 4.0  # seconds that are fitted at once, and that neighbouring fits share
+_CLEAR_GAIN = 1.25  # times the support of the simpler fit
+_LEAST_SUPPORT = 0.25  # with less, nothing stands still in either fit
+_LEAST_SWING, _PLAIN_SWING = np.radians(3), np.radians(9)  # root mean square. A plain one needs no clear gain
+_WORSE_BALANCE = 1.15  # times the imbalance
+_LEAST_TILT = np.radians(1)
+_TILT_SIGNIFICANCE = 2.5  # standard errors
+_SPANNING_DOUBT = np.radians(1.7)  # a tilt with a smaller standard error is known from contacts that span some ground
+_SPANNING_GAIN = 0.01  # of support, that levelling the floor under such contacts gives at the least
+_OVER_THE_FOOT = np.radians(5)  # from over the ankle or the ball to over the middle of the foot
+_RAMP_LEAN = np.radians(4)
+_CLIMB = 0.1  # body sizes: a smaller change of the floor's height is no stair
+_STAIRS_GAIN = 0.12  # of support, that shows such a stair. A higher climb is less like drift, and needs less
+
+
+class WindowedFit:
+    """Fits of overlapping windows that fade into each other, so that the cost grows as the take's length does."""
+
+    def __init__(self, supports: Supports, freedom: Freedom, turn: Array = quat.IDENTITY) -> None:
+        """`turn` is a constant tilt that is known already."""
+        self.supports, self.freedom, self.turn = supports, freedom, turn
+        turned, seconds = supports.turned(turn), supports.times[-1]
+        count = max(int(np.ceil((seconds - _OVERLAP) / (_WINDOW - _OVERLAP) - 0.2)), 1)
+        self._cuts = np.linspace(_OVERLAP / 2, seconds - _OVERLAP / 2, count + 1)
+        starts = np.searchsorted(supports.times, self._cuts[:-1] - _OVERLAP / 2)
+        stops = np.searchsorted(supports.times, self._cuts[1:] + _OVERLAP / 2) + 1
+        self.fits = [CameraFit(turned.part(slice(start, stop)), freedom) for start, stop in zip(starts, stops)]
+        self.support = float(np.mean([fit.support for fit in self.fits]))
+
+    def carried(self, times: Array, points: Array) -> tuple[Array, Array]:
+        """Return the turns (times, 4) at these times, and where the points (times, 3) go."""
+        tilts, places, points = np.zeros_like(points), np.zeros_like(points), quat.rotate(self.turn, points)
+        cuts = np.r_[-np.inf, self._cuts[1:-1], np.inf]
+        for fit, start, stop in zip(self.fits, cuts, cuts[1:]):
+            rows = slice(*np.searchsorted(times, [start - _OVERLAP / 2, stop + _OVERLAP / 2]))
+            share = smoothstep(np.minimum(times[rows] - start, stop - times[rows]) / _OVERLAP + 0.5)[:, None]
+            turns, shifts = fit.motion(times[rows])
+            tilts[rows] += share * quat.log(turns)
+            places[rows] += share * (quat.rotate(turns, points[rows]) + shifts)
+        return quat.multiply(quat.exp(tilts), self.turn), places
+
+    @property
+    def imbalance(self) -> float:
+        return float(np.mean([fit.imbalance for fit in self.fits]))
+
+    def gains_on(self, simpler: WindowedFit) -> bool:
+        """Return whether the body stands clearly better in this fit than in a simpler one."""
+        return self.support > max(_CLEAR_GAIN * simpler.support, _LEAST_SUPPORT)
+
+
+def likeliest_fit(supports: Supports, can_move: bool, can_tilt: bool) -> WindowedFit:
+    """Add a bob, a swing and a tilt to a level floor in turn, and keep each that the evidence bears out."""
+    best = WindowedFit(supports, Freedom())
+    if can_move and _CLEAR_GAIN * best.support < 1:
+        bobbing = WindowedFit(supports, Freedom(bob=True))
+        best = bobbing if bobbing.gains_on(best) else best
+    if can_move and can_tilt:
+        best = _with_swing(best)
+    if can_tilt and not best.freedom.swing:
+        best = _with_tilt(best)
+    rises = best.carried(supports.times, supports.centre)[1] - quat.rotate(best.turn, supports.centre)
+    if can_move and (climb := np.ptp(rises[:, 2])) > _CLIMB:
+        return _on_stairs(best, _STAIRS_GAIN * _CLIMB / climb) or best
+    return best
+
+
+def _with_swing(steady: WindowedFit) -> WindowedFit:
+    supports = steady.supports
+    swinging = WindowedFit(supports, Freedom(tilt=True, swing=True))
+    if steady.freedom.bob and (both := WindowedFit(supports, replace(swinging.freedom, bob=True))).gains_on(swinging):
+        swinging = both
+    swing = norm(np.vstack([fit.tilts for fit in swinging.fits]).std(0))
+    # A swing can also hide a tracker's errors at the feet, but it then throws the body off balance.
+    if swing < _LEAST_SWING or swinging.imbalance > _WORSE_BALANCE * steady.imbalance:
+        return steady
+    plain = swing > _PLAIN_SWING and swinging.support > max(steady.support, _LEAST_SUPPORT)
+    return swinging if plain or swinging.gains_on(steady) else steady
+
+
+def _with_tilt(level: WindowedFit) -> WindowedFit:
+    """A tilt shows where the contacts span some ground. Otherwise balance and the soles must agree on it."""
+    free = WindowedFit(level.supports, replace(level.freedom, tilt=True))
+    weights = np.array([fit.tilt_doubt for fit in free.fits]) ** -2.0
+    tilt = np.average([fit.tilts[0] for fit in free.fits], 0, weights)
+    axis, angle, doubt = unit(tilt), float(norm(tilt)), weights.max() ** -0.5
+    on_a_ramp = -np.average([fit.lean for fit in free.fits], 0, weights) @ axis > max(_RAMP_LEAN, 0.7 * angle)
+    if angle < max(_LEAST_TILT, _TILT_SIGNIFICANCE * doubt):
+        return level
+    if doubt > _SPANNING_DOUBT or free.support < level.support + _SPANNING_GAIN:
+        soles, overhang = _tilts_of_stance(free.fits, axis)
+        if overhang < _LEAST_TILT or soles < angle / 2:
+            return level
+        angle = min(angle, soles, overhang + _OVER_THE_FOOT)
+    elif on_a_ramp:
+        return level
+    tilted = WindowedFit(level.supports, Freedom(), quat.exp(axis * angle))
+    if level.freedom.bob and (bobbing := WindowedFit(level.supports, level.freedom, tilted.turn)).gains_on(tilted):
+        return bobbing
+    return tilted
+
+
+def _tilts_of_stance(fits: list[CameraFit], axis: Array) -> tuple[float, float]:
+    """Return two angles about an axis, from the samples in which the body stands on all of its feet.
+
+    One lays the soles flat. The other is the least that brings the centre of mass over the ankles or the balls.
+    """
+    sums = np.zeros((3, 3))
+    for fit in fits:
+        supports = fit.supports
+        standing = (fit.contacts[:, :-1].min(1) > 0.2) & supports.on_its_legs
+        ankles, balls = supports.points[:, 0:-1:2].mean(1), supports.points[:, 1:-1:2].mean(1)
+        ups = np.stack([supports.soles.mean(1), supports.centre - ankles, supports.centre - balls], 1)
+        sums += ups[standing].sum(0)
+    angles = quat.log(quat.between(sums, np.eye(3)[2])) @ axis
+    return float(angles[0]), float(angles[1:].min())
+
+
+def _on_stairs(one_floor: WindowedFit, least_gain: float) -> WindowedFit | None:
+    """Return a fit in which each contact has its own height, if the feet stand clearly stiller in any part of it."""
+    supports = one_floor.supports
+    fit = WindowedFit(supports, replace(one_floor.freedom, one_floor=False))
+    if max(own.support - other.support for own, other in zip(fit.fits, one_floor.fits)) < least_gain:
+        return None
+    still = WindowedFit(supports, Freedom(one_floor=False))
+    return fit if fit.gains_on(still) else still
