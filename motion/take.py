@@ -156,6 +156,7 @@ class Take:
     rate: float  # rows per second
     unkeyed: Array | None = None  # (frames, bones): samples whose keys were lost, so that they are interpolated
     floor: Surface | None = None  # the floor, if the user has picked one
+    up: Array | None = None  # (3,): the axis that the file or scene calls up, if it states one
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -179,7 +180,8 @@ class Take:
             return pose
 
         skeleton = replace(skeleton, rest=apply(skeleton.rest), tips=skeleton.tips * scale)
-        return replace(self, skeleton=skeleton, local=apply(self.local))
+        up = None if self.up is None else quat.rotate(turn, self.up)
+        return replace(self, skeleton=skeleton, local=apply(self.local), up=up)
 
     def patched(self, patches: Iterable[Patch]) -> Take:
         """A copy with the patches applied in order."""

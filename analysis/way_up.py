@@ -1,0 +1,93 @@
+"""Which axis a body really stands along, when that may not be the one that its file or scene calls up."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..motion.arrays import Array, norm
+from ..motion.series import ranked
+from ..motion.take import forward
+from .take_analysis import TakeAnalysis
+from .upright import rest_up
+
+Y_UP, Z_UP = np.eye(3)[1:]
+_AXES = np.vstack([np.eye(3), -np.eye(3)])
+_SAMPLES = 200
+_LOW = 0.2  # body sizes above the lowest point, within which a hand or a foot may bear the body
+_TALL = 0.25  # body sizes: the least height of a standing body's centre of mass
+_UPRIGHT = np.cos(np.radians(40))  # of the line from the supports to the centre of mass
+_OFTEN, _CLEARLY = 0.3, 2.5  # the least score of another axis, and how many times the expected one's it must be
+_BEARING = 0.6  # of the hub's speed: a foot that bears the body is slower
+_AT_ZERO = 0.12  # body sizes
+
+
+def way_up(analysis: TakeAnalysis) -> Array:
+    """Return the axis (3,) that the body stands along. It is the expected one unless the motion clearly says otherwise.
+
+    A body that lies, swims or flies looks like one that stands along another axis, but its feet do not bear it.
+    """
+    expected = _expected_up(analysis)
+    if len(analysis.limbs) < 2 or len(analysis) < 8:
+        return expected
+    scores, bearing = _standing(analysis)
+    best = _AXES[scores.argmax()]
+    if scores.max() < max(_OFTEN, _CLEARLY * scores[(_AXES @ expected).argmax()]):
+        return expected
+    if _rest_up(analysis) @ best > 0.9:
+        return best
+    if touches_zero(analysis, expected) and not touches_zero(analysis, best):
+        return expected
+    upside_down = best @ expected < -0.9
+    return best if upside_down or bearing[scores.argmax()] else expected
+
+
+def proper_up(analysis: TakeAnalysis, found: Array) -> Array:
+    """Return the axis that a take should stand along, given the one that it does.
+
+    Where the format states none, Y and Z are both in use, so a take that was made for either keeps it.
+    """
+    if analysis.take.up is None and found @ (Y_UP + Z_UP) > 0.9 and touches_zero(analysis, found):
+        return found
+    return _expected_up(analysis)
+
+
+def touches_zero(analysis: TakeAnalysis, axis: Array) -> bool:
+    """Return whether the body's lowest point along an axis is mostly at zero, as it is on a floor there."""
+    points = analysis.body.points(analysis.world.at(slice(None, None, max(len(analysis) // _SAMPLES, 1))))
+    return bool(ranked(np.abs((points @ axis).min(1)), 0.7) < _AT_ZERO * analysis.size)
+
+
+def _expected_up(analysis: TakeAnalysis) -> Array:
+    if analysis.take.up is not None:
+        return analysis.take.up
+    return Z_UP if _rest_up(analysis) @ Z_UP > 0.9 else Y_UP
+
+
+def _rest_up(analysis: TakeAnalysis) -> Array:
+    """Return the axis that the rest pose stands along, going by the limbs that hang from the hub, or zero."""
+    skeleton, hub = analysis.skeleton, analysis.body.hub
+    legs = [limb for limb in analysis.limbs if skeleton.parents[limb.path[0]] == hub and limb.twin is not None]
+    legs = legs or analysis.ground.legs
+    return rest_up(forward(skeleton.parents, skeleton.rest.at(None)).at(0), legs) if legs else np.zeros(3)
+
+
+def _standing(analysis: TakeAnalysis) -> tuple[Array, Array]:
+    """Return for each axis how often the body stands along it, and whether the limbs that it stands on bear it.
+
+    It stands when its centre of mass is over the ends of its lowest limbs. That counts for more if they are still.
+    """
+    body, ends = analysis.body, [limb.end for limb in analysis.limbs]
+    lag = min(max(round(0.15 * analysis.take.rate), 1), len(analysis) // 2)
+    rows = np.arange(0, len(analysis) - lag, max(len(analysis) // _SAMPLES, 1))
+    world = analysis.world.at(rows)
+    points, places = body.points(world) / analysis.size, world.positions[:, ends] / analysis.size
+    moves = norm(analysis.world.positions[rows + lag] - world.positions) / analysis.size + 1e-5
+    scores, bearing = np.zeros(len(_AXES)), np.zeros(len(_AXES), bool)
+    for index, axis in enumerate(_AXES):
+        low = places @ axis < (points @ axis).min(1, keepdims=True) + _LOW
+        levers = body.centre(points) - (places * low[..., None]).sum(1) / np.maximum(low.sum(1), 1)[:, None]
+        stands = low.any(1) & (levers @ axis > np.maximum(_UPRIGHT * norm(levers), _TALL))
+        slowest = np.where(low, moves[:, ends], np.inf).min(1)
+        scores[index] = np.mean(stands * np.where(slowest < 1.5 * moves[:, ends].min(1), 1, 0.3))
+        bearing[index] = stands.any() and np.median((slowest / moves[:, body.hub])[stands]) < _BEARING
+    return scores, bearing
