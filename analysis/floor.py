@@ -38,11 +38,15 @@ class Floor:
         can_move = len(analysis) > _SHORTEST_MOVING * analysis.take.rate and not has_fixed_hips(analysis)
         fit = likeliest_fit(supports, can_move, can_tilt=analysis.take.floor is None)
         hubs = analysis.world.positions[:, analysis.body.hub]
-        turns, places = fit.carried(np.arange(len(analysis)) / analysis.take.rate, quat.rotate(supports.turn, hubs) / size)
+        turns, places = fit.carried(
+            np.arange(len(analysis)) / analysis.take.rate, quat.rotate(supports.turn, hubs) / size
+        )
         lowest = fit.carried(supports.times, supports.lowest)[1][:, 2]
         flat = fit.freedom.one_floor and ranked(np.abs(lowest), 0.4) < 3 * _GIVE
         turns = quat.exp(quat.unrotate(supports.turn, quat.log(turns)))
-        return cls(analysis.ground.up, hubs, quat.unrotate(supports.turn, places) * size, turns, fit.freedom, bool(flat))
+        return cls(
+            analysis.ground.up, hubs, quat.unrotate(supports.turn, places) * size, turns, fit.freedom, bool(flat)
+        )
 
     def heights(self, points: Array, rows: slice) -> Array:
         """Return how far above the floor points (rows, points, 3) are."""

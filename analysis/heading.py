@@ -13,7 +13,7 @@ from .take_analysis import TakeAnalysis
 _SHORTEST = 5.0  # seconds
 _BIN, _SLOW = 0.5, 5.0  # seconds that are averaged into one sample, and in which the drift can change its rate
 _LEAST = np.radians(20)  # from end to end: a body can hold its hips twisted by less
-_AGREEING = 0.55  # of the drift: the least that each limb and the spine must show of it
+_AGREEING = 0.45  # of the drift: the least that each limb and the spine must show of it
 
 
 def hip_drift(analysis: TakeAnalysis) -> Array | None:
@@ -42,7 +42,7 @@ def hip_drift(analysis: TakeAnalysis) -> Array | None:
 
 
 def _carried_bones(analysis: TakeAnalysis) -> list[int]:
-    """Return the first bone that turns in each branch below the hips, of those that are large enough to have a sensor."""
+    """Return the first bone that turns in each branch below the hips, if it is large enough to have a sensor."""
     skeleton, anatomy = analysis.skeleton, analysis.anatomy
     large = anatomy.turns & (anatomy.reach > 0.3 * analysis.size)
     branches = (np.flatnonzero(skeleton.lineage[child] & large) for child in skeleton.children[analysis.body.hub])

@@ -33,7 +33,7 @@ class Supports:
     centre: Array  # (samples, 3): of mass
     acceleration: Array  # (samples, 3): of the centre
     lowest: Array  # (samples, 3): the lowest point of all, toes included
-    soles: Array  # (samples, legs, 3): the way that each foot has up in the rest pose. Zero if that pose is not standing
+    soles: Array  # (samples, legs, 3): each sole's normal, going by the rest pose. Zero if that does not stand
     on_its_legs: Array  # (samples,): whether a leg is straight enough to show that the body is not seated
 
     @classmethod

@@ -15,7 +15,7 @@ from .take_analysis import TakeAnalysis
 
 _GRAVITY = 7.5  # body sizes a second squared, as for an adult: a take has no unit to tell it by
 _FIXED = 0.3  # body sizes: hips that keep within this stay in place
-_PINNED = 0.004  # body sizes: hips that keep within this are fixed
+_PINNED = 0.2  # of the stillest foot's motion along the floor: hips that move less are fixed
 _NEAR_FLOOR = 0.012  # body sizes: a point this much above the lowest is a third as likely to be down
 _AGREEING = 0.25  # body sizes a second
 _STEADY = 0.04  # seconds in which the centre's speed can change
@@ -29,9 +29,10 @@ def stays_in_place(analysis: TakeAnalysis) -> bool:
 
 
 def has_fixed_hips(analysis: TakeAnalysis) -> bool:
-    """Return whether the hips are held at one place over the floor, as no living body's are."""
-    path = reject(analysis.world.positions[:, analysis.body.hub], analysis.ground.up)
-    return bool(norm(np.ptp(path, axis=0)) < _PINNED * analysis.size)
+    """Return whether the hips are held at one place while every foot moves, as no living body's are."""
+    paths = analysis.world.positions[:, [analysis.body.hub, *(leg.end for leg in analysis.ground.legs)]]
+    hips, *feet = norm(reject(paths, analysis.ground.up).std(0))
+    return bool(hips < _PINNED * min(feet, default=0) and hips < _FIXED / 10 * analysis.size)
 
 
 def has_fixed_height(analysis: TakeAnalysis, lowest: Array) -> bool:

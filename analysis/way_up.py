@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion.arrays import Array, norm
+from ..motion.limbs import Limb
 from ..motion.series import ranked
 from ..motion.take import forward
 from .take_analysis import TakeAnalysis
@@ -17,25 +18,26 @@ _LOW = 0.2  # body sizes above the lowest point, within which a hand or a foot m
 _TALL = 0.25  # body sizes: the least height of a standing body's centre of mass
 _UPRIGHT = np.cos(np.radians(40))  # of the line from the supports to the centre of mass
 _OFTEN, _CLEARLY = 0.3, 2.5  # the least score of another axis, and how many times the expected one's it must be
-_BEARING = 0.6  # of the hub's speed: a foot that bears the body is slower
+_BEARING = 0.7  # of the hub's speed: a foot that bears the body is slower
 _AT_ZERO = 0.12  # body sizes
 
 
-def way_up(analysis: TakeAnalysis) -> Array:
+def way_up(analysis: TakeAnalysis, insist: bool = False) -> Array:
     """Return the axis (3,) that the body stands along. It is the expected one unless the motion clearly says otherwise.
 
     A body that lies, swims or flies looks like one that stands along another axis, but its feet do not bear it.
+    `insist` says that it does stand, whatever its feet do.
     """
     expected = _expected_up(analysis)
-    if len(analysis.limbs) < 2 or len(analysis) < 8:
+    if not _legs(analysis) or len(analysis) < 8:
         return expected
     scores, bearing = _standing(analysis)
     best = _AXES[scores.argmax()]
     if scores.max() < max(_OFTEN, _CLEARLY * scores[(_AXES @ expected).argmax()]):
         return expected
-    if _rest_up(analysis) @ best > 0.9:
+    if insist or _rest_up(analysis) @ best > 0.9:
         return best
-    if touches_zero(analysis, expected) and not touches_zero(analysis, best):
+    if touches_zero(analysis, expected) and not (touches_zero(analysis, best) and bearing[scores.argmax()]):
         return expected
     upside_down = best @ expected < -0.9
     return best if upside_down or bearing[scores.argmax()] else expected
@@ -63,20 +65,26 @@ def _expected_up(analysis: TakeAnalysis) -> Array:
     return Z_UP if _rest_up(analysis) @ Z_UP > 0.9 else Y_UP
 
 
+def _legs(analysis: TakeAnalysis) -> list[Limb]:
+    """Return the pair of limbs that hangs nearest to the hub: a person's legs, or an animal's hind legs."""
+    paired = [limb for limb in analysis.limbs if limb.twin is not None]
+    return sorted(paired, key=lambda limb: analysis.skeleton.lineage[:, limb.path[0]].sum())[:2]
+
+
 def _rest_up(analysis: TakeAnalysis) -> Array:
-    """Return the axis that the rest pose stands along, going by the limbs that hang from the hub, or zero."""
-    skeleton, hub = analysis.skeleton, analysis.body.hub
-    legs = [limb for limb in analysis.limbs if skeleton.parents[limb.path[0]] == hub and limb.twin is not None]
-    legs = legs or analysis.ground.legs
+    """Return the axis that the rest pose stands along, or zero."""
+    skeleton, legs = analysis.skeleton, _legs(analysis)
     return rest_up(forward(skeleton.parents, skeleton.rest.at(None)).at(0), legs) if legs else np.zeros(3)
 
 
 def _standing(analysis: TakeAnalysis) -> tuple[Array, Array]:
     """Return for each axis how often the body stands along it, and whether the limbs that it stands on bear it.
 
-    It stands when its centre of mass is over the ends of its lowest limbs. That counts for more if they are still.
+    It stands when its centre of mass is over the ends of its lowest limbs, a leg among them. That counts for more if
+    they are still.
     """
     body, ends = analysis.body, [limb.end for limb in analysis.limbs]
+    legs = [ends.index(leg.end) for leg in _legs(analysis)]
     lag = min(max(round(0.15 * analysis.take.rate), 1), len(analysis) // 2)
     rows = np.arange(0, len(analysis) - lag, max(len(analysis) // _SAMPLES, 1))
     world = analysis.world.at(rows)
@@ -86,8 +94,8 @@ def _standing(analysis: TakeAnalysis) -> tuple[Array, Array]:
     for index, axis in enumerate(_AXES):
         low = places @ axis < (points @ axis).min(1, keepdims=True) + _LOW
         levers = body.centre(points) - (places * low[..., None]).sum(1) / np.maximum(low.sum(1), 1)[:, None]
-        stands = low.any(1) & (levers @ axis > np.maximum(_UPRIGHT * norm(levers), _TALL))
+        stands = low[:, legs].any(1) & (levers @ axis > np.maximum(_UPRIGHT * norm(levers), _TALL))
         slowest = np.where(low, moves[:, ends], np.inf).min(1)
         scores[index] = np.mean(stands * np.where(slowest < 1.5 * moves[:, ends].min(1), 1, 0.3))
-        bearing[index] = stands.any() and np.median((slowest / moves[:, body.hub])[stands]) < _BEARING
+        bearing[index] = stands.any() and ranked((slowest / moves[:, body.hub])[stands], 0.4) < _BEARING
     return scores, bearing

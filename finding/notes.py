@@ -1,77 +1,85 @@
-"""What is wrong with a take as a whole, each with the tool that mends it."""
+"""What is wrong with a take as a whole, each with the tool that mends it.
+
+Each check takes a `TakeAnalysis` and returns its notes. Clean Up Take asks the same checks, and acts on the plain ones.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from ..analysis import sections
-from ..analysis.contacts import contact_masks, find_contacts
-from ..analysis.floor import Floor, floor_under
-from ..analysis.jitter import JITTERY, jitter_of
+from ..analysis.heading import hip_drift
+from ..analysis.jitter import JITTERY, jitter_of, stride_at
+from ..analysis.offsets import find_offsets
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.travel import lost_path, stays_in_place, treadmill_offset
-from ..analysis.upright import sole
-from ..common.wording import share_of_body
+from ..analysis.way_up import proper_up, way_up
 from ..motion import Take
-from ..motion.arrays import norm, reject
-from ..motion.series import ranked, runs
+from ..motion import quaternions as quat
+from ..motion.arrays import norm
+from ..motion.series import ranked
+from .floor_notes import floor_notes, foot_notes, sample_of_floor, travel_notes
+from .note import Note
 
-_TILTED = np.radians(2.5)
-_DRIFTING, _SLIDING, _SUNK = 0.06, 0.025, 0.025  # body sizes; a slide is per contact
-_OFTEN = 0.03  # of the frames
 _SHORTEST = 1.0  # seconds
-
-
-@dataclass(frozen=True)
-class Note:
-    kind: str  # jitter, tilt, drift, travel, sliding or sinking
-    text: str
-    tool: str  # the name of the operator and of the function that mend it
+_STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
 def take_notes(take: Take) -> list[Note]:
-    """A long take is judged by its first section."""
-    take = take.part(sections.cores(take)[0])
+    """Return the notes on a take, quickly: a long one is judged by its first section, and its floor by a sample."""
+    if (analysis := overview(take.part(sections.cores(take)[0]))) is None:
+        return []
+    # A take on its back, or a foot that is turned, would make the floor look wrong too.
+    notes = upright_notes(analysis) or offset_notes(analysis)
+    if notes or not analysis.ground.legs:
+        return notes + jitter_notes(analysis)
+    notes = jitter_notes(analysis) + heading_notes(analysis)
+    sample, uneven = sample_of_floor(analysis)
+    if travel := travel_notes(sample):
+        return notes + travel + floor_notes(sample, fit=False)
+    return notes + (floor_notes(sample, fit=uneven) or foot_notes(sample))
+
+
+def overview(take: Take) -> TakeAnalysis | None:
+    """Return the take at about 30 frames a second, which is enough for every check, or None if it is too short."""
     if len(take) < max(_SHORTEST * take.rate, 8):
-        return []
-    analysis, notes = TakeAnalysis(take), []
-    keyed = analysis.anatomy.turns.any() and ranked(analysis.turning.held[:, analysis.anatomy.turns].mean(1), 0.5) > 0.3
-    if not keyed and jitter_of(analysis) > JITTERY:
-        notes.append(Note("jitter", "The whole take trembles, as capture from video or depth does.", "stabilize"))
-    if not analysis.ground.legs:
-        return notes
-    # The floor is judged at the rate that it is fitted at, which is a fraction of the work.
-    step = max(round(analysis.rate / 30), 1)
-    thin = TakeAnalysis(take.part(slice(None, None, step)))
-    thin.rate = analysis.rate / step
-    return notes + (_of_the_floor(thin) if thin.ground.legs and len(thin) >= 8 else [])
+        return None
+    stride = stride_at(take.rate)
+    return TakeAnalysis(replace(take.part(slice(None, None, stride)), rate=take.rate / stride))
 
 
-def _of_the_floor(analysis: TakeAnalysis) -> list[Note]:
-    floor, size, up, notes = Floor.of(analysis), analysis.size, analysis.ground.up, []
-    points, every = analysis.body.points(analysis.world), slice(0, len(analysis))
-    if floor.climbs:
+def upright_notes(analysis: TakeAnalysis) -> list[Note]:
+    found = way_up(analysis)
+    alignment = found @ proper_up(analysis, found)
+    if alignment > 0.99:
         return []
-    if floor.tilt > _TILTED:
-        notes.append(Note("tilt", f"The floor is tilted by {np.degrees(floor.tilt):.0f}°.", "ground"))
-    hips = analysis.world.positions[:, analysis.body.hub]
-    if (
-        stays_in_place(analysis)
-        and norm(np.ptp(lost_path(analysis), axis=0)) > 4 * norm(np.ptp(hips, axis=0)) + size / 4
-    ):
-        return [*notes, Note("travel", "The hips stay in place while the feet step.", "restore_travel")]
-    if floor.drift > _DRIFTING * size:
-        notes.append(Note("drift", f"The floor's height drifts by {share_of_body(floor.drift / size)}.", "ground"))
-    slides, moving = [0.0], treadmill_offset(analysis)[:, None]
-    for limb, mask in contact_masks(analysis, find_contacts(analysis)).items():
-        moves = reject(np.diff(sole(analysis.skeleton, limb, analysis.world) + moving, axis=0), up)
-        stiller = moves[np.arange(len(moves)), norm(moves).argmin(1)]
-        slides += [float(norm(stiller[start : stop - 1].sum(0))) / size for start, stop in runs(mask)]
-    if (slide := float(np.median(slides))) > _SLIDING:
-        notes.append(Note("sliding", f"The feet slide by about {share_of_body(slide)} a step.", "plant_feet"))
-    depths = (floor_under(analysis, points, every, floor) - points @ up).max(1) / size
-    if (depth := float(ranked(depths, 1 - _OFTEN))) > _SUNK:
-        notes.append(Note("sinking", f"The body sinks into the floor by {share_of_body(depth)}.", "plant_feet"))
+    text = "The take is upside down." if alignment < -0.99 else "The take lies on its side or its back."
+    return [Note("way up", text, "stand_upright", plain=True)]
+
+
+def offset_notes(analysis: TakeAnalysis) -> list[Note]:
+    notes = []
+    for offset in find_offsets(analysis):
+        name = analysis.skeleton.display_names([offset.bone], analysis.take.frames[0])[0]
+        text = f"{name} is turned about {np.degrees(norm(quat.log(offset.turn))):.0f}° all through, as no joint can be."
+        notes.append(Note("offset", text, "correct_offsets"))
     return notes
+
+
+def heading_notes(analysis: TakeAnalysis) -> list[Note]:
+    if (drift := hip_drift(analysis)) is None:
+        return []
+    text = f"The hips' heading drifts by {np.degrees(np.ptp(drift)):.0f}° from the legs and the chest."
+    return [Note("heading", text, "correct_heading", plain=True)]
+
+
+def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
+    if jitter_of(analysis) <= JITTERY or _is_stepped(analysis):
+        return []
+    return [Note("jitter", "The whole take trembles, as capture from video or depth does.", "stabilize", plain=True)]
+
+
+def _is_stepped(analysis: TakeAnalysis) -> bool:
+    turns = analysis.anatomy.turns
+    return bool(turns.any() and ranked(analysis.turning.held[:, turns].mean(1), 0.5) > _STEPPED)

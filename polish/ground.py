@@ -1,12 +1,15 @@
-"""Stand a take on a level floor, and give fixed hips their path back. Both move the body as one piece."""
+"""Stand a take upright, put it on a level floor, and give fixed hips their path back. Each moves the body as one piece."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
 from ..analysis.floor import Floor
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.travel import lost_path, stays_in_place
+from ..analysis.travel import has_fixed_hips, lost_path, stays_in_place
+from ..analysis.way_up import proper_up, touches_zero, way_up
 from ..errors import BonesetterError
 from ..motion import Pose
 from ..motion import quaternions as quat
@@ -19,46 +22,78 @@ _SOLE = 0.08  # body sizes: how far above the floor the lowest joint of a standi
 _SLIGHT = 2e-3  # radians or body sizes
 
 
+def stand_upright(analysis: TakeAnalysis, insist: bool = False) -> list[Patch]:
+    """Turn a take that stands along the wrong axis by right angles. See `way_up` for `insist`."""
+    found = way_up(analysis, insist)
+    wanted = proper_up(analysis, found)
+    if found @ wanted > 0.99:
+        return []
+    check_whole(analysis, slice(0, len(analysis)))
+    turn, hubs = quat.between(found, wanted), _hub_path(analysis)
+    if touches_zero(analysis, found):  # the floor passes through the origin, and still will
+        return _carried(analysis, turn, quat.rotate(turn, hubs))
+    middle = hubs.mean(0)
+    height = middle @ found - ranked(_lowest(analysis, found), 0.4)
+    return _carried(analysis, turn, quat.rotate(turn, hubs - middle) + middle + (height - middle @ wanted) * wanted)
+
+
 def ground(analysis: TakeAnalysis) -> list[Patch]:
-    """Level the floor, take its drift out, and put it at a height of zero, or on the take's floor object."""
-    _check(analysis)
-    floor, up, size = Floor.of(analysis), analysis.ground.up, analysis.size
-    if floor.climbs:
-        raise BonesetterError("The body seems to climb stairs or a steep slope: pick that object as the Floor.")
-    usual, hub = float(ranked(floor.levels, 0.5)), analysis.world.at(slice(None), analysis.body.hub)
-    level, drift = float(np.clip(usual, 0, _SOLE * size)), np.outer(floor.levels - usual, up)
-    if analysis.take.floor is not None:  # the object's own slope is meant, and the body's lean on it
-        shift = np.outer(level - floor.levels - (hub.positions - floor.centre) @ floor.slope, up)
-        return _carried(analysis, quat.IDENTITY, hub.positions + shift)
-    turn, pivot = quat.between(up - floor.slope, up), floor.centre + (usual - floor.centre @ up) * up
-    lowest = (analysis.body.points(analysis.world) @ up).min(1)
-    if not (stays_in_place(analysis) and (hub.positions @ up).std() < 0.5 * lowest.std()):
-        return _carried(analysis, turn, pivot + quat.rotate(turn, hub.positions - drift - pivot) + (level - usual) * up)
+    """Undo a camera's tilt, swing, bob and drift, and put the floor at a height of zero or on the take's floor object."""
+    upright, analysis = _stood_up(analysis)
+    floor, up, hubs = Floor.of(analysis), analysis.ground.up, _hub_path(analysis)
+    if not floor.freedom.one_floor:
+        if not (floor.freedom.bob or floor.freedom.swing):
+            raise BonesetterError("The body seems to climb stairs or a steep slope: pick that object as the Floor.")
+        return upright + _carried(analysis, floor.turns, floor.places)
+    # A joint is inside the foot, so a floor that is only that little above zero is right as it is.
+    usual = float(ranked(floor.levels, 0.5))
+    level = usual if 0 <= usual <= _SOLE * analysis.size else 0.0
+    if not (has_fixed_hips(analysis) and (hubs @ up).std() < 0.5 * _lowest(analysis, up).std()):
+        places = floor.places + level * up
+        sideways = (places - hubs).mean(0)
+        return upright + _carried(analysis, floor.turns, places - sideways + (sideways @ up) * up)
     # Under hips that are fixed in space, the floor seems to move as fast as the legs do.
-    turned = TakeAnalysis(analysis.take.patched(_carried(analysis, turn, hub.positions)))
+    turned = TakeAnalysis(analysis.take.patched(_carried(analysis, floor.turns, hubs)))
     rise = lost_path(turned) @ up
-    lowest = (turned.body.points(turned.world) @ up).min(1) + rise
-    return _carried(analysis, turn, hub.positions + np.outer(rise + level - ranked(lowest, 0.3), up))
+    rise += level - ranked(_lowest(turned, up) + rise, 0.3)
+    return upright + _carried(analysis, floor.turns, hubs + np.outer(rise, up))
 
 
 def restore_travel(analysis: TakeAnalysis) -> list[Patch]:
-    """Nothing changes if the hips travel already."""
-    _check(analysis)
+    """Move hips that stay in place so that the standing feet do. Nothing changes if the hips travel already."""
+    upright, analysis = _stood_up(analysis)
     if not stays_in_place(analysis):
-        return []
-    return _carried(analysis, quat.IDENTITY, analysis.world.positions[:, analysis.body.hub] + lost_path(analysis))
+        return upright
+    return upright + _carried(analysis, quat.IDENTITY, _hub_path(analysis) + lost_path(analysis))
 
 
-def _check(analysis: TakeAnalysis) -> None:
+def _stood_up(analysis: TakeAnalysis) -> tuple[list[Patch], TakeAnalysis]:
+    """Return the patches that stand a take upright, and the take with them. It must have feet on the ground."""
     check_whole(analysis, slice(0, len(analysis)))
+    if patches := stand_upright(analysis):
+        analysis = TakeAnalysis(analysis.take.patched(patches))
     if not analysis.ground.legs or len(analysis) < 8:
         raise BonesetterError("No foot touches the ground in this take.")
+    up = proper_up(analysis, way_up(analysis))
+    if analysis.ground.up @ up < 0.7:
+        raise BonesetterError("The body does not stand on its feet in this take: if it should, use Stand Upright.")
+    analysis.ground = replace(analysis.ground, up=up)
+    return patches, analysis
+
+
+def _hub_path(analysis: TakeAnalysis) -> Array:
+    return analysis.world.positions[:, analysis.body.hub]
+
+
+def _lowest(analysis: TakeAnalysis, up: Array) -> Array:
+    return (analysis.body.points(analysis.world) @ up).min(1)
 
 
 def _carried(analysis: TakeAnalysis, turn: Array, places: Array) -> list[Patch]:
-    """The body turned in the world, with its hub at `places` (frames, 3)."""
+    """Return the patches that turn the body in the world, by (4,) or (frames, 4), and put its hub at `places`."""
     skeleton, world, hub = analysis.skeleton, analysis.world, analysis.body.hub
-    if max(norm(turn[1:]) * 2, norm(places - world.positions[:, hub]).max() / analysis.size) < _SLIGHT:
+    angle = float(np.max(norm(quat.log(turn))))
+    if max(angle, norm(places - world.positions[:, hub]).max() / analysis.size) < _SLIGHT:
         return []
     line = np.flatnonzero(skeleton.lineage[:, hub])
     movers, turners = line[skeleton.can_move[line]], line[skeleton.can_turn[line]]
@@ -72,10 +107,9 @@ def _carried(analysis: TakeAnalysis, turn: Array, places: Array) -> list[Patch]:
             pose = pose.carry(local.at(slice(None), above))
         return pose
 
-    for bone in turners[-1:] if norm(turn[1:]) else ():
-        local.rotations[:, bone] = quat.relative(
-            parent_of(bone).rotations, quat.multiply(turn, world.rotations[:, bone])
-        )
+    for bone in turners[-1:] if angle > 1e-9 else ():
+        turned = quat.multiply(turn, world.rotations[:, bone])
+        local.rotations[:, bone] = quat.relative(parent_of(bone).rotations, turned)
     missing = places - parent_of(hub + 1).positions
     local.positions[:, movers[-1]] += quat.unrotate(parent_of(movers[-1]).rotations, missing)
     return changes(analysis, local, slice(0, len(analysis)))

@@ -12,11 +12,12 @@ from ..motion import Take
 from ..motion.arrays import Array
 from ..motion.take import Patch
 from ..posing.loops import close_loop, still_looping
-from .ground import ground, restore_travel
+from .ground import ground, restore_travel, stand_upright
 from .in_sections import in_sections
 from .keeping_out import keep_out
 from .limits import enforce_limits
 from .planting import plant_feet
+from .sensors import apply_offset, correct_heading, correct_offsets
 from .smoothing import smooth
 from .stabilizing import STRENGTHS, stabilize
 from .tool import NothingToWorkOn, Option, Tool
@@ -81,7 +82,63 @@ CUTOFF = Option(
     metavar="HZ",
 )
 
+KEEP_CHILDREN = Option(
+    "keep_children",
+    bool,
+    default=False,
+    description="Leave the bones below it turned as they are in the world, as suits bones with sensors of their own",
+)
+INSIST = Option(
+    "insist",
+    bool,
+    default=True,
+    description="Stand the body up even if its feet do not seem to bear it, as when it lies or swims",
+)
+
 TOOLS = (
+    Tool(
+        "stand_upright",
+        "Stand Upright",
+        "Turn a take that lies on its back, on its side or upside down, so that it stands",
+        _on_whole_take(stand_upright),
+        done="Stood it upright",
+        unchanged="It stands upright already",
+        stage=5,
+        help="then turn a take that lies or hangs so that it stands",
+        options=(INSIST,),
+        reads="shown",
+    ),
+    Tool(
+        "apply_offset",
+        "Apply Pose as Offset",
+        "Turn the bones that you have posed on this frame, without keying them, by the same amount on every frame",
+        lambda take, **options: apply_offset(TakeAnalysis(take), **options),
+        done="Applied the offset",
+        stage=8,
+        options=(KEEP_CHILDREN,),
+        needs=("rows", "posed"),
+        reads="bones",
+    ),
+    Tool(
+        "correct_offsets",
+        "Correct Offsets",
+        "Turn back a bone that sits where no joint can all through the take, to match its twin on the other side",
+        _on_whole_take(correct_offsets),
+        done="Corrected the offsets",
+        unchanged="No bone is turned further than a joint can be",
+        stage=10,
+        help="then turn back a bone that a badly seated sensor has turned all through",
+    ),
+    Tool(
+        "correct_heading",
+        "Correct Heading",
+        "Turn back hips whose heading slowly drifts from the legs and the chest, as a hip sensor's can",
+        _on_whole_take(correct_heading),
+        done="Corrected the hips' heading",
+        unchanged="The hips' heading does not drift",
+        stage=12,
+        help="then turn back hips whose heading drifts from the legs and the chest",
+    ),
     Tool(
         "stabilize",
         "Stabilize",
@@ -96,12 +153,12 @@ TOOLS = (
     Tool(
         "ground",
         "Ground",
-        "Level a tilted floor, remove the drift of its height, and stand the body on it. Jumps stay jumps",
+        "Level the floor, remove a moving camera's bob, swing and drift, and stand the body on it. Jumps stay jumps",
         _on_whole_take(ground),
         done="Stood it on the ground",
         unchanged="It stands on a level floor already",
         stage=30,
-        help="then level the floor and remove its drift",
+        help="then level the floor, and remove a moving camera's bob, swing and drift",
         reads="shown",
     ),
     Tool(

@@ -54,6 +54,7 @@ class Tool:
     - `bones`: the indices of the bones to change. The call gains `bones`, and the operator `only_selection`.
     - `contacts`: the contacts that the user has listed, or None. The call gains `contacts`.
     - `skin`: for each bone, the points (points, 3) of a skinned mesh in the bone's space, or None.
+    - `posed`: for each bone that is posed but not keyed on the current frame, the turn (4,) from its keys to that pose.
     """
 
     name: str  # of `scene.NAME` and `bpy.ops.bonesetter.NAME`
@@ -66,7 +67,7 @@ class Tool:
     flag: str = ""  # if that is not `--NAME`
     unchanged: str = ""  # for the status bar, when nothing had to change
     options: tuple[Option, ...] = ()
-    needs: tuple[Literal["rows", "bones", "contacts", "skin"], ...] = ()
+    needs: tuple[Literal["rows", "bones", "contacts", "skin", "posed"], ...] = ()
     # What is read of an armature: the body as it shows, with the user's layers; the body as the take alone poses it;
     # or the keyed bones themselves, which on a control rig are the controls.
     reads: Literal["shown", "take", "bones"] = "take"

@@ -1,0 +1,136 @@
+"""The notes on how a body with legs meets the floor. Lengths are in body sizes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..analysis.contacts import contact_masks, find_contacts
+from ..analysis.floor import Floor
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.travel import has_fixed_hips, lost_path, stays_in_place, treadmill_offset
+from ..analysis.upright import sole
+from ..common.wording import share_of_body
+from ..motion.arrays import Array, norm, reject, unit
+from ..motion.series import moving_mean, ranked, runs
+from .note import Note
+
+# For each trouble: the least that gets a note, and the least that no good take has.
+_TILTED = np.radians([2.5, 6.0])
+_DRIFTING = (0.06, 0.15)
+_UNDER = (0.12, 0.3)
+_SLIDING = (0.025, 0.06)  # in one contact
+_SWAY = 0.05  # that fixed hips must have lost
+_SUNK = 0.035
+_OFTEN = 0.03  # of the frames
+_SAMPLE = 10.0  # seconds
+_UNEVEN, _LEANING = 0.035, np.radians(8)  # with less of both in a sample, its floor is not worth a fit
+
+
+def sample_of_floor(analysis: TakeAnalysis) -> tuple[TakeAnalysis, bool]:
+    """Return the few seconds in which the floor looks least level, and whether it looks uneven or tilted at all."""
+    rate, up = analysis.take.rate, analysis.ground.up
+    step = max(round(rate / 10), 1)
+    points = analysis.body.points(analysis.world.at(slice(None, None, step))) / analysis.size
+    lowest = (points @ up).min(1)
+    # The least of the next half second passes over the flights of a run.
+    levels = np.lib.stride_tricks.sliding_window_view(np.pad(lowest, (0, 4), "edge"), 5).min(1)
+    feet = analysis.world.positions[::step, [leg.end for leg in analysis.ground.legs]].mean(1) / analysis.size
+    leans = norm(reject(unit(moving_mean(analysis.body.centre(points) - feet, 15)), up))
+    badness = np.maximum(np.abs(levels - ranked(levels, 0.5)) / _UNEVEN, leans / _LEANING)
+    length = min(round(_SAMPLE * rate / step), len(badness))
+    start = int(np.convolve(badness, np.ones(length), "valid").argmax())
+    uneven = bool(ranked(badness[start : start + length], 0.85) > 1)
+    if length == len(badness):
+        return analysis, uneven
+    sample = TakeAnalysis(analysis.take.part(slice(start * step, (start + length) * step)))
+    sample.rate, sample.limbs, sample.ground, sample.body = (
+        analysis.rate,
+        analysis.limbs,
+        analysis.ground,
+        analysis.body,
+    )
+    return sample, uneven
+
+
+def travel_notes(analysis: TakeAnalysis) -> list[Note]:
+    if not stays_in_place(analysis):
+        return []
+    hips = norm(np.ptp(analysis.world.positions[:, analysis.body.hub], axis=0)) / analysis.size
+    feet = norm(np.ptp(analysis.world.positions[:, [leg.end for leg in analysis.ground.legs]], axis=0)) / analysis.size
+    fixed = has_fixed_hips(analysis)
+    if feet.min() < _SWAY or not (fixed or feet.min() > 2 * hips):
+        return []
+    lost = norm(np.ptp(lost_path(analysis), axis=0)) / analysis.size
+    if lost > 4 * hips + 0.25:
+        return [Note("travel", "The hips stay in place while the feet step.", "restore_travel", plain=fixed)]
+    if fixed and lost > _SWAY:
+        return [Note("travel", "The hips are fixed in space, so the feet slide.", "restore_travel", plain=True)]
+    return []
+
+
+def floor_notes(analysis: TakeAnalysis, fit: bool = True) -> list[Note]:
+    """Return the notes that Ground answers. Without `fit`, the floor is taken to be level and still."""
+    notes = _camera_notes(analysis, Floor.of(analysis)) if fit else []
+    depth = -float(ranked(_lowest(analysis), 0.7))
+    if not notes and depth > _UNDER[0] and _stands(analysis):
+        text = f"The feet are under the floor by {share_of_body(depth)}."
+        notes.append(Note("height", text, "ground", plain=depth > _UNDER[1]))
+    return notes
+
+
+def foot_notes(analysis: TakeAnalysis) -> list[Note]:
+    """Return the notes that Plant Feet answers."""
+    slides, moving, notes = [0.0], treadmill_offset(analysis)[:, None], []
+    for limb, mask in contact_masks(analysis, find_contacts(analysis)).items():
+        moves = reject(np.diff(sole(analysis.skeleton, limb, analysis.world) + moving, axis=0), analysis.ground.up)
+        stiller = moves[np.arange(len(moves)), norm(moves).argmin(1)]
+        slides += [float(norm(stiller[start : stop - 1].sum(0))) / analysis.size for start, stop in runs(mask)]
+    if (slide := float(np.median(slides))) > _SLIDING[0]:
+        text = f"The feet slide by about {share_of_body(slide)} a step."
+        notes.append(Note("sliding", text, "plant_feet", plain=slide > _SLIDING[1]))
+    lowest = _lowest(analysis)
+    level = ranked(lowest, 0.4)
+    is_level = ranked(np.abs(lowest - level), 0.6) < _SUNK / 2
+    if is_level and (depth := float(level - ranked(lowest, _OFTEN))) > _SUNK:
+        notes.append(Note("sinking", f"The body sinks into the floor by {share_of_body(depth)}.", "plant_feet"))
+    return notes
+
+
+def _camera_notes(analysis: TakeAnalysis, floor: Floor) -> list[Note]:
+    degrees, drift = np.degrees(floor.tilt), floor.drift / analysis.size
+    notes = []
+    if floor.freedom.swing:
+        notes.append(
+            Note("camera", f"The floor swings by up to {degrees:.0f}°, as under a moving camera.", "ground", True)
+        )
+    elif floor.freedom.bob:
+        notes.append(
+            Note("camera", f"The floor bobs by {share_of_body(drift)}, as under a moving camera.", "ground", True)
+        )
+    elif drift > _DRIFTING[0]:
+        notes.append(
+            Note("drift", f"The floor's height drifts by {share_of_body(drift)}.", "ground", drift > _DRIFTING[1])
+        )
+    if floor.tilt > _TILTED[0] and not floor.freedom.swing:
+        notes.append(Note("tilt", f"The floor is tilted by {degrees:.0f}°.", "ground", floor.tilt > _TILTED[1]))
+    # With no floor that the body stands on, as in water, the fit has only followed the body.
+    stands = floor.flat or not floor.freedom.one_floor
+    return [replace(note, plain=bool(note.plain and stands)) for note in notes]
+
+
+def _lowest(analysis: TakeAnalysis) -> Array:
+    """Return the height (frames,) of the body's lowest point above the floor object, or above zero."""
+    points, up = analysis.body.points(analysis.world), analysis.ground.up
+    heights = points @ up
+    if analysis.take.floor is not None:
+        under = analysis.take.floor(points, up, analysis.size)
+        heights = heights - np.where(np.isfinite(under), under, 0)
+    return heights.min(1) / analysis.size
+
+
+def _stands(analysis: TakeAnalysis) -> bool:
+    """Return whether the way that the feet push is the way up of the file or the scene, or a usual one."""
+    axes = np.eye(3)[1:] if analysis.take.up is None else analysis.take.up
+    return bool(np.max(axes @ analysis.ground.up) > 0.9)
