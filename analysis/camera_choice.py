@@ -22,6 +22,9 @@ _TILT_SIGNIFICANCE = 2.5  # standard errors
 _SPANNING_DOUBT = np.radians(1.7)  # a tilt with a smaller standard error is known from contacts that span some ground
 _SPANNING_GAIN = 0.01  # of support, that levelling the floor under such contacts gives at the least
 _OVER_THE_FOOT = np.radians(5)  # from over the ankle or the ball to over the middle of the foot
+_HELD_LEAN = np.radians(10)  # the most that a body seems to lean by on average, once the floor is level
+_AGREEING = 1.7  # the greatest ratio between two estimates of a tilt that agree
+_ENOUGH = 0.4  # the share of the samples that a body must stand in, for its stance to show a tilt
 _RAMP_LEAN = np.radians(4)
 _CLIMB = 0.1  # body sizes: a smaller change of the floor's height is no stair
 _STAIRS_GAIN = 0.12  # of support, that shows such a stair. A higher climb is less like drift, and needs less
@@ -39,6 +42,7 @@ class WindowedFit:
         starts = np.searchsorted(supports.times, self._cuts[:-1] - _OVERLAP / 2)
         stops = np.searchsorted(supports.times, self._cuts[1:] + _OVERLAP / 2) + 1
         self.fits = [CameraFit(turned.part(slice(start, stop)), freedom) for start, stop in zip(starts, stops)]
+        self.tilt_gain = 0.0  # of support, from that tilt
         self.support = float(np.mean([fit.support for fit in self.fits]))
 
     def carried(self, times: Array, points: Array) -> tuple[Array, Array]:
@@ -98,19 +102,28 @@ def _with_tilt(level: WindowedFit) -> WindowedFit:
     tilt = np.average([fit.tilts[0] for fit in free.fits], 0, weights)
     axis, angle, doubt = unit(tilt), float(norm(tilt)), weights.max() ** -0.5
     on_a_ramp = -np.average([fit.lean for fit in free.fits], 0, weights) @ axis > max(_RAMP_LEAN, 0.7 * angle)
-    if angle < max(_LEAST_TILT, _TILT_SIGNIFICANCE * doubt):
+    if angle < max(_LEAST_TILT, _TILT_SIGNIFICANCE * doubt) or angle > _plumb(level.supports, axis) + _HELD_LEAN:
         return level
     if doubt > _SPANNING_DOUBT or free.support < level.support + _SPANNING_GAIN:
         soles, overhang = _tilts_of_stance(free.fits, axis)
-        if overhang < _LEAST_TILT or soles < angle / 2:
+        if overhang < _LEAST_TILT or not angle / _AGREEING < soles < angle * _AGREEING:
             return level
         angle = min(angle, soles, overhang + _OVER_THE_FOOT)
     elif on_a_ramp:
         return level
     tilted = WindowedFit(level.supports, Freedom(), quat.exp(axis * angle))
     if level.freedom.bob and (bobbing := WindowedFit(level.supports, level.freedom, tilted.turn)).gains_on(tilted):
-        return bobbing
+        tilted = bobbing
+    tilted.tilt_gain = tilted.support - level.support
     return tilted
+
+
+def _plumb(supports: Supports, axis: Array) -> float:
+    """Return the angle about an axis that brings the centre of mass over the feet, on average while it is on them."""
+    if supports.on_its_legs.mean() < _ENOUGH:
+        return -np.inf
+    levers = (supports.centre - supports.points[:, :-1].mean(1))[supports.on_its_legs]
+    return float(quat.log(quat.between(levers.sum(0), np.eye(3)[2])) @ axis)
 
 
 def _tilts_of_stance(fits: list[CameraFit], axis: Array) -> tuple[float, float]:
@@ -118,13 +131,16 @@ def _tilts_of_stance(fits: list[CameraFit], axis: Array) -> tuple[float, float]:
 
     One lays the soles flat. The other is the least that brings the centre of mass over the ankles or the balls.
     """
-    sums = np.zeros((3, 3))
+    sums, shares = np.zeros((3, 3)), []
     for fit in fits:
         supports = fit.supports
         standing = (fit.contacts[:, :-1].min(1) > 0.2) & supports.on_its_legs
         ankles, balls = supports.points[:, 0:-1:2].mean(1), supports.points[:, 1:-1:2].mean(1)
         ups = np.stack([supports.soles.mean(1), supports.centre - ankles, supports.centre - balls], 1)
         sums += ups[standing].sum(0)
+        shares.append(standing.mean())
+    if np.mean(shares) < _ENOUGH:
+        return 0.0, 0.0
     angles = quat.log(quat.between(sums, np.eye(3)[2])) @ axis
     return float(angles[0]), float(angles[1:].min())
 

@@ -29,6 +29,7 @@ class Floor:
     places: Array  # (frames, 3): and where it belongs
     turns: Array  # (frames, 4): how the body is to be turned about it
     freedom: Freedom  # which kinds of motion were found
+    tilt_gain: float  # how much better the feet stand without the constant tilt, from 0 to 1
     flat: bool  # whether the body mostly stands on this one floor, as it does not on stairs or in water
 
     @classmethod
@@ -44,9 +45,8 @@ class Floor:
         lowest = fit.carried(supports.times, supports.lowest)[1][:, 2]
         flat = fit.freedom.one_floor and ranked(np.abs(lowest), 0.4) < 3 * _GIVE
         turns = quat.exp(quat.unrotate(supports.turn, quat.log(turns)))
-        return cls(
-            analysis.ground.up, hubs, quat.unrotate(supports.turn, places) * size, turns, fit.freedom, bool(flat)
-        )
+        places = quat.unrotate(supports.turn, places) * size
+        return cls(analysis.ground.up, hubs, places, turns, fit.freedom, fit.tilt_gain, bool(flat))
 
     def heights(self, points: Array, rows: slice) -> Array:
         """Return how far above the floor points (rows, points, 3) are."""

@@ -15,6 +15,7 @@ from .upright import rest_up, sole
 GRAVITY = 7.5  # body sizes a second squared, as for an adult: a take has no unit to tell it by
 _RATE = 10.0  # samples a second
 _SPEED_SPAN, _ACCELERATION_SPAN = 0.05, 0.1  # seconds on each side of a sample
+_LYING = 0.25  # body sizes: a centre of mass that is lower is not borne by the legs
 _SEATED = 0.8  # of a leg's length: legs that are folded to less than this may have a seat under the hips
 
 
@@ -34,7 +35,7 @@ class Supports:
     acceleration: Array  # (samples, 3): of the centre
     lowest: Array  # (samples, 3): the lowest point of all, toes included
     soles: Array  # (samples, legs, 3): each sole's normal, going by the rest pose. Zero if that does not stand
-    on_its_legs: Array  # (samples,): whether a leg is straight enough to show that the body is not seated
+    on_its_legs: Array  # (samples,): whether the body is neither seated nor lying
 
     @classmethod
     def of(cls, analysis: TakeAnalysis) -> Supports:
@@ -74,7 +75,9 @@ class Supports:
         into = quat.to_matrix(turn).T / analysis.size
         vectors = (points[:, :-1], velocities, body.centre(every), acceleration, points[:, -1])
         soles = quat.rotate(world.rotations[:, [leg.end for leg in legs]], _up_in_each_foot(analysis)) * analysis.size
-        return cls(turn, rows, rows / rate, *(each @ into for each in (*vectors, soles)), straightness.max(1) > _SEATED)
+        raised = (body.centre(every) @ up - (every @ up).min(1)) / analysis.size > _LYING
+        on_its_legs = raised & (straightness.max(1) > _SEATED)
+        return cls(turn, rows, rows / rate, *(each @ into for each in (*vectors, soles)), on_its_legs)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -19,6 +19,7 @@ _TALL = 0.25  # body sizes: the least height of a standing body's centre of mass
 _UPRIGHT = np.cos(np.radians(40))  # of the line from the supports to the centre of mass
 _OFTEN, _CLEARLY = 0.3, 2.5  # the least score of another axis, and how many times the expected one's it must be
 _BEARING = 0.7  # of the hub's speed: a foot that bears the body is slower
+_LYING = 0.45  # body sizes: the greatest height of the hips in a body that lies or crawls
 _AT_ZERO = 0.12  # body sizes
 
 
@@ -35,9 +36,9 @@ def way_up(analysis: TakeAnalysis, insist: bool = False) -> Array:
     best = _AXES[scores.argmax()]
     if scores.max() < max(_OFTEN, _CLEARLY * scores[(_AXES @ expected).argmax()]):
         return expected
-    if insist or _rest_up(analysis) @ best > 0.9:
+    if insist or rest_up_axis(analysis) @ best > 0.9:
         return best
-    if touches_zero(analysis, expected) and not (touches_zero(analysis, best) and bearing[scores.argmax()]):
+    if _lies_on_the_floor(analysis, expected):
         return expected
     upside_down = best @ expected < -0.9
     return best if upside_down or bearing[scores.argmax()] else expected
@@ -59,10 +60,17 @@ def touches_zero(analysis: TakeAnalysis, axis: Array) -> bool:
     return bool(ranked(np.abs((points @ axis).min(1)), 0.7) < _AT_ZERO * analysis.size)
 
 
+def _lies_on_the_floor(analysis: TakeAnalysis, up: Array) -> bool:
+    """Return whether the body rests on a floor at zero with its hips low, or stands there on its hands or head."""
+    hips = ranked(analysis.world.positions[:, analysis.body.hub] @ up, 0.5) / analysis.size
+    feet = ranked((analysis.world.positions[:, [leg.end for leg in _legs(analysis)]] @ up).min(1), 0.5) / analysis.size
+    return touches_zero(analysis, up) and bool(hips < _LYING or feet > hips + _LYING)
+
+
 def _expected_up(analysis: TakeAnalysis) -> Array:
     if analysis.take.up is not None:
         return analysis.take.up
-    return Z_UP if _rest_up(analysis) @ Z_UP > 0.9 else Y_UP
+    return Z_UP if rest_up_axis(analysis) @ Z_UP > 0.9 else Y_UP
 
 
 def _legs(analysis: TakeAnalysis) -> list[Limb]:
@@ -71,7 +79,7 @@ def _legs(analysis: TakeAnalysis) -> list[Limb]:
     return sorted(paired, key=lambda limb: analysis.skeleton.lineage[:, limb.path[0]].sum())[:2]
 
 
-def _rest_up(analysis: TakeAnalysis) -> Array:
+def rest_up_axis(analysis: TakeAnalysis) -> Array:
     """Return the axis that the rest pose stands along, or zero."""
     skeleton, legs = analysis.skeleton, _legs(analysis)
     return rest_up(forward(skeleton.parents, skeleton.rest.at(None)).at(0), legs) if legs else np.zeros(3)

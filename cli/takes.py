@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,18 +23,21 @@ from ..formats.text import naming
 from ..motion import Take
 from ..motion.input_limits import MAX_FILE_BYTES
 from ..motion.take import Patch
+from ..polish.recipe import REPAIR
 from ..prediction.library import Example
-from ..repair.one_fault import NOT_REPAIRED
+from ..repair.one_fault import NOT_REPAIRED, Options
 from ..repair.pipeline import as_example, clean
+from ..toolbox import TOOLS
 from .documents import BlenderDocument, OpenTake, open_document
 from .paths import TAKES, gather
 from .points import process_points
 from .smpl_files import reads_as_smpl
-from .tools import ToolRun, tools_asked
+from .tools import ToolRun, is_skipped
+from .up_axis import up_axes
 
 
 def process_take(source: Path, target: Path | None, options: Namespace) -> Entry:
-    """With no target, only search."""
+    """Repair a file into the target or, with none, only search it. Return its entry in the report."""
     if not reads_as_smpl(source, target):
         check_suffix(source, TAKES + POINTS + PICKLES)
         if source.suffix.lower() in POINTS:
@@ -47,7 +51,7 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
     with naming(source):
         document = open_document(source, target, options)
         entries = [
-            _process(source, opened, target is not None, library, options)
+            _process(source, target, document, opened, library, options)
             | {"searched": [{"armature": opened.armature, "action": opened.action}] if opened.armature else []}
             for opened in document.takes(listed, target)
         ]
@@ -58,50 +62,69 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
 
 
 def _process(
-    source: Path, opened: OpenTake, repairing: bool, library: list[tuple[Path, Example]], options: Namespace
+    source: Path,
+    target: Path | None,
+    document: Any,
+    opened: OpenTake,
+    library: list[tuple[Path, Example]],
+    options: Namespace,
 ) -> Entry:
-    take, names = opened.take, {key: getattr(opened, key) * opened.one_of_many for key in ("armature", "action")}
-    warnings = (
-        []
-        if len(take) >= FEWEST_FRAMES
-        else [f"{opened.action or 'The take'} is too short to search for anything but missing values."]
-    )
-    if not repairing:
+    """Search one take or, if there is a target, repair it and run the tools. Return its part of the report."""
+    up, warnings = up_axes(document, target, options)
+    take = replace(opened.take, up=up.stated)
+    names = {key: getattr(opened, key) if opened.one_of_many else "" for key in ("armature", "action")}
+    if len(take) < FEWEST_FRAMES:
+        warnings.append(f"{opened.action or 'The take'} is too short to search for anything but missing values.")
+    if target is None:
         faults = find_faults(take, options.sensitivity, suggestions=True)
-        return describe(source, take, faults, None, names) | {"warnings": warnings, "notes": _notes(take, options)}
-    misfits = {example: example.misfit(take.skeleton) for _, example in library}
-    warnings += [
-        f"{path} is of another rig, so nothing is learned from it: {misfits[e]}." for path, e in library if misfits[e]
-    ]
-    solver, child = (word.upper().replace("-", "_") for word in (options.solver, options.child))
-    how = replace(opened.options, solver=solver, child=child, examples=[e for e, cause in misfits.items() if not cause])
-    faults, repairs = clean(take, opened.faults, how, options.sensitivity)
+        return describe(source, take, faults, None, names) | {"warnings": warnings, "notes": _notes(take)}
+    how = _repair_options(opened, library, options, warnings)
+    faults, repairs = clean(take, [] if is_skipped(REPAIR, options) else opened.faults, how, options.sensitivity)
     warnings += [f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED]
-    entry, polished = describe(source, take, faults, repairs, names), np.zeros(len(take), bool)
+    entry = describe(source, take, faults, repairs, names)
+    tools = ToolRun(take if opened.is_spare else take.patched([]), options, up.wanted)
+    polished = _apply(opened, [repair.patch for _, repair in repairs], tools)
+    said = [f"{TOOLS[step['tool']].done.lower()} ({step['reason'].rstrip('.')})" for step in tools.steps]
+    said += [f"polishing changed {polished} frames"] if polished else []
+    outcome = {"notes": _notes(tools.take), "polished": polished, "steps": tools.steps, "message": "; ".join(said)}
+    return entry | outcome | {"warnings": warnings + tools.warnings}
 
-    tools = ToolRun(take if opened.is_spare or not tools_asked(options) else take.patched([]), options)
+
+def _repair_options(
+    opened: OpenTake, library: list[tuple[Path, Example]], options: Namespace, warnings: list[str]
+) -> Options:
+    """Return how to repair a take, and add a warning for each take of the library that does not fit it."""
+    examples = []
+    for path, example in library:
+        if cause := example.misfit(opened.take.skeleton):
+            warnings.append(f"{path} is of another rig, so nothing is learned from it: {cause}.")
+        else:
+            examples.append(example)
+    solver, child = (word.upper().replace("-", "_") for word in (options.solver, options.child))
+    return replace(opened.options, solver=solver, child=child, examples=examples)
+
+
+def _apply(opened: OpenTake, repairs: list[Patch], tools: ToolRun) -> int:
+    """Store the repairs and then what the tools make of the take. Return how many frames the tools changed."""
+    polished = np.zeros(len(opened.take), bool)
 
     def patches() -> Iterator[Patch]:
         """Yield one patch at a time, so that a BVH never holds an hour's at once."""
-        yield from (repair.patch for _, repair in repairs)
-        if tools_asked(options):
-            for _, repair in repairs:
-                repair.patch.apply_to(tools.take.local)
-            for patch in tools.patches():
-                polished[patch.rows] = True
-                yield patch
+        yield from repairs
+        for patch in repairs:
+            patch.apply_to(tools.take.local)
+        for patch in tools.patches():
+            polished[patch.rows] = True
+            yield patch
 
-    entry["notes"] = _notes(take, options) if options.report is not None else []
     opened.apply(patches())
     if tools.is_new:
         opened.replace(tools.take)
-    message = f"polishing changed {polished.sum()} frames" if polished.any() else ""
-    return entry | {"warnings": warnings + tools.warnings, "message": message}
+    return len(tools.take) if tools.is_new else int(polished.sum())
 
 
-def _notes(take: Take, options: Namespace) -> list[Entry]:
-    """Of the take as it came, without those that a tool of this run answers."""
-    return [asdict(note) for note in take_notes(take) if not getattr(options, note.tool, False)]
+def _notes(take: Take) -> list[Entry]:
+    return [{"kind": note.kind, "text": note.text, "tool": note.tool} for note in take_notes(take)]
 
 
 def _library(source: Path, options: Namespace) -> list[tuple[Path, Example]]:

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from ..analysis.take_analysis import TakeAnalysis
+from ..analysis.way_up import Y_UP, Z_UP
+from ..errors import BonesetterError
 from ..motion import Take
+from ..motion.arrays import Array
 from ..motion.take import Patch
-from ..polish.tool import NothingToWorkOn, Option, Tool
+from ..polish import recipe
+from ..polish.ground import change_up_axis
+from ..polish.tool import NothingToWorkOn, Option, Result, Tool
 from ..toolbox import TOOLS
 from .numbers import number_between
+
+UP_AXES = {"y": Y_UP, "z": Z_UP}
 
 
 def add_tool_flags(command: ArgumentParser) -> None:
@@ -20,21 +29,38 @@ def add_tool_flags(command: ArgumentParser) -> None:
     flagged = {option.flag: option for tool in TOOLS.values() for option in tool.options if option.flag}
     for flag, option in flagged.items():
         command.add_argument(flag, help=option.help, **_parsing(option))
+    command.add_argument("--auto", action="store_true", help="then run each of these tools that the take plainly needs")
+    command.add_argument(
+        "--skip",
+        choices=[name.replace("_", "-") for name in recipe.NAMES],
+        action="append",
+        metavar="STEP",
+        help="leave this step out of --auto: %(choices)s",
+    )
+    command.add_argument("--up", choices=list(UP_AXES), help="stand the take upright along this axis of the output")
 
 
 def tools_asked(options: Namespace) -> list[str]:
     """Return the tools' flags that were given."""
-    return [flag for tool in TOOLS.values() for flag in _flags_given(tool, options)]
+    own = [flag for flag in ("--auto", "--up") if _value(flag, options)]
+    return [flag for tool in TOOLS.values() for flag in _flags_given(tool, options)] + own
+
+
+def is_skipped(step: str, options: Namespace) -> bool:
+    return step.replace("_", "-") in (_value("--skip", options) or ())
 
 
 class ToolRun:
     """The tools that the flags ask for, run on one take in the order of their stages."""
 
-    def __init__(self, take: Take, options: Namespace) -> None:
+    def __init__(self, take: Take, options: Namespace, up: Array | None = None) -> None:
+        """`up` is the axis that the take is to end up standing along, if that may be another than its own."""
         self.take = take  # as the tools have left it so far. It is changed in place
         self.is_new = False  # whether a tool has replaced the take with a whole new one
+        self.steps: list[dict[str, str]] = []  # the `tool` and the `reason` of each step that the take needed
         self.warnings: list[str] = []
         self._options = options
+        self._up = up
 
     def patches(self) -> Iterator[Patch]:
         """Run the tools, and yield their patches one at a time, so that an hour's are never held at once.
@@ -42,15 +68,31 @@ class ToolRun:
         Once a tool has returned a new take, later patches are applied to that take and not yielded.
         """
         for tool in TOOLS.values():
-            if not _flags_given(tool, self._options):
-                continue
-            try:
-                yield from self._run(tool)
-            except NothingToWorkOn as error:
-                self.warnings.append(str(error))
+            if _flags_given(tool, self._options):
+                yield from self._run(tool, NothingToWorkOn)
+            elif reason := self._reason_for(tool):
+                yield from self._run(tool, BonesetterError, reason)
+        if self._up is not None:
+            yield from self._applied(change_up_axis(TakeAnalysis(self.take), self._up, with_rest=self.take.up is None))
+            self.take = replace(self.take, up=self._up)
 
-    def _run(self, tool: Tool) -> Iterator[Patch]:
-        result = tool(self.take, **_settings(tool, self._options))
+    def _reason_for(self, tool: Tool) -> str:
+        """Return why a tool that was not asked for by name is to run, or empty text."""
+        allowed = _value("--auto", self._options) or (tool.name == "stand_upright" and _value("--up", self._options))
+        if not allowed or tool.name not in recipe.STEPS or is_skipped(tool.name, self._options):
+            return ""
+        return recipe.STEPS[tool.name].reason(self.take)
+
+    def _run(self, tool: Tool, forgiven: type[BonesetterError], reason: str = "") -> Iterator[Patch]:
+        """Run one tool. An error of the `forgiven` kind is only a warning."""
+        try:
+            yield from self._applied(tool(self.take, **_settings(tool, self._options)))
+        except forgiven as error:
+            self.warnings.append(f"{tool.label} was left out: {error}")
+        else:
+            self.steps += [{"tool": tool.name, "reason": reason}] if reason else []
+
+    def _applied(self, result: Result) -> Iterator[Patch]:
         if isinstance(result, Take):
             self.take = result
             self.is_new = True

@@ -17,10 +17,11 @@ from ..motion.series import moving_mean, ranked, runs
 from .note import Note
 
 # For each trouble: the least that gets a note, and the least that no good take has.
-_TILTED = np.radians([2.5, 6.0])
+_TILTED = np.radians([2.5, 3.5])
 _DRIFTING = (0.06, 0.15)
 _UNDER = (0.12, 0.3)
-_SLIDING = (0.025, 0.06)  # in one contact
+_SLIDING = (0.025, 0.09)  # in one contact
+_SEEN_IN_CONTACTS = 0.05  # the least `Floor.tilt_gain` of a tilt that is plain
 _SWAY = 0.05  # that fixed hips must have lost
 _SUNK = 0.035
 _OFTEN = 0.03  # of the frames
@@ -102,19 +103,18 @@ def _camera_notes(analysis: TakeAnalysis, floor: Floor) -> list[Note]:
     degrees, drift = np.degrees(floor.tilt), floor.drift / analysis.size
     notes = []
     if floor.freedom.swing:
-        notes.append(
-            Note("camera", f"The floor swings by up to {degrees:.0f}°, as under a moving camera.", "ground", True)
-        )
+        text = f"The floor swings by up to {degrees:.0f}°, as under a moving camera."
+        notes.append(Note("camera", text, "ground", plain=True))
     elif floor.freedom.bob:
-        notes.append(
-            Note("camera", f"The floor bobs by {share_of_body(drift)}, as under a moving camera.", "ground", True)
-        )
+        text = f"The floor bobs by {share_of_body(drift)}, as under a moving camera."
+        notes.append(Note("camera", text, "ground", plain=True))
     elif drift > _DRIFTING[0]:
-        notes.append(
-            Note("drift", f"The floor's height drifts by {share_of_body(drift)}.", "ground", drift > _DRIFTING[1])
-        )
+        text = f"The floor's height drifts by {share_of_body(drift)}."
+        notes.append(Note("drift", text, "ground", plain=drift > _DRIFTING[1]))
     if floor.tilt > _TILTED[0] and not floor.freedom.swing:
-        notes.append(Note("tilt", f"The floor is tilted by {degrees:.0f}°.", "ground", floor.tilt > _TILTED[1]))
+        # Balance alone can mislead, as a body may lean on something that is not in the take.
+        plain = floor.tilt > _TILTED[1] and floor.tilt_gain > _SEEN_IN_CONTACTS
+        notes.append(Note("tilt", f"The floor is tilted by {degrees:.0f}°.", "ground", plain))
     # With no floor that the body stands on, as in water, the fit has only followed the body.
     stands = floor.flat or not floor.freedom.one_floor
     return [replace(note, plain=bool(note.plain and stands)) for note in notes]

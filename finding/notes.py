@@ -23,6 +23,8 @@ from .floor_notes import floor_notes, foot_notes, sample_of_floor, travel_notes
 from .note import Note
 
 _SHORTEST = 1.0  # seconds
+_SHORTEST_JITTER = 3.0  # seconds: a shorter take can be all fast motion, which looks like slight jitter
+_STRONG_JITTER = 5 * JITTERY
 _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
@@ -76,6 +78,8 @@ def heading_notes(analysis: TakeAnalysis) -> list[Note]:
 
 def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
     if jitter_of(analysis) <= JITTERY or _is_stepped(analysis):
+        return []
+    if len(analysis) < _SHORTEST_JITTER * analysis.take.rate and jitter_of(analysis) < _STRONG_JITTER:
         return []
     return [Note("jitter", "The whole take trembles, as capture from video or depth does.", "stabilize", plain=True)]
 

@@ -8,6 +8,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, Po
 from ..errors import BonesetterError
 from ..finding.search import SENSITIVITIES
 from ..motion.take import check_range
+from ..polish import recipe
 from ..polish.table import CUTOFF, STRENGTH
 from ..polish.tool import Option
 from ..scene.armature.selection import armature_of, selected_key_range
@@ -100,7 +101,20 @@ def _is_armature(settings: Any, obj: Any) -> bool:
     return bool(obj.type == "ARMATURE")
 
 
+def step_properties(**extra: Any) -> dict[str, Any]:
+    """Return a switch for each step of Clean Up Take."""
+    return {
+        name: BoolProperty(name=label, description=f"Use {label} if the take needs it", default=True, **extra)
+        for name, label in recipe.LABELS.items()
+    }
+
+
+class BonesetterSteps(bpy.types.PropertyGroup):
+    __annotations__ = step_properties()
+
+
 class BonesetterSettings(bpy.types.PropertyGroup):
+    steps: PointerProperty(name="Steps", description="What Clean Up Take may do", type=BonesetterSteps)
     range_source: EnumProperty(name="Range", description="Where the frames to work on come from", items=_SOURCES)
     frame_start: frame_property(end=False)
     frame_end: frame_property(end=True)

@@ -9,7 +9,6 @@ from ..common.wording import count
 from ..polish.tool import Tool
 from ..scene.armature.selection import armature_of, selected_bones
 from ..scene.stored import contact_list
-from ..scene.stored.records import of_action
 from ..scene.tools.running import run_tool
 from ..toolbox import TOOLS
 from .base import FRESH, OverRange, Verb
@@ -38,9 +37,6 @@ class RunsTool(Verb):
         tool = TOOLS[self.tool_name]
         frames = run_tool(tool, armature, **self.keywords(context, tool))
         self.warn_about(armature)
-        for index, note in reversed(of_action(armature, armature.bonesetter.notes).items()):
-            if note.tool == tool.name:
-                armature.bonesetter.notes.remove(index)
         if tool.unchanged and not frames:
             return tool.unchanged
         return f"{tool.done}: {count(frames, 'frame')} changed"

@@ -1,4 +1,4 @@
-"""Stand a take upright, put it on a level floor, and give fixed hips their path back. Each moves the body as one piece."""
+"""Stand a take upright, put it on a level floor, and give fixed hips their path back. The body moves as one piece."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ import numpy as np
 from ..analysis.floor import Floor
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.travel import has_fixed_hips, lost_path, stays_in_place
-from ..analysis.way_up import proper_up, touches_zero, way_up
+from ..analysis.way_up import proper_up, rest_up_axis, touches_zero, way_up
 from ..errors import BonesetterError
-from ..motion import Pose
+from ..motion import Pose, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
 from ..motion.series import ranked
@@ -37,8 +37,23 @@ def stand_upright(analysis: TakeAnalysis, insist: bool = False) -> list[Patch]:
     return _carried(analysis, turn, quat.rotate(turn, hubs - middle) + middle + (height - middle @ wanted) * wanted)
 
 
+def change_up_axis(analysis: TakeAnalysis, wanted: Array, with_rest: bool) -> list[Patch] | Take:
+    """Turn a take about the origin from its own up axis to another.
+
+    `with_rest` allows a whole new take to be returned, whose rest pose is turned too.
+    """
+    found = proper_up(analysis, way_up(analysis))
+    if found @ wanted > 0.99:
+        return []
+    turn = quat.between(found, wanted)
+    if with_rest and rest_up_axis(analysis) @ wanted < 0.9:
+        return analysis.take.transformed(turn, 1.0)
+    check_whole(analysis, slice(0, len(analysis)))
+    return _carried(analysis, turn, quat.rotate(turn, _hub_path(analysis)))
+
+
 def ground(analysis: TakeAnalysis) -> list[Patch]:
-    """Undo a camera's tilt, swing, bob and drift, and put the floor at a height of zero or on the take's floor object."""
+    """Undo a camera's tilt, swing, bob and drift, and put the floor at zero or on the take's floor object."""
     upright, analysis = _stood_up(analysis)
     floor, up, hubs = Floor.of(analysis), analysis.ground.up, _hub_path(analysis)
     if not floor.freedom.one_floor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..analysis import sections
@@ -13,7 +13,6 @@ from ..finding.notes import heading_notes, jitter_notes, offset_notes, overview,
 from ..motion import Take
 from ..posing.loops import Loop
 from .table import TOOLS
-from .tool import Tool
 
 REPAIR = "repair_faults"  # the name of the step that comes before these, for turning it off
 _SHORTEST = 2.0  # seconds: a shorter take is a finished clip, or shows too little of the floor
@@ -21,13 +20,8 @@ _SHORTEST = 2.0  # seconds: a shorter take is a finished clip, or shows too litt
 
 @dataclass(frozen=True)
 class Step:
-    name: str  # of its tool
     check: Callable[[TakeAnalysis], list[Note]]
     on_the_floor: bool = False  # whether it goes by the feet, which only a take of some length with sound legs allows
-
-    @property
-    def tool(self) -> Tool:
-        return next(tool for tool in TOOLS if tool.name == self.name)
 
     def reason(self, take: Take) -> str:
         """Return why the take needs this step, or empty text if it does not."""
@@ -40,23 +34,17 @@ class Step:
         return ""
 
 
-# The floor is judged by the feet, so they are steadied first. Planting comes last, as any other step would loosen it.
-STEPS = (
-    Step("stand_upright", upright_notes),
-    Step("correct_heading", heading_notes),
-    Step("stabilize", jitter_notes),
-    Step("restore_travel", travel_notes, on_the_floor=True),
-    Step("ground", floor_notes, on_the_floor=True),
-    Step("plant_feet", foot_notes, on_the_floor=True),
-)
-NAMES = (REPAIR, *(step.name for step in STEPS))
-
-
-def needed_steps(present: Callable[[], Take], skip: frozenset[str] = frozenset()) -> Iterator[tuple[Tool, str]]:
-    """Yield each tool that is needed, with the reason. `present` returns the take as the tools so far have left it."""
-    for step in STEPS:
-        if step.name not in skip and (reason := step.reason(present())):
-            yield step.tool, reason
+# By the name of each one's tool, in the order of their stages.
+STEPS = {
+    "stand_upright": Step(upright_notes),
+    "correct_heading": Step(heading_notes),
+    "stabilize": Step(jitter_notes),
+    "restore_travel": Step(travel_notes, on_the_floor=True),
+    "ground": Step(floor_notes, on_the_floor=True),
+    "plant_feet": Step(foot_notes, on_the_floor=True),
+}
+NAMES = (REPAIR, *STEPS)
+LABELS = {REPAIR: "Repair Faults"} | {tool.name: tool.label for tool in TOOLS if tool.name in STEPS}
 
 
 def _shows_the_floor(analysis: TakeAnalysis) -> bool:

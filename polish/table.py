@@ -88,24 +88,17 @@ KEEP_CHILDREN = Option(
     default=False,
     description="Leave the bones below it turned as they are in the world, as suits bones with sensors of their own",
 )
-INSIST = Option(
-    "insist",
-    bool,
-    default=True,
-    description="Stand the body up even if its feet do not seem to bear it, as when it lies or swims",
-)
 
 TOOLS = (
     Tool(
         "stand_upright",
         "Stand Upright",
         "Turn a take that lies on its back, on its side or upside down, so that it stands",
-        _on_whole_take(stand_upright),
+        _on_whole_take(partial(stand_upright, insist=True)),
         done="Stood it upright",
         unchanged="It stands upright already",
         stage=5,
         help="then turn a take that lies or hangs so that it stands",
-        options=(INSIST,),
         reads="shown",
     ),
     Tool(
@@ -168,7 +161,7 @@ TOOLS = (
         _on_whole_take(restore_travel),
         done="Restored the travel",
         unchanged="The hips travel already",
-        stage=40,
+        stage=25,  # before Ground, which can then go by feet that stand still
         help="then give hips that are fixed in space their path back",
         reads="shown",
     ),

@@ -7,17 +7,21 @@ from .fcurves.animation import NeedsBaking
 from .files.bvh import export_bvh, import_bvh
 from .files.importing import import_take
 from .stored.kept_poses import forget_poses, keep_pose
+from .tools.cleaning import CleanedUp, clean_up, clean_up_steps, revert_clean_up_step
 from .tools.measuring import find_contacts, learn_limits
 from .tools.running import CALLS
 from .tools.solving import SolvedBone, solve_bone, solve_chain
 from .tools.targets import add_target, aim, pin, reach
 
 __all__ = [
+    "CleanedUp",
     "NeedsBaking",
     "SolvedBone",
     "add_target",
     "aim",
     "bake",
+    "clean_up",
+    "clean_up_steps",
     "export_bvh",
     "find_contacts",
     "find_faults",
@@ -33,6 +37,7 @@ __all__ = [
     "reach",
     "repair_faults",
     "repair_range",
+    "revert_clean_up_step",
     "review",
     "solve_bone",
     "solve_chain",

@@ -14,12 +14,10 @@ import bpy
 
 from ..common.progress import finish
 from ..errors import BonesetterError
-from ..finding.notes import take_notes
 from ..finding.search import search_steps
 from ..motion.take import Take, check_range
 from ..repair import Fault, Repair
 from ..repair.pipeline import clean_steps
-from .armature.reading import Rig
 from .faults.as_before import as_before
 from .faults.listing import key_rows, list_faults, spared_faults
 from .faults.partial_revert import revert_stretch
@@ -29,8 +27,9 @@ from .fcurves.animation import Animation, check_armature, check_local
 from .rigs.reading import open_rig
 from .stored import journal
 from .stored.bookkeeping import notice_deleted_layer
-from .stored.records import VERSION, add_row, listed_rows, of_action, record_of
+from .stored.records import add_row, listed_rows, record_of
 from .stored.rows import MENDED, as_found, edited, to_fault
+from .tools.notes import list_notes, update_notes
 
 __all__ = [
     "Outcome",
@@ -81,7 +80,7 @@ def searching(armature: Any, sensitivity: float) -> Generator[float, None, list[
     rig = open_rig(armature)
     found = yield from search_steps(rig.take, sensitivity)
     new = list_faults(rig, found)
-    _list_notes(rig)
+    list_notes(rig)
     return [fault for fault in new if not fault.suggested]
 
 
@@ -118,7 +117,10 @@ def repairing(
     rig = rig_for(armature, faults, None)
     options = options_for(rig, solver, child, examples)
     repairs = yield from clean_steps(rig.take, faults, options, sensitivity, spared_faults(listed, chosen))
-    return Outcome(key_rows(rig, list(chosen.values()), faults, repairs), skipped)
+    keyed = key_rows(rig, list(chosen.values()), faults, repairs)
+    if any(len(rig.take) < 2 * len(repair.patch.local.rotations) for repair in keyed):  # most of the take has changed
+        update_notes(armature)
+    return Outcome(keyed, skipped)
 
 
 def preview(
@@ -186,7 +188,10 @@ def reverting(armature: Any, indices: list[int] | None) -> Reverted:
     """Do what `revert` does, or `revert_all` for None, and return all that there is to say of it."""
     listed = _editable_rows(armature)
     if indices is None:
-        return revert_everything(armature)
+        reverted = revert_everything(armature)
+        if not isinstance(armature, bpy.types.Scene):
+            list_notes(open_rig(armature))
+        return reverted
     for index in indices:
         _repaired_row(listed, index)
     return revert_rows(armature, indices)
@@ -260,15 +265,6 @@ def remove(armature: Any, index: int) -> None:
 def changed(armature: Any) -> list[int]:
     """Return the rows whose keys have been edited since they were found or repaired."""
     return edited(rows(armature))
-
-
-def _list_notes(rig: Rig) -> None:
-    record = record_of(rig.armature)
-    for index in reversed(of_action(rig.armature, record.notes)):
-        record.notes.remove(index)
-    for note in take_notes(rig.take):
-        record.version, own = VERSION, record.notes.add()
-        own.action, own.text, own.tool = rig.animation.action, note.text, note.tool
 
 
 def _editable_rows(armature: Any) -> dict[int, Any]:

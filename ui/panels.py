@@ -6,14 +6,19 @@ from typing import Any
 
 import bpy
 
+from ..common.wording import count
 from ..errors import BonesetterError
 from ..operators.base import Stepwise, Verb
 from ..operators.repair_range import BONESETTER_OT_repair_range
 from ..operators.settings import panel_range
+from ..polish import recipe
 from ..scene.armature.selection import armature_of
 from ..scene.fcurves.animation import Animation, driven_bones
 from ..scene.rigs.body import is_control_rig
-from ..scene.stored.records import of_action
+from ..scene.stored.overview import overview_of
+from ..scene.stored.records import MENDED, of_action
+from ..scene.tools.cleaning import clean_up_steps
+from ..toolbox import TOOLS
 from .changes import draw_changes
 from .fault_list import draw_faults
 from .text import paragraph
@@ -36,25 +41,20 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
-        buttons = layout.column(align=True)
-        row = buttons.row(align=True)
-        row.scale_y = 1.4
+        row = layout.row()
+        row.scale_y = 1.6
         if Stepwise.progress is not None:
             row.progress(factor=Stepwise.progress, text=f"{Stepwise.progress:.0%} (Esc to cancel)")
         else:
-            row.operator("bonesetter.find_faults", icon="VIEWZOOM")
-            row.operator("bonesetter.repair_faults", icon="CON_KINEMATIC")
-        row = buttons.row(align=True)
-        row.operator("bonesetter.plant_feet", icon="MOD_DYNAMICPAINT")
-        row.operator("bonesetter.export_bvh", icon="EXPORT")
+            row.operator("bonesetter.clean_up", icon="SHADERFX")
         try:
             Verb.require(context)
-            self.draw_list(context, armature_of(context))
+            self.draw_take(context, armature_of(context))
         except BonesetterError as error:
             paragraph(context, layout, str(error), "INFO")
             layout.operator("bonesetter.import_take", icon="IMPORT")
 
-    def draw_list(self, context: Any, armature: Any) -> None:
+    def draw_take(self, context: Any, armature: Any) -> None:
         layout: Any = self.layout
         record = armature.bonesetter
         if not (record.ik.bone or is_control_rig(armature)) and (driven := driven_bones(Animation(armature))):
@@ -62,10 +62,29 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
             others = f" and {len(driven) - 1} more bones" if len(driven) > 1 else ""
             paragraph(context, layout, f"Repairs may not show on {name}{others}, because of {cause}.", "INFO")
             layout.operator("bonesetter.bake", icon="ACTION")
+        self.draw_steps(armature)
         for note in of_action(armature, record.notes).values():
             paragraph(context, box := layout.box(), note.text, "INFO")
             box.operator(f"bonesetter.{note.tool}")
+        row = layout.row(align=True)
+        row.operator("bonesetter.find_faults", icon="VIEWZOOM")
+        row.operator("bonesetter.repair_faults", icon="CON_KINEMATIC")
         draw_faults(context, layout, armature)
+        layout.operator("bonesetter.export_bvh", icon="EXPORT")
+
+    def draw_steps(self, armature: Any) -> None:
+        """List what has been done to the take, each step with a button that takes it back."""
+        tally = overview_of(armature).tally
+        steps = {name: TOOLS[name].done for name in clean_up_steps(armature) if name in recipe.STEPS}
+        if repaired := sum(tally[status] for status in MENDED):
+            steps = {recipe.REPAIR: f"Repaired {count(repaired, 'fault')}"} | steps
+        if not steps:
+            return
+        column: Any = self.layout.box().column(align=True)
+        for name, text in steps.items():
+            row = column.row(align=True)
+            row.label(text=text, icon="CHECKMARK")
+            row.operator("bonesetter.revert_step", text="", icon="LOOP_BACK", emboss=False).step = name
 
 
 class BONESETTER_PT_changes(WithTake, bpy.types.Panel):
@@ -78,6 +97,7 @@ class BONESETTER_PT_changes(WithTake, bpy.types.Panel):
 
 class BONESETTER_PT_range(WithTake, bpy.types.Panel):
     bl_label = "Selected Bones"
+    bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
@@ -121,6 +141,9 @@ class BONESETTER_PT_options(InTab, bpy.types.Panel):
         layout: Any = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
         settings = context.scene.bonesetter
+        column = layout.column(heading="Clean Up May", align=True)
+        for name in recipe.NAMES:
+            column.prop(settings.steps, name)
         layout.prop(settings, "sensitivity")
         if not Verb.obstacle(context):
             layout.prop(armature_of(context).bonesetter, "rate")

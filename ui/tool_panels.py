@@ -59,7 +59,7 @@ class BONESETTER_UL_contacts(bpy.types.UIList):
 
 
 class BONESETTER_PT_ground(WithTake, bpy.types.Panel):
-    bl_label = "Video and Depth Capture"
+    bl_label = "Video and Sensor Capture"
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
@@ -71,7 +71,13 @@ class BONESETTER_PT_ground(WithTake, bpy.types.Panel):
         row = layout.row(align=True)
         row.operator("bonesetter.ground")
         row.operator("bonesetter.restore_travel")
-        layout.operator("bonesetter.keep_out")
+        row = layout.row(align=True)
+        row.operator("bonesetter.stand_upright")
+        row.operator("bonesetter.keep_out")
+        row = layout.row(align=True)
+        row.operator("bonesetter.correct_offsets")
+        row.operator("bonesetter.correct_heading")
+        layout.operator("bonesetter.apply_offset")
 
 
 class BONESETTER_PT_polish(WithTake, bpy.types.Panel):

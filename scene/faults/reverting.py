@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -59,6 +60,20 @@ def revert_rows(subject: Any, indices: list[int]) -> Reverted:
         _note_reversal(edit, uids, edit.animation.owner in crossed)
     reopen(rows)
     return Reverted(indices, sum(len(rewind.kept) for rewind, _ in rewinds))
+
+
+def revert_steps(armature: Any, marks: set[str]) -> None:
+    """Take back the tools' steps that have these marks in place of a row's `uid`. Refuse if others rest on them."""
+    prepare(armature)
+    rewind, later = rewind_rows(Animation(armature), marks)
+    if later:
+        raise BonesetterError("A later change was made on top of this step: undo that first, or use Revert All.")
+    with keeping_fingerprints(armature, [(-math.inf, math.inf)]), Edit(rewind.animation) as edit:
+        edit.restore(rewind.originals())
+    _note_reversal(edit, marks, False)
+    for step in journal.steps(edit.animation):
+        if step.row in marks:
+            step.entry.row = ""
 
 
 def revert_everything(subject: Any) -> Reverted:

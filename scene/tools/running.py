@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from inspect import Parameter, Signature
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from ..armature.building import build_armature
 from ..armature.reading import Rig
 from ..armature.writing import write_patches
 from ..rigs.reading import open_rig
-from .surroundings import skin_of
+from .notes import take_in_scene, update_notes
+from .surroundings import skin_of, unkeyed_turns
 
 
 def run_tool(
@@ -30,6 +32,7 @@ def run_tool(
     """Key what the tool makes of the armature's take, and return the number of frames that changed."""
     span = (-np.inf if frame_start is None else frame_start, np.inf if frame_end is None else frame_end)
     whole = frame_start is None and frame_end is None
+    posed = unkeyed_turns(armature) if "posed" in tool.needs else {}  # before reading the take moves the playhead
     reader = Rig if tool.reads == "bones" else open_rig
     rig = reader(armature, span=None if whole else span, shown=tool.reads == "shown")
     if "rows" in tool.needs:
@@ -38,15 +41,19 @@ def run_tool(
         keywords["bones"] = rig.take.skeleton.indices(bones)
     if "skin" in tool.needs:
         keywords["skin"] = skin_of(rig)
-    result = tool(rig.take, **keywords)
+    if "posed" in tool.needs:
+        keywords["posed"] = posed
+    result = tool(take_in_scene(rig), **keywords)
     if isinstance(result, Take):
         build_armature(result, armature.name)
         return len(result)
-    return key_patches(rig, result)
+    changed = key_patches(rig, result)
+    update_notes(armature)
+    return changed
 
 
-def key_patches(rig: Rig, patches: Iterable[Patch]) -> int:
-    """Key all of the patches or none, and return the number of frames that they cover."""
+def key_patches(rig: Rig, patches: Iterable[Patch], mark: str = "") -> int:
+    """Key all of the patches or none, and return how many frames they cover. `mark` names the journal's step."""
     changed = np.zeros(len(rig.take), bool)
 
     def counted() -> Iterator[Patch]:
@@ -54,7 +61,7 @@ def key_patches(rig: Rig, patches: Iterable[Patch]) -> int:
             changed[patch.rows] = True
             yield patch
 
-    write_patches(rig, counted(), keep=False)
+    write_patches(rig, counted(), keep=False, rows=repeat(mark))
     return int(changed.sum())
 
 

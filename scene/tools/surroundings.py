@@ -1,4 +1,4 @@
-"""What the scene adds to a take: the floor that the user picked, and the skin on the bones."""
+"""What the scene adds to a take: the floor that the user picked, the skin on the bones, and an unkeyed pose."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ from ...errors import BonesetterError
 from ...motion import quaternions as quat
 from ...motion.arrays import Array
 from ...motion.take import Surface
-from ..armature.rest import decompose
+from ..armature.rest import Rest, decompose
+from ..fcurves import channels
+from ..fcurves.animation import Animation, bone_path, check_armature, scene_of
 
 _STEP = 0.4  # body sizes: a surface that is further above a point than this is a ceiling to it
+_POSED = 2e-3  # radians
 _MOST_VERTICES = 20_000  # of one mesh, that are enough to size a body by
 
 
@@ -76,3 +79,21 @@ def skin_of(rig: Any) -> dict[int, Array]:
             (turn, head), _ = decompose(np.array(bones[skeleton.names[bone]].matrix_local))
             skin[bone] = np.vstack([skin.get(bone, points[:0]), quat.unrotate(turn, points - head) * scale])
     return skin
+
+
+def unkeyed_turns(armature: Any) -> dict[int, Array]:
+    """Return, for each bone that is posed away from its keys on the current frame, the turn (4,) in its own axes."""
+    check_armature(armature)
+    animation, turns = Animation(armature), {}
+    time = float(animation.to_action(np.array([scene_of(armature).frame_current_final]))[0])
+    for index, name in enumerate(Rest(armature).names):
+        bone = armature.pose.bones[name]
+        rotation = channels.rotation_property(bone)
+        values = np.array([getattr(bone, rotation)[:]] * 2)  # as keyed, and as posed
+        for column in range(values.shape[1]):
+            if curve := animation.playing(f"{bone_path(name)}.{rotation}", column):
+                values[0, column] = curve.evaluate(time)
+        keyed, posed = channels.to_quaternions(bone.rotation_mode, values)
+        if quat.angle(keyed, posed) > _POSED:
+            turns[index] = quat.relative(keyed, posed)
+    return turns
