@@ -27,6 +27,7 @@ _AGREEING = 1.7  # the greatest ratio between two estimates of a tilt that agree
 _ENOUGH = 0.4  # the share of the samples that a body must stand in, for its stance to show a tilt
 _RAMP_LEAN = np.radians(4)
 _CLIMB = 0.1  # body sizes: a smaller change of the floor's height is no stair
+_HIGH_CLIMB, _NEARLY = 0.4, 0.9  # body sizes, and a share of the support
 _STAIRS_GAIN = 0.12  # of support, that shows such a stair. A higher climb is less like drift, and needs less
 
 
@@ -77,9 +78,8 @@ def likeliest_fit(supports: Supports, can_move: bool, can_tilt: bool) -> Windowe
     if can_tilt and not best.freedom.swing:
         best = _with_tilt(best)
     rises = best.carried(supports.times, supports.centre)[1] - quat.rotate(best.turn, supports.centre)
-    if can_move and (climb := np.ptp(rises[:, 2])) > _CLIMB:
-        return _on_stairs(best, _STAIRS_GAIN * _CLIMB / climb) or best
-    return best
+    climb = float(np.ptp(rises[:, 2]))
+    return (_on_stairs(best, climb) or best) if can_move and climb > _CLIMB else best
 
 
 def _with_swing(steady: WindowedFit) -> WindowedFit:
@@ -145,11 +145,14 @@ def _tilts_of_stance(fits: list[CameraFit], axis: Array) -> tuple[float, float]:
     return float(angles[0]), float(angles[1:].min())
 
 
-def _on_stairs(one_floor: WindowedFit, least_gain: float) -> WindowedFit | None:
-    """Return a fit in which each contact has its own height, if the feet stand clearly stiller in any part of it."""
+def _on_stairs(one_floor: WindowedFit, climb: float) -> WindowedFit | None:
+    """Return a fit in which each contact has its own height, if the body seems to climb, by `climb` body sizes."""
     supports = one_floor.supports
     fit = WindowedFit(supports, replace(one_floor.freedom, one_floor=False))
-    if max(own.support - other.support for own, other in zip(fit.fits, one_floor.fits)) < least_gain:
-        return None
     still = WindowedFit(supports, Freedom(one_floor=False))
+    # A floor that swings can follow any stair, so it has to leave the feet clearly stiller than they were.
+    if one_floor.freedom.swing and climb > _HIGH_CLIMB and still.support > _NEARLY * one_floor.support:
+        return still
+    if max(own.support - other.support for own, other in zip(fit.fits, one_floor.fits)) < _STAIRS_GAIN * _CLIMB / climb:
+        return None
     return fit if fit.gains_on(still) else still

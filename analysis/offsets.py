@@ -6,6 +6,7 @@ A limb is suspected if it is nearly always in a pose that no body takes. Its twi
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -57,24 +58,30 @@ def find_offsets(analysis: TakeAnalysis) -> list[Offset]:
         out_of_range = bends[part] > _JOINT_RANGE[part] and bends[part ^ 1] < _TWIN_RANGE
         if out_of_range or surprises[part] > _IMPOSSIBLE[part]:
             candidates = [each for each in _candidates(analysis, limb) if each.bone == limb.end or not out_of_range]
-            left = [_lasting_surprise(analysis, sample, each)[part] for each in candidates]
-            if candidates and min(left) < _PLAUSIBLE:
-                found.append(candidates[int(np.argmin(left))])
+            plausible = (each for each in candidates if _lasting_surprise(analysis, sample, each)[part] < _PLAUSIBLE)
+            found += islice(plausible, 1)
     return found
 
 
 def _candidates(analysis: TakeAnalysis, limb: Limb) -> list[Offset]:
-    """Return the offsets that make one of a limb's bones sit as the mirror image of its twin usually does."""
+    """Return the offsets that make one of a limb's bones sit as its twin usually does, the most symmetric first."""
     skeleton, usual = analysis.skeleton, analysis.anatomy.usual
     twins = twin_bones(skeleton, analysis.anatomy, analysis.limbs)
     if (image := mirrored(skeleton, analysis.anatomy, twins, usual.at(None), analysis.ground.up)) is None:
         return []
-    return [
+    offsets = [
         Offset(bone, quat.relative(usual.rotations[bone], image.rotations[0, bone]), keeps_children)
         for bone in limb.joints
         if skeleton.can_turn[bone] and quat.angle(usual.rotations[bone], image.rotations[0, bone]) > _LEAST_OFFSET
         for keeps_children in ((False,) if bone == limb.end else (False, True))
     ]
+
+    def asymmetry(offset: Offset) -> float:
+        rotations = usual.rotations[None].copy()
+        offset.apply_to(skeleton, rotations)
+        return float(quat.angle(rotations, image.rotations)[0, list(limb.joints)].sum())
+
+    return sorted(offsets, key=asymmetry)
 
 
 def _lasting_surprise(analysis: TakeAnalysis, sample: Pose, offset: Offset | None = None) -> Array:

@@ -38,10 +38,11 @@ def way_up(analysis: TakeAnalysis, insist: bool = False) -> Array:
         return expected
     if insist or rest_up_axis(analysis) @ best > 0.9:
         return best
-    if _lies_on_the_floor(analysis, expected):
-        return expected
-    upside_down = best @ expected < -0.9
-    return best if upside_down or bearing[scores.argmax()] else expected
+    borne, upside_down = bearing[scores.argmax()], best @ expected < -0.9
+    if touches_zero(analysis, expected):  # it may lie on the floor, or stand on its hands
+        hips = ranked(analysis.world.positions[:, analysis.body.hub] @ expected, 0.5)
+        return best if borne and hips > _LYING * analysis.size else expected
+    return best if borne or upside_down else expected
 
 
 def proper_up(analysis: TakeAnalysis, found: Array) -> Array:
@@ -58,13 +59,6 @@ def touches_zero(analysis: TakeAnalysis, axis: Array) -> bool:
     """Return whether the body's lowest point along an axis is mostly at zero, as it is on a floor there."""
     points = analysis.body.points(analysis.world.at(slice(None, None, max(len(analysis) // _SAMPLES, 1))))
     return bool(ranked(np.abs((points @ axis).min(1)), 0.7) < _AT_ZERO * analysis.size)
-
-
-def _lies_on_the_floor(analysis: TakeAnalysis, up: Array) -> bool:
-    """Return whether the body rests on a floor at zero with its hips low, or stands there on its hands or head."""
-    hips = ranked(analysis.world.positions[:, analysis.body.hub] @ up, 0.5) / analysis.size
-    feet = ranked((analysis.world.positions[:, [leg.end for leg in _legs(analysis)]] @ up).min(1), 0.5) / analysis.size
-    return touches_zero(analysis, up) and bool(hips < _LYING or feet > hips + _LYING)
 
 
 def _expected_up(analysis: TakeAnalysis) -> Array:

@@ -1,0 +1,117 @@
+"""Clean Up Take and `repair --auto`."""
+
+import json
+
+import bpy
+import numpy as np
+import pytest
+from rigs import build, keys
+from takes import copy, cut, cycle, damage, walk
+
+from bonesetter import scene
+from bonesetter.errors import BonesetterError
+from bonesetter.formats.bvh import Bvh
+from bonesetter.formats.bvh.export import from_take
+from bonesetter.motion import quaternions as quat
+from bonesetter.motion.take import Y_UP_TO_Z_UP
+
+
+def good():
+    return Bvh(from_take(cut(walk(), slice(150))).text()).take()
+
+
+def from_video(take):
+    """The take upside down, as a camera has it, and bobbing."""
+    take = copy(take)
+    take.local.positions[:, 0, 1] += 0.08 * np.sin(np.arange(len(take)) / 9) - 1.5
+    flipped = take.transformed(quat.exp(np.array([np.pi, 0, 0])), 1.0)
+    take.local.rotations[:], take.local.positions[:] = flipped.local
+    return take
+
+
+@pytest.fixture
+def repaired(run, tmp_path):
+    def repair(take, *flags):
+        from_take(take).write(tmp_path / "a.bvh")
+        status, _, said = run(
+            "repair", tmp_path / "a.bvh", "-o", tmp_path / "b.bvh", "--report", tmp_path / "r.json", *flags
+        )
+        assert status == 0, said
+        return Bvh.read(tmp_path / "b.bvh").take(), json.loads((tmp_path / "r.json").read_text())["takes"][0]
+
+    return repair
+
+
+def heights(take, axis=1):
+    return take.world().positions[..., axis]
+
+
+def test_auto_does_what_the_take_needs_and_lists_it(repaired):
+    result, entry = repaired(from_video(good()), "--auto")
+    assert [step["tool"] for step in entry["steps"]] == ["stand_upright", "ground"]
+    assert entry["notes"] == []
+    assert np.abs(heights(result) - heights(good())).mean() < 0.02
+
+
+def test_a_step_that_is_skipped_stays_a_note(repaired):
+    _, entry = repaired(from_video(good()), "--auto", "--skip", "ground")
+    assert [step["tool"] for step in entry["steps"]] == ["stand_upright"]
+    assert [note["tool"] for note in entry["notes"]] == ["ground"]
+    assert entry["status"] != "clean"
+
+
+@pytest.mark.parametrize("take", [good, lambda: cycle(stretch=0)], ids=["capture", "cycle in place"])
+def test_auto_leaves_a_good_take_as_it_is(repaired, tmp_path, take):
+    assert repaired(take(), "--auto", "--up", "y")[1]["steps"] == []
+    assert (tmp_path / "a.bvh").read_bytes() == (tmp_path / "b.bvh").read_bytes()
+
+
+def test_up_turns_a_take_and_its_rest_pose_from_one_axis_to_the_other(repaired):
+    z_up, _ = repaired(good(), "--up", "z")
+    assert np.allclose(heights(z_up, 2), heights(good()), atol=1e-4)
+    assert np.allclose(
+        z_up.skeleton.rest.positions[1:], quat.rotate(Y_UP_TO_Z_UP, good().skeleton.rest.positions[1:]), atol=1e-5
+    )
+    assert np.allclose(heights(repaired(z_up, "--auto")[0], 2), heights(good()), atol=1e-4)
+    assert np.allclose(heights(repaired(z_up, "--up", "y")[0]), heights(good()), atol=1e-4)
+
+
+def notes(armature):
+    return [note.tool for note in armature.bonesetter.notes]
+
+
+def test_each_step_can_be_reverted_and_the_notes_follow(blender):
+    armature = build(from_video(damage(good(), "spike", slice(70, 71))[0]))
+    before = keys(armature)
+    bpy.ops.bonesetter.clean_up()
+    assert scene.clean_up_steps(armature) == ["stand_upright", "ground"]
+    assert [row.status for row in armature.bonesetter.faults] == ["REPAIRED"]
+    assert notes(armature) == []
+    bpy.ops.bonesetter.revert_step(step="repair_faults")
+    assert [row.status for row in armature.bonesetter.faults] == ["OPEN"]
+    assert scene.clean_up_steps(armature) == ["stand_upright", "ground"]
+    bpy.ops.bonesetter.revert_step(step="ground")
+    assert (scene.clean_up_steps(armature), notes(armature)) == (["stand_upright"], ["ground"])
+    bpy.ops.bonesetter.revert_step(step="stand_upright")
+    assert (keys(armature), notes(armature)) == (before, ["stand_upright"])
+
+
+def test_a_step_can_be_turned_off_and_is_not_reverted_from_under_a_later_tool(blender):
+    armature = build(from_video(good()))
+    before = keys(armature)
+    bpy.context.scene.bonesetter.steps.ground = False
+    bpy.ops.bonesetter.clean_up()
+    assert (scene.clean_up_steps(armature), notes(armature)) == (["stand_upright"], ["ground"])
+    scene.ground(armature)
+    assert notes(armature) == []
+    with pytest.raises(BonesetterError, match="later change"):
+        scene.revert_clean_up_step(armature, "stand_upright")
+    scene.review.revert_all(armature)
+    assert (keys(armature), notes(armature)) == (before, ["stand_upright"])
+
+
+def test_clean_up_changes_no_key_of_a_good_take(blender):
+    armature = build(good())
+    before = keys(armature)
+    assert scene.clean_up(armature) == scene.CleanedUp()
+    assert keys(armature) == before

@@ -1,0 +1,192 @@
+"""The way up, a moving camera, sensors that are turned, and the notes on them."""
+
+from dataclasses import replace
+
+import bpy
+import make_take
+import numpy as np
+import pytest
+from rigs import build, keys
+from takes import copy, cut, error, walk
+
+from bonesetter import scene
+from bonesetter.analysis.floor import Floor
+from bonesetter.analysis.take_analysis import TakeAnalysis
+from bonesetter.analysis.way_up import Y_UP
+from bonesetter.errors import BonesetterError
+from bonesetter.finding.notes import take_notes
+from bonesetter.formats.bvh import Bvh
+from bonesetter.motion import quaternions as quat
+from bonesetter.motion.arrays import norm
+from bonesetter.polish.reach import reach
+from bonesetter.polish.recipe import STEPS
+from bonesetter.toolbox import TOOLS
+
+TIME = np.arange(300) / 30
+
+
+def after(name, take):
+    return take.patched(TOOLS[name](take))
+
+
+def noted(take):
+    return [note.tool for note in take_notes(take)]
+
+
+def carried(take, turn=(0, 0, 0), shift=0):
+    """The body turned by rotation vectors about the middle of its path, and shifted."""
+    take, turn = copy(take), quat.exp(np.asarray(turn, float))
+    rotations, positions = take.local.at(slice(None), 0)
+    middle = positions.mean(0)
+    take.local.rotations[:, 0] = quat.multiply(turn, rotations)
+    take.local.positions[:, 0] = quat.rotate(turn, positions - middle) + middle + shift
+    return take
+
+
+def misfit(take, truth):
+    """The joints' mean distance, but for one shift."""
+    distances = take.world().positions - truth.world().positions
+    return norm(distances - distances.mean((0, 1))).mean()
+
+
+def with_feet_at(take, feet):
+    ends = take.skeleton.indices(["Foot.L", "Foot.R"])
+    legs = take.skeleton.indices(f"{name}.{side}" for name in ("Thigh", "Shin") for side in "LR")
+    analysis, goal = TakeAnalysis(take), feet.at(slice(None), ends)
+    analysis.limbs = TakeAnalysis(walk()).limbs
+    return take.patched([reach(analysis, ends, legs, slice(0, len(take)), goal, match_rotation=True).patch])
+
+
+def swaying(path):
+    """The figure stands with its feet planted, while its hips follow a path (frames, 3)."""
+    take = walk()
+    take.local.rotations[:] = take.skeleton.rest.rotations
+    take.local.positions[:, 0] = take.skeleton.rest.positions[0]
+    feet = take.world()
+    for side in "LR":  # the knees need a start to bend the right way
+        take.local.rotations[:, take.skeleton.indices(f"Thigh.{side}")] = quat.exp(np.array([-0.3, 0, 0]))
+        take.local.rotations[:, take.skeleton.indices(f"Shin.{side}")] = quat.exp(np.array([0.6, 0, 0]))
+    take.local.positions[:, 0] += path - [0, 0.05, 0]
+    return with_feet_at(take, feet)
+
+
+@pytest.mark.parametrize("turn", [(np.pi / 2, 0, 0), (-np.pi / 2, 0, 0), (np.pi, 0, 0), (0, 0, np.pi / 2)])
+@pytest.mark.parametrize("tool", ["stand_upright", "ground", "restore_travel"])
+def test_a_take_that_lies_or_hangs_is_stood_up(tool, turn):
+    truth = cut(walk(), slice(120))
+    take = carried(truth, turn)
+    assert noted(take) == ["stand_upright"]
+    heights = (after(tool, take).world().positions - truth.world().positions)[..., 1]
+    assert np.abs(heights).max() < 0.03
+
+
+def test_a_body_that_lies_on_the_floor_is_left_lying():
+    take = swaying(np.outer(0.04 * np.sin(TIME * 2), [1, 0.5, 0])).transformed(quat.exp(np.array([-1.57, 0, 0])), 1)
+    take = replace(carried(take, shift=[0, 0.1, 0.5]), skeleton=walk().skeleton)
+    assert not STEPS["stand_upright"].reason(take)
+    assert STEPS["stand_upright"].reason(carried(take, shift=[0, 1, 0]))
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        {"shift": np.outer(0.08 * np.sin(TIME * 3.5), Y_UP)},
+        {"turn": np.outer(0.3 * np.sin(TIME * 0.7), [0.8, 0, 0.6])},
+    ],
+    ids=["bob", "swing"],
+)
+def test_ground_undoes_a_moving_camera(camera):
+    truth = walk()
+    take = carried(truth, **camera)
+    assert [note.kind for note in take_notes(take)] == ["camera"]
+    result = after("ground", take)
+    assert misfit(result, truth) < 0.25 * misfit(take, truth)
+    assert "ground" not in noted(result)
+
+
+def test_a_long_take_is_fitted_in_windows_that_join():
+    truth = walk(30.0)
+    take = carried(truth, shift=np.outer(0.08 * np.sin(np.arange(900) / 9), Y_UP))
+    left = (after("ground", take).local.positions - truth.local.positions)[:, 0]
+    assert np.ptp(left, axis=0).max() < 0.04
+    assert norm(np.diff(left, axis=0)).max() < 0.004
+
+
+def test_ground_invents_no_tilt_when_the_hips_sit_behind_the_feet():
+    sitting = make_take.ease(np.abs(TIME - 5) - 2)
+    take = swaying(np.outer(sitting, [0, -0.35, -0.4]))
+    assert Floor.of(TakeAnalysis(take)).tilt == 0
+    assert error(after("ground", walk()), walk()) < 0.01
+
+
+def test_stairs_are_not_flattened():
+    truth = walk()
+    feet, ends = truth.world(), truth.skeleton.indices(["Foot.L", "Foot.R"])
+    swinging = norm(np.diff(feet.positions[:, ends], axis=0, prepend=feet.positions[:1, ends])) > 0.02
+    rises = np.cumsum(swinging, 0) / swinging.sum(0)
+    feet.positions[:, ends, 1] += rises
+    take = with_feet_at(carried(truth, shift=np.outer(TIME / 10 - 0.06, Y_UP)), feet)
+    assert not STEPS["ground"].reason(take)
+    with pytest.raises(BonesetterError, match="stairs"):
+        after("ground", take)
+
+
+def test_hips_under_the_floor_are_noted_and_lifted():
+    take = carried(walk(), shift=[0, -1.7, 0])
+    assert noted(take) == ["ground"]
+    assert error(after("ground", take), walk()) < 0.03
+
+
+def test_fixed_hips_get_their_sway_back():
+    truth = swaying(np.outer(0.07 * np.sin(TIME * 1.5), [1, 0, 0.4]))
+    take = carried(truth, shift=(truth.local.positions[0, 0] - truth.local.positions[:, 0]))
+    assert noted(take) == ["restore_travel"]
+    result = after("restore_travel", take)
+    assert misfit(result, truth) < 0.15 * misfit(take, truth)
+    assert noted(result) == []
+
+
+@pytest.mark.parametrize(("bone", "turn"), [("Foot.R", (0, 2.1, 0)), ("Foot.L", (0, 0, 2.0)), ("Shin.L", (0, 0, 1.4))])
+def test_a_turned_bone_is_blamed_and_turned_back(bone, turn):
+    take, bones = walk(), walk().skeleton.indices(bone)
+    take.local.rotations[:, bones] = quat.multiply(take.local.rotations[:, bones], quat.exp(np.array(turn)))
+    (note,) = take_notes(take)
+    assert (note.tool, note.text.split()[0]) == ("correct_offsets", bone)
+    assert error(after(note.tool, take), walk()) < 0.15 * error(take, walk())
+
+
+def test_a_pose_on_one_frame_becomes_an_offset_over_a_range(blender):
+    armature = build(cut(walk(), slice(90)))
+    with pytest.raises(BonesetterError, match="No bone is posed"):
+        scene.apply_offset(armature)
+    bone, before = armature.pose.bones["Foot.R"], keys(armature)
+
+    def rotation(frame):
+        bpy.context.scene.frame_set(frame)
+        return bone.matrix_basis.to_quaternion()
+
+    old = {frame: rotation(frame) for frame in (10, 55, 40)}
+    bone.matrix_basis = bone.matrix_basis @ type(bone.matrix_basis).Rotation(0.7, 4, "Y")
+    bpy.ops.bonesetter.apply_offset(frame_start=30, frame_end=70)
+    turns = [old[frame].rotation_difference(rotation(frame)).to_exponential_map() for frame in (10, 40, 55)]
+    assert np.allclose(turns, [[0, 0, 0], [0, 0.7, 0], [0, 0.7, 0]], atol=1e-3)
+    assert all("Foot.R" in str(channel) for channel, own in keys(armature).items() if own != before[channel])
+
+
+def test_drifting_hips_are_turned_back_under_the_legs_and_the_chest():
+    truth, take = walk(), walk()
+    world, children = truth.world().rotations, truth.skeleton.children[0]
+    take.local.rotations[:, 0] = quat.multiply(quat.exp(np.outer(TIME * 0.08, Y_UP)), world[:, 0])
+    take.local.rotations[:, children] = quat.relative(take.local.rotations[:, :1], world[:, children])
+    assert "correct_heading" in noted(take)
+    assert error(after("correct_heading", take), truth) < 0.15 * error(take, truth)
+    assert not list(TOOLS["correct_heading"](truth))
+
+
+@pytest.mark.parametrize(
+    ("name", "tool"), [("foot-turned-throughout", "correct_offsets"), ("idle-with-fixed-hips", "restore_travel")]
+)
+def test_a_real_take_has_one_note_whose_tool_mends_it(shared, name, tool):
+    take = Bvh.read(shared / "cases" / "second" / f"{name}.bvh").take()
+    assert noted(take) == [tool]
+    assert noted(after(tool, take)) == []
