@@ -12,7 +12,7 @@ from ..motion.arrays import Array, dot, norm, reject, unit
 from ..motion.limbs import Limb
 from ..motion.series import envelope, runs, smoothstep
 from .fades import bridged, fading, softened, stillness
-from .figure import UP, Figure
+from .figure import FORWARD, LEFT, UP, Figure
 from .first_pose import Pairing
 
 # Lengths are in legs. Each pair is the range over which something fades.
@@ -21,6 +21,7 @@ _NEAR_FLOOR = (0.1, 0.4)  # a foot that is this low keeps its height above the f
 _FLAT = (0.2, 0.35)  # radians of tilt that are taken out of a standing foot
 _MOST_HELD = 0.2  # a foot that would be held further than this from where its leg puts it creeps after it
 _SLACK = 0.3  # the share of a leg's remaining reach that may be used before the hips come down
+_MOST_TOE_BEND = 1.2  # radians
 _DEEPEST = 0.2  # how far the hips may come down
 
 
@@ -125,6 +126,24 @@ def common_move(pairing: Pairing, world: Pose, feet: Pose, steps: list[Step], pa
     shift = softened((moves * low[..., None]).sum(1), radius) / softened(low.sum(1), radius)[:, None]
     drops = [_drop(world, limb, ankles[:, side] - shift) * low[:, side] for side, limb in enumerate(limbs)]
     return shift - np.outer(envelope(np.max(drops, 0), pairing.frames(0.04)), UP)
+
+
+def bend_toes(pairing: Pairing, local: Pose, world: Pose, soles: Soles) -> None:
+    """Turn up, in `local`, toes that would go into the floor as the heel lifts."""
+    figure, neutral = pairing.target, pairing.target_neutral
+    for side in (0, 1):
+        if (toes := figure.part(side, "toes")) is None or not figure.skeleton.can_turn[toes]:
+            continue
+        flat = figure.tip(figure.limbs[side].path[-1], neutral)[0] - neutral.positions[0, toes]
+        ahead = quat.unrotate(neutral.rotations[0, toes], FORWARD * np.clip(flat[2], 0.04, 0.2))
+        span = quat.rotate(world.rotations[:, toes], ahead)
+        room = np.maximum(world.positions[:, toes, 1] - soles.heights[side, 1], 0)
+        dip = np.arcsin(np.clip(-span[:, 1] / norm(ahead), -1, 1)) - np.arcsin(np.minimum(room / norm(ahead), 1))
+        # Toes bend only upwards, so those of a foot that lies on its back are left alone.
+        upwards = quat.unrotate(neutral.rotations[0, toes], -LEFT)
+        helps = smoothstep(3 * dot(quat.rotate(world.rotations[:, toes], upwards), unit(np.cross(span, UP))))
+        bend = quat.exp(np.outer(np.clip(dip, 0, _MOST_TOE_BEND) * helps, upwards))
+        local.rotations[:, toes] = quat.multiply(local.rotations[:, toes], bend)
 
 
 def held_still(pairing: Pairing, heel: Array, span: Array, still: Array, heel_still: Array) -> Array:

@@ -9,7 +9,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import forward
 from .fades import fading, softened
-from .feet import Soles, Step, common_move, hips_path, place_feet
+from .feet import Soles, Step, bend_toes, common_move, hips_path, place_feet
 from .figure import UP, Figure
 from .first_pose import Pairing, first_rotations
 from .hands import beyond_reach, place_hands
@@ -67,6 +67,7 @@ def _on_two_legs(
         world = forward(parents, local)
         wrists = place_hands(pairing, world, soles, bodies)
     places = wrists.places - _out_of_reach(target, world, wrists.places)
+    bend_toes(pairing, local, world, soles[1])
     reach(target, local, world, target.limbs[_FORE], Pose(hands, places))
     held = np.column_stack([*(step.still for step in steps), wrists.held])
     keep_out(pairing, local, forward(parents, local), bodies, held)
