@@ -14,17 +14,18 @@ Answers = Callable[[str], bool]  # whether an armature or an action goes by this
 
 
 def is_single(faults: list[Fault] | None, target: Path | None) -> bool:
-    """A BVH holds one take, and faults that name none are of one."""
+    """Return whether only one take can be meant: the output is a BVH, or the listed faults name no take."""
     unnamed = bool(faults) and not any(fault.armature or fault.action for fault in faults or [])
     return unnamed or (target is not None and target.suffix.lower() == ".bvh")
 
 
 def only_one(action: str, others: int) -> str:
+    """Return the warning that one action was repaired and the others were not."""
     return f"Only {action or 'what plays'} was repaired, and {count(others, 'other action')} not: --action chooses."
 
 
 def narrowed(cast: list[Performance], armature: str | None, action: str | None, single: bool) -> list[Performance]:
-    """With `single`, they are of one character."""
+    """Return the takes of this armature and action. With `single`, several characters are an error."""
     if armature is not None:
         cast = [each for each in cast if each.is_of(armature)] or choose(_characters(cast), armature, "armature")
     if action is not None:
@@ -54,13 +55,14 @@ def character_of_unnamed(cast: list[Performance], faults: list[Fault] | None, wa
 
 
 def meant(faults: list[Fault] | None, is_armature: Answers, is_action: Answers) -> list[Fault] | None:
+    """Return the listed faults that are for one take: those that name it, and those that name none."""
     if faults is None:
         return None
     return [f for f in faults if (not f.armature or is_armature(f.armature)) and (not f.action or is_action(f.action))]
 
 
 def unmatched(faults: list[Fault] | None, takes: list[tuple[Answers, Answers]]) -> list[str]:
-    """A warning for the listed faults that are of none of these takes."""
+    """Return a warning for each take that the fault list names and the file lacks."""
     whose = {(fault.armature, fault.action): fault for fault in faults or []}
     return [
         f"The fault list names a take that is not in the file: {', '.join(filter(None, names))}."

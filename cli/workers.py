@@ -31,13 +31,14 @@ _PATIENCE = 5.0  # seconds that a worker gets to clear up
 
 @dataclass(frozen=True)
 class Lost:
-    """In place of a call's result."""
+    """Stands for the result of a call that failed, or whose process died."""
 
     cause: str
     interrupted: bool = False
 
 
 def serve() -> int:
+    """Run the calls whose paths come on standard input, as a worker process."""
     for line in sys.stdin:
         job = Path(json.loads(line))
         try:
@@ -57,7 +58,9 @@ def spread(
     processes: int,
     finished: Callable[[int, Any], bool],
 ) -> None:
-    """Make the calls in order. `finished` gets each one's index and result, and says if its worker may go on.
+    """Make the calls in worker processes, in order, and pass each one's index and result to `finished`.
+
+    `finished` returns whether that worker may take another call.
 
     After an interruption it still hears of every call that was begun. No worker outlives this.
     """
@@ -94,7 +97,7 @@ def spread(
 
 
 def mapper(processes: int) -> Callable[..., list[Any]]:
-    """Like `map`, in several processes."""
+    """Return a function that works like `map`, in several processes."""
 
     def mapped(function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         results: dict[int, Any] = {}
@@ -113,7 +116,7 @@ def mapper(processes: int) -> Callable[..., list[Any]]:
 
 class Worker:
     def __init__(self, folder: Path) -> None:
-        """Its temporary files, and Blender's, go in the folder too, so that they go even if it is killed."""
+        """Start the process. Its temporary files go in the folder, so that they are removed even if it is killed."""
         blender, quiet = getattr(getattr(sys.modules.get("bpy"), "app", None), "binary_path", ""), subprocess.DEVNULL
         program = [blender, "--command", "bonesetter"] if blender else [sys.executable, "-m", "bonesetter"]
         environment = os.environ | _ONE_THREAD | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
@@ -155,6 +158,8 @@ def _dump(path: Path, value: Any) -> None:
 
 
 def _load(path: Path) -> Any:
+    """Return a dumped value and remove its file. The package may have another name here than where it was dumped."""
+
     class Renaming(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:
             ours = module.startswith(f"{package}.")

@@ -25,6 +25,7 @@ def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
 
 
 def check_links(path: Path) -> None:
+    """Raise an error if the path lies on a loop of symbolic links."""
     try:
         path.stat()
     except OSError as error:
@@ -42,6 +43,7 @@ def identity(path: Path) -> object:
 
 
 def check_readable(path: Path, limit: int) -> None:
+    """Raise an error unless this is a file of at most `limit` bytes."""
     check_links(path)
     if not path.is_file():
         raise BonesetterError(f"{path}: {'this is not a file' if path.exists() else 'there is no such file'}.")

@@ -17,6 +17,7 @@ _MAX_BYTES = 16 * MEGABYTE
 
 
 def read_model(name: str | Path) -> Model:
+    """Return the built-in model of this name, or the one in a .json or .sdf file."""
     path = Path(name)
     if str(name).lower() in BUILT_IN:
         return BUILT_IN[str(name).lower()]()
@@ -66,6 +67,7 @@ def parse_model(text: str) -> Model:
 
 
 def _field(entry: Any, key: str, kind: Any, default: Any = None) -> Any:
+    """Return a key of a JSON object, after checking that its value is of this type."""
     value = entry.get(key, default) if isinstance(entry, dict) else None
     if not isinstance(value, kind):
         raise BonesetterError(f'The model lacks "{key}", or has the wrong kind of value there.')

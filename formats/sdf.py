@@ -62,7 +62,10 @@ def parse_sdf(text: str) -> Model:
 
 
 def _dofs(joint: Element, child: str, turns: Mapping[str, Array]) -> list[Dof]:
-    """`turns` has the rotation of each frame that an axis may be expressed in, and under "" the default one's."""
+    """Return a joint's hinges.
+
+    `turns` has the rotation of each frame that an axis may be expressed in, and under "" the default one's.
+    """
     name, kind = joint.get("name", child), joint.get("type", "revolute")
     if kind == "ball":
         return [

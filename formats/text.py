@@ -1,4 +1,4 @@
-"""What the formats share."""
+"""Parsing and error messages that the formats share."""
 
 from __future__ import annotations
 
@@ -20,13 +20,15 @@ _NOT_A_NUMBER = re.compile(r"[-+]?([qs]?nan[qs]?(\(\w*\))?|1\.#\w+)", re.IGNOREC
 
 
 class LineError(BonesetterError):
+    """An error on one line of a file. Lines count from 1."""
+
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(f"line {line}: {cause}.")
 
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Errors in the block start with the file's name, unless they already do."""
+    """Put the file's name in front of errors in the block, unless they already start with it."""
     try:
         yield
     except BonesetterError as error:
@@ -37,7 +39,7 @@ def naming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def well_formed(form: str) -> Iterator[None]:
-    """For reading a deep structure, any part of which may be absent or of the wrong kind."""
+    """Turn the errors of reading a broken structure, such as an absent key, into one that names the format."""
     try:
         yield
     except BonesetterError:
@@ -47,7 +49,7 @@ def well_formed(form: str) -> Iterator[None]:
 
 
 def to_number(word: str, line: int) -> float:
-    """With a decimal point or comma."""
+    """Return a word's value. It may have a decimal point or comma, or be any C library's spelling of NaN."""
     plain = word.replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
         return float(plain)
@@ -67,7 +69,7 @@ def parse_json(text: str) -> Any:
 
 
 def unique_names(names: list[str]) -> tuple[str, ...]:
-    """A repeated name gets a number, as it would in Blender."""
+    """Return the names with a number after each repeated one, as Blender would give it."""
     taken, seen, result, counts = set(names), set(), [], Counter[str]()
     for name in names:
         unique = name
@@ -80,7 +82,7 @@ def unique_names(names: list[str]) -> tuple[str, ...]:
 
 
 def choose(options: dict[str, Any], name: str | None, what: str) -> Any:
-    """The one that is named by the flag for `what`, or the only one."""
+    """Return the option of this name, or the only one. Errors point to the flag `--WHAT`."""
     listing = ", ".join(map(repr, options))
     if not options:
         raise BonesetterError(f"The file has no {what}.")

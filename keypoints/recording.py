@@ -15,7 +15,6 @@ from ..motion.arrays import Array, norm
 from ..motion.input_limits import check_size, without_nonsense
 
 LEAST_SCORE = 0.3
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 _SIDED = ("eye_inner", "eye", "eye_outer")
 _PAIRED = ("shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle", "heel", "foot_index")
 MEDIAPIPE = (
@@ -44,19 +43,19 @@ _LAYOUTS = {33: MEDIAPIPE, 543: MEDIAPIPE, 553: MEDIAPIPE, 38: _DEEPFLY3D}  # by
 
 @lru_cache(4096)
 def plain(name: str) -> str:
-    """Names match whatever their case and punctuation."""
+    """Return a name in lower case and without punctuation, so that its spellings compare equal."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Build one with `Recording.of` or `Recording.from_arrays`."""
+    """Named points over time. Build one with `Recording.of` or `Recording.from_arrays`."""
 
     names: tuple[str, ...]
     points: Array  # (frames, points, 3), NaN in gaps
     confidence: Array  # (frames, points), from 0 (a gap) to 1
     rate: float | None = None  # frames a second, if known
-    unit: str = ""  # of length, if known: one of `METRES`
+    unit: str = ""  # of length, if known: one of `METRES_PER_UNIT`
     first_frame: int = 1  # the number that the file gives the first row
     start: float | None = None  # the first row's time in seconds, if the file tells it
     up: str = ""  # such as +Y, if the file tells it
@@ -66,7 +65,7 @@ class Recording:
     def of(
         cls, names: Sequence[str], points: Array, scores: Array | None = None, rate: float | None = None, unit: str = ""
     ) -> Recording:
-        """NaN, a point at exactly zero, and a score under `LEAST_SCORE` are gaps."""
+        """Return a checked recording. NaN, a point at exactly zero, and a score under `LEAST_SCORE` become gaps."""
         if points.ndim != 3 or points.shape[1:] != (len(names), 3) or not points.size or points.dtype.kind not in "fiu":
             raise BonesetterError(f"Keypoints must be numbers shaped (frames, points, 3), not {points.shape}.")
         check_size(*points.shape[:2])
@@ -83,7 +82,10 @@ class Recording:
 
     @classmethod
     def from_arrays(cls, data: Any, rate: float | None = None) -> Recording:
-        """From an array (frames, points, 3), or a dictionary as SeqIKPy, Anipose, DeepFly3D or df3dPP hold them."""
+        """Return the recording in an array (frames, points, 3), or in a dictionary of arrays.
+
+        The dictionaries of SeqIKPy, Anipose, DeepFly3D and df3dPP are understood.
+        """
         if isinstance(data, Mapping) and (key := stack_key(data)):
             recording = cls.from_arrays(np.asarray(data[key]), rate)
             names = [str(name) for name in np.ravel(data["names"])] if "names" in data else recording.names
@@ -113,6 +115,7 @@ class Recording:
         return len(self.points)
 
     def only(self, columns: Sequence[int]) -> Recording:
+        """Return the recording with only these points."""
         chosen = list(columns)
         return replace(
             self,
@@ -124,18 +127,18 @@ class Recording:
 
 
 def stack_key(data: Mapping[Any, Any]) -> str:
-    """The key of an array that holds all of the points, if there is one."""
+    """Return the key of an array that holds all of the points, or empty text if there is none."""
     keys = [key for key in ("points3d", "points") if key in data]
     return next(iter(keys), "joints" if np.ndim(data.get("joints", ())) == 3 else "")
 
 
 def named_tracks(data: Mapping[Any, Any]) -> dict[str, Array]:
-    """Each point of a dictionary (frames, 3). It is a view, unless the dictionary has x, y and z apart."""
+    """Return each point of a dictionary as (frames, 3). It is a view, unless x, y and z are kept apart."""
     return {name: track for key, value in data.items() for name, track in _tracks(str(key), value, data).items()}
 
 
 def _has_smpl_limbs(points: Array) -> bool:
-    """SMPL's rotations, and other skeletons, come in the same shape. Only its joints keep these lengths."""
+    """Return whether the limbs keep their lengths in SMPL's joint order, as other arrays of that shape do not."""
     if points.shape[2] != 3 or points.dtype.kind not in "fiu":
         return False
     points = without_nonsense(points[:: len(points) // 200 + 1].astype(float))
@@ -148,7 +151,7 @@ def _has_smpl_limbs(points: Array) -> bool:
 
 
 def _tracks(key: str, value: Any, data: Mapping[Any, Any]) -> dict[str, Array]:
-    """One entry of a dictionary as named tracks (frames, 3)."""
+    """Return one entry of a dictionary as named tracks (frames, 3)."""
     prefix = key.partition("_")[0]
     if isinstance(value, Mapping):
         parts = {part: entry.get("raw_pos_aligned") for part, entry in value.items() if isinstance(entry, Mapping)}

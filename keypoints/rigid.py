@@ -7,8 +7,10 @@ import numpy as np
 from ..motion.arrays import Array, norm, transform
 
 
-def rigid_fit(shape: Array, points: Array, weights: Array) -> tuple[Array, Array]:
-    """Rotations (frames, 3, 3) and shifts (frames, 3) from `shape` (points, 3) to `points` (frames, points, 3).
+def rigid_motion(shape: Array, points: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the rotations (frames, 3, 3) and shifts (frames, 3) that best carry a shape onto points.
+
+    `shape` is (points, 3), and `points` is (frames, points, 3).
 
     A point that is NaN has no weight. The fit never mirrors.
     """
@@ -21,7 +23,7 @@ def rigid_fit(shape: Array, points: Array, weights: Array) -> tuple[Array, Array
 
 
 def spans_a_plane(shape: Array) -> bool:
-    """Whether points (points, 3) lie far enough from one line to fix a rotation."""
+    """Return whether points (points, 3) lie far enough from one line to fix a rotation."""
     if len(shape) < 3:
         return False
     extents = np.linalg.svd(shape - shape.mean(0), compute_uv=False)
@@ -29,7 +31,7 @@ def spans_a_plane(shape: Array) -> bool:
 
 
 def body_size(points: Array) -> float:
-    """The usual diagonal of the box around a frame's points (frames, points, 3). For a lone point, around its path."""
+    """Return the median diagonal of the box around a frame's points, or for a lone point around its path."""
     some = points[:: len(points) // 40 + 1]
     for axis in (1, 0):
         diagonals = norm(np.fmax.reduce(some, axis) - np.fmin.reduce(some, axis))

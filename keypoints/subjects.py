@@ -17,14 +17,14 @@ _STARTS = re.compile(r"^|[\W_]+")  # of words
 
 
 def subjects_of(names: Sequence[str], model: Model) -> list[str]:
-    """The names of the bodies that the model fits. A lone body's may be empty."""
-    return [_title(prefix) for prefix in _prefixes(names, model)]
+    """Return the names of the bodies that the model fits. A lone body's name may be empty."""
+    return [_subject_name(prefix) for prefix in _prefixes(names, model)]
 
 
 def of_subject(recording: Recording, model: Model, subject: str | None) -> Recording:
-    """One body's points, under their own names."""
+    """Return one body's points, with its name taken off theirs."""
     prefixes = every = _prefixes(recording.names, model)
-    titles = [_title(prefix) or '""' for prefix in every]
+    titles = [_subject_name(prefix) or '""' for prefix in every]
     if subject is not None:
         prefixes = [prefix for prefix in prefixes if plain(prefix) == plain(subject)]
         if not prefixes:
@@ -45,7 +45,10 @@ def of_subject(recording: Recording, model: Model, subject: str | None) -> Recor
 
 
 def _prefixes(names: Sequence[str], model: Model) -> list[str]:
-    """Those under which the model knows at least half as many points as under any other."""
+    """Return the name prefixes that stand for bodies.
+
+    Under each, the model knows at least half as many points as under any other.
+    """
     known: dict[str, set[int | str]] = defaultdict(set)
     for name in names:
         for cut in (match.end() for match in _STARTS.finditer(name)):
@@ -59,5 +62,5 @@ def _prefixes(names: Sequence[str], model: Model) -> list[str]:
     return [""] if "" in large and apart else list(large)
 
 
-def _title(prefix: str) -> str:
+def _subject_name(prefix: str) -> str:
     return re.sub(r"[\W_]+$", "", prefix)

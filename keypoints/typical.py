@@ -8,7 +8,7 @@ from ..motion.arrays import Array
 
 
 def typical(values: Array) -> Array:
-    """The mean of the 45% and 55% quantiles over the first axis, as SeqIKPy has it. NaN only where all is NaN.
+    """Return the mean of the 45% and 55% quantiles over the first axis, as SeqIKPy does. NaN is left out.
 
     `np.nanquantile` gives the same, but loops in Python, which makes a whole sequential fit half as slow again.
     """

@@ -8,9 +8,10 @@ import numpy as np
 from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
+from ..analysis.units import METRES_PER_UNIT
 from ..common.wording import count, listing, rough
 from ..errors import BonesetterError
-from ..keypoints.recording import METRES, plain
+from ..keypoints.recording import plain
 from ..keypoints.subjects import subjects_of
 from ..scene import keypoints
 from ..scene.fcurves.marker_tracks import marker_names
@@ -19,6 +20,7 @@ from .base import Verb
 
 
 def markers(context: Any) -> list[Any]:
+    """Return the selected empties, or else the selected armatures of marker bones."""
     settings = context.scene.bonesetter
     chosen = [obj for obj in context.view_layer.objects.selected if obj.type in ("EMPTY", "ARMATURE")]
     chosen = [obj for obj in chosen if obj.type == "EMPTY"] or [obj for obj in chosen if obj != settings.armature]
@@ -48,7 +50,7 @@ class BONESETTER_OT_import_keypoints(Verb, bpy.types.Operator, ImportHelper):
         description="The unit of the file's numbers",
         items=[
             ("AUTO", "From File", "The file's own, or else metres, with a warning"),
-            *((unit, unit, f"The numbers are in {unit}") for unit in METRES),
+            *((unit, unit, f"The numbers are in {unit}") for unit in METRES_PER_UNIT),
         ],
     )
     rate: FloatProperty(

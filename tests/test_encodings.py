@@ -1,7 +1,9 @@
 """Text files in the encodings that people save them in, and outputs that appear whole or not at all."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
+import bpy
 import numpy as np
 import pytest
 
@@ -11,6 +13,8 @@ from bonesetter.formats.encoding import Encoding, decode
 from bonesetter.formats.fault_list import read_faults
 from bonesetter.formats.files import replacing
 from bonesetter.formats.points.file import open_points, save_points
+from bonesetter.scene.fcurves.edits import Edit
+from bonesetter.scene.keypoints import import_points
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SAVED_AS = [
@@ -42,6 +46,15 @@ def test_a_table_keeps_its_names_and_its_bytes(tmp_path, mark, codec, name):
     assert name in source.recording.names
     np.testing.assert_array_equal(source.recording.points, open_points(EXAMPLES / "walk.csv").recording.points)
     assert (tmp_path / "out.csv").read_bytes() == data
+
+
+def test_blender_imports_a_western_table_whole_or_not_at_all(tmp_path, blender, monkeypatch):
+    (tmp_path / "in.csv").write_text("a_x,a_y,a_z,Poignét_x,Poignét_y,Poignét_z\n1,2,3,4,5,6\n", "cp1252")
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(Edit, "write_all", Mock(side_effect=[None, MemoryError]))
+        import_points(tmp_path / "in.csv")
+    assert not [*bpy.data.objects, *bpy.data.actions, *bpy.data.collections]
+    assert [empty.name for empty in import_points(tmp_path / "in.csv")] == ["a", "Poignét"]
 
 
 def test_a_fault_list_from_powershell_is_read(tmp_path):

@@ -15,7 +15,10 @@ _AXES = (2, 0, 1)
 
 
 def from_take(take: Take) -> Bvh:
-    """BVH joints rest unturned, so each bone's axes become the world's. Only bones that move get position channels."""
+    """Return the take as a BVH, in which only the bones that move have position channels.
+
+    BVH joints rest unturned, so each bone's axes become the world's.
+    """
     skeleton = take.skeleton
     rest = forward(skeleton.parents, skeleton.rest.at(None)).rotations[0]
     above = np.where((skeleton.parents >= 0)[:, None], rest[skeleton.parents], quat.IDENTITY)

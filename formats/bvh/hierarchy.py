@@ -27,7 +27,7 @@ class Joint:
 
 
 def parse_hierarchy(lines: list[str]) -> tuple[list[Joint], int]:
-    """The joints, parents first, and the number of columns in a row."""
+    """Return the joints, parents first, and the number of columns in a row."""
     joints: list[Joint] = []
     stack: list[int | None] = []  # the open blocks; None is an End Site
     opening: list[int | None] = []  # the block whose brace is due
@@ -82,6 +82,7 @@ def to_skeleton(joints: list[Joint]) -> Skeleton:
 
 
 def _statements(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and words of each statement. A brace is one of its own."""
     for number, line in enumerate(lines, 1):
         for part in re.split(r"([{}])", line):
             if words := part.split():
@@ -99,6 +100,7 @@ def _offset(number: int, words: list[str]) -> tuple[float, ...]:
 
 
 def _channels(number: int, words: list[str], joint: Joint, first_column: int) -> int:
+    """Enter a CHANNELS statement's columns in the joint, and return their number."""
     names = words[2:]
     if words[1:2] != [str(len(names))]:
         raise LineError(number, f"CHANNELS names {len(names)} channels, which is not the count that it gives")

@@ -53,13 +53,13 @@ def read_arrays(path: Path) -> Source:
     return Source(
         recording,
         partial(_save, arrays, recording.names),
-        [f"the arrays {listing(others, 4)}"] * bool(others),
-        ["The points have no names, and are taken for SMPL's joints."] * guessed,
+        [f"the arrays {listing(others, 4)}"] if others else [],
+        ["The points have no names, and are taken for SMPL's joints."] if guessed else [],
     )
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    """An .npy gets only the entry `points`."""
+    """Write the arrays to an .npz, or only the entry `points` to an .npy."""
     with replacing(path) as draft, draft.open("wb") as file:
         if path.suffix.lower() == ".npy":
             np.save(file, arrays["points"])
@@ -68,12 +68,14 @@ def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
 
 
 def facts_of(timed: Recording | Fitted) -> dict[str, Any]:
+    """Return the entries of an .npz that give its clock, unit and up axis."""
     start = np.nan if timed.start is None else timed.start
     facts = {"fps": timed.rate or np.nan, "first_frame": timed.first_frame, "start": start}
     return facts | {"unit": timed.unit, "up": timed.up}
 
 
 def _save(arrays: dict[str, Array], names: tuple[str, ...], path: Path, points: Array, changed: Array) -> None:
+    """Write the file's own arrays again, with the `changed` (frames, points) points replaced."""
     arrays = {name: array.copy() for name, array in arrays.items()}
     key = stack_key(arrays)
     tracks = dict(zip(names, arrays[key].swapaxes(0, 1))) if key else named_tracks(arrays)

@@ -26,6 +26,7 @@ POINTS = (".csv", ".tsv", ".trc", ".npy", ".npz", ".c3d")
 
 
 def open_points(path: Path) -> Source:
+    """Return a file as it was read: its recording, its warnings, and a way to save it with changed points."""
     check_suffix(path, POINTS)
     check_readable(path, MAX_FILE_BYTES)
     with naming(path):
@@ -39,7 +40,7 @@ def open_points(path: Path) -> Source:
 
 
 def may_hold_points(path: Path) -> bool:
-    """False for a table or an array of something else. A broken point file may, so that it gets its error."""
+    """Return False for a table or an array of something else. A broken point file may, so that it gets its error."""
     suffix = path.suffix.lower()
     if suffix in (".trc", ".c3d") or not path.is_file():
         return True
@@ -71,11 +72,11 @@ def save_points(path: Path, recording: Recording, source: Source, source_path: P
 
 
 def write_points(path: Path, recording: Recording, extras: list[str] | None = None) -> list[str]:
-    """A new file of the points and their clock. Returns warnings of what was guessed, and of `extras` left out."""
+    """Write a new file of the points and their clock. Return warnings of what was guessed, and of `extras` left out."""
     check_suffix(path, POINTS)
     suffix, warnings = path.suffix.lower(), list[str]()
     if suffix in (".trc", ".c3d"):
-        recording, warnings = _labelled(recording)
+        recording, warnings = _with_rate_and_unit(recording)
     if suffix == ".c3d":
         recording, moved = _on_the_c3d_clock(recording)
         warnings += moved
@@ -99,21 +100,21 @@ def write_points(path: Path, recording: Recording, extras: list[str] | None = No
     return warnings
 
 
-def write_angles(path: Path, fit: Fitted) -> None:
-    """A .csv of the angles, or an .npz that adds the points."""
-    angles = {f"Angle_{name}": values for name, values in fit.angles.items()}
+def write_angles(path: Path, fitted: Fitted) -> None:
+    """Write a .csv of the angles, or an .npz that adds the points."""
+    angles = {f"Angle_{name}": values for name, values in fitted.angles.items()}
     if path.suffix.lower() == ".csv":
-        write_text(path, table(list(angles), np.column_stack(list(angles.values())), fit))
+        write_text(path, table(list(angles), np.column_stack(list(angles.values())), fitted))
         return
     arrays = {
-        "names": np.array(fit.model.names),
-        "points": fit.points,
-        "fitted": fit.fitted,
-        "residuals": fit.residuals,
+        "names": np.array(fitted.model.names),
+        "points": fitted.points,
+        "fitted": fitted.fitted,
+        "residuals": fitted.residuals,
     }
-    if fit.root is not None:
-        arrays |= {"root_rotation": fit.root.rotations, "root_position": fit.root.positions}
-    write_arrays(path, {"version": 1} | facts_of(fit) | angles | arrays)
+    if fitted.root is not None:
+        arrays |= {"root_rotation": fitted.root.rotations, "root_position": fitted.root.positions}
+    write_arrays(path, {"version": 1} | facts_of(fitted) | angles | arrays)
 
 
 def _c3d() -> ModuleType:
@@ -123,8 +124,8 @@ def _c3d() -> ModuleType:
     return c3d_file
 
 
-def _labelled(recording: Recording) -> tuple[Recording, list[str]]:
-    """With the rate and the unit that TRC and C3D cannot do without."""
+def _with_rate_and_unit(recording: Recording) -> tuple[Recording, list[str]]:
+    """Return the recording with the rate and the unit that TRC and C3D need, and warnings of those guessed."""
     warnings = []
     if not recording.rate:
         recording = replace(recording, rate=DEFAULT_RATE)
@@ -139,7 +140,7 @@ def _labelled(recording: Recording) -> tuple[Recording, list[str]]:
 
 
 def _on_the_c3d_clock(recording: Recording) -> tuple[Recording, list[str]]:
-    """C3D has no times but its frame numbers, of which 1 is at zero. Where the two disagree, the times are kept."""
+    """Return the recording numbered so that frame 1 is at time zero, as C3D has it, and a warning if it moved."""
     assert recording.rate
     own, start = recording.first_frame, recording.start
     first = max(own if start is None else round(start * recording.rate) + 1, 1)

@@ -25,6 +25,8 @@ Columns = dict[str, dict[str, int]]  # each point's columns, by x, y, z, score a
 
 @dataclass(frozen=True)
 class Layout:
+    """Which lines and columns of a table hold what."""
+
     columns: Columns  # a long table has one entry, for whichever point the row names
     headings: list[str]
     top: int  # the first line of data
@@ -66,9 +68,9 @@ class Sheet:
     def is_empty(self, index: int) -> bool:
         return not self.lines[index].strip(f' \t\r\n"{self.delimiter}')
 
-    def find(self, *words: str, start: int = 0, within: int = _TITLE_LINES) -> int | None:
+    def find(self, *words: str, start: int = 0, limit: int = _TITLE_LINES) -> int | None:
         """Return the first line whose first cell is one of these words, whatever its case and punctuation."""
-        for index in range(start, min(start + within, len(self.lines))):
+        for index in range(start, min(start + limit, len(self.lines))):
             if plain(self.lines[index].partition(self.delimiter)[0]) in words:
                 return index
         return None
@@ -173,7 +175,7 @@ def _headed(sheet: Sheet) -> Layout | None:
 
 def _nexus(sheet: Sheet) -> Layout | None:
     """Read Vicon Nexus's sections: each has a title, rate, names, axes and units, and an empty line after its rows."""
-    start = sheet.find("trajectories", within=len(sheet.lines))
+    start = sheet.find("trajectories", limit=len(sheet.lines))
     if start is None or (header := sheet.find("frame", start=start)) is None:
         return None
     above = [(index, sheet.words(index)) for index in range(start + 1, header)]
@@ -184,7 +186,7 @@ def _nexus(sheet: Sheet) -> Layout | None:
     rates = (to_number(words[0], index + 1) for index, words in above if re.fullmatch(r"\d+([.,]\d*)?", words[0]))
     titles = (index for index in range(header + 2, len(sheet.lines)) if sheet.lines[index].lstrip('" ')[:1].isalpha())
     bottom = next((index for index in titles if sheet.is_empty(index - 1)), None)
-    has_other_sections = bottom is not None or sheet.find("frame", within=start) is not None
+    has_other_sections = bottom is not None or sheet.find("frame", limit=start) is not None
     return Layout(
         columns,
         ["Frame", "", *(f"{name} {axis}".strip() for name, axis in zip(names[2:], axes[2:]))],

@@ -14,7 +14,7 @@ from ...motion.arrays import Array
 
 
 def table(headings: Sequence[str], values: Array, timed: Recording | Fitted, delimiter: str = ",") -> str:
-    """With the clock's columns last, and empty cells for NaN.
+    """Return values (frames, columns) as a table, with the clock's columns last and empty cells for NaN.
 
     A heading that a spreadsheet would run as a formula gets an apostrophe.
     """
@@ -37,7 +37,7 @@ def dump_csv(recording: Recording, delimiter: str = ",") -> str:
 
 
 def dump_trc(recording: Recording, name: str) -> str:
-    """The recording has to have a rate and a unit."""
+    """Return the text of a TRC file. The recording has to have a rate and a unit."""
     assert recording.rate
     rate, count, frames, first = recording.rate, len(recording.names), len(recording), recording.first_frame
     start = max(first - 1, 0) / rate if recording.start is None else recording.start

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
+from ...analysis.units import METRES_PER_UNIT
 from ...errors import BonesetterError
-from ...keypoints.recording import METRES, Recording
+from ...keypoints.recording import Recording
 from ...motion.arrays import Array
 
 _UNIT_WORDS = {"meter": "m", "centimeter": "cm", "millimeter": "mm", "inch": "in", "inche": "in"}
@@ -25,16 +26,18 @@ class Source:
 
 
 def unit_named(word: str) -> str:
-    """One of `METRES`, or nothing."""
+    """Return the short name of the unit that a word spells, or empty text."""
     word = word.strip(" \0()[]").lower()
-    return word if word in METRES else _UNIT_WORDS.get(word.removesuffix("s").replace("metre", "meter"), "")
+    return word if word in METRES_PER_UNIT else _UNIT_WORDS.get(word.removesuffix("s").replace("metre", "meter"), "")
 
 
 def believable_rate(rate: float) -> float | None:
+    """Return the rate, or None if no capture can have it."""
     return float(rate) if 0 < rate < 1e6 else None
 
 
 def extra(module: str, name: str) -> ModuleType:
+    """Import and return an optional module, or say how to install the extra `name` that has it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -36,6 +36,8 @@ def parse_trc(text: str) -> Recording:
 
 
 class Table:
+    """A table of points, with the lines that it was read from."""
+
     def __init__(self, sheet: Sheet, layout: Layout, encoding: Encoding | None = None) -> None:
         self.sheet, self.layout, self.encoding = sheet, layout, encoding or Encoding()
         self.warnings: list[str] = []
@@ -69,8 +71,11 @@ class Table:
         used |= {layout.time} if clock.start is not None else set()
         others = [name for column, name in enumerate(layout.headings) if column not in used and name != "fnum"]
         others = list(dict.fromkeys(filter(None, others)))
-        extras = [*layout.extras, *[f"the columns {listing(others, 4)}"] * bool(others)]
-        extras += ["the unevenness of the times"] * (clock.uneven and clock.start is not None)
+        extras = list(layout.extras)
+        if others:
+            extras.append(f"the columns {listing(others, 4)}")
+        if clock.uneven and clock.start is not None:
+            extras.append("the unevenness of the times")
         warnings = self.warnings + clock.warnings
         if empty := [line for line in self.lines.tolist() if self.sheet.is_empty(line)]:
             warnings.append(f"Taken for lost frames: {count(len(empty), 'empty row')}, from line {empty[0] + 1}.")
@@ -85,15 +90,16 @@ class Table:
         return Source(recording, self.save, extras, warnings)
 
     def save(self, path: Path, points: Array, changed: Array) -> None:
+        """Write the table with the `changed` (frames, points) points replaced, and rows added for those it skipped."""
         lines, layout = list(self.sheet.lines), self.layout
         ending = re.sub(r"[^\r\n]", "", lines[layout.top - 1]) or "\n"
-        spell = _Spelling(self.values[..., :3], self._uses_commas, self.sheet.delimiter, layout.blank)
+        to_text = _NumberFormat(self.values[..., :3], self._uses_commas, self.sheet.delimiter, layout.blank)
 
         def fill(cells: list[str], row: int, columns: Array, slots: Array) -> list[str]:
             cells += [""] * (self.axes.max() + 1 - len(cells))
             for axes, point in zip(self.axes[slots].tolist(), points[row, columns].tolist()):
                 for column, value in zip(axes, point):
-                    cells[column] = spell(value)
+                    cells[column] = to_text(value)
             return cells
 
         for index in np.flatnonzero(changed[self.rows[:, None], self.points].any(1)):
@@ -122,6 +128,7 @@ class Table:
         write_lines(path, lines, self.encoding)
 
     def _data_lines(self) -> Array:
+        """Return the indices of the lines that stand for frames."""
         sheet, layout = self.sheet, self.layout
         every = range(layout.top, layout.bottom or len(sheet.lines))
         filled = np.array([line for line in every if not sheet.is_empty(line)], int)
@@ -144,14 +151,14 @@ class Table:
         return rows[~blank[1:-1] | ((blank[:-2] | blank[2:]) & (rows > filled[0]))]
 
     def _numbers(self, columns: Sequence[int]) -> Array:
-        """(table rows, columns), with NaN for an empty or absent cell and for column -1."""
+        """Return these columns as (table rows, columns), with NaN for an empty or absent cell and for column -1."""
         values, width = np.full((len(self.lines), len(columns)), np.nan), len(self.layout.headings)
         wanted = np.array(columns) >= 0
         present = [column for column in columns if column >= 0]
         for index, line in enumerate(self.lines.tolist()):
             cells = self.sheet.cells(line)
             if not self.layout.ragged and any(cell.strip() for cell in cells[width:]):
-                hint = " (with decimal commas, part the columns by semicolons)" * (self.sheet.delimiter == ",")
+                hint = " (with decimal commas, part the columns by semicolons)" if self.sheet.delimiter == "," else ""
                 raise LineError(line + 1, f"the row has {len(cells)} cells, but the header has {width}{hint}")
             if self.is_cut_short and line == self.lines[-1] and not self.sheet.lines[line].endswith(("\r", "\n")):
                 cells.pop()  # the file may end in the middle of this number
@@ -191,7 +198,7 @@ class Table:
         return widths[-1] < min(widths[0], len(self.layout.headings))
 
     def _points(self) -> tuple[list[str], Array]:
-        """The names, and which of them (table rows, points in a row) each row holds."""
+        """Return the points' names, and which of them each row holds (table rows, points in a row)."""
         layout = self.layout
         if layout.point is None:
             return list(layout.columns), np.broadcast_to(np.arange(len(layout.columns)), self.values.shape[:2])
@@ -205,7 +212,7 @@ class Table:
         return list(numbers), np.array([[numbers[names[label]]] for label in labels])
 
     def _clock(self) -> tuple[Clock, Array, Array]:
-        """The clock, each table row's row in the recording, and the first table row of each frame."""
+        """Return the clock, each table row's row in the recording, and the first table row of each frame."""
         layout, firsts = self.layout, np.arange(len(self.lines))
         which = firsts
         if layout.point is not None:
@@ -230,7 +237,7 @@ class Table:
         return int(word) if re.fullmatch("[0-9]{1,9}", word) else 0
 
     def _raw(self, line: int) -> list[str]:
-        """A line's cells as they are written, quotes and all."""
+        """Return a line's cells as they are written, with their quotes."""
         cells: list[str] = []
         for piece in self.sheet.lines[line].rstrip("\r\n").split(self.sheet.delimiter):
             if cells and cells[-1].lstrip().startswith('"') and cells[-1].count('"') % 2:
@@ -240,7 +247,7 @@ class Table:
         return cells
 
     def _new_row(self, row: int, example: int) -> list[str]:
-        """Cells for a frame that has none, with its number, its time, and the names of a table row like it."""
+        """Return the cells for a frame that has no row: its number, its time, and the names in the row `example`."""
         layout, like = self.layout, self._raw(self.lines[example])
         cells = [layout.constants.get(column, "") for column in range(max(len(like), len(layout.headings)))]
         for column in () if layout.point is None else (layout.point, *layout.owners):
@@ -248,8 +255,8 @@ class Table:
         for place, values in ((layout.frame, self.frames), (layout.time, self.times)):
             if place is not None and values is not None and (usable := rows_in_order(values[self._firsts])).any():
                 known = values[self._firsts][usable]
-                spell = _Spelling(known[:50], self._uses_commas, self.sheet.delimiter)
-                cells[place] = spell(float(np.interp(row, self.clock.rows[usable], known)))
+                to_text = _NumberFormat(known[:50], self._uses_commas, self.sheet.delimiter)
+                cells[place] = to_text(float(np.interp(row, self.clock.rows[usable], known)))
         for column, heading in enumerate(layout.headings):  # ours has `fnum` beside `frame`
             if plain(heading) == "fnum" and column != layout.frame and like[column:] and like[column].isdecimal():
                 cells[column] = str(int(like[column]) + row - self.rows[example])
@@ -261,13 +268,13 @@ class Table:
         return any("," in cell for cells in rows for cell in cells[self.axes.min() : self.axes.max() + 1][:3])
 
 
-class _Spelling:
-    """Numbers with as many decimals as the file's own have."""
+class _NumberFormat:
+    """Writes a number with as many decimals as the file's own have."""
 
     def __init__(self, values: Array, commas: bool, delimiter: str, blank: str = "") -> None:
         known = values[np.abs(values) < 1e15]
-        fits = (digits for digits in range(_MOST_DECIMALS + 1) if (np.round(known, digits) == known).all())
-        self.decimals, self.commas, self.delimiter, self.blank = next(fits, None), commas, delimiter, blank
+        enough = (digits for digits in range(_MOST_DECIMALS + 1) if (np.round(known, digits) == known).all())
+        self.decimals, self.commas, self.delimiter, self.blank = next(enough, None), commas, delimiter, blank
 
     def __call__(self, value: float) -> str:
         if value != value:

@@ -16,39 +16,44 @@ _MOST_PICTURES = 60
 _MOST_LABELS = 24
 
 
-def write_plot(path: Path, fit: Fitted) -> None:
-    """A .gif is animated; the other formats show the middle frame."""
+def write_plot(path: Path, fitted: Fitted) -> None:
+    """Draw the angles, the residuals and the pose. A .gif is animated; the other formats show the middle frame."""
     figure = extra("matplotlib.figure", "plot").Figure(figsize=(13, 7), layout="constrained")
     axes = figure.subplot_mosaic(
         [["angles", "body"], ["residuals", "body"]], per_subplot_kw={"body": {"projection": "3d"}}
     )
-    rows = np.arange(len(fit.points))
-    time = (fit.start or 0) + rows / fit.rate if fit.rate else fit.first_frame + rows
-    _curves(axes["angles"], time, {name: np.degrees(values) for name, values in fit.angles.items()}, "Angle (degrees)")
+    rows = np.arange(len(fitted.points))
+    time = (fitted.start or 0) + rows / fitted.rate if fitted.rate else fitted.first_frame + rows
     _curves(
-        axes["residuals"], time, dict(zip(fit.model.names, fit.residuals.T)), f"Distance from the keypoint {fit.unit}"
+        axes["angles"], time, {name: np.degrees(values) for name, values in fitted.angles.items()}, "Angle (degrees)"
     )
-    axes["residuals"].set_xlabel("Seconds" if fit.rate else "Frame")
+    _curves(
+        axes["residuals"],
+        time,
+        dict(zip(fitted.model.names, fitted.residuals.T)),
+        f"Distance from the keypoint {fitted.unit}",
+    )
+    axes["residuals"].set_xlabel("Seconds" if fitted.rate else "Frame")
     cursors = [axes[name].axvline(time[0], color="black", linewidth=0.8) for name in ("angles", "residuals")]
 
-    body, parents = axes["body"], fit.model.tree.parents
-    seen = np.isfinite(fit.points).all(-1).any(0)
+    body, parents = axes["body"], fitted.model.tree.parents
+    seen = np.isfinite(fitted.points).all(-1).any(0)
     drawn = np.flatnonzero(seen & (parents > 0))
     (bones,), (dots,) = (
         body.plot([], [], [], label="fitted"),
         body.plot([], [], [], "o", markersize=4, label="keypoints"),
     )
-    low, high = (bound(fit.points[:, seen], axis=(0, 1)) for bound in (np.nanmin, np.nanmax))
+    low, high = (bound(fitted.points[:, seen], axis=(0, 1)) for bound in (np.nanmin, np.nanmax))
     limits = (low + high)[:, None] / 2 + np.array([-0.5, 0.5]) * ((high - low).max() or 1)
     body.set(xlim=limits[0], ylim=limits[1], zlim=limits[2], box_aspect=(1, 1, 1), xlabel="x", ylabel="y", zlabel="z")
     body.legend()
 
     def show(frame: int) -> None:
         ends = np.stack(
-            [fit.fitted[frame, drawn], fit.fitted[frame, parents[drawn]], np.full((len(drawn), 3), np.nan)], 1
+            [fitted.fitted[frame, drawn], fitted.fitted[frame, parents[drawn]], np.full((len(drawn), 3), np.nan)], 1
         )
         bones.set_data_3d(*ends.reshape(-1, 3).T)
-        dots.set_data_3d(*fit.points[frame, seen].T)
+        dots.set_data_3d(*fitted.points[frame, seen].T)
         for cursor in cursors:
             cursor.set_xdata([time[frame]] * 2)
 
@@ -56,7 +61,7 @@ def write_plot(path: Path, fit: Fitted) -> None:
         if path.suffix.lower() == ".gif":
             step = len(time) // _MOST_PICTURES + 1
             movie = extra("matplotlib.animation", "plot").FuncAnimation(figure, show, range(0, len(time), step))
-            movie.save(draft, writer="pillow", fps=min(max((fit.rate or 30) / step, 2), 30), dpi=70)
+            movie.save(draft, writer="pillow", fps=min(max((fitted.rate or 30) / step, 2), 30), dpi=70)
         else:
             show(len(time) // 2)
             figure.savefig(draft)

@@ -15,7 +15,10 @@ _MOST_BONES = 40
 
 
 def pose_of(take: Take, patches: list[Patch], fault: Fault, up: Any) -> dict[str, Any]:
-    """Joints as whole numbers from 0 to 100, seen from the side that shows most. Missing ones are null."""
+    """Return the bones at the worst frame, before and after, as lines [x1, y1, x2, y2] from 0 to 100.
+
+    They are seen from the side that shows most. Bones with missing values are left out.
+    """
     skeleton, rows = take.skeleton, take.rows(fault.first, fault.last)
     tried = np.unique(np.linspace(rows.start, rows.stop - 1, 7).astype(int))
     before, after = take.local.at(tried), take.local.at(tried)

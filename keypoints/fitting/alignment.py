@@ -13,11 +13,11 @@ from ...motion.arrays import TINY, Array, norm, unit
 from ...motion.series import nearest_valid
 from ...motion.take import lineage
 from ..models.model import Model
-from ..rigid import rigid_fit, spans_a_plane
+from ..rigid import rigid_motion, spans_a_plane
 from ..typical import typical
 from . import fly_head
 
-_SQUARE = np.radians(30)  # a recording this close to the template's axes is taken to be calibrated to them
+_SNAP_ANGLE = np.radians(30)  # a recording this close to the template's axes is taken to be calibrated to them
 _TRAVELS = 0.35  # how far the body's points must wander, for their own spread, for the body to count as moving
 
 
@@ -29,7 +29,7 @@ class Aligned:
 
 
 def align(model: Model, points: Array) -> Aligned:
-    """`points` is (frames, model points, 3), in the tracker's space."""
+    """Return the points (frames, model points, 3) brought from the tracker's space into the template's."""
     seen = np.isfinite(points).all(-1).any(0)
     anchors = _anchors(model, points, seen)
     rest, root, size = model.tree.rest, None, _size_ratio(model, points, seen)
@@ -37,21 +37,21 @@ def align(model: Model, points: Array) -> Aligned:
         usual = typical(points[:, anchors])
         wander = np.nanpercentile(norm(points[:, anchors] - usual), 90, axis=0).mean()
         if model.travels or wander > _TRAVELS * norm(usual - usual.mean(0)).mean():
-            points, root = _from_the_body(rest[anchors] * size, points, anchors)
+            points, root = _in_body_space(rest[anchors] * size, points, anchors)
         else:
             points = points @ _orientation(rest[anchors], usual)
     elif model.travels:
         raise BonesetterError("Too few points of the trunk are seen to tell where the body is: three are needed.")
     elif len(anchors):
-        points, root = _from_the_anchor(points, anchors[0], np.nansum(_lengths(model, points, seen)[1]) / seen.sum())
+        points, root = _relative_to_anchor(points, anchors[0], np.nansum(_lengths(model, points, seen)[1]) / seen.sum())
     if model.resizes:
         return _resized(model, points, seen, size, root)
     root = root and Pose(root.rotations, root.positions / size)
     return Aligned(model, fly_head.aligned(model, points, _scaled(model, points, seen, size)), root)
 
 
-def _above(model: Model, seen: Array) -> Array:
-    """(points,): each one's nearest seen ancestor, or -1."""
+def _seen_ancestors(model: Model, seen: Array) -> Array:
+    """Return each point's nearest ancestor that is ever seen, or -1."""
     above = model.tree.parents.copy()
     for point, parent in enumerate(above):
         above[point] = parent if parent < 0 or seen[parent] else above[parent]
@@ -59,19 +59,20 @@ def _above(model: Model, seen: Array) -> Array:
 
 
 def _lengths(model: Model, points: Array, seen: Array) -> tuple[Array, Array]:
-    """(points,) each: the template's and the subject's distance to the nearest seen ancestor; NaN with none."""
-    above = _above(model, seen)
+    """Return each point's distance to its nearest seen ancestor in the template, and in the subject. NaN if none."""
+    above = _seen_ancestors(model, seen)
     measured = np.where(seen & (above >= 0), typical(norm(points - points[:, above])), np.nan)
     return np.where(np.isfinite(measured), norm(model.tree.rest - model.tree.rest[above]), np.nan), measured
 
 
 def _size_ratio(model: Model, points: Array, seen: Array) -> float:
+    """Return the subject's size over the template's."""
     own, measured = (np.nansum(lengths) for lengths in _lengths(model, points, seen))
     return float(measured / own) if own > 0 and measured > 0 else 1.0
 
 
 def _anchors(model: Model, points: Array, seen: Array) -> Array:
-    """The points that stand for the body: those fixed to it, and if they lie in a line, the steadiest others."""
+    """Return the points that place the body: those fixed to it and, if they lie in a line, the steadiest others."""
     anchors = np.flatnonzero(seen & model.fixed & ~fly_head.moving(model))
     others = np.flatnonzero(seen & ~model.fixed)
     if len(anchors) and model.travels:
@@ -87,14 +88,15 @@ def _anchors(model: Model, points: Array, seen: Array) -> Array:
 
 
 def _orientation(shape: Array, usual: Array) -> Array:
-    turn = rigid_fit(shape, usual[None], np.ones(len(shape)))[0][0]
+    """Return the rotation from a shape to the tracked points, snapped to the axes if it is nearly there."""
+    turn = rigid_motion(shape, usual[None], np.ones(len(shape)))[0][0]
     square = np.round(turn * 0.5 / np.cos(np.pi / 4))
-    upright = np.allclose(square @ square.T, np.eye(3)) and np.trace(square.T @ turn) > 1 + 2 * np.cos(_SQUARE)
+    upright = np.allclose(square @ square.T, np.eye(3)) and np.trace(square.T @ turn) > 1 + 2 * np.cos(_SNAP_ANGLE)
     return square if upright else turn
 
 
-def _from_the_body(shape: Array, points: Array, anchors: Array) -> tuple[Array, Pose]:
-    """The points as the moving body sees them, and the body's pose. Where it is unseen, it holds its last pose."""
+def _in_body_space(shape: Array, points: Array, anchors: Array) -> tuple[Array, Pose]:
+    """Return the points in the moving body's space, and the body's pose, which holds wherever it is unseen."""
     visible = np.isfinite(points[:, anchors, 0])
     patterns, which = np.unique(visible, axis=0, return_inverse=True)
     placed = np.array([spans_a_plane(shape[pattern]) for pattern in patterns])[which.ravel()]
@@ -102,15 +104,15 @@ def _from_the_body(shape: Array, points: Array, anchors: Array) -> tuple[Array, 
         raise BonesetterError("Three points of the trunk are never seen together, so the body cannot be placed.")
     for _ in range(2):  # the subject's own shape keeps the body from jumping when a point drops out
         turns, shifts = (
-            part[nearest_valid(placed)] for part in rigid_fit(shape, points[:, anchors], np.ones(len(shape)))
+            part[nearest_valid(placed)] for part in rigid_motion(shape, points[:, anchors], np.ones(len(shape)))
         )
         local = np.where(placed[:, None, None], (points - shifts[:, None]) @ turns, np.nan)
         shape = np.where(np.isfinite(own := typical(local[:, anchors])), own, shape)
     return local, Pose(quat.continuous(quat.from_matrix(turns)), shifts)
 
 
-def _from_the_anchor(points: Array, anchor: int, segment: float) -> tuple[Array, Pose | None]:
-    """One point cannot say how the body turns, but a limb still has to follow it if it travels."""
+def _relative_to_anchor(points: Array, anchor: int, segment: float) -> tuple[Array, Pose | None]:
+    """Return the points relative to one anchor, and its path if it travels. One point shows no rotation."""
     path = points[nearest_valid(np.isfinite(points[:, anchor, 0])), anchor]
     shifts = path - typical(path)
     if not np.percentile(norm(shifts), 90) > _TRAVELS * segment:
@@ -119,8 +121,11 @@ def _from_the_anchor(points: Array, anchor: int, segment: float) -> tuple[Array,
 
 
 def _scaled(model: Model, points: Array, seen: Array, size: float) -> Array:
-    """Each chain is scaled about its first point. A chain that starts on the body is pinned to the template there."""
-    above, rest = _above(model, seen), model.tree.rest
+    """Return the points with each chain scaled to the template about its first point.
+
+    A chain that starts on the body is pinned to the template there.
+    """
+    above, rest = _seen_ancestors(model, seen), model.tree.rest
     own, measured = _lengths(model, points, seen)
     usual = typical(points)
     pinned = seen & model.fixed
@@ -144,8 +149,8 @@ def _scaled(model: Model, points: Array, seen: Array, size: float) -> Array:
 
 
 def _resized(model: Model, points: Array, seen: Array, size: float, root: Pose | None) -> Aligned:
-    """The template takes the subject's lengths; what is unseen takes the subject's overall size."""
-    above, old, usual = _above(model, seen), model.tree.rest, typical(points)
+    """Return the alignment with the subject's lengths in the template. Unseen parts get the overall size."""
+    above, old, usual = _seen_ancestors(model, seen), model.tree.rest, typical(points)
     own, measured = _lengths(model, points, seen)
     rest = old * size
     for point, parent in enumerate(model.tree.parents):

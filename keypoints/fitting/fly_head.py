@@ -15,18 +15,18 @@ _STILL = 5e-5  # SeqIKPy's bound on the second difference; in any unit it amount
 
 
 def indices(model: Model) -> list[int]:
-    """Of `POINTS` in the model; empty if it lacks any, or moves them with hinges of its own."""
+    """Return the indices of `POINTS` in the model, or none if it lacks any or moves them with hinges of its own."""
     found = [model.names.index(name) for name in POINTS if name in model.names]
     return found if len(found) == len(POINTS) and model.fixed[found].all() else []
 
 
 def moving(model: Model) -> Array:
-    """(points,): the antennae, which no hinge moves and yet are not fixed."""
+    """Return a mask (points,) of the antennae, which no hinge moves and yet are not fixed."""
     return np.isin(np.arange(len(model.names)), indices(model)[1:])
 
 
 def aligned(model: Model, points: Array, result: Array) -> Array:
-    """`result`, with the antennae of `points` aligned into it."""
+    """Return `result`, with the antennae of `points` aligned into it."""
     if not (found := indices(model)):
         return result
     rest, wings = model.tree.rest, [model.names.index(name) for name in ("L_wing", "R_wing") if name in model.names]
@@ -44,7 +44,7 @@ def aligned(model: Model, points: Array, result: Array) -> Array:
 
 
 def angles(model: Model, points: Array) -> dict[str, Array]:
-    """Radians by name, from aligned points (frames, model points, 3). Empty if the head was never seen."""
+    """Return radians by name from aligned points (frames, model points, 3), or nothing if the head is never seen."""
     found = indices(model)
     if not found or not np.isfinite(points[:, found[1:3]]).all((1, 2)).any():
         return {}
@@ -62,13 +62,14 @@ def _angles(points: Array) -> dict[str, Array]:
     level = quat.exp(np.outer(-roll, _X))
     for side, base, tip in (("L", 1, 3), ("R", 2, 4)):
         antenna = quat.rotate(level, points[:, tip] - points[:, base])
-        yaw = _signed(antenna, quat.rotate(level, across), _X)
+        yaw = _signed_angle(antenna, quat.rotate(level, across), _X)
         result[f"antenna_yaw_{side}"] = yaw if side == "L" else np.pi - yaw
-        result[f"antenna_pitch_{side}"] = _signed(quat.rotate(level, points[:, 0] - points[:, base]), antenna, _Y)
+        result[f"antenna_pitch_{side}"] = _signed_angle(quat.rotate(level, points[:, 0] - points[:, base]), antenna, _Y)
     return result
 
 
-def _signed(source: Array, target: Array, axis: Array) -> Array:
+def _signed_angle(source: Array, target: Array, axis: Array) -> Array:
+    """Return the signed angle from one vector to another about an axis."""
     return np.arctan2(dot(cross(source, target), axis), dot(reject(source, axis), reject(target, axis)))
 
 

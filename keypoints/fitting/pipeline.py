@@ -33,7 +33,7 @@ METHODS = ("whole", "sequential")
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """Points are in the template's space, without the root's motion, and in the order of `model.names`."""
+    """The result of `fit`. Points are in the template's space, without the root's motion, in the model's order."""
 
     model: Model
     angles: dict[str, Array]  # radians by name; NaN throughout if nothing below the joint was ever seen
@@ -49,15 +49,16 @@ class Fitted:
 
     @property
     def residuals(self) -> Array:
-        """(frames, points): NaN where a point was not seen, or is fixed to the body."""
+        """Each point's distance (frames, points) from its fitted place. NaN where it is unseen or fixed to the body."""
         return np.where(self.model.fixed, np.nan, norm(self.fitted - self.points))
 
     def dof_angles(self) -> Array:
-        """(frames, dofs), with the joints that were never seen at rest."""
+        """Return the angles as (frames, dofs), with the joints that were never seen at rest."""
         angles = np.column_stack([self.angles[dof.name] for dof in self.model.dofs])
         return np.where(np.isnan(angles), np.clip(0, self.model.tree.lower, self.model.tree.upper), angles)
 
     def resampled(self, rate: float) -> Fitted:
+        """Return the result at another frame rate."""
         if self.rate is None or abs(rate / self.rate - 1) < 1e-9:
             return replace(self, rate=rate)
         last = len(self.points) - 1
@@ -95,7 +96,7 @@ def fit(
     check_choice("method", method, METHODS)
     recording = points if isinstance(points, Recording) else Recording.from_arrays(points)
     recording = replace(of_subject(recording, model, subject), rate=recording.rate or model.rate)
-    placed, weights, notes = _placed(recording, model, stabilize)
+    placed, weights, notes = _model_points(recording, model, stabilize)
     if stabilize:
         placed, weights = stabilized(placed, weights, recording.rate or 30.0)
     aligned = align(model, placed) if align_first else Aligned(model, placed, None)
@@ -117,15 +118,15 @@ def fit(
         aligned.root,
         recording.rate,
         recording.unit if model.resizes else "",
-        notes + _lacking(model, weights.any(0), unseen),
+        notes + _notes_on_unseen(model, weights.any(0), unseen),
         recording.first_frame,
         recording.start,
         recording.up,
     )
 
 
-def _placed(recording: Recording, model: Model, stabilize: bool) -> tuple[Array, Array, list[str]]:
-    """The mended points (frames, model points, 3), their weights (frames, model points), and notes on them."""
+def _model_points(recording: Recording, model: Model, stabilize: bool) -> tuple[Array, Array, list[str]]:
+    """Return the mended points (frames, model points, 3), their weights (frames, model points), and notes on them."""
     worn = marker_sets.columns(recording.names) if model.markers else []
     columns = model.match(recording.names)
     if model.fixed[list(columns)].all() and not worn:
@@ -167,8 +168,8 @@ def _mending_notes(mended: Mended, wanted: set[str]) -> list[str]:
     return notes
 
 
-def _lacking(model: Model, seen: Array, unseen: Array) -> list[str]:
-    """Notes on the angles that the missing points leave unknown (`unseen`), or uncertain."""
+def _notes_on_unseen(model: Model, seen: Array, unseen: Array) -> list[str]:
+    """Return notes on the angles that missing points leave unknown (the mask `unseen`) or uncertain."""
     tree, notes = model.tree, []
     if joints := list(dict.fromkeys(dof.at for dof, never in zip(model.dofs, unseen) if never)):
         notes.append(f"No angles for {listing(joints)}, as nothing below was seen.")

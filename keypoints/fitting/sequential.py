@@ -12,24 +12,24 @@ from ..models.model import Model
 
 
 def solve_sequential(model: Model, points: Array, weights: Array) -> Array:
-    """Angles (frames, dofs), each stage fitted to one point with the earlier stages fixed.
+    """Return the angles (frames, dofs). Each stage of hinges is fitted to one point, with the earlier stages fixed.
 
     `points` is (frames, model points, 3) and `weights` (frames, model points), zero where a point is missing.
     """
     tree, stages = model.tree, _stages(model, weights.any(0))
     angles = np.repeat(model.seeds[:, None], len(points), 1)
-    for wave in _waves(tree, stages):
-        direct = {point: stages[point] for point in wave if _meet(tree, stages[point])}
+    for wave in _independent_groups(tree, stages):
+        direct = {point: stages[point] for point in wave if _has_closed_form(tree, stages[point])}
         if direct:
-            _aim(model, direct, points, weights, angles)
+            _solve_directly(model, direct, points, weights, angles)
         for point in wave:
             if point not in direct:
-                _descend(tree, point, stages[point], points, weights, angles)
+                _solve_iteratively(tree, point, stages[point], points, weights, angles)
     return np.clip(angles.T, tree.lower, tree.upper)
 
 
-def _waves(tree: HingeTree, stages: dict[int, Array]) -> list[list[int]]:
-    """The stages' points, in groups that do not depend on each other, such as the same joint of every leg."""
+def _independent_groups(tree: HingeTree, stages: dict[int, Array]) -> list[list[int]]:
+    """Return the stages' points in groups that do not depend on each other, such as the same joint of every leg."""
     waves: dict[int, list[int]] = {}
     fitted_in, needed_by = np.full((2, len(tree.owners)), -1)
     for point, hinges in stages.items():
@@ -39,8 +39,8 @@ def _waves(tree: HingeTree, stages: dict[int, Array]) -> list[list[int]]:
     return list(waves.values())
 
 
-def _meet(tree: HingeTree, hinges: Array) -> bool:
-    """Whether these are one hinge, or two whose axes always meet at the second. Only they have a closed form."""
+def _has_closed_form(tree: HingeTree, hinges: Array) -> bool:
+    """Return whether these are one hinge, or two whose axes always meet at the second."""
     first, last = tree.owners[hinges[[0, -1]]]
     if first == last:
         return len(hinges) <= 2
@@ -49,8 +49,8 @@ def _meet(tree: HingeTree, hinges: Array) -> bool:
     return len(hinges) <= 2 and norm(cross(apart, tree.axes[between])).max(initial=0) <= 1e-6 * np.ptp(tree.rest)
 
 
-def _aim(model: Model, stages: dict[int, Array], points: Array, weights: Array, angles: Array) -> None:
-    """Solve several stages as one long path, into `angles` (dofs, frames)."""
+def _solve_directly(model: Model, stages: dict[int, Array], points: Array, weights: Array, angles: Array) -> None:
+    """Solve several stages in closed form, as one long path, into `angles` (dofs, frames)."""
     tree, nodes = model.tree, np.array(list(stages))
     pairs = np.array([hinges[[0, -1]] for hinges in stages.values()]).T
     start = angles.astype(np.float32)
@@ -69,32 +69,34 @@ def _aim(model: Model, stages: dict[int, Array], points: Array, weights: Array, 
     solved = aim_hinges(vectors[:2], vectors[2], vectors[3], np.repeat(ranges, counts, 2), joined[:-1])
     for pair, rows, columns in zip(pairs.T, seen, np.split(solved, np.cumsum(counts)[:-1], 1)):
         for hinge, column in zip(pair, columns):
-            angles[hinge] = _bridged(rows, column)
+            angles[hinge] = _on_all_frames(rows, column)
 
 
-def _descend(whole: HingeTree, point: int, hinges: Array, points: Array, weights: Array, angles: Array) -> None:
+def _solve_iteratively(
+    whole: HingeTree, point: int, hinges: Array, points: Array, weights: Array, angles: Array
+) -> None:
     """Solve one stage by iteration, into `angles` (dofs, frames)."""
     (tree, nodes, kept), seen = whole.part(np.array([point])), weights[:, point] > 0
     only = weights[seen][:, nodes] * (nodes == point) / segment_length(tree)
     start, free = angles[kept].T[seen], np.isin(kept, hinges)
-    fit = PointFit(tree, points[seen][:, nodes], only, free, start, 0.01)
-    for hinge, column in zip(hinges, fit.descend(start + 0.05 * free, np.arange(len(start)), 30)[0].T[free]):
-        angles[hinge] = _bridged(seen, column)
+    problem = PointFit(tree, points[seen][:, nodes], only, free, start, 0.01)
+    for hinge, column in zip(hinges, problem.descend(start + 0.05 * free, np.arange(len(start)), 30)[0].T[free]):
+        angles[hinge] = _on_all_frames(seen, column)
 
 
-def _bridged(seen: Array, values: Array) -> Array:
-    """Values for the frames that are `seen`, carried straight across the others."""
+def _on_all_frames(seen: Array, values: Array) -> Array:
+    """Return a value for every frame, from those of the frames that are `seen`, by linear interpolation."""
     return values if len(values) == len(seen) else np.interp(np.arange(len(seen)), np.flatnonzero(seen), values)
 
 
 def segment_length(tree: HingeTree) -> float:
-    """The mean length of the tree's segments, which makes its errors free of units."""
+    """Return the mean length of the tree's segments, which makes its errors free of units."""
     lengths = norm(tree.rest - tree.rest[tree.parents])[tree.owners[0] + 1 :]
     return float(lengths[lengths > 0].mean()) if lengths.any() else 1.0
 
 
 def _stages(model: Model, seen: Array) -> dict[int, Array]:
-    """The hinges that are fitted to each point, from the body outwards."""
+    """Return the hinges that are fitted to each point, from the body outwards."""
     tree, moves, stages = model.tree, model.tree.moves, np.full(len(model.dofs), -1)
     levers = tree.rest - tree.rest[tree.owners, None]
     lengths = norm(levers)

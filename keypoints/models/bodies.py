@@ -18,13 +18,13 @@ FLY_ALIASES = {f"{raw}_{side}": f"{side}F_{part}" for side in "LR" for raw, part
 
 
 def _dof(name: str, at: str, axis: Sequence[float], low: float, high: float, seed: float = 0, side: int = 1) -> Dof:
-    """In degrees, for the left side. The right side mirrors turns about X and Z."""
+    """Return a hinge from its degrees on the left side. The right side mirrors turns about X and Z."""
     sign = 1 if axis == Y else side
     return Dof(name, at, axis, sorted(np.radians([low, high]) * sign), np.radians(seed) * sign)
 
 
 def fly() -> Model:
-    """Drosophila, in millimetres."""
+    """Return Drosophila, in millimetres."""
     legs = {  # the left coxa's place, then the lengths of the coxa, femur, tibia and tarsus
         "F": ((0.42, 0.27, 1.08), (0.425, 0.706, 0.518, 0.663)),
         "M": ((0.07, 0.125, 0.68), (0.182, 0.783, 0.668, 0.695)),
@@ -64,7 +64,7 @@ def mouse_forelimb() -> Model:
 
 
 def human() -> Model:
-    """Standing with the arms out, in metres. The lengths are only a start: a subject's own replace them."""
+    """Return a person who stands with the arms out, in metres. A subject's own lengths replace these."""
     template: dict[str, Sequence[float]] = {"Hip": (0, 0, 0.95), "Neck": (0, 0, 1.45), "Skull": (0, 0, 1.45)}
     template |= {"Head": (0.02, 0, 1.72), "Nose": (0.11, 0, 1.6)}
     parents = {"Neck": "Hip", "Skull": "Neck", "Head": "Skull", "Nose": "Skull"}

@@ -41,12 +41,12 @@ Track = tuple[Array, Array]  # points (frames, 3) and confidences (frames,)
 
 
 def columns(names: Sequence[str]) -> list[int]:
-    """Of the markers that joints are worked out from."""
+    """Return the columns of the markers that joints are worked out from."""
     return [column for column, name in enumerate(names) if plain(name) in _WORDS]
 
 
 def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
-    """The recording with the human model's points in front of its own, and notes on those that are only estimates."""
+    """Return the recording with the human model's joints added first, and notes on those that are estimates."""
     # OpenCap has a video keypoint RKnee and a marker r_knee_study, and the marker is the one meant here.
     order = sorted(range(len(recording.names)), key=lambda column: plain(recording.names[column]).endswith("study"))
     places = {
@@ -56,6 +56,7 @@ def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
     }
 
     def find(recipes: Sequence[str], side: str = "") -> Track | None:
+        """Return the mean of the first set of markers that the recording has, or None."""
         for words in (recipe.replace("*", side.lower()).split() for recipe in recipes):
             if all(word in places for word in words):
                 chosen = [places[word] for word in words]
@@ -88,7 +89,7 @@ def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
     confidence = np.column_stack([*(track[1] for track in joints.values()), rest.confidence])
     result = replace(rest, names=(*joints, *rest.names), points=points, confidence=confidence, unsure=None)
     note = f"Estimated from skin markers by usual proportions: {listing(sorted(estimated))}."
-    return result, [note] * bool(estimated)
+    return result, [note] if estimated else []
 
 
 def _move_inside(joints: dict[str, Track], names: list[str], side: str, inward: Array, up: Array, width: Array) -> None:

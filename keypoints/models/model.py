@@ -20,6 +20,8 @@ ROOT = "Body"
 
 @dataclass(frozen=True)
 class Dof:
+    """A degree of freedom: one hinge at one point. Angles are in radians."""
+
     name: str
     at: str  # the point that it turns about
     axis: Sequence[float]  # in the template's axes, with all earlier angles at zero
@@ -46,7 +48,7 @@ class Model:
     def of(
         cls, template: Mapping[str, Sequence[float]], parents: Mapping[str, str], dofs: Sequence[Dof], **options: object
     ) -> Model:
-        """A point with no entry in `parents` is fixed to the body."""
+        """Return a checked model. A point with no entry in `parents` is fixed to the body."""
         check_size(1, max(len(template), len(dofs) // 3))
         spellings = {plain(name): name for name in template}
 
@@ -85,16 +87,17 @@ class Model:
 
     @cached_property
     def fixed(self) -> Array:
-        """(points,): those that no hinge moves."""
+        """A mask (points,) of the points that no hinge moves."""
         pivots = norm(self.tree.rest[:, None] - self.tree.rest[self.tree.owners]) < 1e-9
         return ~(self.tree.moves & ~pivots).any(1)
 
     @cached_property
     def seeds(self) -> Array:
+        """Each dof's usual angle, within its bounds."""
         return np.clip([float(dof.seed) for dof in self.dofs], self.tree.lower, self.tree.upper)
 
     def match(self, names: Sequence[str]) -> dict[int, int]:
-        """For each of the model's points that a recording has, its column there."""
+        """Return the column among `names` of each model point that is there, by the point's index."""
         found: dict[int, int] = {}
         for column, name in enumerate(names):
             if (point := self.point_named(name) or self.point_named(name.rpartition(":")[2])) is not None:
@@ -102,7 +105,7 @@ class Model:
         return found
 
     def point_named(self, name: str) -> int | None:
-        """The point that a tracker's name stands for."""
+        """Return the index of the point that a tracker's name stands for, or None."""
         points, aliases = self._spellings
         key = aliases.get(key := plain(name), key)
         return points.get(key, points.get(key + "1"))
@@ -114,5 +117,5 @@ class Model:
 
 
 def chained(*chains: Sequence[str]) -> dict[str, str]:
-    """The parents of points that are listed from the body outwards."""
+    """Return each point's parent, from chains that are listed from the body outwards."""
     return {child: parent for chain in chains for parent, child in pairwise(chain)}

@@ -1,7 +1,7 @@
 """Fill the gaps in tracked points.
 
-A missing point is watched from the neighbours that keep their distance from it best: in the frame of a rigid cluster,
-from the nearest one alone, and from the world. In each view, what the other neighbours' motion explains is regressed
+A missing point is predicted from the neighbours that keep their distance from it best: in the frame of a rigid cluster,
+in that of the nearest one, and in the world. In each view, what the other neighbours' motion explains is regressed
 out, and the rest is interpolated as a bone's gap is. The views are blended by how well each fills the same gap
 elsewhere in the recording. Last, the result is moved to where it keeps its distances from those neighbours.
 """
@@ -16,21 +16,24 @@ from ...motion.arrays import Array, norm, transform
 from ...motion.series import smoothstep
 from ...prediction.interpolate import interpolate
 from ...prediction.windows import Windows, lay_windows
-from ..rigid import rigid_fit, spans_a_plane
+from ..rigid import rigid_motion, spans_a_plane
 from .distances import at_usual_distances
 from .links import median
 
 _NEIGHBOURS = 8
-_CLUSTER = 4
-_CONTEXT = 2500  # frames on each side of a gap to learn from
+_CLUSTER = 4  # the neighbours that are taken for one rigid body
+_CONTEXT_FRAMES = 2500  # frames on each side of a gap to learn from
 _LONGEST_ALONE = 1.0  # seconds that are filled with no rigid cluster to go by
-_RIGID = 0.25  # of its distance from a cluster: a point that may stray further from its place there is not part of it
-_EXAMPLES, _FEWEST_EXAMPLES = 60, 5
+_MOST_STRAYING = 0.25  # of its distance from a cluster: a point that strays further from its place is no part of it
+_EXAMPLES = 60  # other places in the recording at which the same gap is filled, to test the fill
+_FEWEST_EXAMPLES = 5
 _JUMP_SPREAD = 0.05  # seconds on each side
-_UNSEEN = 2.5  # points go missing in harder motion than they are seen in
+_ESTIMATE_MARGIN = 2.5  # points go missing in harder motion than they are seen in
 
 
 class Fill(NamedTuple):
+    """The values for one gap of one point."""
+
     points: Array  # (frames, 3)
     method: str
     estimate: float  # nine such fills in ten stay closer than this
@@ -46,7 +49,7 @@ class Filler:
 
     def fill(self, start: int, stop: int) -> Fill | None:
         """Return these rows filled, whatever they hold, or None if there is too little to go by."""
-        span = slice(max(start - _CONTEXT, 0), stop + _CONTEXT)
+        span = slice(max(start - _CONTEXT_FRAMES, 0), stop + _CONTEXT_FRAMES)
         present = np.isfinite(self.points[start:stop, self.order, 0]).any(0)
         helpers, near = self.order[present][:_NEIGHBOURS], self.points[span]
         gap = slice(start - span.start, stop - span.start)
@@ -73,7 +76,7 @@ class Filler:
 
 
 def _by_rigidity(points: Array, point: int) -> tuple[Array, Array]:
-    """The other points, steadiest distance first, and how loosely each is tied to this one."""
+    """Return the other points, steadiest distance first, and how much each distance (points,) varies."""
     rows = np.flatnonzero(np.isfinite(points[:, point, 0]))
     rows = rows[:: max(len(rows) // 300, 1)]
     distances = norm(points[rows] - points[rows, point, None])
@@ -86,7 +89,10 @@ def _by_rigidity(points: Array, point: int) -> tuple[Array, Array]:
 
 
 def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: float) -> Fill | None:
-    """`track` is (frames, 3) and `helpers` (frames, neighbours, 3)."""
+    """Return the fill of a gap in `track` (frames, 3), or None if there is too little to go by.
+
+    `helpers` (frames, neighbours, 3) are the neighbours, steadiest first.
+    """
     seen, length = np.isfinite(track[:, 0]), gap.stop - gap.start
     shared = (np.isfinite(helpers[..., 0]) & seen[:, None]).any(0)
     everyone, present = helpers[:, shared], np.isfinite(helpers[max(gap.start - 1, 0) : gap.stop + 1, :, 0]).all(0)
@@ -105,7 +111,7 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
     frames: list[tuple[Array, Array]] = []
     straying = np.inf
     if count and spans_a_plane(cluster := helpers[edge, :_CLUSTER]):
-        frames.append(rigid_fit(cluster, helpers[:, :_CLUSTER], 1 / looseness[: len(cluster)] ** 2))
+        frames.append(rigid_motion(cluster, helpers[:, :_CLUSTER], 1 / looseness[: len(cluster)] ** 2))
         straying = _straying(track, helpers[:, :_CLUSTER], *frames[0], usable, gap, rate)
     rigid = np.isfinite(straying)
     long = length > min(_LONGEST_ALONE * rate, seen.sum() / (2 if open_ended else 1))
@@ -123,13 +129,13 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
     unturned = np.broadcast_to(np.eye(3), (len(track), 3, 3))
     frames += [(unturned, np.nan_to_num(helpers[:, 0]))] if count else []
     frames += [(unturned, np.zeros_like(track))]
-    views = [_in_view(track, helpers, turns, shifts, usable, windows, rate) for turns, shifts in frames]
+    views = [_predicted_in_view(track, helpers, turns, shifts, usable, windows, rate) for turns, shifts in frames]
     guesses, errors = (np.array(part) for part in zip(*views))
-    shares = _shares(errors)
+    shares = _view_weights(errors)
     filled = np.tensordot(shares, guesses, 1)
     doubt = norm(errors).mean((1, 2)).min() if tried else norm(guesses[0] - guesses[-1]).mean() / 2
     if tried:
-        estimate = _UNSEEN * np.quantile(norm(np.tensordot(shares, errors, 1)).max(1), 0.9)
+        estimate = _ESTIMATE_MARGIN * np.quantile(norm(np.tensordot(shares, errors, 1)).max(1), 0.9)
     else:  # how far it is from a straight line, or from standing still
         straight = np.linspace(track[edge], track[edge if open_ended else gap.stop], length + 2)[1:-1]
         estimate = 2 * min(straying, norm(guesses - straight).max())
@@ -142,7 +148,7 @@ def _fill(track: Array, helpers: Array, looseness: Array, gap: slice, rate: floa
 def _straying(
     track: Array, cluster: Array, turns: Array, shifts: Array, usable: Array, gap: slice, rate: float
 ) -> float:
-    """How far the point may be from its place in a cluster during the gap. Infinite if it is no part of the cluster.
+    """Return how far the point may be from its place in a cluster during the gap, or infinity if it has none.
 
     Points that stand still all look rigid. So the point has to have followed the cluster through motion, and what it
     strayed then counts for more if the cluster moves further in the gap.
@@ -160,13 +166,16 @@ def _straying(
     bending = np.sqrt(np.square(local[gap, 1:] - shape[1:]).sum(-1).mean())
     straying = spread(local[usable, 0]) * max(further, 1) + bending
     reach = min(norm(shape[1:] - shape[0]).min(), 2 * spread(shape[1:]))
-    return float(straying) if straying < _RIGID * reach else np.inf
+    return float(straying) if straying < _MOST_STRAYING * reach else np.inf
 
 
-def _in_view(
+def _predicted_in_view(
     track: Array, helpers: Array, turns: Array, shifts: Array, usable: Array, windows: Windows, rate: float
 ) -> tuple[Array, Array]:
-    """The gap in the world (length, 3), and this view's errors (examples, knots, 3) on the examples."""
+    """Return the gap's fill (length, 3) as predicted in one moving frame, and its errors (examples, knots, 3).
+
+    `turns` and `shifts` carry that frame into the world, where both results are.
+    """
     local = np.nan_to_num((np.concatenate([track[:, None], helpers], 1) - shifts[:, None]) @ turns)
     own, others = local[:, 0], local[:, 1:].reshape(len(local), -1)
     explained = np.zeros_like(own)
@@ -187,8 +196,8 @@ def _in_view(
     return transform(turns[gap], dense[:, 0] * scale + explained[gap]) + shifts[gap], errors
 
 
-def _shares(errors: Array) -> Array:
-    """Each view's weight, from its errors (views, examples, knots, 3). With no examples, the first view has it all."""
+def _view_weights(errors: Array) -> Array:
+    """Return each view's weight from its errors (views, examples, knots, 3). With few examples, the first wins."""
     if errors.shape[1] < _FEWEST_EXAMPLES:
         return np.eye(len(errors))[0]
     weights = 1 / (norm(errors).mean((1, 2)) + 1e-30) ** 2
@@ -196,19 +205,19 @@ def _shares(errors: Array) -> Array:
 
 
 def _without_jumps(filled: Array, track: Array, rate: float) -> Array:
-    """Return the fill with each step that is more sudden than the point's own spread over the frames around it.
+    """Return the fill with each jump that is more sudden than the point's own spread over the frames around it.
 
     A fill follows its neighbours, so it inherits their small glitches, and magnifies them by its distance from them.
     """
     changes = norm(np.diff(track, 2, axis=0))
     if len(filled) < 4 or not np.isfinite(changes).any():
         return filled
-    steps = np.diff(filled, axis=0)
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(steps, ((2, 2), (0, 0)), "reflect"), 5, 0)
-    jumps = steps - median(around)
+    velocities = np.diff(filled, axis=0)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(velocities, ((2, 2), (0, 0)), "reflect"), 5, 0)
+    jumps = velocities - median(around)
     result, reach = filled.copy(), max(round(_JUMP_SPREAD * rate), 2)
-    for step in np.flatnonzero(norm(jumps) > np.nanquantile(changes, 0.99)).tolist():
-        rows = np.arange(max(step - reach + 1, 0), min(step + reach + 1, len(filled)))
-        spread = smoothstep(np.linspace(0, 1, len(rows) + 2)[1:-1]) - (rows > step)
-        result[rows] += spread[:, None] * jumps[step]
+    for row in np.flatnonzero(norm(jumps) > np.nanquantile(changes, 0.99)).tolist():
+        rows = np.arange(max(row - reach + 1, 0), min(row + reach + 1, len(filled)))
+        spread = smoothstep(np.linspace(0, 1, len(rows) + 2)[1:-1]) - (rows > row)
+        result[rows] += spread[:, None] * jumps[row]
     return result

@@ -13,19 +13,21 @@ from ...errors import BonesetterError
 from ...finding.fault import Fault
 from ...motion.arrays import Array, norm
 from ...motion.series import runs
+from ...repair.one_fault import NOT_REPAIRED
 from ..recording import Recording
 from ..rigid import body_size
 from .gaps import Fill, Filler
 from .search import ASSUMED_RATE, find_point_faults
 
 FILLED = 0.35  # the confidence in a filled point
-NOT_REPAIRED = "not repaired"
-_BELIEVABLE = 0.04  # body sizes: a fill that may be further off needs review
-_MEASURED = ("jump", "spike", "stray")  # faults whose values still say something
+_REVIEW_ESTIMATE = 0.04  # body sizes: a fill that may be further off needs review
+_MEASURED_KINDS = ("jump", "spike", "stray")  # faults whose values still say something
 
 
 @dataclass(frozen=True)
 class PointRepair:
+    """What was done about one fault."""
+
     fault: Fault
     method: str
     estimate: float  # in the recording's unit: nine such repairs in ten stay closer than this
@@ -34,13 +36,15 @@ class PointRepair:
 
 @dataclass(frozen=True, eq=False)
 class Mended:
+    """A repaired recording, with what was changed in it."""
+
     recording: Recording
     spikes: Array  # (frames, points): removed as wrong
     filled: Array  # (frames, points): not measured, but worked out
     repairs: list[PointRepair] = field(default_factory=list)  # one for each fault, in their order
 
     def account(self, among: Collection[str] | None = None) -> list[str]:
-        """What was not measured and could not be worked out, in plain words. `among` limits it to some points."""
+        """Return warnings that name the points which are still missing. `among` limits them to some points."""
         missing = self.recording.confidence == 0
         never, partly = missing.all(0), missing.any(0) & ~missing.all(0)
         notes = []
@@ -52,11 +56,12 @@ class Mended:
 
 
 def mend_points(recording: Recording, faults: Sequence[Fault] | None = None) -> Mended:
-    """Repair these faults, or else all that are found. Every other point keeps its exact value."""
+    """Return the recording with these faults repaired, or else all that are found. Other points keep their values."""
     return finish(mend_steps(recording, find_point_faults(recording) if faults is None else faults))
 
 
 def mend_steps(recording: Recording, faults: Sequence[Fault]) -> Generator[float, None, Mended]:
+    """Do what `mend_points` does, and yield the share that is done."""
     if not faults:
         return Mended(recording, none := np.zeros(recording.confidence.shape, bool), none)
     given, confidence = recording.points.copy(), recording.confidence.copy()
@@ -68,7 +73,7 @@ def mend_steps(recording: Recording, faults: Sequence[Fault]) -> Generator[float
             for values in (given, confidence, *([] if unsure is None else [unsure])):
                 values[rows, columns] = values[rows, columns[::-1]]
         else:
-            wanted[rows, columns], measured[rows, columns] = True, fault.kind in _MEASURED
+            wanted[rows, columns], measured[rows, columns] = True, fault.kind in _MEASURED_KINDS
             drifted[rows, columns] = fault.kind == "stray"
 
     trusted = np.where(wanted[..., None], np.nan, given)
@@ -102,7 +107,7 @@ def mend_steps(recording: Recording, faults: Sequence[Fault]) -> Generator[float
 
 
 def place_of(recording: Recording, fault: Fault) -> tuple[slice, list[int]]:
-    """A fault's rows and columns."""
+    """Return a fault's rows and columns in the recording."""
     if unknown := [name for name in fault.bones if name not in recording.names]:
         raise BonesetterError(f"There is no point named {unknown[0]!r}.")
     first, last = recording.first_frame, recording.first_frame + len(recording) - 1
@@ -121,12 +126,12 @@ def _estimate(fill: Fill) -> float:
 
 
 def _moved_back(track: Array, start: int, stop: int) -> Fill | None:
-    """A stretch that jumps out and back by the same offset still holds the true motion."""
+    """Return a stretch less its offset if it jumps out and back by the same one, since it still holds the motion."""
     if start < 3 or stop > len(track) - 3 or stop - start < 4:
         return None
-    steps = np.array([np.diff(track[row - 2 : row + 2], axis=0) for row in (start, stop)])
-    out, back = steps[:, 1] - steps[:, [0, 2]].mean(1)
-    doubt = norm(out + back) + norm(steps[:, 0] - steps[:, 2]).max()
+    velocities = np.array([np.diff(track[row - 2 : row + 2], axis=0) for row in (start, stop)])
+    out, back = velocities[:, 1] - velocities[:, [0, 2]].mean(1)
+    doubt = norm(out + back) + norm(velocities[:, 0] - velocities[:, 2]).max()
     inside = norm(np.diff(track[start:stop], 2, axis=0)).max()
     if not doubt + inside < 0.25 * norm(out):
         return None
@@ -135,16 +140,17 @@ def _moved_back(track: Array, start: int, stop: int) -> Fill | None:
 
 
 def _outcome(fault: Fault, fills: list[Fill | None], size: float, unit: str) -> PointRepair:
+    """Return a fault's repair from the fills of its gaps, with None for each that could not be filled."""
     made = [fill for fill in fills if fill is not None]
     unfilled = "no rigid neighbours show where it is, and it is too long to fill without them"
     if not made:
-        emptied = fault.kind not in _MEASURED and fault.severity > 0
+        emptied = fault.kind not in _MEASURED_KINDS and fault.severity > 0
         return PointRepair(fault, "emptied" if emptied else NOT_REPAIRED, 0.0, unfilled)
     worst = max(made, key=_estimate)
     review = ""
     if len(made) < len(fills):
         review = f"for some of the points, {unfilled}"
-    elif worst.estimate > _BELIEVABLE * size:
+    elif worst.estimate > _REVIEW_ESTIMATE * size:
         review = f"it may be off by {rough(worst.estimate)} {unit}".strip()
     elif not all(fill.tried for fill in made) and fault.last - fault.first >= 3:
         review = "too little of the point is seen to test the fill on"

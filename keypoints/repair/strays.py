@@ -17,17 +17,18 @@ from ...motion.series import runs
 from .breaks import Jumps, Suspect
 from .links import Links, median
 
-_STRAINED, _TORN = 3.0, 8.0  # times a link's slack
-_KINK = 6.0  # times the usual change from one step to the next
-_CLOSE = 0.2  # body sizes between markers of one cluster
+_STRAINED = 3.0  # times a link's slack: its length is doubtful
+_TORN = 8.0  # likewise: its length is impossible
+_VEERING_ACCELERATION = 6.0  # times the usual acceleration
+_CLUSTER_WIDTH = 0.2  # body sizes between markers of one cluster
 _LEAST_TEAR = 0.02  # body sizes
 _LONGEST_UNPROVEN = 2.0  # seconds that are taken for wrong with no length to show it
 _LONGEST_DRIFT = 1.0  # seconds that are taken for wrong with no jump to show it
-_EDGE = 0.15  # seconds beside a gap, likewise
+_LONGEST_BESIDE_GAP = 0.15  # seconds beside a gap, likewise
 
 
 def between_jumps(points: Array, jumps: Jumps, links: Links, rate: float) -> Iterator[Suspect]:
-    """Each track is cut at its jumps and gaps, and the pieces beside a jump are judged."""
+    """Yield the wrong stretches among those that the jumps and gaps cut each track into."""
     if not len(jumps.rows):
         return
     seen = np.isfinite(points[..., 0])
@@ -38,12 +39,16 @@ def between_jumps(points: Array, jumps: Jumps, links: Links, rate: float) -> Ite
         strain, slack = links.strain(point, points[:, point], points), links.slack[point]
         for start, stop in runs(seen[:, point]):
             if cuts := rows[bisect_right(rows, start) : bisect_left(rows, stop)]:
-                yield from _judged(point, [start, *cuts, stop], offsets, strain, slack, together, rate)
+                yield from _wrong_pieces(point, [start, *cuts, stop], offsets, strain, slack, together, rate)
 
 
-def _judged(
+def _wrong_pieces(
     point: int, cuts: list[int], offsets: dict[int, Array], strain: Array, slack: Array, together: Array, rate: float
 ) -> Iterator[Suspect]:
+    """Yield the wrong pieces of one unbroken run of a point, which `cuts` divides at its jumps.
+
+    `offsets` has each jump by its row, and `together` (frames,) marks the rows on which most points jump.
+    """
     pieces, last = list(pairwise(cuts)), len(cuts) - 2
     each = np.array([median(strain[start:stop].T) for start, stop in pieces])  # (pieces, links)
     usual, worst = median(each), np.fmax.reduce(each, 1)
@@ -65,7 +70,7 @@ def _judged(
             wrong[index] = shown and returns and lengths[index] <= _LONGEST_UNPROVEN * rate
         else:
             other = 1 if index == 0 else index - 1
-            brief = lengths[index] <= max(_EDGE * rate, 3) and 3 * lengths[index] <= lengths[other]
+            brief = lengths[index] <= max(_LONGEST_BESIDE_GAP * rate, 3) and 3 * lengths[index] <= lengths[other]
             strained = worst[index] > max(2 * _STRAINED, 3 * worst[other]) and lengths[index] < lengths[other]
             wrong[index] = (shown and brief and not usual[index] < usual[other]) or (
                 strained and lengths[index] <= _LONGEST_UNPROVEN * rate
@@ -78,7 +83,10 @@ def _judged(
 
 
 def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sensitivity: float) -> list[Suspect]:
-    """Stretches on which a point keeps none of its links. Of two such points, the one with more links is blamed."""
+    """Return the stretches on which a point keeps none of its links.
+
+    Of two such points, the one with more broken links is blamed.
+    """
     torn = np.maximum(_TORN * links.slack, np.maximum(_LEAST_TEAR * size, 0.1 * links.lengths)) / sensitivity
     tracks = points.T.astype(np.float32)
     spans = np.abs(
@@ -94,7 +102,7 @@ def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sens
             peaks = np.fmax.reduce(strain[start:stop], 0)
             kept, broken = peaks <= _STRAINED + 1, peaks > _STRAINED + 1
             # One kept link is how a hand moves. Among many close neighbours, it is chance.
-            chance = (broken & (links.lengths[point] < _CLOSE * size)).sum() >= 3
+            chance = (broken & (links.lengths[point] < _CLUSTER_WIDTH * size)).sum() >= 3
             if tearing[start:stop].any() and kept.sum() <= chance:
                 found.append((broken.sum() - kept.sum(), np.nanmin(peaks), point, start, stop))
     suspects, trusted = [], points.copy() if found else points
@@ -111,15 +119,15 @@ def at_wrong_lengths(points: Array, links: Links, size: float, rate: float, sens
         longest = _LONGEST_UNPROVEN if cut_off else _LONGEST_DRIFT * (len(ends) == 2)
         sure = near and stop - start <= longest * rate
         off = float(np.nanmax(strain * links.slack[point]))
-        start, stop = _from_the_onset(links, point, points, start, stop)
+        start, stop = _widened_to_onset(links, point, points, start, stop)
         suspects.append(Suspect(point, start, stop, "length", off, bool(sure and stop - start < len(points) / 3)))
         trusted[start:stop, point] = np.nan
     return suspects
 
 
 def beside_gaps(points: Array, links: Links, size: float, rate: float, sensitivity: float) -> Iterator[Suspect]:
-    """A marker that is half hidden veers off just before it is lost, or comes back from the side."""
-    seen, reach = np.isfinite(points[..., 0]), max(round(_EDGE / 2 * rate), 5)
+    """Yield the frames on which a half-hidden marker veers off just before a gap, or just after one."""
+    seen, reach = np.isfinite(points[..., 0]), max(round(_LONGEST_BESIDE_GAP / 2 * rate), 5)
     for way in () if seen.all() else (1, -1):
         timed, shown = points[::way], seen[::way]
         for row, point in np.argwhere(shown[:-1] & ~shown[1:]).tolist():
@@ -128,9 +136,14 @@ def beside_gaps(points: Array, links: Links, size: float, rate: float, sensitivi
             if row - first < 5:
                 continue
             track = timed[first : row + 1, point]
-            changes = norm(np.diff(track, 2, axis=0))  # at rows first + 1 to row - 1
-            calm = median(changes[: max(len(changes) - reach, 3)])
-            kinks = np.flatnonzero(changes > max(_KINK * float(calm), _LEAST_TEAR * size / 5) / sensitivity) + 1
+            accelerations = norm(np.diff(track, 2, axis=0))  # at rows first + 1 to row - 1
+            calm = median(accelerations[: max(len(accelerations) - reach, 3)])
+            kinks = (
+                np.flatnonzero(
+                    accelerations > max(_VEERING_ACCELERATION * float(calm), _LEAST_TEAR * size / 5) / sensitivity
+                )
+                + 1
+            )
             for kink in kinks[kinks >= max(len(track) - 1 - reach, 2)].tolist():
                 ahead = len(track) - 1 - kink
                 off = float(norm(track[-1] - track[kink] - ahead * (track[kink] - track[kink - 2]) / 2))
@@ -143,12 +156,12 @@ def beside_gaps(points: Array, links: Links, size: float, rate: float, sensitivi
 
 
 def _tearing(strain: Array, limits: Array) -> Array:
-    """(frames,): whether half or more of the links that are seen pass their limits."""
+    """Return a mask (frames,) of where half or more of the visible links pass their limits."""
     return -median(-strain / limits) > 1
 
 
-def _from_the_onset(links: Links, point: int, points: Array, start: int, stop: int) -> tuple[int, int]:
-    """The rows widened for as long as the strain keeps falling, since a drift begins before it shows."""
+def _widened_to_onset(links: Links, point: int, points: Array, start: int, stop: int) -> tuple[int, int]:
+    """Return the rows widened for as long as the strain keeps falling, since a drift begins before it shows."""
     reach = (stop - start) // 2 + 1
     low, high = max(start - reach, 0), min(stop + reach, len(points))
     strain = np.fmax.reduce(links.strain(point, points[low:high, point], points[low:high]), 1)
