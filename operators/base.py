@@ -15,11 +15,12 @@ from ..scene.fcurves.animation import Animation, driven_bones
 from .settings import frame_property, panel_range
 
 FRESH = {"SKIP_SAVE"}  # a property that is not given comes from the panel, never from the last call
-_SLICE = 0.1  # seconds of work between redraws
+_SECONDS_BETWEEN_REDRAWS = 0.1
 _VIEW_EVENTS = {"MIDDLEMOUSE", "WHEELUPMOUSE", "WHEELDOWNMOUSE", "TRACKPADPAN", "TRACKPADZOOM"}
 
 
 def animated_armature(context: Any) -> Any:
+    """Return the armature to work on, and refuse one that nothing animates."""
     armature = armature_of(context)
     animation = Animation(armature)
     if animation.action is None and not driven_bones(animation):
@@ -39,6 +40,7 @@ class Verb:
 
     @classmethod
     def obstacle(cls, context: Any) -> str:
+        """Return why the operator cannot run, or "" if it can."""
         try:
             cls.require(context)
         except BonesetterError as error:
@@ -62,6 +64,7 @@ class Verb:
         raise NotImplementedError
 
     def fill_defaults(self, context: Any) -> None:
+        """Set the properties that the caller left out from the panel's settings."""
         for name in ("solver", "child", "sensitivity", "cutoff", "only_selection", "hold", "use_library", "strength"):
             if hasattr(self.properties, name) and not self.properties.is_property_set(name):
                 setattr(self, name, getattr(context.scene.bonesetter, name))
@@ -135,7 +138,7 @@ class Stepwise(Verb):
             return {"CANCELLED"}
         if event.type != "TIMER":  # an edit now would change the keys under the work
             return {"PASS_THROUGH" if event.type in _VIEW_EVENTS else "RUNNING_MODAL"}
-        unfinished, deadline = False, time.monotonic() + _SLICE
+        unfinished, deadline = False, time.monotonic() + _SECONDS_BETWEEN_REDRAWS
         try:
             while time.monotonic() < deadline:
                 Stepwise.progress = next(self._work)

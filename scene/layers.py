@@ -53,9 +53,9 @@ def merge(armature: Any) -> None:
         # So far the take is as the layer's steps left it. Only the fading is a new step.
         edit.changes.clear()
         edit.replaces_curves = False
-        for key, keys in faded.items():
-            if keys is not None:
-                edit.replace_keys(key, "", -np.inf, np.inf, keys)
+        for key, blend in faded.items():
+            if blend is not None:
+                edit.replace_keys(key, "", -np.inf, np.inf, blend)
     layering.remove_layer(armature)
     if journal.is_kept(armature):
         _move_steps_to_take(take, unrecorded)

@@ -28,6 +28,7 @@ from .rigs.reading import open_rig
 from .stored import journal
 from .stored.bookkeeping import notice_deleted_layer
 from .stored.records import add_row, listed_rows, record_of
+from .stored.rewinding import rewind_rows
 from .stored.rows import MENDED, as_found, edited, to_fault
 from .tools.notes import list_notes, update_notes
 
@@ -50,6 +51,7 @@ __all__ = [
 ]
 
 GUESSES = 4  # that Another Guess goes round
+_IN_PART = ", and reverted in part"
 
 
 @dataclass(frozen=True)
@@ -202,12 +204,17 @@ def revert_part(
 ) -> int:
     """Revert a row on some bones and frames only or, with `keep`, everywhere else. Returns how many bones changed.
 
-    What is reverted eases into what stays. The row is still repaired, and can be reverted exactly.
+    What is reverted eases into what stays. While any of its repair stays, the row can still be reverted exactly.
     """
     row = _repaired_row(_editable_rows(armature), index)
     check_range(frame_start, frame_end)
     prepare(armature, [index])
-    return revert_stretch(armature, row, list(_bone_names(bones)), frame_start, frame_end, keep)
+    changed_bones = revert_stretch(armature, row, list(_bone_names(bones)), frame_start, frame_end, keep)
+    if not rewind_rows(Animation(armature), {row.uid})[0].originals():  # that was all that was left of it
+        revert_rows(armature, [index])
+    elif not row.method.endswith(_IN_PART):
+        row.method += _IN_PART
+    return changed_bones
 
 
 def revert_all(armature: Any) -> bool:

@@ -264,3 +264,11 @@ def test_marker_rows_of_version_1_are_approved_and_reverted(version_2):
     ops.shown_marker_faults(verb="REVERT")
     assert all(points(empty)["location", 0] == [list(key) for key in empty["raw"]] for empty in empties)
     assert [row.status for row in rows.values()] == ["OPEN", "OPEN"]
+
+
+def test_a_row_whose_every_part_is_reverted_is_open_again(armature):
+    raw, index = keys(armature), repair(armature)
+    review.revert_part(armature, index, ARM[:1], 1, 60)
+    assert review.rows(armature)[index].method.endswith("in part")
+    review.revert_part(armature, index, ARM[1:], 1, 60)
+    assert (review.rows(armature)[index].status, keys(armature), len(armature.bonesetter.history)) == ("OPEN", raw, 0)

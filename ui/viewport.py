@@ -25,7 +25,9 @@ def draw() -> None:
     gpu.state.depth_test_set("NONE")
     if settings.ghost_take:
         block = int(frame // BLOCK)
-        if (whole := cache.get(("take", armature.name, block), partial(_whole, armature.name, block))) is not None:
+        if (
+            whole := cache.get(("take", armature.name, block), partial(_ghost_of_take, armature.name, block))
+        ) is not None:
             lines(whole.bones[np.abs(whole.frames - frame).argmin()], (*COLOURS["OPEN"], 0.5), 3)
     for index in overview.on_frame(frame) if settings.show_bones else ():
         if overview.statuses[index] != "IGNORED":
@@ -49,7 +51,7 @@ def _ghost(name: str, index: int, is_previewed: bool) -> Ghost:
     return ghost_of_repair(*review.trying(armature, index, settings.sensitivity, **options))
 
 
-def _whole(name: str, block: int) -> Ghost:
+def _ghost_of_take(name: str, block: int) -> Ghost:
     return ghost_of_take(bpy.data.objects[name], block)
 
 

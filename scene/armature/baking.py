@@ -57,12 +57,12 @@ def bake(armature: Any, frame_start: int | None = None, frame_end: int | None = 
         raise
     if old is not None and old.library is None:
         old.use_fake_user = True
-    _silence(armature)
+    _mute_all_but_keys(armature)
     return action
 
 
 def _object_paths(user: Any) -> set[str]:
-    """The object's own transform channels that an action animates."""
+    """Return the object's own transform properties that a strip, or the active action, animates."""
     if user is None or user.action is None:
         return set()
     paths = {curve.data_path for curve in versions.curves_of(user.action, versions.slot_of(user))}
@@ -74,7 +74,7 @@ def _sampled(armature: Any, path: str, frames: Any) -> Any:
         return np.array([go(frame) or tuple(getattr(armature, path)) for frame in frames.tolist()])
 
 
-def _silence(armature: Any) -> None:
+def _mute_all_but_keys(armature: Any) -> None:
     data = armature.animation_data
     data.action_influence, data.action_blend_type = 1.0, "REPLACE"
     bone_drivers = [driver for driver in data.drivers if driver.data_path.startswith("pose.bones[")]

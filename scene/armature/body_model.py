@@ -23,7 +23,7 @@ TAIL = " tail"  # after the name of a bone with no child, for the point at its e
 
 
 def model_of(armature: Any, keypoint_map: Mapping[str, str]) -> Model:
-    """The rest pose is the template. Each bone turns about its own X, Z and Y, within its IK locks and limits."""
+    """Return a body model of the rest pose. Each bone turns about its X, Z and Y, within its IK locks and limits."""
     skeleton = Rig(armature, frames=np.zeros(1)).take.skeleton
     names, limits, rest = skeleton.names, skeleton.limits, forward(skeleton.parents, skeleton.rest.at(None)).at(0)
     assert limits is not None
@@ -55,7 +55,7 @@ def model_of(armature: Any, keypoint_map: Mapping[str, str]) -> Model:
 
 
 def key_armature(armature: Any, fitted: Fitted, first_frame: int, stand_up: bool) -> None:
-    """Into a new action; the one that the armature had is kept in the file."""
+    """Key a fit into a new action. The one that the armature had is kept in the file."""
     check_local(armature)
     data = armature.animation_data
     old, frames = data.action if data else None, first_frame + np.arange(len(fitted.points), dtype=float)

@@ -64,7 +64,7 @@ def fit_scene(rate: float, frames: Array) -> None:
 
 
 def _add_bones(armature: Any, take: Take) -> tuple[list[str], Array]:
-    """The names that Blender gave the bones, and the rotations (bones, 4) from the take's axes to each bone's."""
+    """Add the bones. Returns Blender's names for them, and rotations (bones, 4) from the take's axes to theirs."""
     skeleton = take.skeleton
     rest = forward(skeleton.parents, skeleton.rest.at(None)).at(0)
     lengths = norm(skeleton.tips)

@@ -42,9 +42,9 @@ def at_frames(scene: Any) -> Iterator[Any]:
 
 @contextmanager
 def scrubbing(armature: Any, beneath: Animation | None = None, in_full: bool = True) -> Iterator[Any]:
-    """As `at_frames`, with the armature posed and evaluated even if hidden. Any unkeyed pose is put back.
+    """Do as `at_frames` does, with the armature posed and evaluated even if hidden. An unkeyed pose comes back.
 
-    Bonesetter's layer plays `in_full`, or else as it is set. The user's layers above the take `beneath` do not play.
+    With `in_full`, Bonesetter's layer has full influence. With `beneath`, the user's layers above that take are muted.
     """
     stack = Stack.of(armature.animation_data) if beneath is None else beneath.stack
     bones, hidden, position = armature.pose.bones, armature.hide_viewport, armature.data.pose_position
@@ -66,6 +66,7 @@ def scrubbing(armature: Any, beneath: Animation | None = None, in_full: bool = T
 
 
 def evaluate(armature: Any, frames: Array, names: list[str], beneath: Animation | None = None) -> Evaluated:
+    """Return the pose that Blender shows on each frame, with the channels of the named bones."""
     with scrubbing(armature, beneath) as go:
         shots = []
         for frame in frames.tolist():
@@ -77,14 +78,14 @@ def evaluate(armature: Any, frames: Array, names: list[str], beneath: Animation 
 
 
 def pose_matrices(armature: Any) -> Array:
-    """(pose bones, 4, 4) as they stand, in the armature's space and Blender's order."""
+    """Return the matrices (pose bones, 4, 4) as they stand, in the armature's space and Blender's order."""
     poses = np.empty((len(armature.pose.bones), 4, 4), np.float32)
     armature.pose.bones.foreach_get("matrix", poses.reshape(-1))
     return np.swapaxes(poses, 1, 2)
 
 
 def snapshot(armature: Any, names: list[str]) -> Evaluated:
-    """The pose as it stands, as one frame."""
+    """Return the pose as it stands, as one frame."""
     bones = armature.pose.bones
     bases = [
         armature.convert_space(pose_bone=bones[name], matrix=bones[name].matrix, from_space="POSE", to_space="LOCAL")

@@ -21,5 +21,5 @@ def key_channels(rig: Rig, edit: Edit, bone: int, rows: slice, values: Array) ->
         outside = (edit.read(path, group, at) for at in (times[0] - step, times[-1] + step))
         edges = [edge if used and np.isfinite(edge).all() else None for edge, used in zip(outside, steps)]
         values = channels.from_quaternions(mode, values, *edges)
-        cut = edges[1] is not None and channels.is_respelled(mode, values[-1], edges[1])
+        cut = edges[1] is not None and channels.spins_between(mode, values[-1], edges[1])
     return [edit.write(path, index, group, times, column, steps, cut) for index, column in enumerate(values.T)]

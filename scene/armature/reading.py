@@ -13,18 +13,19 @@ from ...errors import BonesetterError
 from ...motion import Pose, Skeleton, Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, scaled, transform
-from ...motion.input_limits import check_size, without_nonsense
+from ...motion.input_limits import check_size
 from ...motion.take import FRAME_TOLERANCE, Limits, Surface, check_range, forward
-from ..fcurves import channels, sampling
+from ..fcurves import sampling
 from ..fcurves.animation import Animation, bone_path, check_armature, driven_bones, is_moving, rate_of, scene_of
 from ..fcurves.edits import Original
 from ..fcurves.keys import window
 from ..stored.before import leave_before
 from ..tools.surroundings import surface_of
+from .channel_reader import ChannelReader
 from .evaluation import Evaluated, evaluate, snapshot
 from .rest import Rest, decompose
 
-_EVEN = 2e-4  # how far a bone's three scales may differ and still count as one
+_EVEN_SCALE_TOLERANCE = 2e-4  # how far a bone's three scales may differ and still count as one
 
 
 class Rig:
@@ -43,12 +44,16 @@ class Rig:
         action: tuple[Any, Any] | None = None,
         shown: bool = False,
     ) -> None:
-        """`rate` is samples a second, if not the panel's or the scene's. `span` is to be rewritten frame by frame.
+        """Read the armature's take. Every option may be left out.
 
-        With `near`, only as much of a long take is read as a repair of those frames looks at.
-        `frames` overrides the sampling. `live` is one frame of interest: if it is the current one, it shows the pose
-        as it stands, keyed or not. With `originals`, only keys are read, and these stand in for the present ones.
-        Likewise with `action`, which is another action and its slot. If `shown`, the user's NLA layers count too.
+        `rate`: samples a second, if not the panel's or the scene's.
+        `span`: frames that are about to be keyed one by one, so that samples must be at most a frame apart.
+        `near`: frames that are about to be repaired. Only as much of a long take is read as that looks at.
+        `frames`: the frames to sample, in place of the capture's own.
+        `live`: one frame of interest. If it is the current one, it shows the pose as it stands, keyed or not.
+        `originals`: keys that stand in for the present ones. With any list, keys alone are read.
+        `action`: another action and its slot, whose keys alone are read.
+        `shown`: whether the user's NLA layers count too.
         """
         check_armature(armature)
         check_range(*span or (0, 0))
@@ -64,7 +69,7 @@ class Rig:
         if near is not None:
             self.frames = _frames_near(self.frames, *near)
         self.times = self.animation.to_action(self.frames)
-        self._dense = sampling.DenseReader(self.times)
+        self._reader = ChannelReader(self.animation, self.times, originals or ())
         self.step = float(self.frames[1] - self.frames[0]) if len(self.frames) > 1 else 1.0
         stated = getattr(getattr(armature, "bonesetter", None), "rate", 0)
         self.rate = rate or stated or rate_of(self.scene) / self.step
@@ -74,55 +79,19 @@ class Rig:
         self.take = self._read(live is not None and abs(live - self.scene.frame_current_final) < FRAME_TOLERANCE)
 
     def floor(self) -> Surface | None:
+        """Return the surface of the user's Floor object, if there is one."""
         floor = getattr(getattr(self.armature, "bonesetter", None), "floor", None)
         return None if floor is None or self.originals is not None else surface_of(floor)
 
     def channels_of(self, bone: int, rows: slice) -> Pose:
-        """(rows,): one bone's rotation and location, as its own keys have them."""
-        return Pose(*(np.array(_over(len(self.times), part)[rows], float) for part in self._basis(bone)[:2]))
-
-    def _channel(self, bone: int, name: str) -> Array:
-        """Return a property's values (frames, 3 or 4), from its curves or as it stands. One row if it never changes."""
-        path, standing = self.path(bone, name), getattr(self.bones[bone], name)[:]
-        curves = [self.animation.playing(path, index) for index in range(len(standing))]
-        if not any(curves):
-            values = np.array([standing], np.float32)
-        elif (dense := self._dense.values(curves)) is not None:
-            values = dense
-        else:
-            values = self._sampled(bone, name, curves, standing)
-        for original in self.originals or ():
-            if original.path == path:
-                values = np.array(_over(len(self.times), values))
-                self._put_back(original, bone, values[:, original.index])
-        return values
-
-    def _sampled(self, bone: int, name: str, curves: list[Any], standing: tuple[float, ...]) -> Array:
-        """Return a property's values from curves with any keys, and note in `unkeyed` where they have lost some."""
-        columns = [np.array([value]) for value in standing]
-        for index, curve in enumerate(curves):
-            if curve is not None:
-                points = self.animation.points_of(self.path(bone, name), index)
-                columns[index], lost = sampling.sample(curve, points, self.times)
-                if lost is not None and name != "scale":
-                    self.unkeyed[:, bone] |= lost
-        return np.array(np.broadcast_arrays(*columns), np.float32).T
-
-    def _put_back(self, original: Original, bone: int, values: Array) -> None:
-        """Overwrite one channel's values (frames,) with what its original keys give."""
-        inside = slice(*window(self.times, original.first, original.last))
-        if len(original.keys):
-            values[inside] = without_nonsense(np.interp(self.times[inside], *original.keys["co"].T))
-        elif original.rest is not None:
-            values[inside] = original.rest
-        else:
-            self.unkeyed[inside, bone] = True
+        """Return one bone's rotations and locations (rows,), as its own keys have them."""
+        return Pose(*(np.array(_on_every_frame(len(self.times), part)[rows], float) for part in self._basis(bone)[:2]))
 
     def path(self, bone: int, name: str) -> str:
         return f"{bone_path(self.rest.names[bone])}.{name}"
 
     def to_channels(self, local: Pose, rows: slice, bone: int) -> Pose:
-        """One bone of a pose (rows, bones) as the values of its rotation and location channels."""
+        """Return the rotations and locations (rows,) to key for one bone to have its place in a pose (rows, bones)."""
         placement, parent = self.placement.at(rows), self.rest.parents[bone]
         offsets = local.positions[:, bone]
         if parent < 0:
@@ -137,13 +106,14 @@ class Rig:
         )
 
     def true_world(self, rows: slice | Array) -> Array:
-        """(rows or 1, 4, 4): from the take's space to Blender's world, which differ for an unevenly scaled object."""
+        """Return matrices (rows or 1, 4, 4) from the take's space to the world, which differ under an uneven scale."""
         rows = rows if len(self.matrices) > 1 else slice(1)
         even = self.matrices[rows].copy()
         even[:, :3, :3] = quat.to_matrix(self.placement.rotations[rows]) * self.scale[rows, None, None]
         return self.matrices[rows] @ np.linalg.inv(even)
 
     def _frames(self, span: tuple[float, float] | None, live: float | None) -> Array:
+        """Return the scene frames to sample."""
         if curves := self.animation.bone_curves():
             frames = self.animation.to_scene(sampling.grid(curves, len(self.bones), span is None and live is None))
         if live is not None:
@@ -168,15 +138,15 @@ class Rig:
         matrices = np.array(self.armature.matrix_world)[None]
 
         def adopt(seen: Evaluated, rows: Array, bones: list[int]) -> Array:
-            """Blender's word replaces the keys', except where a NaN further up has spread to it."""
+            """Use evaluated poses in place of the keys', but for NaN. Returns the object's matrices (frames, 4, 4)."""
             pose, sizes = decompose(seen.bases)
             for column, bone in enumerate(bones):
                 for values in (rotations, locations, scales):
-                    values[bone] = np.array(_over(count, values[bone]), float)
+                    values[bone] = np.array(_on_every_frame(count, values[bone]), float)
                 finite = np.isfinite(seen.bases[:, column]).all((1, 2)) & np.isfinite(rotations[bone][rows, 0])
                 for values, new in ((rotations, pose.rotations), (locations, pose.positions), (scales, sizes)):
                     values[bone][rows[finite]] = new[finite, column]
-            placed = _over(count, matrices).copy()
+            placed = _on_every_frame(count, matrices).copy()
             placed[rows] = seen.placement
             return placed
 
@@ -184,7 +154,7 @@ class Rig:
         now = np.flatnonzero(np.abs(self.frames - self.scene.frame_current_final) < FRAME_TOLERANCE)
         standing = snapshot(self.armature, list(rest.names)) if live and len(now) else None
         heads = None
-        if self.originals is None and (driven or _is_uneven(_side_by_side(scales)) or is_moving(self.armature)):
+        if self.originals is None and (driven or _is_uneven(_stacked(scales)) or is_moving(self.armature)):
             seen = evaluate(
                 self.armature,
                 self.frames,
@@ -201,8 +171,8 @@ class Rig:
         scale = np.cbrt(object_scales.prod(-1))
         if not (np.abs(scale) > 1e-12).all():
             raise BonesetterError(f"{self.armature.name!r} is scaled to nothing.")
-        turns = rest.rotations(rotations, _over(count, placement.rotations))
-        stretch = self._stretch(turns, placement.rotations, _side_by_side(scales), heads)
+        turns = rest.rotations(rotations, _on_every_frame(count, placement.rotations))
+        stretch = self._stretch(turns, placement.rotations, _stacked(scales), heads)
         offsets = [rest.offset(location, bone) for bone, location in enumerate(locations)]
         for bone, parent in enumerate(rest.parents):
             if parent < 0:
@@ -212,19 +182,20 @@ class Rig:
             else:
                 offsets[bone] = scaled(offsets[bone], stretch[:, parent] * scale)
 
-        self.placement = Pose(_over(count, placement.rotations), _over(count, placement.positions))
-        self.matrices, self.scale, self.stretch = matrices, _over(count, scale), _over(count, stretch)
-        local = Pose(turns, _side_by_side(offsets, count))
+        self.placement = Pose(_on_every_frame(count, placement.rotations), _on_every_frame(count, placement.positions))
+        self.matrices, self.scale, self.stretch = (
+            matrices,
+            _on_every_frame(count, scale),
+            _on_every_frame(count, stretch),
+        )
+        local = Pose(turns, _stacked(offsets, count))
         return Take(self._skeleton(), local, self.frames, self.rate, self.unkeyed, self.floor())
 
     def _basis(self, bone: int) -> tuple[Array, Array, Array]:
-        """One bone's rotation, location and scale, each on every frame or in one row for all."""
-        owner, scale = self.bones[bone], self._channel(bone, "scale")
-        rotation = channels.to_quaternions(owner.rotation_mode, self._channel(bone, channels.rotation_property(owner)))
-        return rotation, self._channel(bone, "location"), np.where(np.isfinite(scale), scale, 1.0)
+        return self._reader.basis(self.bones[bone], self.unkeyed[:, bone])
 
     def _stretch(self, turns: Array, placement: Array, scales: Array, poses: Array | None) -> Array:
-        """How each bone scales its children's offsets: (frames or 1, bones), or (frames, bones, 3, 3) if unevenly."""
+        """Return how each bone scales its children's offsets: (frames or 1, bones) or, if uneven, matrices."""
         even = self.rest.sizes(np.cbrt(scales.prod(-1)))
         if poses is None or not _is_uneven(scales):
             return np.where(np.abs(even) > 1e-9, even, 1e-9)
@@ -256,6 +227,7 @@ class Rig:
 
 
 def _frames_near(frames: Array, first: float, last: float) -> Array:
+    """Return the frames that a repair from `first` to `last` learns from."""
     start, stop = window(frames, first, last)
     if stop == 0 or start == len(frames):  # a refusal of this range names the ends of the whole take
         return frames
@@ -263,19 +235,19 @@ def _frames_near(frames: Array, first: float, last: float) -> Array:
 
 
 def tips_at_children(tips: Array, parents: Array, offsets: Array) -> Array:
-    """An imported bone's tail is often invented, so a bone with children ends at their heads."""
+    """Return the tips (bones, 3) moved to the mean of each bone's children, as an imported tail is often invented."""
     for bone in np.unique(parents[parents >= 0]):
         tips[bone] = offsets[parents == bone].mean(0)
     return tips
 
 
-def _over(count: int, values: Array) -> Array:
-    """A view with `count` rows of values that have that many, or one."""
+def _on_every_frame(count: int, values: Array) -> Array:
+    """Return a view with `count` rows, of values that have that many or one."""
     return np.broadcast_to(values, (count, *values.shape[1:]))
 
 
-def _side_by_side(tracks: list[Array], count: int = 1) -> Array:
-    """(frames, bones, n) from each bone's values, with at least `count` frames."""
+def _stacked(tracks: list[Array], count: int = 1) -> Array:
+    """Return each bone's values (frames or 1, n) as one array (frames, bones, n), with at least `count` frames."""
     together = np.empty((len(tracks), max(count, *map(len, tracks)), tracks[0].shape[1]))
     for bone, track in enumerate(tracks):
         together[bone] = np.repeat(track, together.shape[1], 0) if len(track) == 1 else track
@@ -283,4 +255,4 @@ def _side_by_side(tracks: list[Array], count: int = 1) -> Array:
 
 
 def _is_uneven(scales: Array) -> bool:
-    return bool((np.ptp(scales, axis=-1) > _EVEN * np.abs(scales[..., 0])).any() or (scales < 0).any())
+    return bool((np.ptp(scales, axis=-1) > _EVEN_SCALE_TOLERANCE * np.abs(scales[..., 0])).any() or (scales < 0).any())

@@ -45,7 +45,7 @@ class Rest:
         self.location_axes = np.where(local_location[:, None, None], relative[:, :3, :3], np.eye(3))
 
     def rotations(self, channels: list[Array], placement: Array) -> Array:
-        """Each bone's channel rotations (frames or 1, 4) to the parents' spaces (frames, bones, 4).
+        """Return rotations (frames, bones, 4) in the parents' spaces, from each bone's channels (frames or 1, 4).
 
         `placement` (frames, 4) turns the object.
         """
@@ -60,7 +60,7 @@ class Rest:
         return local
 
     def channel_rotation(self, local: Array, bone: int, placement: Array) -> Array:
-        """The inverse of `rotations`, for one bone."""
+        """Return one bone's channel rotations (frames, 4). It is the inverse of `rotations`."""
         if self.inherits_rotation[bone]:
             return quat.relative(self.in_parent.rotations[bone], local[:, bone])
         return quat.relative(quat.multiply(placement, self.in_armature[bone]), self.world_rotation(local, bone))
@@ -72,7 +72,7 @@ class Rest:
         return rotation
 
     def offset(self, locations: Array, bone: int) -> Array:
-        """One bone's channel locations (frames, 3) to its head in the parent's space, before any scale."""
+        """Return a bone's head in its parent's space, before any scale, from its channel locations (frames, 3)."""
         head = self.in_parent.positions[bone, None]
         return head if self.connected[bone] else head + locations @ self.location_axes[bone].T
 
@@ -80,7 +80,7 @@ class Rest:
         return (offsets - self.in_parent.positions[bone]) @ self.location_axes[bone]
 
     def sizes(self, scales: Array) -> Array:
-        """Even channel scales (frames, bones) to each bone's scale in the armature."""
+        """Return each bone's scale in the armature, from even channel scales (frames, bones)."""
         sizes = scales.copy()
         for bone in np.flatnonzero(self.inherits_scale & (self.parents >= 0)):
             sizes[:, bone] *= sizes[:, self.parents[bone]]
@@ -88,7 +88,7 @@ class Rest:
 
 
 def decompose(matrices: Array) -> tuple[Pose, Array]:
-    """Matrices (..., 4, 4) as poses and scales (..., 3). A mirror comes out as three negative scales."""
+    """Return matrices (..., 4, 4) as poses and scales (..., 3). A mirror comes out as three negative scales."""
     axes = np.swapaxes(matrices[..., :3, :3], -1, -2).astype(float)
     sign = np.where(np.linalg.det(np.nan_to_num(axes)) < 0, -1.0, 1.0)[..., None]
     rotations = quat.from_matrix(np.swapaxes(unit(axes) * sign[..., None], -1, -2))

@@ -14,12 +14,12 @@ from ..fcurves.keys import read_field
 
 
 def armature_of(context: Any) -> Any:
-    """The active armature, the one that the active mesh or IK control belongs to, or else the scene's only one."""
+    """Return the active armature, the one that the active mesh or IK control belongs to, or the scene's only one."""
     active = context.view_layer.objects.active
     armature = active if active is None or active.type == "ARMATURE" else active.find_armature()
     if armature is None:
         armatures = [obj for obj in context.scene.objects if obj.type == "ARMATURE"]
-        armatures = [obj for obj in armatures if active is not None and _controls(obj, active)] or armatures
+        armatures = [obj for obj in armatures if active is not None and _is_ik_control_of(obj, active)] or armatures
         if len(armatures) != 1:
             raise BonesetterError("Select the armature to work on." if armatures else "The scene has no armature.")
         (armature,) = armatures
@@ -27,7 +27,7 @@ def armature_of(context: Any) -> Any:
     return armature
 
 
-def _controls(armature: Any, empty: Any) -> bool:
+def _is_ik_control_of(armature: Any, empty: Any) -> bool:
     return empty in (armature.bonesetter.ik.target, armature.bonesetter.ik.pole)
 
 
@@ -38,7 +38,7 @@ def selected_bones(armature: Any) -> list[str]:
 
 
 def active_bone(armature: Any) -> str:
-    """The active bone, or else the only selected one."""
+    """Return the name of the active bone, or else of the only selected one."""
     names, active = versions.selected_names(armature), armature.data.bones.active
     if active is not None and (active.name in names or len(names) != 1):
         return str(active.name)
@@ -48,7 +48,7 @@ def active_bone(armature: Any) -> str:
 
 
 def selected_key_range(armature: Any) -> tuple[int, int]:
-    """From the first to the last selected key of the selected bones, in scene frames."""
+    """Return the scene frames of the first and the last selected key of the selected bones."""
     animation, owners = Animation(armature), {bone_path(name) for name in selected_bones(armature)}
     curves = [curve for (path, _), curve in animation.curves.items() if path.rpartition(".")[0] in owners]
     times = [read_field(curve, "co")[read_field(curve, "select_control_point"), 0] for curve in curves]

@@ -18,7 +18,7 @@ from ...motion.take import Patch, forward
 from ...posing.problem import PoseProblem
 from ..faults.reverting import prepare
 from ..fcurves import channels, layering
-from ..fcurves.animation import Animation, NeedsBaking
+from ..fcurves.animation import Animation, NeedsBaking, bone_path
 from ..fcurves.changes import Change
 from ..fcurves.edits import Edit, check_editable, refusal
 from ..rigs.driving import drive
@@ -29,12 +29,14 @@ from .keying import key_channels
 from .reading import Rig
 from .rest import decompose
 
-_CHECKED_FRAMES = 12
-_SETTLING = 6  # rounds
+_CHECKED_FRAMES = 12  # of a patch, on which a constrained bone must show its new keys
+_CORRECTION_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Written:
+    """What keying one patch came to."""
+
     changes: list[Change]
     miss: float = 0.0  # the furthest that a rig leaves a joint from its place, in the take's units
     anchor_miss: float = 0.0  # likewise, of the patch's anchors alone
@@ -88,16 +90,16 @@ def editing(rig: Rig, *, in_take: bool = False, revertible: bool = True) -> Iter
 
 
 def patch_refusal(rig: Rig, patch: Patch) -> str:
-    """Why a patch's curves may not be keyed; empty if they may."""
+    """Return why a patch's curves may not be keyed, or "" if they may."""
     skeleton, frame = rig.take.skeleton, float(rig.frames[patch.rows.start])
-    for bones, moving in ((patch.turned, False), (patch.moved, True)):
-        for name in skeleton.display_names(bones, frame):
-            bone = rig.rest.names.index(name)
-            paths = ["location"] * (moving or bool(skeleton.controls)) + [
-                channels.rotation_property(rig.bones[bone])
-            ] * (not moving)
-            curves = (rig.animation.curves.get((rig.path(bone, path), index)) for path in paths for index in range(4))
-            if cause := next(filter(None, (refusal(curve, name) for curve in filter(None, curves))), ""):
+    turned, moved = (skeleton.display_names(bones, frame) for bones in (patch.turned, patch.moved))
+    keyed = [(name, channels.rotation_property(rig.armature.pose.bones[name])) for name in turned]
+    # An IK control turns its limb by moving.
+    keyed += [(name, "location") for name in (turned + moved if skeleton.controls else moved)]
+    for name, channel in keyed:
+        for index in range(4):
+            curve = rig.animation.curves.get((f"{bone_path(name)}.{channel}", index))
+            if curve is not None and (cause := refusal(curve, name)):
                 return cause
     return ""
 
@@ -120,7 +122,7 @@ def write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
             fixed_orientation=facing,
             fixed_position=anchors,
         )
-        for _ in range(_SETTLING):
+        for _ in range(_CORRECTION_ROUNDS):
             edit.refresh()
             local = Rig(rig.armature, frames=rig.frames[patch.rows], shown=rig.shown).take.local
             PoseProblem(skeleton, plan, local, goal, 1.0).solve()
@@ -129,29 +131,31 @@ def write_patch(rig: Rig, edit: Edit, patch: Patch) -> Written:
 
 
 def _key(rig: Rig, edit: Edit, patch: Patch) -> list[Change]:
+    """Key a patch on a plain rig, and refuse if a constraint or a driver keeps the new keys from showing."""
     wanted = {bone: rig.to_channels(patch.local, patch.rows, bone) for bone in sorted({*patch.turned, *patch.moved})}
     driven = [bone for bone in wanted if rig.rest.names[bone] in rig.driven]
     # The user's layers add to the keys, so under them the keys are what is wanted less what they add.
     through, keys, changes = rig.shown and bool(rig.animation.stack.above), dict(wanted), []
     count = patch.rows.stop - patch.rows.start
     rows = np.arange(count) if through else np.unique(np.linspace(0, count - 1, _CHECKED_FRAMES).astype(int))
-    for _ in range(_SETTLING if through else 1):
+    for _ in range(_CORRECTION_ROUNDS if through else 1):
         for part, bones in enumerate((patch.turned, patch.moved)):
             changes += [o for bone in bones for o in key_channels(rig, edit, bone, patch.rows, keys[bone][part])]
         if not driven:
             return changes
         edit.refresh()
-        names, wrong = [rig.rest.names[bone] for bone in driven], []
+        names = [rig.rest.names[bone] for bone in driven]
+        errors = []  # for each of them, where 1 is the most that counts as showing
         seen = evaluate(rig.armature, rig.frames[patch.rows][rows], names, None if rig.shown else rig.animation)
         for column, bone in enumerate(driven):
             shown, own = decompose(seen.bases[:, column])[0], wanted[bone].at(rows)
             turn, move = quat.multiply(own.rotations, quat.inverse(shown.rotations)), own.positions - shown.positions
             turned, moved = norm(quat.log(turn)).max() / 5e-3, norm(move).max() / (2e-3 * rig.rest.lengths.max())
-            wrong.append(max(turned * (bone in patch.turned), moved * (bone in patch.moved)))
+            errors.append(max(turned if bone in patch.turned else 0, moved if bone in patch.moved else 0))
             if through:
                 keys[bone] = Pose(quat.multiply(turn, keys[bone].rotations), keys[bone].positions + move)
-        if not max(wrong) > (0.05 if through else 1):
+        if not max(errors) > (0.05 if through else 1):
             break
-    if max(wrong) > 1:
-        raise NeedsBaking(f"{(name := names[int(np.argmax(wrong))])!r} is posed by {rig.driven[name]}")
+    if max(errors) > 1:
+        raise NeedsBaking(f"{(name := names[int(np.argmax(errors))])!r} is posed by {rig.driven[name]}")
     return changes

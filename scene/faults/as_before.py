@@ -17,8 +17,8 @@ from ..rigs.reading import ControlRig
 from ..stored.rewinding import rewind_rows
 
 
-class _Seen(Exception):
-    """Ends an edit that was only made to be looked at, which takes it back."""
+class _Discard(Exception):
+    """Raised to roll back an edit that was only made so that the rig could be evaluated with it."""
 
 
 def as_before(present: Rig, row: Any, fault: Fault, guides: Guides) -> Take:
@@ -33,8 +33,8 @@ def as_before(present: Rig, row: Any, fault: Fault, guides: Guides) -> Take:
                 edit.restore(originals)
                 edit.refresh()
                 before = ControlRig(armature, None, as_it_is=True, frames=present.frames[span]).take.local
-                raise _Seen
-        except _Seen:
+                raise _Discard
+        except _Discard:
             pass
     else:
         # The keys alone do not show what constraints and a moving object add, so only their change is taken.

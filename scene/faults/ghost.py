@@ -64,6 +64,7 @@ def ghost_of_repair(take: Take, repair: Repair) -> Ghost:
     now = take.part(near)
     repaired = now.patched([repair.patch.shifted(-near.start)])
     ghost = _compared(repair.fault.bones, repaired, now)
+    assert ghost.path_after is not None
     return replace(ghost, path_before=ghost.path_after, path_after=ghost.path_before)
 
 

@@ -106,7 +106,7 @@ def key_repairs(rig: Rig, repairs: list[Repair], rows: Iterable[str] = ()) -> li
 def options_for(
     rig: Rig, solver: str, child: str, examples: Iterable[Any] | bool = (), holds: Sequence[Hold] = ()
 ) -> Options:
-    """With the kept poses and the edited contacts that are saved on the armature, if the add-on is enabled."""
+    """Return the options for a repair, with the kept poses and edited contacts that are saved on the armature."""
     armature, guides = rig.armature, Guides(holds=holds)
     if hasattr(armature, "bonesetter"):
         guides = Guides(kept_poses.listed(armature), holds, contact_list.listed(armature, only_edited=True))
@@ -131,7 +131,7 @@ def _example(rig: Rig, action: Any) -> Example:
 
 
 def rig_for(armature: Any, faults: Sequence[Fault], rate: float | None) -> Rig:
-    """A range that a person gives is keyed on every frame. A found one is keyed as densely as the capture is."""
+    """Return the rig, read around these faults. A manual range is sampled on every frame, and others as captured."""
     given = [fault for fault in faults if fault.kind == "manual"]
     span = (min(fault.first for fault in given), max(fault.last for fault in given)) if given else None
     near = (min(fault.first for fault in faults), max(fault.last for fault in faults)) if faults else None
@@ -139,7 +139,7 @@ def rig_for(armature: Any, faults: Sequence[Fault], rate: float | None) -> Rig:
 
 
 def cautions(armature: Any) -> list[str]:
-    """What a person should know about where new keys on this armature do and do not show."""
+    """Return warnings about where new keys on this armature do and do not show."""
     notes = []
     if others := Animation(armature).other_users():
         notes.append(f"The action also animates {', '.join(map(repr, others))}, which changed with it.")

@@ -29,7 +29,7 @@ def show(armature: Any, fault: Fault) -> None:
 
 
 def _keep_in_view(point: Any) -> None:
-    """The performer travels, so the 3D View that was clicked in moves over if the point is near its edge or beyond."""
+    """Centre the 3D View that was clicked in on a point, if that is near the view's edge or beyond."""
     view = getattr(bpy.context.space_data, "region_3d", None)
     if view is not None and view.view_perspective != "CAMERA" and math.isfinite(point.length):
         x, y, _, depth = view.perspective_matrix @ point.to_4d()

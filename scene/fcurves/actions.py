@@ -13,23 +13,28 @@ from . import channels, versions
 from .animation import Animation, bone_path, is_muted
 from .stack import BEFORE_OF, Stack, is_ours
 
-_FITTING = 0.8  # the share of an action's bones that an armature must have
+_LEAST_FIT = 0.8  # the share of an action's bones that an armature must have
 
 
 def actions_of(armature: Any) -> list[Any]:
-    """Its own actions, and those that fit its bones and that no other armature uses."""
-    others = {action for obj in bpy.data.objects if obj.type == "ARMATURE" and obj != armature for action in _used(obj)}
-    own, layers = _used(armature), {source.action for source in Stack.of(armature.animation_data).above}
+    """Return an armature's own actions, and those that fit its bones and that no other armature uses."""
+    others = {
+        action
+        for obj in bpy.data.objects
+        if obj.type == "ARMATURE" and obj != armature
+        for action in _assigned_actions(obj)
+    }
+    own, layers = _assigned_actions(armature), {source.action for source in Stack.of(armature.animation_data).above}
     return [
         a
         for a in bpy.data.actions
-        if (a in own or a not in others) and not is_ours(a) and BEFORE_OF not in a and a not in layers
-        if slot_for(armature, a)[0] >= _FITTING
+        if (a in own or a not in others) and not is_ours(a) and a.get(BEFORE_OF) is None and a not in layers
+        if slot_for(armature, a)[0] >= _LEAST_FIT
     ]
 
 
 def slot_for(armature: Any, action: Any) -> tuple[float, Any]:
-    """How well the best of an action's slots fits the armature, from 0 to 1, and that slot."""
+    """Return how well the best of an action's slots fits the armature, from 0 to 1, and that slot."""
     paths = {bone_path(bone.name) for bone in armature.pose.bones}
 
     def fit(slot: Any) -> float:
@@ -44,6 +49,7 @@ def slot_for(armature: Any, action: Any) -> tuple[float, Any]:
 
 @contextmanager
 def playing_alone(armature: Any, action: Any, slot: Any) -> Iterator[None]:
+    """For a while, play this action on the armature, with the NLA off."""
     data = armature.animation_data
     before, nla = (data.action, versions.slot_of(data)), data.use_nla
     try:
@@ -56,7 +62,7 @@ def playing_alone(armature: Any, action: Any, slot: Any) -> Iterator[None]:
 
 
 def unplayed(armature: Any) -> list[str]:
-    """A warning for each sort of keys that the present action holds for bones, and that Blender ignores."""
+    """Return a warning for each sort of keys that the present action holds for bones, and that Blender ignores."""
     bones = {bone_path(bone.name): bone for bone in armature.pose.bones}
     causes: dict[str, dict[str, None]] = {}
     for (path, _), curve in Animation(armature).curves.items():
@@ -82,7 +88,7 @@ def unplayed(armature: Any) -> list[str]:
     ]
 
 
-def _used(armature: Any) -> set[Any]:
+def _assigned_actions(armature: Any) -> set[Any]:
     if (data := armature.animation_data) is None:
         return set()
     return {data.action, *(strip.action for track in data.nla_tracks for strip in track.strips)} - {None}

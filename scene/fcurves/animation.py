@@ -52,7 +52,7 @@ def bone_path(name: str) -> str:
 
 
 def live_constraints(bone: Any) -> list[Any]:
-    """Without those of Edit with IK, which are no part of the rig."""
+    """Return a pose bone's constraints that are not muted, without those that Edit with IK has added."""
     return [each for each in bone.constraints if not each.mute and not each.name.startswith(OWN_CONSTRAINT)]
 
 
@@ -92,16 +92,17 @@ class Animation:
         return _by_channel([] if self.action is None else versions.curves_of(self.action, self.slot)) | self.on_layer
 
     def points_of(self, path: str, index: int) -> Array:
-        """A curve's times and values (keys, 2), read once. An `Edit` of this animation keeps them up to date."""
+        """Return a curve's times and values (keys, 2), read once. An `Edit` of this animation keeps them true."""
         if (path, index) not in self.points:
             self.points[path, index] = read_points(self.curves[path, index])
         return self.points[path, index]
 
     def collection(self) -> Any:
-        """The curves that edits go to."""
+        """Return the collection of curves that edits go to."""
         return [] if self.action is None else versions.curves_of(*self.edited())
 
     def edited(self) -> tuple[Any, Any]:
+        """Return the action and the slot that edits go to: the layer's, if there is one."""
         layer = self.stack.layer
         return (self.action, self.slot) if layer is None else (layer.action, versions.slot_of(layer))
 
@@ -112,7 +113,7 @@ class Animation:
         return (frames - self.shift) / self.scale
 
     def playing(self, path: str, index: int) -> Any:
-        """The curve that drives a channel, or None."""
+        """Return the curve that drives a channel, or None."""
         curve = self.curves.get((path, index))
         return None if curve is None or is_muted(curve) or curve.is_empty else curve
 
@@ -120,7 +121,7 @@ class Animation:
         return [curve for key, curve in self.curves.items() if key[0].startswith("pose.bones[") and self.playing(*key)]
 
     def other_users(self) -> list[str]:
-        """The other objects that the same keys animate."""
+        """Return the names of the other objects that the same keys animate."""
         return [
             other.name
             for other in bpy.data.objects
@@ -140,7 +141,7 @@ def is_muted(curve: Any) -> bool:
 
 
 def driven_bones(animation: Animation, shown: bool = False) -> dict[str, str]:
-    """The bones that plain keys do not fully pose, each with what else does. If `shown`, the user's layers count."""
+    """Return the bones that more than keys pose, each with what does. If `shown`, the user's layers count."""
     armature = animation.owner
     if animation.layered or (shown and animation.stack.above):
         return {bone.name: "the NLA" for bone in armature.pose.bones}
@@ -158,7 +159,7 @@ def driven_bones(animation: Animation, shown: bool = False) -> dict[str, str]:
 
 
 def is_moving(obj: Any) -> bool:
-    """Whether an object's place in the world may change from frame to frame."""
+    """Return whether an object's place in the world may change from frame to frame."""
     data = obj.animation_data
     sources = [source for source in (data, *live_strips(data)) if source is not None and source.action is not None]
     curves = (curve for source in sources for curve in versions.curves_of(source.action, versions.slot_of(source)))

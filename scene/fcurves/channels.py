@@ -18,7 +18,7 @@ def rotation_property(bone: Any) -> str:
 
 
 def to_quaternions(mode: str, channels: Array) -> Array:
-    """Channels (frames, 3 or 4) to quaternions. A quaternion of zeros is no rotation at all, so it reads as missing."""
+    """Return channels (frames, 3 or 4) as quaternions. Four zeros are no rotation at all, so they become NaN."""
     if mode == "QUATERNION":
         return scaled(channels, 1 / np.where((size := norm(channels)) > 1e-9, size, np.nan))
     if mode == "AXIS_ANGLE":
@@ -28,7 +28,7 @@ def to_quaternions(mode: str, channels: Array) -> Array:
 
 
 def from_quaternions(mode: str, rotations: Array, before: Array | None, after: Array | None) -> Array:
-    """Channels (frames, 3 or 4) that carry on from the channel values `before` and into `after`, where known."""
+    """Return quaternions as channels (frames, 3 or 4) that join the values `before` and `after`, where known."""
     if mode not in ("QUATERNION", "AXIS_ANGLE"):
         axes = _axes(mode)
         angles = eulers.to_curves(rotations, axes, *(None if edge is None else edge[axes] for edge in (before, after)))
@@ -40,15 +40,15 @@ def from_quaternions(mode: str, rotations: Array, before: Array | None, after: A
     return _axis_angles(rotations, np.array([0.0, 0.0, 1.0, 0.0]) if before is None else before, after)
 
 
-def is_respelled(mode: str, first: Array, second: Array) -> bool:
-    """Whether blending between two keys' channels would stray far from both of their rotations."""
+def spins_between(mode: str, first: Array, second: Array) -> bool:
+    """Return whether interpolating two keys' channels would stray far from both of their rotations."""
     blends = to_quaternions(mode, first + np.linspace(0, 1, 6)[:, None] * (second - first))
     opposed = mode == "QUATERNION" and dot(first, second) < 0
     return bool(opposed or quat.angle(blends[1:], blends[:-1]).sum() > quat.angle(blends[0], blends[-1]) + 0.3)
 
 
 def _axes(mode: str) -> list[int]:
-    """Blender names the innermost axis first."""
+    """Return an Euler order's axes, outermost first. Blender names the innermost first."""
     return ["XYZ".index(letter) for letter in reversed(mode)]
 
 

@@ -34,7 +34,7 @@ _FIELDS = {  # each property of a key, with its type and its offset in bytes
 }
 _FORMATS, _OFFSETS = zip(*_FIELDS.values())
 _BEZ_TRIPLE = np.dtype({"names": list(_FIELDS), "formats": _FORMATS, "offsets": _OFFSETS, "itemsize": 72})
-_MEMORY = ctypes.c_char * 2**40  # one type for any length, as ctypes never frees a type
+_MEMORY: Any = ctypes.c_char * 2**40  # one type for any length, as ctypes never frees a type
 SELECTED = 1  # the bit of a `select_` field that the property shows
 _layout = SimpleNamespace(is_confirmed=False)
 

@@ -18,7 +18,7 @@ _PUSHED = "bonesetter_pushed_down"  # on the layer's action: the take was the ac
 
 
 def add_layer(owner: Any) -> None:
-    """An active action plays above every strip, so the take is first pushed down into one."""
+    """Add the layer above the take. An active action plays above every strip, so it is first pushed down."""
     data, stack = owner.animation_data, Stack.of(owner.animation_data)
     if data.use_tweak_mode or not data.use_nla or any(track.is_solo for track in data.nla_tracks):
         raise BonesetterError("A layer would not play: leave NLA tweak mode and solo, and switch the NLA on.")
@@ -47,6 +47,7 @@ def add_layer(owner: Any) -> None:
 
 
 def remove_layer(owner: Any) -> None:
+    """Remove the layer and, if adding it pushed the take down, make that the active action again."""
     data, stack = owner.animation_data, Stack.of(owner.animation_data)
     take, action, pushed = stack.take, stack.take.action, stack.layer.action.get(_PUSHED)
     for strip in filter(None, (_rest_strip(data, action), stack.layer)):
@@ -60,7 +61,7 @@ def remove_layer(owner: Any) -> None:
 
 
 def copy_onto(layer: Any, curve: Any, group: str) -> Any:
-    """The layer's own copy of one of the take's curves."""
+    """Copy one of the take's curves onto the layer, and return the copy."""
     copy = versions.new_curve(layer.action, versions.slot_of(layer), curve.data_path, curve.array_index, group)
     keys = read_keys(curve)
     if len(curve.sampled_points):
@@ -75,14 +76,14 @@ def copy_onto(layer: Any, curve: Any, group: str) -> Any:
 
 
 def rest_curve(layer: Any, path: str, index: int) -> Any:
-    """What holds a channel that the take does not animate; None if nothing does."""
+    """Return the curve beneath the layer that holds a channel which the take does not animate, or None."""
     strip = _rest_strip(layer.id_data.animation_data, layer.action[LAYER_OF])
     curves = [] if strip is None else versions.curves_of(strip.action, versions.slot_of(strip))
     return curves.find(path, index=index) if len(curves) else None
 
 
 def hold_beneath(layer: Any, path: str, index: int, group: str, value: float) -> None:
-    """A channel that only the layer animates would keep its last value when that is muted, and fade to zero."""
+    """Hold a channel that only the layer animates at a value beneath it, for when the layer is muted or faded."""
     strip = _rest_strip(layer.id_data.animation_data, layer.action[LAYER_OF])
     if strip is not None and rest_curve(layer, path, index) is None:
         curve = versions.new_curve(strip.action, versions.slot_of(strip), path, index, group)

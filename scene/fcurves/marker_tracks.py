@@ -23,7 +23,7 @@ def marker_names(objects: list[Any]) -> list[str]:
 
 
 def marker_tracks(objects: list[Any]) -> tuple[list[str], Array, int]:
-    """Names, world positions (frames, markers, 3), and the first frame. A frame that lacks its key is a gap."""
+    """Return names, world positions (frames, markers, 3) and the first frame. A frame that lacks its key is NaN."""
     markers: list[tuple[Any, Any]] = []
     times: list[Array | None] = []
     for obj in objects:

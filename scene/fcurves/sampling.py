@@ -25,7 +25,7 @@ def key_times(curve: Any) -> Array:
 
 
 def grid(curves: list[Any], bones: int, coarse: bool) -> Array:
-    """The times at which the capture was sampled, or whole frames. Without `coarse`, never over a frame apart."""
+    """Return the times on which the capture is keyed, or else whole frames. Only `coarse` allows wider steps."""
     ranges = np.array([curve.range() for curve in curves])
     first, last = ranges[:, 0].min(), ranges[:, 1].max()
     times = key_times(max(curves, key=lambda curve: len(curve.keyframe_points) + len(curve.sampled_points)))
@@ -42,9 +42,9 @@ def grid(curves: list[Any], bones: int, coarse: bool) -> Array:
 
 
 def sample(curve: Any, points: Array, times: Array) -> tuple[Array, Array | None]:
-    """The curve's values, or one value for all times, with NaN for nonsense.
+    """Return the curve's values, or one value for all times, with NaN for nonsense. `points` (keys, 2) are its keys.
 
-    Also where a curve that is keyed on every sample has lost its keys, if anywhere.
+    Also returns where a curve that is keyed on every sample has lost its keys, if anywhere.
     """
     if not len(points) or len(curve.modifiers):
         values, keyed = np.zeros(len(times)), np.zeros(len(times), bool)
@@ -92,7 +92,7 @@ def _is_flat(curve: Any, points: Array) -> bool:
 
 
 def _lost_keys(keyed: Array, values: Array) -> Array:
-    """An exporter that thins out keys leaves many holes, mostly where nothing moves. A loss leaves a few."""
+    """Return which samples have lost their keys. A loss leaves a few holes, where a key reducer leaves many."""
     holes, lost = runs(~keyed), np.zeros(len(keyed), bool)
     if keyed.mean() > 0.5 and len(holes) <= 2 + keyed.sum() / 100:
         speed = np.nanmedian(np.abs(np.diff(values[keyed]))) if np.isfinite(values[keyed]).sum() > 2 else 0

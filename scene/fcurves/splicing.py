@@ -14,17 +14,17 @@ Steps = tuple[float, float]  # the distance to the next sample before and after;
 
 
 def splice(buffer: KeyBuffer, keys: Array, times: Array, values: Array, steps: Steps, rest: float, cut: bool) -> Array:
-    """The keys with new values at `times`, and the same motion as before from one step outside them.
+    """Return the keys with new values at `times`, and the same motion as before from one step outside them.
 
-    `rest` is the property's value when the curve has no keys. With `cut`, the last new key holds until the next
-    key, which spells a like rotation with other numbers, so that nothing spins between them.
+    `rest` is the property's value when the curve has no keys. With `cut`, the last new key is constant: the
+    next key gives a like rotation by very different numbers, and the bone would spin between the two.
     """
     keys = _without_nonsense(keys, times)
     if not len(keys):
         keys = make_keys(times[:1], np.array([rest]))
     for step, inner in ((-steps[0], times[0]), (steps[1], times[-1])):
         if step:
-            keys = _guarded(buffer, keys, inner + step, inner)
+            keys = _with_key_at(buffer, keys, inner + step, inner)
     start, stop = window(keys["co"][:, 0], times[0], times[-1])
     before, inside, after = keys[:start], keys[start:stop], keys[stop:]
     if len(inside) == len(times) and np.abs(inside["co"][:, 0] - times).max() < FRAME_TOLERANCE:
@@ -47,7 +47,7 @@ def splice(buffer: KeyBuffer, keys: Array, times: Array, values: Array, steps: S
 
 
 def _without_nonsense(keys: Array, times: Array) -> Array:
-    """A copy without the NaN and huge keys among `times`, and with the handles that they spread to made good."""
+    """Return a copy without the NaN and huge keys among `times`, and with the handles that they spoiled remade."""
     if all(np.abs(keys[name][:, axis]).max(initial=0) < HUGE for name in FIELDS[:3] for axis in (0, 1)):
         return chained(keys)
     frames, sound = keys["co"][:, 0], np.abs(keys["co"][:, 1]) < HUGE
@@ -59,8 +59,8 @@ def _without_nonsense(keys: Array, times: Array) -> Array:
     return keys
 
 
-def _guarded(buffer: KeyBuffer, keys: Array, edge: float, inner: float) -> Array:
-    """The same curve, with a key at `edge` unless one already lies from there up to `inner`, or none is needed."""
+def _with_key_at(buffer: KeyBuffer, keys: Array, edge: float, inner: float) -> Array:
+    """Return the same curve with a key at `edge`, unless one already lies from there up to `inner`."""
     times = keys["co"][:, 0]
     outward = np.sign(edge - inner)
     start, stop = window(times, *sorted((edge, inner + 2 * outward * FRAME_TOLERANCE)))
@@ -68,7 +68,7 @@ def _guarded(buffer: KeyBuffer, keys: Array, edge: float, inner: float) -> Array
         return keys
     index = int(np.searchsorted(times, edge))
     if index in (0, len(keys)):
-        return np.insert(keys, index, make_keys(np.array([edge]), np.array([_extended(buffer, keys, index, edge)])))
+        return np.insert(keys, index, make_keys(np.array([edge]), np.array([_extrapolated(buffer, keys, index, edge)])))
     left, right = keys[index - 1 : index], keys[index : index + 1]
     style = int(left["interpolation"][0])
     if style == BEZIER:
@@ -85,14 +85,14 @@ def _guarded(buffer: KeyBuffer, keys: Array, edge: float, inner: float) -> Array
     return np.insert(keys, index, make_keys(traced, np.array([buffer.evaluate(time) for time in traced])))
 
 
-def _extended(buffer: KeyBuffer, keys: Array, index: int, time: float) -> float:
+def _extrapolated(buffer: KeyBuffer, keys: Array, index: int, time: float) -> float:
     return float(
         buffer.evaluate(time) if buffer.curve.extrapolation == "LINEAR" else keys["co"][min(index, len(keys) - 1), 1]
     )
 
 
 def _split_bezier(left: Array, right: Array, time: float) -> Array:
-    """A key on the segment at `time`. The neighbours' facing handles are shortened in place, which keeps its shape."""
+    """Return a key on the segment at `time`, and shorten the two neighbours' handles in place to keep its shape."""
     a, b, c, d = (p[0].astype(float) for p in (left["co"], left["handle_right"], right["handle_left"], right["co"]))
     # Blender shortens a handle that reaches past the other key.
     b, c = (

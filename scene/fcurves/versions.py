@@ -15,12 +15,12 @@ POSE_BONES_SELECT = bpy.app.version >= (5, 0)
 
 
 def slot_of(user: Any) -> Any:
-    """The action slot of animation data or of an NLA strip; None before there were slots."""
+    """Return the action slot of animation data or of an NLA strip; None before there were slots."""
     return user.action_slot if SLOTS else None
 
 
 def curves_of(action: Any, slot: Any) -> Any:
-    """The F-curves that an action holds for one slot. An empty list if it holds none."""
+    """Return the F-curves that an action holds for one slot, or an empty list."""
     if not SLOTS:
         return action.fcurves
     for layer in action.layers:
@@ -31,7 +31,7 @@ def curves_of(action: Any, slot: Any) -> Any:
 
 
 def all_curves(action: Any) -> list[Any]:
-    """The F-curves of every slot."""
+    """Return the F-curves of every slot."""
     return [curve for slot in (action.slots if SLOTS else [None]) for curve in curves_of(action, slot)]
 
 
@@ -67,7 +67,7 @@ def selected_names(armature: Any) -> list[str]:
 
 
 def is_selected(pose_bone: Any) -> bool:
-    """A bone keeps its flag when it is hidden, but is not selected then."""
+    """Return whether a bone is selected. A hidden one is not, though it keeps its flag."""
     return bool((pose_bone if POSE_BONES_SELECT else pose_bone.bone).select) and is_visible(pose_bone)
 
 
@@ -82,7 +82,7 @@ def set_selected(pose_bone: Any, state: bool) -> None:
 
 
 def property_callback(function: Any) -> Any:
-    """A stand-in for a module-level function, which holds on to nothing.
+    """Return a callback for a property that calls a module-level function, but keeps no reference to it.
 
     The bpy 4.2 module never lets go of a property's callback. If that leads back to `bpy` through its globals, Blender
     is not shut down with Python, and crashes at exit.

@@ -71,7 +71,7 @@ def leave_before(armature: Any) -> str:
 
 def _may_have_copy(armature: Any) -> bool:
     """A quick test, as every reading of a rig comes here."""
-    return journal.is_kept(armature) and any(BEFORE_OF in action for action in bpy.data.actions)
+    return journal.is_kept(armature) and any(action.get(BEFORE_OF) for action in bpy.data.actions)
 
 
 def _animation_of_copy(animation: Animation, copy: Any) -> Animation:

@@ -16,7 +16,7 @@ def rows(armature: Any) -> dict[int, Any]:
 
 
 def listed(armature: Any, only_edited: bool = False) -> list[Contact]:
-    """A row that was only found says nothing new about a gap: a frozen foot looks as if it were down."""
+    """Return the listed contacts. Repairs trust `only_edited` ones, as a frozen foot is found to be down too."""
     return [Contact(row.bone, row.first, row.last) for row in rows(armature).values() if row.edited or not only_edited]
 
 

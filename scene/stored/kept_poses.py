@@ -79,7 +79,7 @@ def listed(armature: Any) -> list[KeptPose]:
 
 
 def _standing(armature: Any, names: list[str]) -> dict[tuple[str, str], list[float]]:
-    """The channels as they are now, by bone and property. Reading the rig may evaluate the keys over them."""
+    """Return the bones' channels as they stand, by bone and property, before reading the rig overwrites them."""
     bones = [armature.pose.bones[name] for name in names if name in armature.pose.bones]
     return {
         (b.name, name): list(getattr(b, name)) for b in bones for name in (channels.rotation_property(b), "location")
@@ -87,6 +87,7 @@ def _standing(armature: Any, names: list[str]) -> dict[tuple[str, str], list[flo
 
 
 def _key(rig: Rig, standing: dict[tuple[str, str], list[float]], frame: float) -> None:
+    """Key those of the standing channels that differ from their curves."""
     times, step = rig.animation.to_action(np.array([frame])), rig.step / rig.animation.scale
     with editing(rig, revertible=False) as edit:
         for (bone, name), values in standing.items():
