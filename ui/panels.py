@@ -57,7 +57,7 @@ class BONESETTER_PT_faults(InTab, bpy.types.Panel):
     def draw_take(self, context: Any, armature: Any) -> None:
         layout: Any = self.layout
         record = armature.bonesetter
-        if not (record.ik.bone or is_control_rig(armature)) and (driven := driven_bones(Animation(armature))):
+        if (driven := driven_bones(Animation(armature))) and not (record.ik.bone or is_control_rig(armature)):
             name, cause = next(iter(driven.items()))
             others = f" and {len(driven) - 1} more bones" if len(driven) > 1 else ""
             paragraph(context, layout, f"Repairs may not show on {name}{others}, because of {cause}.", "INFO")

@@ -120,8 +120,8 @@ def record(edit: Edit) -> None:
     role = WHOLE_CURVES if edit.replaces_curves else SPLICE
     on_layer = animation.stack.layer is not None
     for row, changes in edit.changes.items():
-        if not row and not _has_room(animation, changes):
-            add_step(animation, [], role, on_layer=on_layer).entry.skipped = True
+        if _is_of_tool(row) and not _has_room(animation, changes):
+            add_step(animation, [], role, row, on_layer).entry.skipped = True
             continue
         by_channel: dict[Channel, list[Change]] = {}
         for change in changes:
@@ -196,8 +196,13 @@ def adopt(animation: Animation, paths: list[str], time: float) -> None:
             waiting -= {change.channel for change in adopted}
 
 
+def _is_of_tool(row: str) -> bool:
+    """Return whether a step's `row` is empty or a tool's own mark, such as "clean up: ground", and not a `uid`."""
+    return not row.isalnum()
+
+
 def _has_room(animation: Animation, changes: list[Change]) -> bool:
-    held = sum(step.entry.keys_held for step in steps(animation) if not step.row)
+    held = sum(step.entry.keys_held for step in steps(animation) if _is_of_tool(step.row))
     return held + sum(len(change.replaced) for change in changes) <= MOST_KEYS
 
 

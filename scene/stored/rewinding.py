@@ -165,6 +165,8 @@ def rewind_rows(animation: Animation, rows: set[str]) -> tuple[Rewind, list[Step
     """
     steps = journal.steps(animation)
     own = [step for step in steps if step.row in rows]
+    if any(step.entry.skipped for step in own):
+        raise BonesetterError("This change was too large to keep for Revert.")
     rewind = Rewind(animation, journal.joined_spans(span for step in own for span in step.spans.items()))
     others = [step for step in steps if own and step.index > own[0].index and step.row not in rows]
     crossed: dict[int, Step] = {}
