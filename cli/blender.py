@@ -1,4 +1,4 @@
-"""What it takes to call Blender from a command."""
+"""Checking that Blender is there, and keeping it quiet while a command uses it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def require_blender(path: Path) -> None:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """Blender's importers chatter on both streams, from C and from Python. Their errors still come as exceptions."""
+    """Discard all that is printed in the block, from C or from Python. Blender's errors still come as exceptions."""
 
     def flush() -> None:
         sys.stdout.flush()

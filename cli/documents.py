@@ -37,6 +37,7 @@ _NOT_VRMA = "It has no VRM humanoid, so it cannot become a .vrma: write a .glb."
 
 
 def needs_blender(source: Path, target: Path | None) -> bool:
+    """Return whether reading the source, or converting it to the target's format, goes through Blender."""
     start, end = _format(source), _format(target or source)
     return ".blend" in (start, end) or (start != end and end in (".fbx", ".glb"))
 
@@ -44,6 +45,7 @@ def needs_blender(source: Path, target: Path | None) -> bool:
 def open_document(
     source: Path, target: Path | None, options: Namespace
 ) -> BvhDocument | NodeDocument | SmplDocument | BlenderDocument:
+    """Return the document for a file's format. Each has `warnings`, yields its `takes`, and can `save` them."""
     check_reducible(target, options)
     if needs_blender(source, target):
         require_blender(source)
@@ -57,7 +59,8 @@ def open_document(
     except OldFbxError:
         require_blender(source)
         document = BlenderDocument(source, options)
-        document.warnings += ["It is older than FBX 7, so it is rebuilt from what Blender imports."] * bool(target)
+        if target is not None:
+            document.warnings.append("It is older than FBX 7, so it is rebuilt from what Blender imports.")
         return document
 
 
@@ -98,7 +101,7 @@ class BvhDocument:
 
 
 class NodeDocument:
-    """FBX and glTF."""
+    """An FBX or a glTF file. Its `cast` is each character in each clip."""
 
     def __init__(self, source: Path, options: Namespace) -> None:
         self.format, self.options = _format(source), options
@@ -108,7 +111,7 @@ class NodeDocument:
         self.may_be_vrma = source.suffix.lower() == ".vrma" or (isinstance(self.file, Gltf) and self.file.is_vrma)
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
-        """Every character in every clip, unless some are named or only one can be meant."""
+        """Yield every character in every clip, unless some are named or only one can be meant."""
         if target is not None and target.suffix.lower() == ".vrma" and not self.may_be_vrma:
             raise BonesetterError(_NOT_VRMA)
         if not self.cast:
@@ -123,7 +126,8 @@ class NodeDocument:
             own = choosing.meant(faults, each.is_of, each.is_in)
             # A copy holds the samples, so that they are freed before the next take's are read.
             current = Performance(self.file, each.character, each.clip)
-            take, names = _at_rate(current.read(), self.options), (each.character.name, each.clip.name)
+            take = _at_rate(current.read(), self.options)
+            names = each.character.name, each.clip.name
             how = Options(refusal=current.refusal)
             apply, store = partial(self._apply, current), partial(self._replace, each)
             yield OpenTake(take, how, apply, own, *names, len(self.cast) > 1, replace=store)
@@ -157,6 +161,8 @@ class NodeDocument:
 
 
 class BlenderDocument:
+    """A .blend, or any file as Blender imports it. Opening one replaces all that Blender has loaded."""
+
     def __init__(self, source: Path, options: Namespace) -> None:
         require_blender(source)
         self.options, self.longest = options, 0
@@ -164,19 +170,19 @@ class BlenderDocument:
         if _format(source) == ".glb":
             rate = max((each.clock.rate for each in performances(Gltf.read(source))), default=None)
         with silenced():
-            from ..scene.files import loading as files
+            from ..scene.files import loading
 
-            self.warnings = files.open_file(source, rate)
+            self.warnings = loading.open_file(source, rate)
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
-        """Every action of every armature, unless some are named or only one can be meant."""
+        """Yield every action of every armature, unless some are named or only one can be meant."""
         from ..scene.armature import baking
         from ..scene.faults import repairing
         from ..scene.fcurves import actions
-        from ..scene.files import loading as files
+        from ..scene.files import loading
 
         options, single = self.options, choosing.is_single(faults, target)
-        chosen = files.choose_takes(options.armature, options.action, single)
+        chosen = loading.choose_takes(options.armature, options.action, single)
         labels = [(armature.name, action.name if action else "") for armature, action in chosen]
         if single and not options.action and (others := len(actions.actions_of(chosen[0][0])) - 1) > 0:
             self.warnings.append(choosing.only_one(labels[0][1], others))
@@ -186,12 +192,13 @@ class BlenderDocument:
         for (self.armature, action), names, test in zip(chosen, labels, tests):
             own = choosing.meant(faults, *test)
             with silenced():
-                put_back = files.choose_action(self.armature, action)
+                put_back = loading.choose_action(self.armature, action)
                 if getattr(options, "bake", False):
                     baking.bake(self.armature)
                 rig = repairing.rig_for(self.armature, own or [], options.rate)
             self.longest = max(self.longest, len(rig.take))
-            self.warnings += [f"{names[1]}: " * (len(chosen) > 1) + text for text in actions.unplayed(self.armature)]
+            prefix = f"{names[1]}: " if len(chosen) > 1 else ""
+            self.warnings += [prefix + text for text in actions.unplayed(self.armature)]
             how = repairing.options_for(rig, "AUTO", "AUTO")
             yield OpenTake(
                 rig.take, how, partial(self._write, rig), own, *names, len(chosen) > 1, replace=self._replace
@@ -234,6 +241,7 @@ class BlenderDocument:
 
 
 def _format(path: Path) -> str:
+    """Return a file's ending, with .glb for every kind of glTF."""
     return ".glb" if path.suffix.lower() in GLTF else path.suffix.lower()
 
 

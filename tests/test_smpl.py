@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import zipfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from node_files import gltf_poses
 from smpl.make_fixtures import numbers
 from takes import matrices, walk, world
 
-from bonesetter import BonesetterError
+from bonesetter import BonesetterError, scene
 from bonesetter.formats.bvh import Bvh
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.smpl.body_model import BodyModel
 from bonesetter.formats.smpl.file import SmplFile
 from bonesetter.formats.smpl.skeletons import BODY, HUMAN_36M, SMPL, SMPL_X, adult
@@ -188,6 +190,14 @@ def test_joint_positions_get_the_twists_that_made_them(names):
     assert np.degrees(quat.angle(take.world().rotations, quat.from_matrix(turns))[:, limbs]).max() < 12
 
 
+def test_a_foot_with_no_toe_point_lies_flat_under_a_steep_shin():
+    np.save("a.npy", truth(HUMAN_36M)[1])
+    take = SmplFile.read(Path("a.npy")).tracks[0].take
+    shin, foot = matrices(take.world().rotations[:, [5, 6]])[..., 1, 1].T
+    assert shin[shin > 0.85].min() < 0.95
+    assert np.allclose(foot[shin > 0.85], 1)
+
+
 def test_other_points_are_no_skeleton():
     np.save("a.npy", truth(HUMAN_36M)[1][:, ::-1])
     with pytest.raises(BonesetterError, match="are not Human3"):
@@ -283,3 +293,19 @@ def test_the_shared_files(run, shared):
         take = Bvh.read(Path("a.bvh")).take()
         assert (len(take), len(take.skeleton)) == size
         assert np.median(np.diff(heads(take, ["left_ankle", "head"])[..., 1])) > 1.1
+
+
+def test_a_take_of_another_length_and_rate_drops_what_no_longer_matches():
+    file = SmplFile.read(Path(amass()))
+    shorter = replace(file.tracks[0].take.part(slice(10, 50, 2)), rate=15)
+    assert "marker_data" in file.write(Path("b.npz"), {file.tracks[0]: shorter})[0]
+    again = SmplFile.read(Path("b.npz"))
+    assert (again.tracks[0].take.rate, file.arrays.keys() - again.arrays.keys()) == (15, {"marker_data"})
+    assert np.allclose(heads(again.tracks[0].take), heads(shorter))
+
+
+def test_the_import_scales_a_bvh_to_metres(blender):
+    from_take(walk().part(slice(5)).transformed(quat.IDENTITY, 100)).write(Path("a.bvh"))
+    [armature], [warning] = scene.import_take("a.bvh")
+    assert "centimetres" in warning
+    assert armature.pose.bones["Hips"].head.z == pytest.approx(walk().local.positions[0, 0, 1], abs=1e-4)

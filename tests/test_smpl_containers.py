@@ -49,6 +49,7 @@ def test_what_joblib_writes(ending):
 def test_every_protocol(protocol):
     tree = {"big": POSES.astype(">f8"), "f": np.asfortranarray(TRANS), "text": np.array(["é", "骨"]), "raw": b"\xff"}
     tree |= {"rate": np.float32(30), "rows": TRANS.tolist(), "empty": np.zeros((0, 3)), "flag": np.array([True])}
+    tree["transposed"] = POSES.reshape(4, 24, 3).transpose(1, 0, 2)
     arrays = read_arrays(pickle.dumps(OrderedDict(tree, inner={np.int64(7): (1, 2)}, others={3}), protocol))
     assert all(np.array_equal(arrays[key], value) for key, value in tree.items())
     assert arrays["inner/7"].tolist() == [1, 2]

@@ -13,7 +13,7 @@ from .binary import BinaryFbx
 from .curves import Keys
 from .element import Element
 
-Links = dict[int, list[tuple[int, str]]]  # the other object, and the property that they meet at
+Links = dict[int, list[tuple[int, str]]]  # by object: each other object, and the property that they meet at
 _LABELS = {"Vector3D": "Vector"}  # which Blender's importer expects beside a property's type
 
 

@@ -24,7 +24,7 @@ class Accessors:
         self._aliased = _overlapping(self.json)
 
     def read(self, index: int) -> Array:
-        """(count, width), in double precision."""
+        """Return an accessor's values (count, width), in double precision."""
         accessor = item(self.json, "accessors", index)
         dtype, shape = np.dtype(_TYPES[accessor["componentType"]]), (accessor["count"], _WIDTHS[accessor["type"]])
         if shape[0] > 3 * MAX_FRAMES:
@@ -42,7 +42,7 @@ class Accessors:
     def write(self, index: int | None, values: Array, buffer: int) -> int:
         """Give one user of an accessor other values, in place if they fit and nothing else reads them.
 
-        Returns the accessor that now holds them. What does not fit goes at the end of the `buffer`.
+        Return the accessor that now holds them. What does not fit goes at the end of the `buffer`.
         """
         old = {} if index is None else self.json["accessors"][index]
         dtype = np.dtype(_TYPES[old["componentType"]] if old.get("normalized") else "<f4")
@@ -91,7 +91,7 @@ class Accessors:
 
 
 def _overlapping(document: Json) -> set[int]:
-    """The accessors whose bytes another may read too, as after an optimiser has merged equal data."""
+    """Return the accessors whose bytes another may read too, as after an optimiser has merged equal data."""
     spans = []
     for index, accessor in enumerate(document.get("accessors", [])):
         if "bufferView" in accessor:

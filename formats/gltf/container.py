@@ -27,13 +27,14 @@ Spared = Mapping[object, bool]  # side files that must stay, by identity, and wh
 
 
 def item(document: Json, table: str, index: int) -> Any:
+    """Return an entry of one of a glTF's lists. Unlike Python, this refuses a negative index."""
     if index < 0:
         raise IndexError(index)
     return document[table][index]
 
 
 def sidecars(path: Path) -> list[Path]:
-    """The files that a glTF refers to. None if it cannot be read, which reading it for repair will say."""
+    """Return the files that a glTF refers to, or none if it is unreadable. Opening it reports that."""
     with suppress(BonesetterError, OSError), well_formed("glTF"):
         check_readable(path, MAX_FILE_BYTES)
         with path.open("rb") as stream:
@@ -58,9 +59,11 @@ class Container:
         self.changed: set[int] = set()  # buffers
 
     def linked(self) -> list[Json]:
+        """Return the buffers and images that have a URI."""
         return [entry for table in ("buffers", "images") for entry in self.json.get(table, []) if "uri" in entry]
 
     def file_of(self, entry: Json) -> Path | None:
+        """Return the file that a buffer or an image is in, or None if it is embedded or on the web."""
         uri = entry.get("uri")
         return None if uri is None or _SCHEME.match(uri) else self.path.parent / _unescaped(uri)
 
@@ -89,11 +92,14 @@ class Container:
         return len(self.json["bufferViews"]) - 1
 
     def write(self, path: Path, spared: Spared, pack: bool = False) -> None:
-        """A side file replaces only one of the same output. With `pack`, a GLB takes its images in."""
+        """Write the file and its side files, which replace only those of an earlier output at this path.
+
+        With `pack`, a GLB has its images inside it.
+        """
         binary = path.suffix.lower() != ".gltf"
         if binary and (pack or not self.is_binary):
             self._pack_images()
-        document, beside, inner = deepcopy(self.json), _Beside(path, spared), None
+        document, beside, inner = deepcopy(self.json), _SideFiles(path, spared), None
         for index, entry in enumerate(document.get("buffers", [])):
             held = "uri" not in entry and index == 0 and self.is_binary
             if index == 0 and binary and (held or not self.is_binary):
@@ -107,10 +113,10 @@ class Container:
                 mirrored = file and path.name == self.path.name and _is_inside(name) and not spared.get(identity(file))
                 beside.add(entry, self.buffer(index), name if mirrored else f"{path.stem}.bin")
             elif file := self.file_of(entry):
-                beside.bring(entry, file)
+                beside.copy(entry, file)
         for entry in document.get("images", []):
             if (file := self.file_of(entry)) and file.is_file():
-                beside.bring(entry, file)
+                beside.copy(entry, file)
 
         text = self._text
         if document != self._parsed():
@@ -137,7 +143,9 @@ class Container:
 
     def _glb(self, text: bytes, inner: bytearray | None) -> bytes:
         chunks: list[tuple[bytes, Any]] = [(_JSON, text.removeprefix(b"\xef\xbb\xbf"))]
-        chunks += [(_BIN, inner)] * (inner is not None) + [chunk for chunk in self._chunks[1:] if chunk[0] != _BIN]
+        if inner is not None:
+            chunks.append((_BIN, inner))
+        chunks += [chunk for chunk in self._chunks[1:] if chunk[0] != _BIN]
         parts = []
         for kind, body in chunks:
             padding = (b" " if kind == _JSON else b"\0") * (-len(body) % 4)
@@ -145,7 +153,7 @@ class Container:
         return b"".join([struct.pack("<4sII", _MAGIC, 2, 12 + sum(map(len, parts))), *parts])
 
 
-class _Beside:
+class _SideFiles:
     """The files to write beside an output, by their names from its folder."""
 
     def __init__(self, output: Path, spared: Spared) -> None:
@@ -153,7 +161,7 @@ class _Beside:
         self.replaceable = {key for key in map(identity, sidecars(output)) if key not in spared}
 
     def add(self, entry: Json, content: Any, name: str) -> None:
-        """Under this name if it is free, and otherwise with a number."""
+        """Add a side file and point the entry at it. It gets this name if that is free, or else a number too."""
         for number in count(1):
             chosen = name if number == 1 else Path(name).with_stem(f"{Path(name).stem}-{number}").as_posix()
             file = self.folder / chosen
@@ -168,7 +176,7 @@ class _Beside:
         if _unescaped(entry.get("uri", "")) != chosen:
             entry["uri"] = _escaped(chosen)
 
-    def bring(self, entry: Json, file: Path) -> None:
+    def copy(self, entry: Json, file: Path) -> None:
         """Copy a file along. One that lies outside the input's folder is pointed at where it is."""
         name = _unescaped(entry["uri"])
         if identity(file) and identity(self.folder / name) == identity(file):

@@ -175,6 +175,8 @@ def _read_nodes(document: Json) -> list[Node]:
 
 
 def _transform(entry: Json) -> dict[str, Array]:
+    """Return a node's translation, rotation (w first) and scale, whether it states these or a matrix."""
+
     def numbers(values: list[float], size: int) -> Array:
         return np.nan_to_num(without_nonsense(np.array(values, float).reshape(size)))
 

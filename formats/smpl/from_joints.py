@@ -18,13 +18,15 @@ from .skeletons import adult, t_pose
 # The way that the next bone folds, in the T-pose.
 _FOLDS = {"hip": np.array([0.0, 0, -1]), "shoulder": np.array([0.0, 0, 1])}
 _STRAIGHT = 0.15  # the sine of a bend that may be only noise or overextension
+_FLAT_FOOT = (0.2, 0.85)  # cosines between a shin and up, over which its foot goes from following it to lying flat
 _TWIST_MEMORY = 0.25  # seconds each way
 
 
-def pose_from_joints(names: tuple[str, ...], points: Array, rate: float) -> tuple[Skeleton, Pose]:
+def pose_from_joints(names: tuple[str, ...], points: Array, rate: float, up: Array) -> tuple[Skeleton, Pose]:
     """Return a skeleton with the points' own bone lengths, and its local poses (frames, joints).
 
-    `points` is (frames, joints, 3), in metres. A bone's rotation is NaN where a point that it needs is.
+    `points` is (frames, joints, 3), in metres, and `up` is a unit vector. A bone's rotation is NaN where a point
+    that it needs is.
     """
     parents, template = adult(names)
     children = [np.flatnonzero(parents == joint) for joint in range(len(names))]
@@ -42,7 +44,8 @@ def pose_from_joints(names: tuple[str, ...], points: Array, rate: float) -> tupl
         start = world[:, parents[joint]]
         if joint in spine:
             start = quat.slerp(world[:, pelvis], world[:, chest], (spine.index(joint) + 1) / (len(spine) + 1))
-        world[:, joint] = start
+        is_toeless_foot = names[joint].endswith("ankle") and not len(children[joint])
+        world[:, joint] = _levelled(start, up) if is_toeless_foot else start
         for child in children[joint]:
             world[:, joint] = _aimed(start, offsets[child], bones[:, child])
             if (fold := _FOLDS.get(names[joint].rpartition("_")[2])) is not None:
@@ -86,6 +89,13 @@ def _aimed(start: Array, offset: Array, bone: Array) -> Array:
     """Return the rotations (frames, 4) nearest to `start` that point a rest offset (3,) along a bone (frames, 3)."""
     aimed = quat.multiply(quat.between(quat.rotate(start, offset), bone), start)
     return np.where(np.isfinite(bone).all(1, keepdims=True), aimed, np.nan)
+
+
+def _levelled(shins: Array, up: Array) -> Array:
+    """Return rotations (frames, 4) for a foot with no toe point: flat while its shin is near upright."""
+    shin_up = quat.rotate(shins, np.array([0.0, 1, 0]))
+    share = np.interp(np.nan_to_num(shin_up @ up), _FLAT_FOOT, (0, 1))
+    return quat.multiply(quat.slerp(quat.identity(len(shins)), quat.between(shin_up, up), share), shins)
 
 
 def _bend(bones: Array, middle: int, children: list[Array], is_leg: bool) -> Array:

@@ -92,7 +92,9 @@ def construct(function: Name, arguments: list[Any], budget: Budget) -> Any:
             return Unfinished("dtype", code)
         case "scalar", np.dtype() as dtype, data:
             return data if dtype.hasobject or not dtype.itemsize else array_from(data, dtype, [], False, budget)
-        case "_frombuffer", data, np.dtype() as dtype, list(shape), "C" | "F" as order:
+        case "_frombuffer", data, np.dtype() as dtype, list(shape), "K", list(axes):
+            return array_from(data, dtype, shape, False, budget).transpose(_whole_numbers(axes))
+        case "_frombuffer", data, np.dtype() as dtype, list(shape), "C" | "F" as order, *_:
             return array_from(data, dtype, shape, order == "F", budget)
         case "_rebuild_tensor_v2", np.ndarray() as storage, int(offset), list(shape), list(strides), *_:
             return _tensor(storage, offset, shape, strides, budget)

@@ -10,6 +10,7 @@ import numpy as np
 from ...analysis.units import guess_unit
 from ...errors import BonesetterError
 from ...motion import Take
+from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, unit
 from ...motion.input_limits import check_size
 from .containers import Arrays
@@ -53,7 +54,8 @@ class PositionTrack:
         self.upright = upright_turn(trunks, usual, is_generated, told, self.warnings)
 
         def as_take(metres: float) -> Take:
-            return Take(*pose_from_joints(names, points * metres, rate), 1.0 + np.arange(len(points)), rate)
+            up = quat.unrotate(self.upright, np.array([0.0, 1, 0]))
+            return Take(*pose_from_joints(names, points * metres, rate, up), 1.0 + np.arange(len(points)), rate)
 
         self._metres = told.metres or 1.0
         self._as_stored = as_take(self._metres)

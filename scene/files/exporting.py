@@ -1,4 +1,4 @@
-"""All that Blender has loaded, through its own exporters. What is loaded is not fit for use afterwards."""
+"""Export of all that Blender has loaded, by its own exporters. This alters the scene, so do not use it afterwards."""
 
 from __future__ import annotations
 
@@ -35,12 +35,12 @@ def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
     """Export into a scratch folder, and return the file and any warnings."""
     enable(FBX_ADDON)
     scene, actions = bpy.context.scene, list(bpy.data.actions)
-    playing = {user.animation_data.action for user in _users() if user.animation_data}
+    playing = {user.animation_data.action for user in _animatable() if user.animation_data}
     several_takes, step = any(action not in playing for action in actions), min(key_step(), 1.0)
     # The importer puts an object's name before each take's, and the exporter would add it again.
     takes = [action.name.removesuffix("|BaseLayer").rpartition("|")[2] for action in actions]
     # Strips say whose each action is. Without them, the exporter plays every action on every armature that it fits.
-    stashed = {strip.action for track in _tracks(_users()) if track.mute for strip in track.strips}
+    stashed = {strip.action for track in _tracks(_animatable()) if track.mute for strip in track.strips}
     by_strip = several_takes and stashed == set(actions)
     if by_strip:
         for track in _tracks(bpy.data.objects):
@@ -71,8 +71,9 @@ def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
         armature.pose_position = "REST"
     bpy.context.view_layer.update()
     file.rest_as(export("rest.fbx", bake_anim=False, object_types={"ARMATURE", "EMPTY"}))
-    one_face = several_takes and contents()["shape-key animation"] > 0
-    return file, ["Blender's FBX exporter gives every take the shape-key animation of the active one."] * one_face
+    if several_takes and contents()["shape-key animation"]:
+        return file, ["Blender's FBX exporter gives every take the shape-key animation of the active one."]
+    return file, []
 
 
 def to_gltf(folder: Path, takes: list[str]) -> Gltf:
@@ -86,7 +87,7 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     # The exporter puts frame 0 at time 0. A take starts on frame 1, so a loop would last a frame too long.
     start = min((action.curve_frame_range[0] for action in bpy.data.actions), default=0.0)
     lead = min(start, 1.0) * stretch / render.fps
-    if bpy.data.actions and all(track.mute for track in _tracks(_users())):
+    if bpy.data.actions and all(track.mute for track in _tracks(_animatable())):
         step = step if step < 0.9995 else 1.0
         first = start / step
         shift, stretch = math.ceil(first - FRAME_TOLERANCE) - first, stretch * step
@@ -94,7 +95,7 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     for action in bpy.data.actions:  # or the frame after a last key that falls between two is left out
         first, last = action.frame_range[0], action.frame_range[1]
         action.use_frame_range, action.frame_range = True, (math.floor(first), math.ceil(last))
-    if _stash(takes) and versions.SLOTS:
+    if _stash_on_tracks(takes) and versions.SLOTS:
         options["export_merge_animation"] = "NLA_TRACK"
     path = folder / "result.glb"
     call("export it", bpy.ops.export_scene.gltf, filepath=str(path), export_all_influences=True, **options)
@@ -104,7 +105,7 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     return file
 
 
-def _users() -> list[Any]:
+def _animatable() -> list[Any]:
     return [*bpy.data.objects, *bpy.data.shape_keys, *bpy.data.cameras, *bpy.data.materials]
 
 
@@ -112,13 +113,13 @@ def _tracks(users: Iterable[Any]) -> list[Any]:
     return [track for user in users if user.animation_data for track in user.animation_data.nla_tracks]
 
 
-def _stash(takes: list[str]) -> bool:
+def _stash_on_tracks(takes: list[str]) -> bool:
     """Put each imported action on a track named after its take, by which the exporter joins them again.
 
     Return whether there was any.
     """
     stashed = False
-    for user in _users():
+    for user in _animatable():
         for take in takes if user.animation_data else ():
             for action in bpy.data.actions:
                 if f"{action.name}|".startswith(f"{user.name}|{take}|"):

@@ -27,7 +27,7 @@ FBX_ADDON, GLTF_ADDON = "io_scene_fbx", "io_scene_gltf2"
 
 
 def clear() -> None:
-    """The user's startup file has its own units and rate, which importers and exporters would follow."""
+    """Load an empty factory scene. Importers and exporters would follow the units and rate of the user's own."""
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
 
 
@@ -58,7 +58,7 @@ def open_file(path: Path, rate: float | None = None) -> list[str]:
 
 
 def _import_fbx(path: Path) -> None:
-    """Blender's older importer reads only binary files of version 7."""
+    """Import with Blender's older importer where it can, which is for binary files of version 7, or else the newer."""
     with path.open("rb") as file:
         head = file.read(27)
     if head.startswith(MAGIC) and int.from_bytes(head[23:], "little") >= 7100:
@@ -75,13 +75,13 @@ def _import_fbx(path: Path) -> None:
 
 
 def enable(addon: str) -> None:
-    """For this run alone, if the user has switched it off."""
+    """Enable one of Blender's add-ons, without changing the user's preferences."""
     if not getattr(sys.modules.get(addon), "__addon_enabled__", False):
         addon_utils.enable(addon, default_set=False)
 
 
 def disconnect_bones() -> None:
-    """The FBX importer connects a bone whose head is at its parent's tail, which throws away its location keys."""
+    """Disconnect all bones. The FBX importer connects some, and a connected bone ignores its location keys."""
     view_layer = bpy.context.view_layer
     for armature in [obj for obj in view_layer.objects if obj.type == "ARMATURE" and obj.visible_get()]:
         view_layer.objects.active = armature
@@ -92,13 +92,14 @@ def disconnect_bones() -> None:
 
 
 def key_step() -> float:
-    """The frames from one captured sample to the next, in all that is loaded."""
+    """Return the frames from one captured sample to the next, in all that is loaded."""
     curves = [curve for action in bpy.data.actions for curve in versions.all_curves(action) if not curve.is_empty]
     times = sampling.grid(curves, 1, coarse=True) if curves else np.empty(0)
     return float(times[1] - times[0]) if len(times) > 1 else 1.0
 
 
 def retime(scale: float, shift: float) -> None:
+    """Move every key of every action to its frame times `scale`, plus `shift`."""
     for action in bpy.data.actions:
         for curve in versions.all_curves(action):
             for name in ("co", "handle_left", "handle_right"):
@@ -110,6 +111,7 @@ def retime(scale: float, shift: float) -> None:
 
 
 def choose_armature(name: str | None) -> Any:
+    """Return the armature that is named, or else the only animated one."""
     armatures = {obj.name: obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene}
     if name is None and len(armatures) > 1:
         animations = {key: Animation(obj) for key, obj in armatures.items()}
@@ -118,9 +120,9 @@ def choose_armature(name: str | None) -> Any:
 
 
 def choose_takes(armature: str | None, action: str | None, single: bool) -> list[tuple[Any, Any]]:
-    """Each armature with each of its actions, active first, or with None for what constraints or the NLA show.
+    """Return (armature, action) for each take, the active action first. It is None if constraints or strips play.
 
-    With `single`, only one may be meant.
+    With `single`, it is an error if more than one could be meant.
     """
     armatures = [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene]
     if single or armature is not None or len(armatures) < 2:
@@ -165,7 +167,8 @@ def choose_action(armature: Any, action: Any) -> Callable[[], None]:
 
 
 def save_blend(path: Path) -> None:
-    """Blender writes beside the file and renames by itself, and needs the true folder to aim relative paths."""
+    """Save all that is loaded, with no backup file."""
+    # No draft: Blender itself writes beside the file and renames, and needs the true folder for relative paths.
     check_links(path)
     paths = bpy.context.preferences.filepaths
     backups, paths.save_version = paths.save_version, 0
@@ -176,10 +179,11 @@ def save_blend(path: Path) -> None:
         paths.save_version = backups
 
 
-def call(deed: str, operator: Any, **options: Any) -> None:
+def call(purpose: str, operator: Any, **options: Any) -> None:
+    """Run an operator. If it fails, raise "Blender cannot <purpose>", with its reason."""
     try:
         operator(**options)
     except RuntimeError as error:  # how every operator fails; the text may hold a whole traceback
         lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
         cause = lines[-1].removeprefix("Error: ").rstrip(".") if lines else "no reason given"
-        raise BonesetterError(f"Blender cannot {deed} ({cause}).") from error
+        raise BonesetterError(f"Blender cannot {purpose} ({cause}).") from error
