@@ -98,7 +98,7 @@ class SmplDocument:
             yield OpenTake(track.take, Options(), apply, own, name, one_of_many=len(tracks) > 1, replace=store)
 
     def _replace(self, track: Track, take: Take) -> None:
-        """A resampled take's frames lie between the old ones, so they are numbered afresh."""
+        """Keep a new take, with whole frame numbers, since a resampled one's lie between the old ones."""
         self._results[track] = replace(take, frames=round(take.frames[0]) + np.arange(len(take), dtype=float))
 
     def _apply(self, track: Track, patches: Iterable[Patch]) -> None:

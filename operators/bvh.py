@@ -35,13 +35,16 @@ class BONESETTER_OT_import_take(Verb, bpy.types.Operator, ImportHelper):
         description="The unit of the file's lengths",
         items=[
             ("AUTO", "Automatic", "Guess it from the size of the body"),
-            *((unit, name, "") for unit, name in _UNITS.items()),
+            *((unit, name, f"The file's lengths are in {name.lower()}") for unit, name in _UNITS.items()),
         ],
     )
     up: EnumProperty(
         name="Up",
         description="The axis that points up in the file",
-        items=[("AUTO", "Automatic", "The usual one for this kind of file"), *((axis, axis, "") for axis in AXES)],
+        items=[
+            ("AUTO", "Automatic", "The usual one for this kind of file"),
+            *((axis, axis, f"{axis} points up in the file") for axis in AXES),
+        ],
     )
     # Not a FILE_PATH, whose button cannot open a second file browser from inside this one.
     body_model: StringProperty(
