@@ -7,13 +7,14 @@ import numpy as np
 from ..motion.arrays import Array, norm
 from ..motion.limbs import Limb
 from ..motion.series import ranked
-from ..motion.take import forward
+from ..motion.take import Take, forward
 from .take_analysis import TakeAnalysis
 from .upright import rest_up
 
 Y_UP, Z_UP = np.eye(3)[1:]
 _AXES = np.vstack([np.eye(3), -np.eye(3)])
 _SAMPLES = 200
+_FIRST_PART = 1500  # frames
 _LOW = 0.2  # body sizes above the lowest point, within which a hand or a foot may bear the body
 _TALL = 0.25  # body sizes: the least height of a standing body's centre of mass
 _UPRIGHT = np.cos(np.radians(40))  # of the line from the supports to the centre of mass
@@ -53,6 +54,12 @@ def proper_up(analysis: TakeAnalysis, found: Array) -> Array:
     if analysis.take.up is None and found @ (Y_UP + Z_UP) > 0.9 and touches_zero(analysis, found):
         return found
     return _expected_up(analysis)
+
+
+def is_z_up(take: Take) -> bool:
+    """Return whether a take from a file that states no up axis was made with Z up, going by its first part."""
+    analysis = TakeAnalysis(take.part(slice(0, _FIRST_PART)))
+    return bool(proper_up(analysis, way_up(analysis)) @ Z_UP > 0.9)
 
 
 def touches_zero(analysis: TakeAnalysis, axis: Array) -> bool:

@@ -11,6 +11,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import Y_UP_TO_Z_UP
 from .documents import BlenderDocument, NodeDocument
+from .smpl_files import SmplDocument
 from .tools import UP_AXES
 
 
@@ -28,11 +29,16 @@ def up_axes(document: Any, target: Path | None, options: Namespace) -> tuple[UpA
         into_take = Y_UP_TO_Z_UP
     elif isinstance(document, NodeDocument):
         into_take = quat.inverse(document.file.upright[0])
+    elif isinstance(document, SmplDocument):
+        into_take = quat.IDENTITY
     stated = None if into_take is None else quat.rotate(into_take, Y_UP).round(9)
-    if target is None or getattr(options, "up", None) is None:
+    if target is None:
         return UpAxes(stated, None), []
-    asked, suffix = UP_AXES[options.up], target.suffix.lower()
-    if suffix == ".bvh":
+    suffix = target.suffix.lower()
+    if options.up is None:  # a BVH is converted to the other formats as Y up
+        return UpAxes(Y_UP if stated is None and suffix != ".bvh" else stated, None), []
+    asked = UP_AXES[options.up]
+    if suffix in (".bvh", ".npz"):
         return UpAxes(stated, asked if into_take is None else quat.rotate(into_take, asked).round(9)), []
     own = Z_UP if suffix == ".blend" else Y_UP
     if suffix == ".fbx" and getattr(document, "format", "") == ".fbx":

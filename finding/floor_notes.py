@@ -12,7 +12,7 @@ from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.travel import has_fixed_hips, lost_path, stays_in_place, treadmill_offset
 from ..analysis.upright import sole
 from ..common.wording import share_of_body
-from ..motion.arrays import Array, norm, reject, unit
+from ..motion.arrays import Array, dot, norm, reject, unit
 from ..motion.series import moving_mean, ranked, runs
 from .note import Note
 
@@ -25,34 +25,28 @@ _SEEN_IN_CONTACTS = 0.05  # the least `Floor.tilt_gain` of a tilt that is plain
 _SWAY = 0.05  # that fixed hips must have lost
 _SUNK = 0.035
 _OFTEN = 0.03  # of the frames
-_SAMPLE = 10.0  # seconds
-_UNEVEN, _LEANING = 0.035, np.radians(8)  # with less of both in a sample, its floor is not worth a fit
+SAMPLE = 10.0  # seconds
+_UNEVEN, _LEANING = 0.03, np.radians(7)  # with less of both in a sample, its floor is not worth a fit
 
 
-def sample_of_floor(analysis: TakeAnalysis) -> tuple[TakeAnalysis, bool]:
-    """Return the few seconds in which the floor looks least level, and whether it looks uneven or tilted at all."""
-    rate, up = analysis.take.rate, analysis.ground.up
-    step = max(round(rate / 10), 1)
-    points = analysis.body.points(analysis.world.at(slice(None, None, step))) / analysis.size
+def least_level(analysis: TakeAnalysis) -> tuple[slice, bool]:
+    """Return the `SAMPLE` seconds in which the floor looks least level, and whether it looks uneven or tilted there."""
+    up, step = analysis.ground.up, max(round(analysis.take.rate / 6), 1)
+    world, rate = analysis.world.at(slice(None, None, step)), analysis.take.rate / step
+    points = analysis.body.points(world) / analysis.size
     lowest = (points @ up).min(1)
-    # The least of the next half second passes over the flights of a run.
-    levels = np.lib.stride_tricks.sliding_window_view(np.pad(lowest, (0, 4), "edge"), 5).min(1)
-    feet = analysis.world.positions[::step, [leg.end for leg in analysis.ground.legs]].mean(1) / analysis.size
-    leans = norm(reject(unit(moving_mean(analysis.body.centre(points) - feet, 15)), up))
-    badness = np.maximum(np.abs(levels - ranked(levels, 0.5)) / _UNEVEN, leans / _LEANING)
-    length = min(round(_SAMPLE * rate / step), len(badness))
-    start = int(np.convolve(badness, np.ones(length), "valid").argmax())
-    uneven = bool(ranked(badness[start : start + length], 0.85) > 1)
-    if length == len(badness):
-        return analysis, uneven
-    sample = TakeAnalysis(analysis.take.part(slice(start * step, (start + length) * step)))
-    sample.rate, sample.limbs, sample.ground, sample.body = (
-        analysis.rate,
-        analysis.limbs,
-        analysis.ground,
-        analysis.body,
+    levels = np.minimum(lowest, np.r_[lowest[1:], np.inf])  # which passes over the flights of a run
+    # The body leans as far as its centre of mass is beyond all of its feet.
+    levers = (
+        analysis.body.centre(points)[:, None]
+        - world.positions[:, [leg.end for leg in analysis.ground.legs]] / analysis.size
     )
-    return sample, uneven
+    levers = moving_mean(levers, round(0.7 * rate))
+    leans = dot(unit(levers), unit(reject(levers.mean(1), up))[:, None]).min(1)
+    badness = np.maximum(np.abs(levels - ranked(levels, 0.5)) / _UNEVEN, leans / _LEANING)
+    length = min(round(SAMPLE * rate), len(badness))
+    start = int(np.convolve(badness, np.ones(length), "valid").argmax())
+    return slice(start * step, (start + length) * step), bool(ranked(badness[start : start + length], 0.7) > 1)
 
 
 def travel_notes(analysis: TakeAnalysis) -> list[Note]:

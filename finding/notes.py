@@ -11,43 +11,50 @@ import numpy as np
 
 from ..analysis import sections
 from ..analysis.heading import hip_drift
-from ..analysis.jitter import JITTERY, jitter_of, stride_at
+from ..analysis.jitter import trembling_bones
 from ..analysis.offsets import find_offsets
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.way_up import proper_up, way_up
+from ..common.wording import listing
 from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.arrays import norm
 from ..motion.series import ranked
-from .floor_notes import floor_notes, foot_notes, sample_of_floor, travel_notes
+from .floor_notes import SAMPLE, floor_notes, foot_notes, least_level, travel_notes
 from .note import Note
 
 _SHORTEST = 1.0  # seconds
-_SHORTEST_JITTER = 3.0  # seconds: a shorter take can be all fast motion, which looks like slight jitter
-_STRONG_JITTER = 5 * JITTERY
+_RATE, _SKIMMING_RATE = 30.0, 6.0  # frames a second
 _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
 def take_notes(take: Take) -> list[Note]:
-    """Return the notes on a take, quickly: a long one is judged by its first section, and its floor by a sample."""
-    if (analysis := overview(take.part(sections.cores(take)[0]))) is None:
+    """Return the notes on a take, quickly. A long one is skimmed, and only a sample of it is looked at closely."""
+    take = take.part(sections.cores(take)[0])
+    is_long = len(take) > 1.5 * SAMPLE * take.rate
+    if (whole := overview(take, _SKIMMING_RATE if is_long else _RATE)) is None:
         return []
+    rows, uneven = least_level(whole) if whole.ground.legs else (slice(0, round(SAMPLE * whole.take.rate)), False)
+    sample = whole
+    if is_long:
+        first, last = whole.take.frames[rows][[0, -1]]
+        sample = overview(take.part(take.rows(first, last))) or whole
+        sample.limbs, sample.ground, sample.body = whole.limbs, whole.ground, whole.body
     # A take on its back, or a foot that is turned, would make the floor look wrong too.
-    notes = upright_notes(analysis) or offset_notes(analysis)
-    if notes or not analysis.ground.legs:
-        return notes + jitter_notes(analysis)
-    notes = jitter_notes(analysis) + heading_notes(analysis)
-    sample, uneven = sample_of_floor(analysis)
+    notes = upright_notes(whole) or offset_notes(whole)
+    if notes or not whole.ground.legs:
+        return notes + jitter_notes(sample)
+    notes = jitter_notes(sample) + heading_notes(whole)
     if travel := travel_notes(sample):
         return notes + travel + floor_notes(sample, fit=False)
     return notes + (floor_notes(sample, fit=uneven) or foot_notes(sample))
 
 
-def overview(take: Take) -> TakeAnalysis | None:
-    """Return the take at about 30 frames a second, which is enough for every check, or None if it is too short."""
-    if len(take) < max(_SHORTEST * take.rate, 8):
+def overview(take: Take, rate: float = _RATE) -> TakeAnalysis | None:
+    """Return the take with frames left out until it has about this rate, or None if it is too short for notes."""
+    stride = max(int(take.rate / rate + 0.25), 1)
+    if len(take) < max(_SHORTEST * take.rate, 8 * stride):
         return None
-    stride = stride_at(take.rate)
     return TakeAnalysis(replace(take.part(slice(None, None, stride)), rate=take.rate / stride))
 
 
@@ -77,11 +84,14 @@ def heading_notes(analysis: TakeAnalysis) -> list[Note]:
 
 
 def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
-    if jitter_of(analysis) <= JITTERY or _is_stepped(analysis):
+    if not (bones := trembling_bones(analysis)) or _is_stepped(analysis):
         return []
-    if len(analysis) < _SHORTEST_JITTER * analysis.take.rate and jitter_of(analysis) < _STRONG_JITTER:
-        return []
-    return [Note("jitter", "The whole take trembles, as capture from video or depth does.", "stabilize", plain=True)]
+    if set(bones) >= set(np.flatnonzero(analysis.anatomy.turns)):
+        text = "The whole take trembles, as capture from video or depth does."
+    else:
+        names = analysis.skeleton.display_names(bones, analysis.take.frames[0])
+        text = f"{listing(names, 3)} {'trembles' if len(names) == 1 else 'tremble'} all through the take."
+    return [Note("jitter", text, "stabilize", plain=True)]
 
 
 def _is_stepped(analysis: TakeAnalysis) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ..analysis.contacts import Contact, find_contacts
+from ..analysis.jitter import trembling_bones
 from ..analysis.take_analysis import TakeAnalysis
 from ..errors import BonesetterError
 from ..motion import Take
@@ -29,7 +30,11 @@ def _on_whole_take(function: Callable[..., list[Patch]]) -> Callable[..., list[P
 
 
 def _stabilize(take: Take, rows: slice, strength: float) -> Iterator[Patch]:
-    return in_sections(take, rows, partial(stabilize, strength=strength))
+    def steadied(section: TakeAnalysis, rows: slice) -> list[Patch]:
+        """Where only some bones tremble, such as the fingers, the others are left alone."""
+        return stabilize(section, rows, strength, trembling_bones(section) or None)
+
+    return in_sections(take, rows, steadied)
 
 
 def _smooth(take: Take, rows: slice, bones: list[int], cutoff: float | None) -> Iterator[Patch]:

@@ -115,3 +115,24 @@ def test_clean_up_changes_no_key_of_a_good_take(blender):
     before = keys(armature)
     assert scene.clean_up(armature) == scene.CleanedUp()
     assert keys(armature) == before
+
+
+def test_a_z_up_bvh_is_imported_upright_or_else_noted(blender, tmp_path):
+    from_take(good().transformed(Y_UP_TO_Z_UP, 1.0)).write(tmp_path / "z.bvh")
+    (armature,), warnings = scene.import_take(tmp_path / "z.bvh")
+    assert "along Z" in warnings[0]
+    assert scene.clean_up(armature).done == {}
+    (armature,), _ = scene.import_take(tmp_path / "z.bvh", up="+Y")
+    scene.review.search(armature)
+    assert notes(armature) == ["stand_upright"]
+
+
+def test_auto_calms_one_trembling_bone_and_no_other(repaired):
+    take = good()
+    (hand,) = take.skeleton.indices("Hand.L")
+    noise = quat.exp(np.random.default_rng(0).normal(0, 0.06, (len(take), 3)))
+    take.local.rotations[:, hand] = quat.multiply(take.local.rotations[:, hand], noise)
+    result, entry = repaired(take, "--auto", "--skip", "repair-faults")
+    assert [step["reason"].split()[:2] for step in entry["steps"]] == [["Hand.L", "trembles"]]
+    assert entry["notes"] == []
+    assert np.flatnonzero(quat.angle(result.local.rotations, take.local.rotations).max(0) > 1e-5).tolist() == [hand]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.units import METRES_PER_UNIT, guess_unit
+from ...analysis.way_up import is_z_up
 from ...errors import BonesetterError, check_choice
 from ...formats.bvh import Bvh
 from ...formats.files import check_suffix
@@ -68,7 +69,10 @@ def _read_bvh(path: Path, told: Told) -> tuple[dict[str, Take], list[str]]:
         metres = guess.metres
         if metres != 1:
             warnings.append(guess.sentence)
-    take = replace(take, rate=told.rate or take.rate).transformed(turn_to_y_up(told.up or "+Y"), metres)
+    up = told.up or ("+Z" if is_z_up(take) else "+Y")
+    if up == "+Z" and told.up is None:
+        warnings.append("The body stands along Z, so that is taken to be up.")
+    take = replace(take, rate=told.rate or take.rate).transformed(turn_to_y_up(up), metres)
     return {path.stem: take}, warnings
 
 
