@@ -11,7 +11,7 @@ import numpy as np
 
 from ..analysis import sections
 from ..analysis.heading import hip_drift
-from ..analysis.jitter import trembling_bones
+from ..analysis.jitter import jitter_of, trembling_bones
 from ..analysis.offsets import find_offsets
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.way_up import proper_up, way_up
@@ -25,6 +25,7 @@ from .note import Note
 
 _SHORTEST = 1.0  # seconds
 _RATE, _SKIMMING_RATE = 30.0, 6.0  # frames a second
+_ROUGHEST, _VISIBLE_JITTER = 0.9, 0.003  # a share of the frames, and the body sizes that their jitter stays under
 _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
@@ -87,11 +88,16 @@ def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
     if not (bones := trembling_bones(analysis)) or _is_stepped(analysis):
         return []
     if set(bones) >= set(np.flatnonzero(analysis.anatomy.turns)):
-        text = "The whole take trembles, as capture from video or depth does."
-    else:
-        names = analysis.skeleton.display_names(bones, analysis.take.frames[0])
-        text = f"{listing(names, 3)} {'trembles' if len(names) == 1 else 'tremble'} all through the take."
-    return [Note("jitter", text, "stabilize", plain=True)]
+        # Studio capture has noise too, but too little to see even in its roughest frames.
+        if jitter_of(analysis, _ROUGHEST) < _VISIBLE_JITTER:
+            return []
+        return [
+            Note("jitter", "The whole take trembles, as capture from video or depth does.", "stabilize", plain=True)
+        ]
+    names = analysis.skeleton.display_names(bones, analysis.take.frames[0])
+    text = f"{listing(names, 3)} {'trembles' if len(names) == 1 else 'tremble'} all through the take."
+    in_feet = analysis.skeleton.lineage[[leg.end for leg in analysis.ground.legs]].any(0)
+    return [Note("jitter", text, "stabilize", plain=not in_feet[bones].all())]  # toes tremble in good capture too
 
 
 def _is_stepped(analysis: TakeAnalysis) -> bool:
