@@ -15,14 +15,14 @@ from ..motion.limbs import Limb
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    hub: int
+    hub: int  # the bone that carries the body, such as the hips
     bones: Array  # (points,): the bone that carries each
     offsets: Array  # (points, 3), in that bone's own space
     masses: Array  # (points,), adding up to 1
 
     @classmethod
     def of(cls, skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb]) -> Body:
-        """Every joint of the largest body, and its limbs' tips. Other tips are often an importer's invention."""
+        """Return every joint of the largest body, and its limbs' tips. Other tips are often an importer's invention."""
         hub = int(anatomy.hubs[np.argmax(anatomy.reach[anatomy.hubs])])
         lengths, below = norm(anatomy.usual.positions), skeleton.lineage[hub]
         joints = np.union1d(np.flatnonzero(below & (lengths > 1e-3 * anatomy.size)), [hub])
@@ -35,10 +35,11 @@ class Body:
         return cls(hub, np.r_[joints, tips].astype(int), offsets, np.r_[masses / masses.sum(), np.zeros(len(tips))])
 
     def points(self, world: Pose) -> Array:
-        """(frames, points, 3), from world poses (frames, bones)."""
+        """Return the points (frames, points, 3) in the world, from world poses (frames, bones)."""
         points, tips = world.positions[:, self.bones], np.flatnonzero(self.offsets.any(1))
         points[:, tips] += quat.rotate(world.rotations[:, self.bones[tips]], self.offsets[tips])
         return points
 
     def centre(self, points: Array) -> Array:
+        """Return the centre of mass (frames, 3) of the points (frames, points, 3)."""
         return self.masses @ points

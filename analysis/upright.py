@@ -1,4 +1,4 @@
-"""Which way is up and which limbs are legs, from the motion alone."""
+"""Which way the feet push and which limbs are legs, from the motion alone. See `way_up` for a take that lies."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Ground:
 
     @classmethod
     def of(cls, skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], world: Pose) -> Ground:
-        """`world` is (frames, bones) and finite."""
+        """Return the way up and the legs, from world poses (frames, bones) that are finite."""
         if not limbs or len(world.positions) < 2:
             return cls(np.eye(3)[2], [])
         rows = np.arange(0, len(world.positions) - 1, max(len(world.positions) // 512, 1))
@@ -40,7 +40,7 @@ class Ground:
 
 
 def sole(skeleton: Skeleton, limb: Limb, world: Pose) -> Array:
-    """(frames, 2, 3): the two points that a foot rolls over, the ankle and the ball."""
+    """Return the two points (frames, 2, 3) that a foot rolls over: the ankle and the ball."""
     ankle = world.positions[:, limb.end]
     return np.stack([ankle, ankle + quat.rotate(world.rotations[:, limb.end], skeleton.tips[limb.end])], 1)
 
@@ -51,10 +51,10 @@ def rest_up(rest: Pose, legs: list[Limb]) -> Array:
     return np.round(unit(mean)) if np.abs(mean).max() > 0.85 else np.zeros(3)
 
 
-def _likeliest_up(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], sample: Pose, borne: Array) -> Array:
-    """`borne` is the way that the still limbs push, shorter if they disagree. It misleads if the body lies down.
+def _likeliest_up(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], sample: Pose, push: Array) -> Array:
+    """Return the way up (3,). `push` is the mean direction in which the still limbs push, shorter if they disagree.
 
-    So the rest pose has a vote too, and so has an axis along which the body always just touches zero.
+    That misleads if the body lies down, so the rest pose has a vote too, as has an axis along which it touches zero.
     """
     rest = forward(skeleton.parents, skeleton.rest.at(None)).positions[0]
     spans = np.array([rest[limb.upper] - rest[limb.end] for limb in limbs])
@@ -62,5 +62,5 @@ def _likeliest_up(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], sampl
     axes = np.vstack([np.eye(3), -np.eye(3)])
     joints = sample.positions[:, skeleton.lineage[anatomy.hubs[limbs[0].end]]]
     touching = (np.abs((joints @ axes.T).min(1)) < _LOW * anatomy.size).mean(0) > 0.8
-    votes = np.r_[axes @ (borne + 0.5 * standing) + 0.7 * touching + _ON_AN_AXIS, norm(borne + 0.5 * standing)]
-    return np.vstack([axes, unit(borne + 0.5 * standing)])[votes.argmax()]
+    votes = np.r_[axes @ (push + 0.5 * standing) + 0.7 * touching + _ON_AN_AXIS, norm(push + 0.5 * standing)]
+    return np.vstack([axes, unit(push + 0.5 * standing)])[votes.argmax()]

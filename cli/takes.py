@@ -142,7 +142,7 @@ def _library(source: Path, options: Namespace) -> list[tuple[Path, Example]]:
 
 @cache
 def _examples(path: Path, _changed: int, rate: float | None, in_blender: bool) -> list[Example]:
-    """Kept for the other files of a batch."""
+    """Return a library file's takes. They are cached for the other files of a batch, until the file changes."""
     options = Namespace(rate=rate, armature=None, action=None)
     with naming(path):
         document = BlenderDocument(path, options) if in_blender else open_document(path, None, options)

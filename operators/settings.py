@@ -167,6 +167,7 @@ class BonesetterSettings(bpy.types.PropertyGroup):
 
 
 def panel_range(context: Any) -> tuple[int, int]:
+    """Return the first and the last frame of the range that is set under Selected Bones."""
     scene, settings = context.scene, context.scene.bonesetter
     if settings.range_source == "CURRENT":
         return scene.frame_current, scene.frame_current

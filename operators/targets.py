@@ -51,10 +51,11 @@ class NamesTarget(Verb):
     def fill_defaults(self, context: Any) -> None:
         super().fill_defaults(context)
         if not self.properties.is_property_set("target") and (target := context.scene.bonesetter.target) is not None:
-            self.target, self.subtarget = target.name, context.scene.bonesetter.subtarget * (target.type == "ARMATURE")
+            self.target = target.name
+            self.subtarget = context.scene.bonesetter.subtarget if target.type == "ARMATURE" else ""
 
     def find(self, name: str, bone: str = "") -> Any:
-        """None if there is no name."""
+        """Return the named object or its pose bone, or None if no name is given."""
         if name and name not in bpy.data.objects:
             raise BonesetterError(f"There is no object named {name!r}.")
         found = bpy.data.objects.get(name)

@@ -14,11 +14,11 @@ from ..motion.take import Patch
 from ..posing.easing import blended, changes
 from ..posing.loops import still_looping
 
-Tool = Callable[[TakeAnalysis, slice], list[Patch]]  # is given a take, and the rows of it to change
+SectionTool = Callable[[TakeAnalysis, slice], list[Patch]]  # is given a take, and the rows of it to change
 
 
-def in_sections(take: Take, rows: slice, tool: Tool) -> Iterator[Patch]:
-    """The tool's patches, in order. Each may be applied to the take itself as soon as it comes.
+def in_sections(take: Take, rows: slice, tool: SectionTool) -> Iterator[Patch]:
+    """Yield the tool's patches, in order. Each may be applied to the take itself as soon as it comes.
 
     Neighbouring sections overlap, and one's result fades into the next's. A take that loops still does.
     """

@@ -28,7 +28,7 @@ _FREE, _DOWN = 3.0, 300.0  # how firmly a hand or foot keeps its place, in the a
 
 
 def keep_out(analysis: TakeAnalysis, rows: slice | None = None, skin: Mapping[int, Array] | None = None) -> list[Patch]:
-    """`skin` is as for `Volumes.of`; without it the volumes are sized from the skeleton."""
+    """Return patches that part the limbs from the body. `skin` is as for `Volumes.of`, and may be left out."""
     rows = rows or slice(0, len(analysis))
     check_whole(analysis, rows)
     if not analysis.limbs:
@@ -53,17 +53,20 @@ def keep_out(analysis: TakeAnalysis, rows: slice | None = None, skin: Mapping[in
             analysis.hinges,
         )
         for _round in range(_ROUNDS):
-            if not _push(analysis, fit, volumes, ends, firmness, edge_fade(analysis, rows)):
+            if not _push_apart(analysis, fit, volumes, ends, firmness, edge_fade(analysis, rows)):
                 break
         return fit.local
 
     return round_the_seam(analysis, rows, cleared)
 
 
-def _push(
+def _push_apart(
     analysis: TakeAnalysis, fit: PoseProblem, volumes: Volumes, ends: list[int], firmness: Array, weights: Array
 ) -> bool:
-    """Whether anything overlapped. The pushes are made smooth beforehand, so the frames can be solved apart."""
+    """Push overlapping capsules apart, in `fit`, and return whether there were any.
+
+    The pushes are made smooth beforehand, so that each frame can be solved alone.
+    """
     size, pairs, world = analysis.size, volumes.pairs(), forward(analysis.skeleton.parents, fit.local)
     shares, lines = volumes.nearest(world, pairs)
     lines, room = lines / size, volumes.radii[pairs].sum(0) / size
@@ -72,12 +75,12 @@ def _push(
         return False
     hit, radius = deep.any(0), max(round(EASE * analysis.rate), 1)
     pairs, shares, lines, room, deep = pairs[:, hit], shares[..., hit], lines[:, hit], room[hit], deep[:, hit]
-    normals = unit(moving_mean(moving_mean(_sides(lines, deep), radius), radius))
+    normals = unit(moving_mean(moving_mean(_ways_out(lines, deep), radius), radius))
     apart = dot(lines, normals)
     pushes = envelope(np.where(deep, room - _TOUCHING / 2 - apart, 0), radius) * weights[:, None]
     gaps = np.where(pushes > 0, apart + pushes, -9)
     offsets = moving_mean(shares.swapaxes(0, 1), radius).swapaxes(0, 1)[..., None] * volumes.spans[pairs][:, None]
-    gaps += dot(_between(world, volumes.bones[pairs], offsets) / size - lines, normals)
+    gaps += dot(_separations(world, volumes.bones[pairs], offsets) / size - lines, normals)
     for stretch in (np.arange(*run) for run in runs(pushes.any(1))):
         own = pushes[stretch].any(0)
         # A limb that stands gives way only to another that does.
@@ -105,8 +108,11 @@ def _push(
     return True
 
 
-def _sides(lines: Array, deep: Array) -> Array:
-    """(frames, pairs, 3): the way out. Deep inside, the nearest way flips about, so it leans to the ways in and out."""
+def _ways_out(lines: Array, deep: Array) -> Array:
+    """Return the directions (frames, pairs, 3) in which to push each pair of capsules apart.
+
+    Deep inside, the nearest way out flips about, so it is steered by where the limb went in and came out.
+    """
     sides = unit(lines)
     for pair in range(lines.shape[1]):
         for start, stop in runs(deep[:, pair]):
@@ -116,7 +122,8 @@ def _sides(lines: Array, deep: Array) -> Array:
     return sides
 
 
-def _between(world: Pose, pairs: Array, offsets: Array) -> Array:
+def _separations(world: Pose, pairs: Array, offsets: Array) -> Array:
+    """Return the vectors (frames, pairs, 3) between two points, each given by a bone and an offset in its space."""
     own, other = (
         world.at(slice(None), bones).carry(Pose(world.rotations[:1, :1], at)).positions
         for bones, at in zip(pairs, offsets)

@@ -18,7 +18,7 @@ from ..solvers.joints import Joints, to_angles
 
 
 def learn_limits(analysis: TakeAnalysis, faults: Sequence[Fault], margin: float) -> dict[int, tuple[Array, Array]]:
-    """Lower and upper angles (3,) that hold every good frame, for each animated bone but those that carry a body.
+    """Return lower and upper angles (3,) that hold every good frame, for each animated bone below the hips.
 
     As in Blender, the range always holds the rest pose, and the two swings bound an ellipse.
     """

@@ -40,7 +40,10 @@ def reach(
     invert: bool = False,
     blend: int = 0,
 ) -> Reached:
-    """`target` (rows, joints) and `pole` (rows,) are in the world. The change fades over `blend` rows outside."""
+    """Return the patch that brings the `joints` to a target by turning the bones `turning`, and how near they come.
+
+    `target` (rows, joints) and `pole` (rows, 3) are in the world. The change fades over `blend` rows outside the range.
+    """
     wide, nearest, weight = _with_margins(analysis, rows, blend, influence, joints)
     # The fit looks at the goals of these joints alone.
     goal = Pose(*(np.zeros((len(analysis.skeleton), len(weight), width)).swapaxes(0, 1) for width in (4, 3)))
@@ -101,7 +104,7 @@ def aim_at(
 def _with_margins(
     analysis: TakeAnalysis, rows: slice, blend: int, influence: float, bones: list[int]
 ) -> tuple[slice, Array, Array]:
-    """The rows with their margins, and for each of those the nearest row of the range and its weight."""
+    """Return the rows with their blend margins and, for each of those, the nearest row of the range and its weight."""
     if not 0 <= influence <= 1 or blend < 0:
         raise BonesetterError("The influence must be from 0 to 1, and the blend time cannot be negative.")
     wide = slice(max(rows.start - blend, 0), min(rows.stop + blend, len(analysis)))
@@ -112,6 +115,7 @@ def _with_margins(
 
 
 def _short_way(turns: Array) -> Array:
+    """Return quaternions (frames, 4) with no change of sign, that on the whole turn the shorter way round."""
     turns = quat.continuous(turns)
     return turns * np.copysign(1, turns[:, 0].sum())
 

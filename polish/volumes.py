@@ -29,7 +29,7 @@ class Volumes:
 
     @classmethod
     def of(cls, analysis: TakeAnalysis, skin: Mapping[int, Array]) -> Volumes:
-        """`skin` has, for some bones, the points (points, 3) of the mesh that each carries, in its own space."""
+        """Return the body's capsules. `skin` has some bones' mesh points (points, 3), each in its bone's space."""
         skeleton, limbs, size = analysis.skeleton, analysis.limbs, analysis.size
         lengths = norm(analysis.anatomy.usual.positions)
         reaches = [
@@ -58,13 +58,13 @@ class Volumes:
         return cls(*map(np.array, zip(*rows)))
 
     def pairs(self) -> Array:
-        """(2, pairs): the capsules that may not overlap. An upper bone lies against its neighbours by nature."""
+        """Return the capsules (2, pairs) that may not overlap. A thigh or an upper arm may touch its neighbours."""
         own, other = np.indices((len(self.bones),) * 2).reshape(2, -1)
         apart = (self.stages[own] > 0) & (self.limbs[own] != self.limbs[other])
         return np.array([own, other])[:, apart & ((self.stages[other] == 0) | (own < other))]
 
     def nearest(self, world: Pose, pairs: Array) -> tuple[Array, Array]:
-        """How far along each of two capsules (2, frames, pairs) they come nearest, and the line (frames, pairs, 3)."""
+        """Return where each pair comes nearest: the shares (2, frames, pairs) along both, and the vector between."""
         heads, spans = world.positions[:, self.bones], quat.rotate(world.rotations[:, self.bones], self.spans)
         (a, b), apart = (spans[:, side] for side in pairs), heads[:, pairs[0]] - heads[:, pairs[1]]
         aa, ab, bb, ad, bd = dot(a, a), dot(a, b), dot(b, b), dot(a, apart), dot(b, apart)
@@ -75,7 +75,7 @@ class Volumes:
 
 
 def _radius(points: Array | None, span: Array) -> float:
-    """Of the thickest capsule that fits inside the skin; 0 with too little of it to tell."""
+    """Return the radius of the thickest capsule that fits inside the skin, or 0 if there are too few points."""
     if points is None or len(points) < 8:
         return 0.0
     share = points @ span / dot(span, span)

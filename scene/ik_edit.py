@@ -50,7 +50,7 @@ def begin(
     state = record_of(armature).ik
     if state.bone:
         raise BonesetterError(f"{state.bone!r} is being edited with IK: apply or cancel that first.")
-    stretch = targets.Stretch(armature, bone, frame_start, frame_end)
+    stretch = targets.BonesInRange(armature, bone, frame_start, frame_end)
     if stretch.skeleton.controls is not None:
         raise BonesetterError("This rig has controls of its own: use its IK, or Reach and Pin.")
     if not blend >= 0:

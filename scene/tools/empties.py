@@ -15,7 +15,7 @@ from ..fcurves.edits import Edit
 
 
 def animated_empty(beside: Any, name: str, frames: Array, pose: Pose, size: float, shape: Any = "CUBE") -> Any:
-    """The motion is keyed on the delta transforms, so that moving the empty offsets it instead of fighting its keys."""
+    """Return a new empty that follows a pose (frames,). Its delta transforms are keyed, so moving it adds an offset."""
     empty = bpy.data.objects.new(name, None)
     empty.empty_display_type, empty.empty_display_size, empty.show_in_front = shape, size, True
     empty.rotation_mode = "QUATERNION"

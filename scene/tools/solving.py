@@ -27,7 +27,7 @@ _REACHED = 1e-3  # of the chain's length
 
 @dataclass(frozen=True)
 class SolvedBone:
-    """All in world space."""
+    """Where a bone belongs, in world space."""
 
     name: str
     head: Vector
@@ -38,14 +38,14 @@ class SolvedBone:
 
 
 def solve_bone(armature: Any, bone_name: str, frame: float | None = None) -> SolvedBone:
-    """Where one bone belongs. On the current frame, which is the default, an unkeyed pose counts as it stands."""
+    """Return where one bone belongs. On the current frame, which is the default, an unkeyed pose counts too."""
     return solve_chain(armature, [bone_name], frame)[0]
 
 
 def solve_chain(
     armature: Any, bone_names: Iterable[str], frame: float | None = None, *, solver: str = "AUTO"
 ) -> list[SolvedBone]:
-    """Where several bones belong, between the parent above them and the children below. In the order given."""
+    """Return where each of several bones belongs, between the parent above them and the children below."""
     check_choice("solver", solver, SOLVERS)
     names = [bone_names] if isinstance(bone_names, str) else list(bone_names)
     if not names:
@@ -65,7 +65,7 @@ def solve_chain(
 
     for bone in moved:
         if skeleton.parents[bone] >= 0:
-            _forget_spread_location(rig, bone, row)
+            _reset_held_location(rig, bone, row)
     analysis = TakeAnalysis(rig.take)
 
     # If the neighbouring frames are bad too, the roll has to come from beyond them.
@@ -89,8 +89,8 @@ def solve_chain(
     return [solved(skeleton.names.index(name)) for name in names]
 
 
-def _forget_spread_location(rig: Rig, bone: int, row: int) -> None:
-    """A location that is set, or keyed on a few frames in a row, shows on every frame but says nothing of them."""
+def _reset_held_location(rig: Rig, bone: int, row: int) -> None:
+    """Reset a bone's location to rest on all other rows if it has few keys, which Blender holds over every frame."""
     path, times = rig.path(bone, "location"), rig.times
     curves = [index for index in range(3) if rig.animation.playing(path, index)]
     keys = np.unique(

@@ -23,7 +23,7 @@ _MOST_VERTICES = 20_000  # of one mesh, that are enough to size a body by
 
 
 def surface_of(floor: Any) -> Surface:
-    """A mesh as it shows now, or else the endless plane of an object's own X and Y."""
+    """Return the floor that an object gives: its mesh as it shows now, or else the endless plane of its X and Y."""
     if getattr(floor, "matrix_world", None) is None:
         raise BonesetterError(f"The floor is an object, not {floor!r}.")
     matrix = np.array(floor.matrix_world)
@@ -50,7 +50,7 @@ def surface_of(floor: Any) -> Surface:
 
 
 def skin_points(armature: Any) -> dict[str, Array]:
-    """For each bone that carries skin, the vertices (points, 3) that it has most say in, in the armature at rest."""
+    """Return, by bone name, the vertices (points, 3) that it has the greatest weight in, in the armature at rest."""
     points: dict[str, list[Array]] = {}
     for obj in (obj for obj in bpy.data.objects if obj.type == "MESH" and obj.find_armature() == armature):
         matrix = np.array(armature.matrix_world.inverted_safe() @ obj.matrix_world)

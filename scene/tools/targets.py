@@ -32,8 +32,8 @@ from .empties import animated_empty
 BLEND = 0.15  # seconds
 
 
-class Stretch:
-    """A range of an armature's take, and the things that it can reach for."""
+class BonesInRange:
+    """Some bones of an armature over a range of frames, with the rig that they are read from and keyed through."""
 
     def __init__(self, armature: Any, bones: str | Iterable[str], first: float, last: float) -> None:
         self.rig = open_rig(armature, span=(first, last), shown=True)
@@ -51,7 +51,7 @@ class Stretch:
         return self.bones[0]
 
     def chain(self, length: int, only: Iterable[str] | None = None) -> list[int]:
-        """The bones above the joints that take part, top first."""
+        """Return the bones that turn to move the joints, top first: `length` above each, or those in `only`."""
         allowed = None if only is None else self.skeleton.indices(only)
         turning: set[int] = set()
         for joint in self.bones:
@@ -59,7 +59,8 @@ class Stretch:
             chain = above[-length:] if allowed is None else [bone for bone in allowed if bone in above]
             if length < 0 or not chain:
                 name = self.skeleton.names[joint]
-                raise BonesetterError(f"There is no {'chosen ' * (only is not None)}bone above {name!r} to turn.")
+                kind = "bone" if only is None else "chosen bone"
+                raise BonesetterError(f"There is no {kind} above {name!r} to turn.")
             turning.update(chain)
         return sorted(turning)
 
@@ -70,6 +71,7 @@ class Stretch:
         return round(seconds * self.rig.rate)
 
     def key(self, result: Reached) -> Reached:
+        """Key a result, and return it with any further miss that a control rig adds."""
         written = write_patches(self.rig, still_looping(self.rig.take, [result.patch]), keep=False)
         if (miss := max(each.anchor_miss for each in written)) > REACHED * self.analysis.size:
             return replace(result, miss=max(result.miss, miss), reached=False)
@@ -92,18 +94,16 @@ def reach(
     blend: float = BLEND,
 ) -> Reached:
     """Put a bone's head on a target by turning `chain_length` bones above it (0 for all), or else those in `bones`."""
-    stretch = Stretch(armature, bone, frame_start, frame_end)
-    chain, goal = stretch.chain(chain_length, bones), stretch.follow(target).at(slice(None), None)
+    chosen = BonesInRange(armature, bone, frame_start, frame_end)
+    chain, goal = chosen.chain(chain_length, bones), chosen.follow(target).at(slice(None), None)
     options: dict[str, Any] = {
         "match_rotation": match_rotation,
         "influence": influence,
         "invert": invert,
-        "blend": stretch.margin(blend),
+        "blend": chosen.margin(blend),
     }
-    poles = None if pole is None else stretch.follow(pole).positions
-    return stretch.key(
-        reaching.reach(stretch.analysis, [stretch.bone], chain, stretch.rows, goal, pole=poles, **options)
-    )
+    poles = None if pole is None else chosen.follow(pole).positions
+    return chosen.key(reaching.reach(chosen.analysis, [chosen.bone], chain, chosen.rows, goal, pole=poles, **options))
 
 
 def aim(
@@ -117,10 +117,10 @@ def aim(
     blend: float = BLEND,
 ) -> Reached:
     """Turn one bone so that it points, from head to tail, at a target."""
-    stretch = Stretch(armature, bone, frame_start, frame_end)
-    points = stretch.follow(target).positions
-    options: dict[str, Any] = {"influence": influence, "blend": stretch.margin(blend)}
-    return stretch.key(reaching.aim_at(stretch.analysis, stretch.bone, np.eye(3)[1], stretch.rows, points, **options))
+    chosen = BonesInRange(armature, bone, frame_start, frame_end)
+    points = chosen.follow(target).positions
+    options: dict[str, Any] = {"influence": influence, "blend": chosen.margin(blend)}
+    return chosen.key(reaching.aim_at(chosen.analysis, chosen.bone, np.eye(3)[1], chosen.rows, points, **options))
 
 
 def pin(
@@ -134,30 +134,30 @@ def pin(
     blend: float = BLEND,
 ) -> Reached:
     """Hold a hand or foot, or several, as on the first frame: still in the world, or on the object or bone `to`."""
-    stretch = Stretch(armature, bone, frame_start, frame_end)
-    carrier = stretch.follow((0, 0, 0) if to is None else to).at(slice(None), None)
-    start, (turn, place) = stretch.analysis.world.at(stretch.rows.start, stretch.bones), carrier.at(0)
+    chosen = BonesInRange(armature, bone, frame_start, frame_end)
+    carrier = chosen.follow((0, 0, 0) if to is None else to).at(slice(None), None)
+    start, (turn, place) = chosen.analysis.world.at(chosen.rows.start, chosen.bones), carrier.at(0)
     goal = carrier.carry(Pose(quat.relative(turn, start.rotations), quat.unrotate(turn, start.positions - place)))
-    chain = stretch.chain(chain_length)
-    options: dict[str, Any] = {"match_rotation": True, "blend": stretch.margin(blend)}
-    return stretch.key(reaching.reach(stretch.analysis, stretch.bones, chain, stretch.rows, goal, **options))
+    chain = chosen.chain(chain_length)
+    options: dict[str, Any] = {"match_rotation": True, "blend": chosen.margin(blend)}
+    return chosen.key(reaching.reach(chosen.analysis, chosen.bones, chain, chosen.rows, goal, **options))
 
 
 def add_target(armature: Any, bone: str, frame_start: float, frame_end: float) -> Any:
-    """A new empty that moves as the joint does now. Its own location and rotation are free, as an offset."""
-    stretch = Stretch(armature, bone, frame_start, frame_end)
-    rig, rows = stretch.rig, stretch.rows
-    matrices = np.tile(np.eye(4), (len(stretch.frames), 1, 1))
-    pose = stretch.analysis.world.at(rows, stretch.bone)
+    """Return a new empty that moves as the joint does now. Its own location and rotation are free, as an offset."""
+    chosen = BonesInRange(armature, bone, frame_start, frame_end)
+    rig, rows = chosen.rig, chosen.rows
+    matrices = np.tile(np.eye(4), (len(chosen.frames), 1, 1))
+    pose = chosen.analysis.world.at(rows, chosen.bone)
     matrices[:, :3, :3], matrices[:, :3, 3] = quat.to_matrix(pose.rotations), pose.positions
-    size = max(0.08 * stretch.analysis.size, 0.5 * float(norm(stretch.skeleton.tips[stretch.bone])))
+    size = max(0.08 * chosen.analysis.size, 0.5 * float(norm(chosen.skeleton.tips[chosen.bone])))
     return animated_empty(
-        armature, f"{bone} Target", stretch.frames, decompose(rig.true_world(rows) @ matrices)[0], size
+        armature, f"{bone} Target", chosen.frames, decompose(rig.true_world(rows) @ matrices)[0], size
     )
 
 
 def follow(rig: Rig, target: Any, rows: slice) -> Pose:
-    """(rows,): a target's pose, in the take's space."""
+    """Return a target's pose (rows,) in the take's space."""
     if isinstance(target, bpy.types.PoseBone) or (isinstance(target, bpy.types.Object) and is_moving(target)):
         with scrubbing(rig.armature) as go:
             matrices = np.array([go(frame) or _matrix(target) for frame in rig.frames[rows].tolist()])
