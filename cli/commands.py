@@ -22,7 +22,7 @@ from .characters import CHARACTERS
 from .joining import join as join
 from .own_outputs import sparing_raw_takes
 from .paths import TAKES, destinations, gather, guard, outputs_of
-from .points import FITS, fit_file, without_strays
+from .points import FIT_OUTPUTS, fit_file, without_strays
 from .retargeting import retarget_file
 from .smpl_files import sorted_out
 from .takes import process_take
@@ -77,7 +77,7 @@ def retarget(options: Namespace) -> int:
 
 def fit(options: Namespace) -> int:
     read_model(options.model)
-    files = destinations(options.inputs, options.output, (POINTS, FITS), f".{options.format}")
+    files = destinations(options.inputs, options.output, (POINTS, FIT_OUTPUTS), f".{options.format}")
     if len(files) > 1 and options.plot is not None and f".{options.plot}" not in PLOTS:
         raise BonesetterError("With several inputs, give --plot only an ending, such as png.")
     return _status(_run(dict(files), fit_file, options))

@@ -35,12 +35,15 @@ from .paths import plot_path
 from .smpl_files import reads_as_smpl
 from .tools import tools_asked
 
-FITS = (".csv", ".npz", ".bvh", ".blend")
+FIT_OUTPUTS = (".csv", ".npz", ".bvh", ".blend")
 _WORTH_PROCESSES = 4000  # frames
 
 
 def without_strays(files: Files, options: Namespace) -> Files:
-    """Without what a folder gave only for its ending: other tables and arrays, and points in a job for takes."""
+    """Return the files without those that a folder gave only for their ending.
+
+    These are tables and arrays that hold no points, and point files in a job that is for takes.
+    """
     found = [file for file in files if file not in options.inputs and file.suffix.lower() in POINTS]
     found = [file for file in found if not reads_as_smpl(file, files[file])]
     strays = {file for file in found if not may_hold_points(file)}
@@ -59,7 +62,7 @@ def without_strays(files: Files, options: Namespace) -> Files:
 
 
 def process_points(source: Path, target: Path | None, options: Namespace) -> Entry:
-    """With no target, only search."""
+    """Repair a point file or, with no target, only search it. Return its entry in the report."""
     check_suffix(target or source, POINTS)
     if asked := _for_skeletons(options):
         raise BonesetterError(f"{source}: {asked[0]} is for skeletons, not for keypoints.")
@@ -75,7 +78,7 @@ def process_points(source: Path, target: Path | None, options: Namespace) -> Ent
         )
     if target is None:
         never = [name for name, seen in zip(recording.names, recording.confidence.any(0)) if not seen]
-        warnings += [f"Never seen: {listing(never)}."] * bool(never)
+        warnings += [f"Never seen: {listing(never)}."] if never else []
         return describe_points(source, recording, faults, None) | {"warnings": warnings}
     with naming(source):
         mended = mend_points(recording, [fault for fault in faults if not fault.suggested])
@@ -83,14 +86,17 @@ def process_points(source: Path, target: Path | None, options: Namespace) -> Ent
     interrupts.hold()
     warnings += mended.account() + save_points(target, mended.recording, opened, source)
     removed, filled = int(mended.spikes.sum()), int(mended.filled.sum())
-    message = f"{count(removed, 'wrong point')} removed, " * bool(removed) + f"{count(filled, 'point')} filled"
+    message = f"{count(filled, 'point')} filled" if faults else ""
+    if removed:
+        message = f"{count(removed, 'wrong point')} removed, {message}"
     status = "review" if mended.account() else entry["status"]
-    return entry | {"status": status, "warnings": warnings, "message": message * bool(faults)}
+    return entry | {"status": status, "warnings": warnings, "message": message}
 
 
 def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:
+    """Fit the model to a point file and write the result. Return its entry in the report."""
     assert target is not None
-    check_suffix(target, FITS)
+    check_suffix(target, FIT_OUTPUTS)
     plot = _plot_path(target, options)
     if target.suffix.lower() == ".blend":
         require_blender(target)
@@ -122,11 +128,12 @@ def fit_file(source: Path, target: Path | None, options: Namespace) -> Entry:
 
 
 def _as_stated(recording: Recording, options: Namespace) -> Recording:
+    """Return the recording with the rate and the unit that the flags give."""
     return replace(recording, rate=options.rate or recording.rate, unit=options.unit or recording.unit)
 
 
 def _for_skeletons(options: Namespace) -> list[str]:
-    """The flags that were given, of those that mean nothing for points."""
+    """Return the given flags that mean nothing for points."""
     if options.command != "repair":
         return []
     others = {"--learn-from": options.learn_from, "--reduce": options.reduce}

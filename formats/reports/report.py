@@ -74,7 +74,7 @@ def merged(entries: list[Entry]) -> Entry:
     """Return the entries of a file's takes as one, with the worst status."""
     status = worst_status(entry["status"] for entry in entries)
     result = dict(next(entry for entry in entries if entry["status"] == status))
-    for key in ("faults", "suggestions", "searched", "notes", "warnings"):
+    for key in ("faults", "suggestions", "searched", "notes", "steps", "warnings"):
         result[key] = [item for entry in entries for item in entry.get(key, [])]
     return result | {
         "first": min(entry["first"] for entry in entries),
