@@ -4,7 +4,7 @@ A plain filter has one width, so it either leaves the jitter or dulls a punch, a
 smoothing spline is as stiff as the noise is large against the curve's own acceleration at that moment. Outliers get no
 weight, so the spline bridges them. The weights depend on the result, so the spline is fitted a few times.
 
-Curves are (frames, tracks, n), finite, and in body sizes. The work is done on about 30 samples a second.
+Curves are (samples, tracks, n), finite, in body sizes, and have about 30 samples a second (see `sampling`).
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from __future__ import annotations
 import numpy as np
 
 from .arrays import TINY, Array, norm
-from .noise import FEWEST_SAMPLES, high_pass, mean_noise, noise_axes, stride_at
+from .noise import FEWEST_SAMPLES, high_pass, mean_noise, noise_axes
 from .series import moving_mean, ranked, widen
 from .smoother import smoothest
 
@@ -31,44 +31,39 @@ _LEAST_OUTLIER = 0.01  # body sizes
 _GROSS_REACH = 24  # samples: the longest stretch that can be a gross outlier
 _GROSS_DISTANCE = 0.5  # body sizes from the running median, at the stretch's furthest
 _GROSS_JUMP = 0.4  # of that distance: the change of speed in one sample that marks it as no real motion
-_CATMULL_ROM = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]]) / 2
 
 
-def denoise_tracks(curves: Array, rate: float, strength: float = 1.0, believed: Array | None = None) -> Array:
+def denoise_tracks(samples: Array, strength: float = 1.0, believed: Array | bool = True) -> Array:
     """Return the curves without noise and outliers. Each track is filtered alone, by its own noise.
 
-    Frames on which `believed` (frames, tracks) is False are bridged.
+    Samples on which `believed` (samples, tracks) is False are bridged.
     """
-    stride = stride_at(rate)
-    if len(curves) < FEWEST_SAMPLES * stride or not curves.size:
-        return curves.copy()
-    samples = _to_samples(curves, stride)
+    if len(samples) < FEWEST_SAMPLES or not samples.size:
+        return samples.copy()
     noise = strength * mean_noise(samples)
-    trust = ~_gross_outliers(samples) * (1.0 if believed is None else _to_samples(believed, stride))
+    trust = ~_gross_outliers(samples) & believed
     fitted = _first_fit(samples, trust, noise)
     for _ in range(_REFITS - 1):
         agreement, stiffness = _spline_weights(samples, fitted, noise)
         fitted = smoothest(samples, trust * agreement, stiffness)
-    return _to_frames(fitted, stride, len(curves))
+    return fitted
 
 
-def denoise_body(points: Array, rate: float, strength: float = 1.0, scores: Array | None = None) -> tuple[Array, Array]:
-    """Return one body's points (frames, points, 3) without noise, and a mask (frames, points) of those believed.
+def denoise_body(points: Array, strength: float = 1.0, scores: Array | float = 1.0) -> tuple[Array, Array]:
+    """Return one body's points (samples, points, 3) without noise, and a mask (samples, points) of those believed.
 
-    The points are relative to the body's centre, and `scores` (frames, points) weighs them. They share one level of
+    The points are relative to the body's centre, and `scores` (samples, points) weighs them. They share one level of
     noise, and are drawn a little towards the poses that the rest of the take shows.
     """
-    stride, scores = stride_at(rate), np.ones(points.shape[:2]) if scores is None else scores
-    if len(points) < FEWEST_SAMPLES * stride:
-        return points.copy(), scores > 0
-    samples = _to_samples(points, stride)
-    axes, excess = noise_axes(samples)
-    samples = samples @ axes
+    if len(points) < FEWEST_SAMPLES:
+        return points.copy(), np.ones(points.shape[:2], bool)
+    axes, excess = noise_axes(points)
+    samples = points @ axes
     sizes = norm(high_pass(samples))
     noise = strength * float(mean_noise(samples, pooled=True))
     believed = ~_gross_outliers(samples, one_body=True)
     local_noise = (1 + 2 * moving_mean(sizes, _NEARBY) / (sizes.mean() + TINY)) / 3
-    trust = believed * _to_samples(scores, stride) / local_noise**_LOCAL_POWER
+    trust = believed * scores / local_noise**_LOCAL_POWER
 
     fitted, slow_error = _first_fit(samples, trust, noise), float(_slow_error(noise))
     for _ in range(_REFITS):
@@ -80,8 +75,7 @@ def denoise_body(points: Array, rate: float, strength: float = 1.0, scores: Arra
         usual, pull = _usual_poses(fitted, slow_error)
         pull = (pull * believed / (1 + (speed / _AT_REST) ** 2) + 1e-9)[..., None]
         fitted = smoothest((weights * samples + pull * usual) / (weights + pull), weights + pull, stiffness, drag)
-    nearest = np.minimum(np.arange(len(points)) // stride, len(samples) - 1)
-    return _to_frames(fitted @ axes.T, stride, len(points)), believed[nearest]
+    return fitted @ axes.T, believed
 
 
 def _slow_error(noise: Array | float) -> Array:
@@ -126,8 +120,10 @@ def _gross_outliers(samples: Array, one_body: bool = False) -> Array:
     A kick or a flip goes as far, but takes several samples to get there. The tracks of `one_body` also fail together.
     """
     despiked = _running_median(samples, 2)
-    distances = norm(despiked - _running_median(despiked, _GROSS_REACH, step=3))
     jumps = np.pad(norm(np.diff(despiked, 2, axis=0)), ((1, 1), (0, 0)))
+    if max(jumps.max(), 2 * jumps.mean(1).max()) < _GROSS_JUMP * _GROSS_DISTANCE:  # this spares the slow median
+        return np.zeros(jumps.shape, bool)
+    distances = norm(despiked - _running_median(despiked, _GROSS_REACH, step=3))
     gross = _excursions(distances, jumps)
     if one_body:
         # A whole body changes speed less readily than a hand, so half the jump is enough.
@@ -158,23 +154,3 @@ def _running_median(curves: Array, radius: int, step: int = 1) -> Array:
     padded = np.pad(curves.astype(np.float32), ((radius, radius), (0, 0), (0, 0)), "reflect")
     windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * radius + 1, 0)
     return ranked(windows[..., ::step], 0.5, -1)
-
-
-def _to_samples(values: Array, stride: int) -> Array:
-    """Return the mean of each whole group of `stride` frames."""
-    count = len(values) // stride
-    return values[: count * stride].reshape(count, stride, *values.shape[1:]).mean(1)
-
-
-def _to_frames(samples: Array, stride: int, count: int) -> Array:
-    """Return `count` frames on the Catmull-Rom spline through the samples, which runs straight on past its ends."""
-    if stride == 1:
-        return samples
-    padded = np.pad(samples, ((3, 3), (0, 0), (0, 0)), "reflect", reflect_type="odd")
-    spans = np.lib.stride_tricks.sliding_window_view(padded, 4, 0)
-    frames = np.empty((count, *samples.shape[1:]))
-    for offset in range(stride):
-        first, share = divmod((offset + 0.5) / stride + 1.5, 1)
-        weights = share ** np.arange(4) @ _CATMULL_ROM
-        frames[offset::stride] = spans[int(first) :][: len(frames[offset::stride])] @ weights
-    return frames

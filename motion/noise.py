@@ -1,7 +1,7 @@
 """The one estimate of noise, for every filter and for the notes on a take.
 
 Noise spreads evenly over all frequencies and motion does not, so a difference of high order leaves little but noise.
-Curves are (samples, tracks, n): a track is a point or a rotation, with n components.
+Curves are (samples, tracks, n): a track is a point or a rotation, with n components. Samples are about 30 a second.
 """
 
 from __future__ import annotations

@@ -16,34 +16,65 @@ def smoothest(values: Array, trust: Array, stiffness: Array | float, drag: Array
     """
     if len(values) < 3:
         return values.copy()
-    shape = values.shape[:2]
-    trust = trust.reshape(*shape, -1) + 1e-9
-    bending = np.zeros((shape[0] + 2, shape[1], 1))
-    bending[2:-2, :, 0] = np.broadcast_to(stiffness, shape)[1:-1]
-    moving = np.zeros((shape[0] + 1, shape[1], 1))
-    moving[1:-1, :, 0] = np.broadcast_to(drag, shape)[1:]
-    diagonal = trust + (bending[:-2] + 4 * bending[1:-1] + bending[2:] + moving[:-1] + moving[1:])
-    beside = -2 * (bending[1:-1] + bending[2:]) - moving[1:]
-    return _solve_five_bands(diagonal, beside, bending[2:], values * trust)
+    count, tracks = values.shape[:2]
+    even = count + count % 2  # frames are solved in pairs, so there may be a spare one, which is coupled to no other
+    bending = np.zeros((even + 2, 1, tracks))
+    bending[2:count, 0] = np.broadcast_to(stiffness, (count, tracks))[1:-1]
+    moving = np.zeros((even + 1, 1, tracks))
+    moving[1:count, 0] = np.broadcast_to(drag, (count, tracks))[1:]
+    # With the tracks on the last axis, numpy's inner loops are long.
+    trust = trust.reshape(count, tracks, -1).swapaxes(1, 2) + 1e-9
+    right = np.zeros((even, values.shape[2], tracks))
+    right[:count] = values.swapaxes(1, 2) * trust
+    diagonal = np.ones((even, *trust.shape[1:]))
+    diagonal[:count] = trust
+    diagonal += bending[:-2] + 4 * bending[1:-1] + bending[2:] + moving[:-1] + moving[1:]
+    first = np.broadcast_to(-2 * (bending[1:-1] + bending[2:]) - moving[1:], diagonal.shape)
+    second = np.broadcast_to(bending[2:], diagonal.shape)
+
+    own = np.array([[diagonal[::2], first[::2]], [first[::2], diagonal[1::2]]])
+    onward = np.array([[second[::2], np.zeros_like(second[::2])], [first[1::2], second[1::2]]])
+    right[::2], right[1::2] = _cyclic_reduction(own, onward, np.array([[right[::2]], [right[1::2]]]))[:, 0]
+    return np.ascontiguousarray(right[:count].swapaxes(1, 2))
 
 
-def _solve_five_bands(diagonal: Array, first: Array, second: Array, right: Array) -> Array:
-    """Solve symmetric systems along the first axis by elimination. `first` and `second` lie above the diagonal."""
-    first, second = (np.broadcast_to(band, diagonal.shape).copy() for band in (first, second))
-    count = len(right)
-    for row in range(count - 1):
-        near = first[row] / diagonal[row]
-        diagonal[row + 1] -= near * first[row]
-        right[row + 1] -= near * right[row]
-        first[row] = near
-        if row + 2 < count:
-            far = second[row] / diagonal[row]
-            first[row + 1] -= near * second[row]
-            diagonal[row + 2] -= far * second[row]
-            right[row + 2] -= far * right[row]
-            second[row] = far
-    right /= diagonal
-    right[-2] -= first[-2] * right[-1]
-    for row in reversed(range(count - 2)):
-        right[row] -= first[row] * right[row + 1] + second[row] * right[row + 2]
-    return right
+def _cyclic_reduction(own: Array, onward: Array, right: Array) -> Array:
+    """Return the solution (2, 1, blocks, ...) of a symmetric, block-tridiagonal system with that right-hand side.
+
+    `own` (2, 2, blocks, ...) is the diagonal, and `onward` couples each block with the next. Every other block is
+    eliminated at once, which halves the system, so that very few steps are left to Python.
+    """
+    count = own.shape[2]
+    if count == 1:
+        return _product(_inverse(own), right)
+    dropped, inner = count // 2, (count - 1) // 2  # the odd blocks, and those of them that have a block after them
+    inverse = _inverse(own[:, :, 1::2])
+    before, after = onward[:, :, : 2 * dropped : 2], onward[:, :, 1 : 2 * inner : 2]
+    from_before = _product(inverse, before.swapaxes(0, 1))
+    from_after = _product(inverse[:, :, :inner], after)
+    alone = _product(inverse, right[:, :, 1::2])
+
+    kept_own, kept_right = own[:, :, ::2].copy(), right[:, :, ::2].copy()
+    kept_own[:, :, :dropped] -= _product(before, from_before)
+    kept_own[:, :, 1:] -= _product(after.swapaxes(0, 1), from_after)
+    kept_right[:, :, :dropped] -= _product(before, alone)
+    kept_right[:, :, 1:] -= _product(after.swapaxes(0, 1), alone[:, :, :inner])
+    kept = _cyclic_reduction(kept_own, -_product(before[:, :, :inner], from_after), kept_right)
+
+    solution = np.empty_like(right)
+    solution[:, :, ::2] = kept
+    solution[:, :, 1::2] = alone - _product(from_before, kept[:, :, :dropped])
+    solution[:, :, 1 : 2 * inner : 2] -= _product(from_after, kept[:, :, 1:])
+    return solution
+
+
+def _product(left: Array, right: Array) -> Array:
+    """Return the products of matrices (2, 2, ...) and (2, n, ...), which lie on the first two axes."""
+    product = left[:, :1] * right[0]
+    product += left[:, 1:] * right[1]
+    return product
+
+
+def _inverse(matrices: Array) -> Array:
+    (a, b), (c, d) = matrices
+    return np.array([[d, -b], [-c, a]]) / (a * d - b * c)

@@ -22,6 +22,7 @@ from ..motion.series import runs
 from ..motion.take import Patch
 from ..posing.easing import blended, check_whole, edge_fade
 from ..posing.loops import round_the_seam
+from ..posing.steadying import steadied
 from ..repair.methods.stabilize import stabilized
 from .planting import planted
 
@@ -45,17 +46,17 @@ def stabilize(
     plan = Plan(np.flatnonzero(turning & chosen).tolist(), np.flatnonzero(moving & chosen).tolist())
     plants = chosen[turning | moving].all() and (body_trembles(analysis) or analysis.take.floor is not None)
 
-    def solved(analysis: TakeAnalysis, _: Array, rows: slice) -> Pose:
-        margin = round(analysis.rate)
-        wide = slice(max(rows.start - margin, 0), min(rows.stop + margin, len(analysis)))
-        local = stabilized(analysis, plan, wide, strength)
-        if plants:
-            steady = TakeAnalysis(replace(analysis.take.part(wide), local=local))
-            steady.rate, steady.limbs, steady.ground = analysis.rate, analysis.limbs, analysis.ground
-            held = _standing_feet(steady, strength * jitter_of(analysis))
-            local = planted(steady, held, slice(0, len(steady)), carry_body=True)
-        inside = local.at(slice(rows.start - wide.start, rows.stop - wide.start))
-        return blended(analysis.local.at(rows), inside, edge_fade(analysis, rows))
+    def steady(samples: TakeAnalysis) -> Pose:
+        local = steadied(samples, plan, strength)
+        if not plants:
+            return local
+        calm = TakeAnalysis(replace(samples.take, local=local))
+        calm.rate, calm.limbs, calm.ground = samples.rate, samples.limbs, samples.ground
+        held = _standing_feet(calm, strength * jitter_of(analysis))
+        return planted(calm, held, slice(0, len(calm)), carry_body=True)
+
+    def solved(unrolled: TakeAnalysis, _: Array, rows: slice) -> Pose:
+        return blended(unrolled.local.at(rows), stabilized(unrolled, plan, rows, steady), edge_fade(unrolled, rows))
 
     return round_the_seam(analysis, rows, solved) if len(analysis) >= FEWEST_SAMPLES else []
 

@@ -6,6 +6,8 @@ fitted to its own joints in closed form, so the work grows only as the number of
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -14,12 +16,12 @@ from ..analysis.acceleration import jolts
 from ..analysis.jitter import JITTERY, body_trembles, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan
-from ..motion import Pose, Skeleton
+from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, dot, norm, reject, unit
 from ..motion.denoising import PATH_STRENGTH, denoise_body, denoise_tracks
 from ..motion.limbs import Limb
-from ..motion.noise import stride_at
+from ..motion.sampling import stride_for, to_frames, to_samples
 from ..motion.series import envelope, moving_mean, smoothstep
 from ..motion.take import forward
 from .problem import PoseProblem
@@ -28,45 +30,70 @@ _SMALL_BONE = 0.08  # body sizes: a bone that reaches no further is filtered in 
 _SHORT_LEVER = 0.03  # body sizes: a joint this near a bone's head says as much of its direction as its rotation does
 _AXIS_LENGTH = 0.4  # body sizes: a rotation is filtered as the tips of two axes of this length
 _STRAIGHT = 0.25  # radians of bend, below which the side that a limb bends to is mostly noise
-_SNAP = 0.6  # radians by which a turn differs from the one before it, at 30 frames a second
-_FASTEST_TURN = 0.9  # radians in such a frame
+_SNAP = 0.6  # radians by which a turn differs from the one before it
+_FASTEST_TURN = 0.9  # radians in one sample
 _BATCH = 200_000  # rotations that are filtered at once, which bounds the memory
 
 
-def steadied(analysis: TakeAnalysis, plan: Plan, local: Pose, strength: float) -> Pose:
-    """Return a run of poses (frames, bones) without jitter and outliers. Only the plan's unknown channels change."""
-    skeleton, size, rate = analysis.skeleton, analysis.size, analysis.take.rate
+def at_sample_rate(analysis: TakeAnalysis, part: Take, work: Callable[[TakeAnalysis], Pose]) -> Pose:
+    """Return the poses of a part of a take, after `work` has posed it anew at about 30 samples a second.
+
+    A tracker shows nothing but noise above that rate, and a take at 120 frames a second costs a quarter as much.
+    Channels that `work` leaves alone stay exactly as they were.
+    """
+    stride = stride_for(part.rate, len(part))
+    rotations = unit(to_samples(quat.continuous(part.local.rotations), stride))
+    samples = Pose(rotations, to_samples(part.local.positions, stride))
+    frames = part.frames[::stride][: len(rotations)]
+    sampled = TakeAnalysis(replace(part, local=samples, frames=frames, rate=part.rate / stride, unkeyed=None))
+    sampled.rate = analysis.rate / stride
+    sampled.anatomy, sampled.size = analysis.anatomy, analysis.size
+    sampled.limbs, sampled.ground = analysis.limbs, analysis.ground
+    done = work(sampled)
+
+    turned = np.flatnonzero((done.rotations != samples.rotations).any((0, 2)))
+    moved = np.flatnonzero((done.positions != samples.positions).any((0, 2)))
+    local = part.local.copy()
+    local.rotations[:, turned] = unit(to_frames(quat.continuous(done.rotations[:, turned]), stride, len(part)))
+    local.positions[:, moved] = to_frames(done.positions[:, moved], stride, len(part))
+    # With nothing to reach, the solve only keeps the bones within their limits.
+    PoseProblem(part.skeleton, Plan(turned.tolist()), local, local, analysis.size).solve()
+    return local
+
+
+def steadied(analysis: TakeAnalysis, plan: Plan, strength: float) -> Pose:
+    """Return the take's poses without jitter and outliers in the plan's channels. Run it through `at_sample_rate`."""
+    skeleton, size, local = analysis.skeleton, analysis.size, analysis.local
     is_small = analysis.anatomy.reach < _SMALL_BONE * size
     for limb in analysis.limbs:
         is_small |= skeleton.lineage[skeleton.children[limb.end]].any(0)
     small = [bone for bone in plan.unknown_rotation if is_small[bone]]
     large = [bone for bone in plan.unknown_rotation if not is_small[bone]]
 
-    fit = PoseProblem(skeleton, plan, local.copy(), forward(skeleton.parents, local), size)
+    fit = PoseProblem(skeleton, plan, local.copy(), analysis.world, size)
     paths = local.positions[:, plan.unknown_position] / size
-    fit.local.positions[:, plan.unknown_position] = denoise_tracks(paths, rate, PATH_STRENGTH * strength) * size
-    fit.local.rotations[:, small] = _denoise_rotations(local.rotations[:, small], rate, strength)
+    fit.local.positions[:, plan.unknown_position] = denoise_tracks(paths, PATH_STRENGTH * strength) * size
+    fit.local.rotations[:, small] = _denoise_rotations(local.rotations[:, small], strength)
     for hub in np.unique(analysis.anatomy.hubs[large]):
         _steady_body(analysis, fit, [bone for bone in large if analysis.anatomy.hubs[bone] == hub], strength)
-    fit.solve()  # with nothing to reach, this only keeps the limits
     return fit.local
 
 
 def _steady_body(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], strength: float) -> None:
     """Pose one body's large bones along the denoised paths of its joints."""
-    size, rate, hub = analysis.size, analysis.take.rate, int(analysis.anatomy.hubs[bones[0]])
+    size, hub = analysis.size, int(analysis.anatomy.hubs[bones[0]])
     ends = {bone: _lever_ends(analysis, bone) for bone in bones}
     joints = list(dict.fromkeys(chain(bones, *ends.values())))
     measured = _heads_and_tips(fit.skeleton, fit.seen)[:, joints] / size
     centre = measured.mean(1, keepdims=True)
-    points, believed = denoise_body(measured - centre, rate, strength)
+    points, believed = denoise_body(measured - centre, strength)
     paths = dict(zip(joints, points.swapaxes(0, 1)))
 
     rotations = fit.local.rotations[:, bones]
     if strength * jitter_of(analysis) > JITTERY and body_trembles(analysis):
         long = [index for index, bone in enumerate(bones) if bone != hub and len(ends[bone]) == 1]
         rotations[:, long] = _untwisted(rotations[:, long], fit.skeleton, np.array(bones)[long])
-    fit.local.rotations[:, bones] = _denoise_rotations(rotations, rate, strength, believed[:, : len(bones)])
+    fit.local.rotations[:, bones] = _denoise_rotations(rotations, strength, believed[:, : len(bones)])
 
     start = forward(fit.skeleton.parents, fit.local)
     places = _heads_and_tips(fit.skeleton, start) / size
@@ -77,11 +104,11 @@ def _steady_body(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], str
         fit.face(bone, _turned_along(fit.world(bone).rotations, levers, spans))
         if limb := limbs.get(bone):
             _roll_into_bend(fit, limb, paths[limb.end] - paths[limb.lower])
-    fit.local.rotations[:, bones] = _spread_snaps(fit.local.rotations[:, bones], stride_at(rate))
+    fit.local.rotations[:, bones] = _spread_snaps(fit.local.rotations[:, bones])
 
     if hub in bones and hub in fit.plan.unknown_position:
         # The body's centre is steadier than the hips, whose errors the legs and the spine partly undo.
-        head = (denoise_tracks(centre, rate, PATH_STRENGTH * strength)[:, 0] + paths[hub]) * size
+        head = (denoise_tracks(centre, PATH_STRENGTH * strength)[:, 0] + paths[hub]) * size
         parent = fit.parent_world(hub)
         fit.local.positions[:, hub] = quat.unrotate(parent.rotations, head - parent.positions)
 
@@ -142,13 +169,13 @@ def _untwisted(rotations: Array, skeleton: Skeleton, bones: Array) -> Array:
     return quat.multiply(rotations, quat.exp(np.where(backwards, 0, -excess)[..., None] * axes))
 
 
-def _denoise_rotations(rotations: Array, rate: float, strength: float, believed: Array | None = None) -> Array:
+def _denoise_rotations(rotations: Array, strength: float, believed: Array | None = None) -> Array:
     """Return rotations (frames, bones, 4) filtered as two of their axes, which unlike a quaternion have no sign."""
     result, together = np.empty_like(rotations), max(_BATCH // len(rotations), 16)
     for start in range(0, rotations.shape[1], together):
         some = np.s_[:, start : start + together]
         axes = quat.to_matrix(rotations[some])[..., :2, :].reshape(len(rotations), -1, 6) * _AXIS_LENGTH
-        axes = denoise_tracks(axes, rate, strength, None if believed is None else believed[some])
+        axes = denoise_tracks(axes, strength, True if believed is None else believed[some])
         first, second = unit(axes[..., :3]), unit(axes[..., 3:])
         # They are made square about their bisector, so that neither is believed more than the other.
         along = unit(first + second) / np.sqrt(2)
@@ -158,17 +185,17 @@ def _denoise_rotations(rotations: Array, rate: float, strength: float, believed:
     return result
 
 
-def _spread_snaps(rotations: Array, stride: int) -> Array:
+def _spread_snaps(rotations: Array) -> Array:
     """Return rotations (frames, bones, 4) with each sudden turn spread over some frames.
 
     Where a joint's path runs through its parent's, the bone between them snaps about, however smooth the paths are.
     """
     for _ in range(3):
-        snaps = jolts(rotations, stride) > _SNAP
-        snaps[stride:] |= quat.angle(rotations[stride:], rotations[:-stride]) > _FASTEST_TURN
+        snaps = jolts(rotations) > _SNAP
+        snaps[1:] |= quat.angle(rotations[1:], rotations[:-1]) > _FASTEST_TURN
         some = snaps.any(0)
         if not some.any():
             break
-        spread = unit(moving_mean(moving_mean(quat.continuous(rotations[:, some]), 2 * stride), 2 * stride))
-        rotations[:, some] = quat.slerp(rotations[:, some], spread, envelope(snaps[:, some] * 1.0, 2 * stride))
+        spread = unit(moving_mean(moving_mean(quat.continuous(rotations[:, some]), 2), 2))
+        rotations[:, some] = quat.slerp(rotations[:, some], spread, envelope(snaps[:, some] * 1.0, 2))
     return rotations

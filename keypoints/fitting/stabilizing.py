@@ -8,6 +8,7 @@ import numpy as np
 
 from ...motion.arrays import Array, norm
 from ...motion.denoising import PATH_STRENGTH, denoise_body, denoise_tracks
+from ...motion.sampling import stride_for, to_frames, to_samples
 from ...motion.series import bridged
 from ..recording import Recording
 
@@ -31,10 +32,12 @@ def stabilized(points: Array, weights: Array, rate: float) -> tuple[Array, Array
     """
     weights = weights * np.isfinite(points).all(-1)
     seen = weights.any(0)
-    whole = bridged(points[:, seen])
-    centre = whole.mean(1, keepdims=True)
-    size = _SIZE * float(norm(whole - centre).mean()) or 1.0
-    pose, _ = denoise_body((whole - centre) / size, rate, _STRENGTH, weights[:, seen] ** 2)
+    stride = stride_for(rate, len(points))
+    samples, scores = to_samples(bridged(points[:, seen]), stride), to_samples(weights[:, seen] ** 2, stride)
+    centre = samples.mean(1, keepdims=True)
+    size = _SIZE * float(norm(samples - centre).mean()) or 1.0
+    pose, _ = denoise_body((samples - centre) / size, _STRENGTH, scores)
+    path = denoise_tracks(centre / size, PATH_STRENGTH)
     steady = np.full_like(points, np.nan)
-    steady[:, seen] = (pose + denoise_tracks(centre / size, rate, PATH_STRENGTH)) * size
+    steady[:, seen] = to_frames((pose + path) * size, stride, len(points))
     return steady, np.ones_like(weights) * seen
