@@ -44,7 +44,7 @@ def reduce_loaded(options: Namespace) -> None:
         return
     import bpy
 
-    from ..scene.clips.reducing import reduce_keys
+    from ..scene.clips.reducing import reduce_take
     from ..scene.files import loading
 
     # A conversion may have renamed them.
@@ -52,5 +52,5 @@ def reduce_loaded(options: Namespace) -> None:
     action = bpy.data.actions.get(getattr(options, "action", None) or "")
     for owner, each in loading.choose_takes(armature and armature.name, action and action.name, False):
         put_back = loading.choose_action(owner, each)
-        reduce_keys(owner, options.reduce, revertible=False)
+        reduce_take(owner, options.reduce, revertible=False)
         put_back()

@@ -12,6 +12,7 @@ from ..analysis.way_up import Y_UP, Z_UP
 from ..errors import BonesetterError
 from ..motion import Take
 from ..motion.arrays import Array
+from ..motion.input_limits import HUGE
 from ..motion.take import Patch
 from ..polish import recipe
 from ..polish.ground import change_up_axis
@@ -24,7 +25,10 @@ UP_AXES = {"y": Y_UP, "z": Z_UP}
 
 def add_tool_flags(command: ArgumentParser) -> None:
     for tool in TOOLS.values():
-        if tool.switch:
+        if tool.flag_takes_range:
+            frame = number_between(-HUGE, HUGE)
+            command.add_argument(tool.switch, nargs=2, type=frame, metavar=("FIRST", "LAST"), help=tool.help)
+        elif tool.switch:
             command.add_argument(tool.switch, action="store_true", help=tool.help)
     flagged = {option.flag: option for tool in TOOLS.values() for option in tool.options if option.flag}
     for flag, option in flagged.items():
@@ -85,8 +89,11 @@ class ToolRun:
 
     def _run(self, tool: Tool, forgiven: type[BonesetterError], reason: str = "") -> Iterator[Patch]:
         """Run one tool. An error of the `forgiven` kind is only a warning."""
+        settings = _settings(tool, self._options)
+        if tool.flag_takes_range:
+            settings["rows"] = self.take.rows(*_value(tool.switch, self._options))
         try:
-            yield from self._applied(tool(self.take, **_settings(tool, self._options)))
+            yield from self._applied(tool(self.take, **settings))
         except forgiven as error:
             self.warnings.append(f"{tool.label} was left out: {error}")
         else:

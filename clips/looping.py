@@ -66,11 +66,17 @@ def find_loops(take: Take, most: int = 8) -> list[Cycle]:
 
 def best_loop(take: Take) -> Take:
     """Return the take's best cycle as a closed loop. A take that loops already is kept whole."""
-    if loops.Loop.of(analysed(take)) is None:
-        if not (cycles := find_loops(take, 1)):
-            raise BonesetterError("No stretch of the take ends nearly as it starts, so it has no loop.")
-        take = trim(take, take.rows(cycles[0].first, cycles[0].last))
-    return take.patched(close_loop(take, slice(0, len(take))))
+    if loops.Loop.of(analysed(take)) is not None:
+        return take
+    if not (cycles := find_loops(take, 1)):
+        raise BonesetterError("No stretch of the take ends nearly as it starts, so it has no loop.")
+    return as_loop(take, take.rows(cycles[0].first, cycles[0].last))
+
+
+def as_loop(take: Take, rows: slice) -> Take:
+    """Return some rows of a take as a closed loop."""
+    part = trim(take, rows)
+    return part.patched(close_loop(part, slice(0, len(part))))
 
 
 def close_loop(take: Take, rows: slice) -> list[Patch]:

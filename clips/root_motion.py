@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ..analysis.floor import Floor
 from ..analysis.take_analysis import TakeAnalysis
 from ..motion import Pose, Take
 from ..motion import quaternions as quat
@@ -19,6 +19,8 @@ from .heading import FloorPath, analysed, carriers_of, inverted, moved, rest_in_
 _SMOOTHING_TIME = 0.3  # seconds: about a ninth of the sway of a walk is left in the path
 _LEASH = 0.12  # body sizes: the path is held more firmly where the hips are further from it than this
 _FLOOR_AT_ZERO = 0.2  # body sizes: a floor that seems this near to zero is at zero, as soles have a thickness
+_CLIMB = 0.3  # body sizes: a body whose feet end up this much higher is on stairs or a slope
+_LONGEST_JUMP = 1.5  # seconds
 _STRAIGHT = 0.02  # radians that a loop may turn in a round, and still go straight
 _ALIGNED = np.radians(20)  # a straight loop whose hips face this near to its way, or across it, faces exactly so
 _TRAVELS = 0.15  # body sizes in a round
@@ -137,12 +139,19 @@ def _floor_heights(analysis: TakeAnalysis, places: Array) -> Array:
     if analysis.take.floor is not None:
         surface = analysis.take.floor((places + np.outer(lowest, up))[:, None], up, size)[:, 0]
         heights = np.where(np.isfinite(surface), surface, heights)
-    elif analysis.ground.legs and len(analysis) > 3 and Floor.of(analysis).climbs:
-        heights = lowest
+    elif analysis.ground.legs and np.ptp(stood := _without_jumps(lowest, analysis.rate)) > _CLIMB * size:
+        heights = stood
     else:
         return heights
     stiffness = (_SMOOTHING_TIME * analysis.rate) ** 4
     return smoothest(heights[:, None, None], np.ones((len(heights), 1)), stiffness)[:, 0, 0]
+
+
+def _without_jumps(lowest: Array, rate: float) -> Array:
+    """Return the heights (frames,) with every peak that is as brief as a jump cut off. Slopes stay as they are."""
+    radius = round(_LONGEST_JUMP * rate / 2)
+    floors = sliding_window_view(np.pad(lowest, 2 * radius, "edge"), 2 * radius + 1).min(1)
+    return sliding_window_view(floors, 2 * radius + 1).max(1)
 
 
 def _with_new_root(take: Take, hips: int, analysis: TakeAnalysis) -> Take:

@@ -5,17 +5,20 @@ Blender reads the annotations in these modules as properties, so they do without
 
 import bpy
 
-from . import bvh, cleaning, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets
+from . import bvh, cleaning, clips, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets
+from .clip_settings import BonesetterClipSettings
 from .settings import BonesetterSettings, BonesetterSteps
 from .tools import OPERATORS as TOOL_OPERATORS
 
+_MODULES = (bvh, cleaning, clips, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets)
 CLASSES = (
+    BonesetterClipSettings,
     BonesetterSteps,
     BonesetterSettings,
     *TOOL_OPERATORS,
     *(
         value
-        for module in (bvh, cleaning, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets)
+        for module in _MODULES
         for value in vars(module).values()
         if isinstance(value, type) and issubclass(value, bpy.types.Operator) and value.__module__ == module.__name__
     ),

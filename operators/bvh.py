@@ -12,6 +12,7 @@ from ..scene import export_bvh, import_bvh, import_take
 from ..scene.armature.selection import armature_of
 from ..scene.files.importing import IMPORTED
 from .base import Verb
+from .tools import OverClipRange
 
 _UNITS = {"m": "Metres", "cm": "Centimetres", "mm": "Millimetres", "in": "Inches"}
 
@@ -86,8 +87,8 @@ class BONESETTER_OT_import_bvh(Verb, bpy.types.Operator, ImportHelper):
         return _announce(self, context, [armature], warnings)
 
 
-class BONESETTER_OT_export_bvh(Verb, bpy.types.Operator, ExportHelper):
-    """Save the armature's whole take as BVH, at its own rate"""
+class BONESETTER_OT_export_bvh(OverClipRange, bpy.types.Operator, ExportHelper):
+    """Save the armature's take as BVH, in the scene's range and at its own rate"""
 
     bl_idname = "bonesetter.export_bvh"
     bl_label = "Export BVH"
@@ -99,12 +100,14 @@ class BONESETTER_OT_export_bvh(Verb, bpy.types.Operator, ExportHelper):
     y_up: BoolProperty(name="Y Is Up", description="As most programs that read BVH expect", default=True)
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
+        self.fill_defaults(context)
         self.filepath: str = self.filepath or f"{bpy.path.clean_name(armature_of(context).name)}_clean.bvh"
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
     def run(self, context: Any) -> str:
-        export_bvh(armature := armature_of(context), bpy.path.abspath(self.filepath), scale=self.scale, y_up=self.y_up)
+        armature, frames = armature_of(context), {"frame_start": self.frame_start, "frame_end": self.frame_end}
+        export_bvh(armature, bpy.path.abspath(self.filepath), scale=self.scale, y_up=self.y_up, **frames)
         return f"Exported {armature.name!r}"
 
 

@@ -14,6 +14,7 @@ from ..polish.tool import Option
 from ..scene.armature.selection import armature_of, selected_key_range
 from ..scene.fcurves.versions import property_callback
 from ..scene.stored.records import STATUSES
+from .clip_settings import BonesetterClipSettings
 from .filtering import ORDERS
 
 _SOURCES = [
@@ -115,6 +116,7 @@ class BonesetterSteps(bpy.types.PropertyGroup):
 
 class BonesetterSettings(bpy.types.PropertyGroup):
     steps: PointerProperty(name="Steps", description="What Clean Up Take may do", type=BonesetterSteps)
+    clip: PointerProperty(type=BonesetterClipSettings, options={"HIDDEN"})
     range_source: EnumProperty(name="Range", description="Where the frames to work on come from", items=_SOURCES)
     frame_start: frame_property(end=False)
     frame_end: frame_property(end=True)

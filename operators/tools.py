@@ -12,6 +12,7 @@ from ..scene.stored import contact_list
 from ..scene.tools.running import run_tool
 from ..toolbox import TOOLS
 from .base import FRESH, OverRange, Verb
+from .clip_settings import clip_range
 from .settings import option_property, panel_range
 
 
@@ -27,6 +28,13 @@ class OverTakeOrRange(OverRange):
 
     def default_range(self, context: Any) -> tuple[int, int]:
         return panel_range(context) if context.scene.bonesetter.only_selection else self.whole_take(context)
+
+
+class OverClipRange(OverRange):
+    """Works on the preview range or the scene's range, as the Clip panel shows them."""
+
+    def default_range(self, context: Any) -> tuple[int, int]:
+        return clip_range(context.scene, self.whole_take(context))
 
 
 class RunsTool(Verb):
@@ -56,7 +64,8 @@ class RunsTool(Verb):
 
 
 def _operator(tool: Tool) -> type:
-    mixins = [mixin for need, mixin in (("bones", OnSomeBones), ("rows", OverTakeOrRange)) if need in tool.needs]
+    over_range = OverClipRange if tool.reads == "clip" else OverTakeOrRange
+    mixins = [mixin for need, mixin in (("bones", OnSomeBones), ("rows", over_range)) if need in tool.needs]
     members = {
         "__doc__": tool.description,
         "__module__": __name__,

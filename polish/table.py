@@ -12,7 +12,7 @@ from ..errors import BonesetterError
 from ..motion import Take
 from ..motion.arrays import Array
 from ..motion.take import Patch
-from ..posing.loops import close_loop, still_looping
+from ..posing.loops import still_looping
 from .ground import ground, restore_travel, stand_upright
 from .in_sections import in_sections
 from .keeping_out import keep_out
@@ -169,17 +169,6 @@ TOOLS = (
         stage=25,  # before Ground, which can then go by feet that stand still
         help="then give hips that are fixed in space their path back",
         reads="shown",
-    ),
-    Tool(
-        "close_loop",
-        "Close Loop",
-        "Blend the two ends of a take that nearly loops, so that its last frame is its first again, at the same speed",
-        lambda take: close_loop(TakeAnalysis(take)),
-        done="Closed the loop",
-        unchanged="The take loops already",
-        stage=50,
-        flag="--loop",
-        help="then close the seam of a take that nearly loops",
     ),
     Tool(
         "smooth",

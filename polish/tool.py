@@ -70,7 +70,9 @@ class Tool:
     needs: tuple[Literal["rows", "bones", "contacts", "skin", "posed"], ...] = ()
     # What is read of an armature: the body as it shows, with the user's layers; the body as the take alone poses it;
     # or the keyed bones themselves, which on a control rig are the controls.
-    reads: Literal["shown", "take", "bones"] = "take"
+    # A clip is the body as it shows, with a control rig's root. Only a tool that reads that may return a new take.
+    reads: Literal["shown", "take", "bones", "clip"] = "take"
+    flag_takes_range: bool = False  # whether the flag is followed by the first and the last frame of `rows`
 
     @property
     def switch(self) -> str:

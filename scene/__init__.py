@@ -2,6 +2,10 @@
 
 from . import ik_edit, keypoints, layers, review
 from .armature.baking import bake
+from .clips.exporting import export_clip
+from .clips.joining import join
+from .clips.looping import find_loops, use_loop
+from .clips.reducing import reduce_keys
 from .faults.repairing import find_faults, repair_faults, repair_range
 from .fcurves.animation import NeedsBaking
 from .files.bvh import export_bvh, import_bvh
@@ -23,24 +27,29 @@ __all__ = [
     "clean_up",
     "clean_up_steps",
     "export_bvh",
+    "export_clip",
     "find_contacts",
     "find_faults",
+    "find_loops",
     "forget_poses",
     "ik_edit",
     "import_bvh",
     "import_take",
+    "join",
     "keep_pose",
     "keypoints",
     "layers",
     "learn_limits",
     "pin",
     "reach",
+    "reduce_keys",
     "repair_faults",
     "repair_range",
     "revert_clean_up_step",
     "review",
     "solve_bone",
     "solve_chain",
+    "use_loop",
 ]
 
 # Each row of the table of tools gives a call, such as `smooth` and `plant_feet`.

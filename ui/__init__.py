@@ -9,6 +9,7 @@ from typing import Any
 import bpy
 
 from . import cache, timeline, viewport
+from .clip_panel import BONESETTER_PT_clip, BONESETTER_UL_loops
 from .fault_list import BONESETTER_UL_faults
 from .keypoint_panel import BONESETTER_PT_keypoints, BONESETTER_UL_pairings
 from .panels import BONESETTER_PT_changes, BONESETTER_PT_faults, BONESETTER_PT_options, BONESETTER_PT_range
@@ -27,6 +28,8 @@ CLASSES = (
     BONESETTER_PT_polish,
     BONESETTER_UL_matches,
     BONESETTER_PT_retarget,
+    BONESETTER_UL_loops,
+    BONESETTER_PT_clip,
     BONESETTER_UL_pairings,
     BONESETTER_PT_keypoints,
     BONESETTER_PT_options,

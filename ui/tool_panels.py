@@ -103,4 +103,3 @@ class BONESETTER_PT_polish(WithTake, bpy.types.Panel):
         row = layout.row(align=True)
         row.operator("bonesetter.learn_limits")
         row.operator("bonesetter.enforce_limits")
-        layout.operator("bonesetter.close_loop", icon="FILE_REFRESH")

@@ -16,6 +16,7 @@ import numpy as np
 
 from ...analysis.contacts import contact_masks, find_contacts
 from ...analysis.take_analysis import TakeAnalysis
+from ...errors import BonesetterError
 from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, dot, norm, unit
@@ -174,6 +175,12 @@ class Reducer:
         changes = [quat.angle(each, given) if channel.is_rotation else norm(each - given) for each in nudged]
         gains = np.mean(changes, 1) / step
         return np.full(len(gains), gains.max()) if len(gains) == 4 else gains
+
+
+def check_tolerance(tolerance: float) -> None:
+    low, high = TOLERANCES
+    if not low <= tolerance <= high:
+        raise BonesetterError(f"The tolerance must be from {low:g} to {high:g}, not {tolerance:g}.")
 
 
 def _played(channel: Channel, keys: Keys, reader: str) -> Array:

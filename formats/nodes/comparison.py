@@ -26,8 +26,8 @@ def moved_joints(cast: list[Performance], converted: NodeFile) -> list[str]:
             continue
         times = own.clock.times[:: max(len(own.clock.times) // _SAMPLES, 1)]
         seconds = (times - own.clock.times[0]) / own.file.timebase.ticks
-        before = _origins(own, names, seconds)
-        misses = np.nan_to_num([norm(_origins(twin, names, seconds) - before).max(0) for twin in twins])
+        before = joint_origins(own, names, seconds)
+        misses = np.nan_to_num([norm(joint_origins(twin, names, seconds) - before).max(0) for twin in twins])
         miss = misses[misses.max(1).argmin()]
         if miss.max() > _TOLERANCE * norm(np.ptp(np.nan_to_num(before[0]), axis=0)) + 1e-6:
             joint = names[miss.argmax()]
@@ -41,7 +41,7 @@ def _by_name(performance: Performance) -> dict[str, int]:
     return {performance.file.nodes[node].name: node for node in performance.character.bones}
 
 
-def _origins(performance: Performance, names: list[str], seconds: Array) -> Array:
+def joint_origins(performance: Performance, names: list[str], seconds: Array) -> Array:
     """Return where the named nodes are (seconds, names, 3), in metres with Y up, that long after the take starts."""
     file, character, own_clock = performance.file, performance.character, performance.clock
     times = own_clock.times[0] + seconds * file.timebase.ticks

@@ -11,7 +11,7 @@ import numpy as np
 from ...analysis.take_analysis import TakeAnalysis
 from ...clips.heading import analysed
 from ...clips.reduction.curves import Keys
-from ...clips.reduction.reducer import CUBIC, TOLERANCES, Channel, Reducer, limits_of
+from ...clips.reduction.reducer import CUBIC, Channel, Reducer, check_tolerance, limits_of
 from ...errors import BonesetterError
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, transform
@@ -24,6 +24,8 @@ from ..fcurves.animation import Animation
 from ..fcurves.edits import Edit, refusal
 from ..fcurves.keys import BEZIER, KEYFRAME, make_keys, read_field, read_keys
 from ..rigs.reading import ControlRig, open_rig
+from ..tools.notes import take_in_scene
+from . import undo
 
 _ALIGNED = 3  # Blender's number for that type of handle
 _CHECKS = 12  # each halves the limits where a rig still strays
@@ -37,19 +39,23 @@ class Reduced:
     after: int
 
 
-def reduce_keys(armature: Any, tolerance: float = 0.005, *, revertible: bool = True) -> Reduced:
+def reduce_keys(armature: Any, tolerance: float = 0.005) -> Reduced:
     """Keep the fewest keys that hold every joint and tip within `tolerance` body sizes of its place in the world.
 
     Planted feet are held closer than that. A curve that has few keys already stays as it is.
     """
-    if not TOLERANCES[0] <= tolerance <= TOLERANCES[1]:
-        raise BonesetterError("The tolerance must be from {:g} to {:g}, not {:g}.".format(*TOLERANCES, tolerance))
+    return reduce_take(armature, tolerance, revertible=True)
+
+
+def reduce_take(armature: Any, tolerance: float, revertible: bool) -> Reduced:
+    """Do what `reduce_keys` does. If not `revertible`, the new keys count as the user's own."""
+    check_tolerance(tolerance)
     body = open_rig(armature, span=(-np.inf, np.inf), shown=True)
     rig = Rig(armature, frames=body.frames, shown=True) if isinstance(body, ControlRig) else body
     before = _key_count(rig.animation)
     if len(rig.frames) < 3:
         return Reduced(before, before)
-    analysis = analysed(body.take)
+    analysis = analysed(take_in_scene(body))
     keyed = analysis if rig is body else analysed(rig.take)
     found = _channels(rig)
     reducer = Reducer(keyed, list(found.values()), tolerance * analysis.size / keyed.size, [CUBIC])
@@ -71,6 +77,8 @@ def reduce_keys(armature: Any, tolerance: float = 0.005, *, revertible: bool = T
             reducer.tighten(np.flatnonzero(widen(astray, 1)), 0.5)
         else:
             raise BonesetterError("The rig is too sensitive to its controls for this tolerance: give a larger one.")
+    if revertible:
+        undo.remember(armature, tolerance=tolerance)
     return Reduced(before, _key_count(Animation(armature)))
 
 

@@ -26,6 +26,7 @@ from ..armature.writing import editing, write_patch
 from ..fcurves.edits import Edit
 from ..rigs.reading import ControlRig, open_rig
 from ..stored import journal
+from ..tools.notes import take_in_scene
 from . import retiming, undo
 from .carrying import carry, world_poses
 from .root_bone import add_root_bone, disconnect, remove_root_bone, root_control
@@ -37,7 +38,7 @@ _REACHED = 0.03  # body sizes
 def open_clip(armature: Any, **options: Any) -> tuple[Rig, Take]:
     """Return the rig as it shows, frame by frame, and its take. A control rig's root control is the first bone."""
     rig = open_rig(armature, span=(-np.inf, np.inf), shown=True, **options)
-    take = replace(rig.take, skeleton=replace(rig.take.skeleton, controls=None))
+    take = replace(take_in_scene(rig), skeleton=replace(rig.take.skeleton, controls=None))
     if not isinstance(rig, ControlRig) or (root := root_control(rig)) is None:
         return rig, take
     path = world_poses(rig, rig.frames)[0].at(slice(None), root)

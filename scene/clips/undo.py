@@ -12,8 +12,8 @@ from ..stored import journal
 from .root_bone import remove_root_bone
 
 
-def remember(armature: Any, added_root: str = "") -> None:
-    """Note the scene's range and rate, unless that was done earlier for this action, and any bone that was added."""
+def remember(armature: Any, added_root: str = "", tolerance: float = 0.0) -> None:
+    """Note any bone that was added and any reduction's tolerance, and the first time the scene's range and rate."""
     if not journal.is_kept(armature):
         return
     entries, scene = armature.bonesetter.clip.undo, scene_of(armature)
@@ -23,6 +23,13 @@ def remember(armature: Any, added_root: str = "") -> None:
         entry.frame_range = scene.frame_start, scene.frame_end
         entry.fps, entry.fps_base = scene.render.fps, scene.render.fps_base
     entries[index].root = entries[index].root or added_root
+    entries[index].tolerance = tolerance or entries[index].tolerance
+
+
+def tolerance_used(armature: Any) -> float:
+    """Return the tolerance with which the take's keys were last reduced, or 0."""
+    index = _index(armature)
+    return 0.0 if index is None else float(armature.bonesetter.clip.undo[index].tolerance)
 
 
 def restore(armature: Any) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import BonesetterError
+from ..clips import undo
 from ..fcurves import layering
 from ..fcurves.animation import Animation
 from ..fcurves.edits import Edit
@@ -89,6 +90,7 @@ def revert_everything(subject: Any) -> Reverted:
         edit.restore(rewind.originals())
     if animation.stack.layer is not None:
         layering.remove_layer(subject)
+    undo.restore(subject)
     complete = not any(step.entry.skipped for step in journal.steps(animation))
     journal.clear(animation)
     reopen([listed[index] for index in mended])

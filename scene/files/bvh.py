@@ -39,10 +39,20 @@ def add_take(take: Take, name: str) -> Any:
     return armature
 
 
-def export_bvh(armature: Any, path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> None:
-    """Write the whole take as it shows in the world, at its own rate. The file appears whole or not at all."""
+def export_bvh(
+    armature: Any,
+    path: str | Path,
+    *,
+    scale: float = 1.0,
+    y_up: bool = True,
+    frame_start: float | None = None,
+    frame_end: float | None = None,
+) -> None:
+    """Write the take, or some frames of it, as it shows in the world and at its own rate."""
     check_suffix(Path(path), (".bvh",))
     if not 0 < scale < HUGE:
         raise BonesetterError(f"The scale must be above 0, not {scale:g}.")
     turn = quat.inverse(Y_UP_TO_Z_UP) if y_up else quat.IDENTITY
-    from_take(Rig(armature, shown=True).take.transformed(turn, scale)).write(Path(path))
+    take = Rig(armature, shown=True).take
+    rows = take.rows(-HUGE if frame_start is None else frame_start, HUGE if frame_end is None else frame_end)
+    from_take(take.part(rows).transformed(turn, scale)).write(Path(path))

@@ -20,6 +20,7 @@ class BonesetterClipUndo(bpy.types.PropertyGroup):
     fps_base: FloatProperty(options={"HIDDEN"})
     rate: FloatProperty(options={"HIDDEN"})  # `Object.bonesetter.rate`
     root: StringProperty(options={"HIDDEN"})  # the root bone that was added, if any
+    tolerance: FloatProperty(options={"HIDDEN"})  # of the last Reduce Keys, if any
 
 
 class BonesetterClip(bpy.types.PropertyGroup):

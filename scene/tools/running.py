@@ -13,9 +13,9 @@ from ...motion import Take
 from ...motion.take import Patch
 from ...polish.tool import Tool
 from ...toolbox import TOOLS
-from ..armature.building import build_armature
 from ..armature.reading import Rig
 from ..armature.writing import write_patches
+from ..clips.storing import run_clip_tool
 from ..rigs.reading import open_rig
 from .notes import take_in_scene, update_notes
 from .surroundings import skin_of, unkeyed_turns
@@ -31,6 +31,10 @@ def run_tool(
 ) -> int:
     """Key what the tool makes of the armature's take, and return the number of frames that changed."""
     span = (-np.inf if frame_start is None else frame_start, np.inf if frame_end is None else frame_end)
+    if tool.reads == "clip":
+        changed = run_clip_tool(tool, armature, span, keywords)
+        update_notes(armature)
+        return changed
     whole = frame_start is None and frame_end is None
     posed = unkeyed_turns(armature) if "posed" in tool.needs else {}  # before reading the take moves the playhead
     reader = Rig if tool.reads == "bones" else open_rig
@@ -44,9 +48,7 @@ def run_tool(
     if "posed" in tool.needs:
         keywords["posed"] = posed
     result = tool(take_in_scene(rig), **keywords)
-    if isinstance(result, Take):
-        build_armature(result, armature.name)
-        return len(result)
+    assert not isinstance(result, Take)
     changed = key_patches(rig, result)
     update_notes(armature)
     return changed

@@ -1,0 +1,201 @@
+"""Export one armature, with its meshes, as an FBX or glTF that holds one clip: what the viewport shows.
+
+Blender's exporters write the meshes and bake the frames. The clip is then moved to time 0, named, scaled to metres and
+checked against the scene. The scene is left as it was.
+"""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...analysis.units import METRES_PER_UNIT, guess_unit
+from ...clips.reduction.reducer import check_tolerance
+from ...errors import BonesetterError, check_choice
+from ...formats.fbx.file import Fbx
+from ...formats.files import check_links, check_suffix
+from ...formats.gltf.file import Gltf
+from ...formats.nodes.comparison import joint_origins
+from ...formats.nodes.performance import performances
+from ...formats.nodes.reducing import reduced
+from ...formats.nodes.rewriting import editor_of
+from ...motion import quaternions as quat
+from ...motion.arrays import Array, norm
+from ...motion.take import FRAME_TOLERANCE, Y_UP_TO_Z_UP
+from ..armature.evaluation import evaluate
+from ..armature.reading import Rig
+from ..fcurves.animation import Animation, check_armature, scene_of
+from ..files.loading import FBX_ADDON, GLTF_ADDON, call, enable
+from .undo import set_range
+
+UNITS = ("AUTO", "SCENE", *(unit.upper() for unit in METRES_PER_UNIT))
+_CHECKED_FRAMES = 9
+_MOVED = 0.005  # of the skeleton's extent
+
+
+def export_clip(
+    armature: Any,
+    path: str | Path,
+    frame_start: float | None = None,
+    frame_end: float | None = None,
+    *,
+    deform_only: bool = False,
+    reduce: float | None = None,
+    unit: str = "AUTO",
+) -> list[str]:
+    """Write the armature and its meshes as .fbx, .glb or .gltf, with one clip that starts at 0. Return any warnings.
+
+    `reduce` is a tolerance as for `reduce_keys`, or None for a key on every frame. `unit` says what one Blender unit
+    is: AUTO follows the scene, unless that is left at metres and the body is far too large for them.
+    """
+    path = Path(path)
+    check_suffix(path, (".fbx", ".glb", ".gltf"))
+    check_links(path)
+    check_choice("unit", unit, UNITS)
+    if reduce is not None:
+        check_tolerance(reduce)
+    check_armature(armature)
+    # Only the frames and the body's size are needed, which the keys give without playing the rig.
+    whole = Rig(armature, span=(-np.inf, np.inf), originals=[] if Animation(armature).bone_curves() else None)
+    rows = whole.take.rows(-np.inf if frame_start is None else frame_start, np.inf if frame_end is None else frame_end)
+    first, last = whole.frames[rows][[0, -1]]
+    if first < 0 or last <= first:
+        raise BonesetterError("A clip needs at least two frames, and none before frame 0.")
+    if armature.name not in bpy.context.view_layer.objects or not armature.visible_get():
+        raise BonesetterError(f"{armature.name!r} is hidden: show it, so that it can be exported.")
+    metres, warnings = _metres(whole, unit)
+    name = whole.animation.action.name if whole.animation.action else armature.name
+    baked = math.floor(first + FRAME_TOLERANCE), math.ceil(last - FRAME_TOLERANCE)
+    with tempfile.TemporaryDirectory(prefix="bonesetter-") as folder, _alone(armature, name, *baked):
+        export = _to_fbx if path.suffix.lower() == ".fbx" else _to_gltf
+        file = export(armature, Path(folder), deform_only, metres)
+    frames = np.linspace(first, last, max(round(last - first), 1) + 1)
+    rate = whole.rate * whole.step / (frames[1] - frames[0])
+    file = _from_zero(file, (frames - baked[0]) / (baked[1] - baked[0]), rate)
+    warnings += _moved_joints(armature, file, frames, rate, metres)
+    (file if reduce is None else reduced(file, reduce)).write(path)  # type: ignore[type-var]
+    return warnings
+
+
+def _metres(rig: Rig, unit: str) -> tuple[float, list[str]]:
+    """Return the metres in one Blender unit, and a warning if that is a guess."""
+    if unit.lower() in METRES_PER_UNIT:
+        return METRES_PER_UNIT[unit.lower()], []
+    settings = rig.scene.unit_settings
+    stated = 1.0 if settings.system == "NONE" else settings.scale_length
+    if unit == "SCENE" or stated != 1 or (guess := guess_unit(rig.take).metres) == 1:
+        return stated, []
+    return guess, [f"The body is too large for metres, so one unit is exported as {100 * guess:.3g} cm: see Unit."]
+
+
+@contextmanager
+def _alone(armature: Any, name: str, first: int, last: int) -> Iterator[None]:
+    """Meanwhile only the character is selected, and the scene has the clip's name and range."""
+    scene, layer = scene_of(armature), bpy.context.view_layer
+    meshes = [
+        each
+        for each in layer.objects
+        if each is not None
+        and each.type == "MESH"
+        and each.visible_get()
+        and (each.find_armature() == armature or each in armature.children_recursive)
+    ]
+    with ExitStack() as undo:
+        undo.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
+        undo.callback(set_range, scene, scene.frame_start, scene.frame_end)
+        set_range(scene, first, last)
+        for each in filter(None, layer.objects):
+            undo.callback(each.select_set, each.select_get())
+            each.select_set(each == armature or each in meshes)
+        changes = [(scene, "name", name), (scene, "frame_step", 1), (layer.objects, "active", armature)]
+        # The exporters would drop a root bone that deforms nothing, and the travel with it.
+        tops = [bone for bone in armature.data.bones if bone.parent is None]
+        changes += [(bone, "use_deform", True) for bone in tops if any(b.use_deform for b in bone.children_recursive)]
+        for owner, field, value in changes:
+            undo.callback(setattr, owner, field, getattr(owner, field))
+            setattr(owner, field, value)
+        yield
+
+
+def _to_fbx(armature: Any, folder: Path, deform_only: bool, metres: float) -> Fbx:
+    enable(FBX_ADDON)
+    settings = scene_of(armature).unit_settings
+    options = {
+        "use_selection": True,
+        "use_armature_deform_only": deform_only,
+        "add_leaf_bones": False,
+        # The unit goes in the file's settings, so that no node is scaled by 100.
+        "apply_scale_options": "FBX_SCALE_ALL",
+        "global_scale": metres / (1.0 if settings.system == "NONE" else settings.scale_length),
+        "bake_anim_use_all_actions": False,
+        "bake_anim_use_nla_strips": False,
+        "bake_anim_simplify_factor": 0.0,
+    }
+
+    def export(name: str, **more: Any) -> Fbx:
+        call("export it", bpy.ops.export_scene.fbx, filepath=str(folder / name), **options, **more)
+        return Fbx((folder / name).read_bytes())
+
+    file = export("clip.fbx", path_mode="COPY", embed_textures=True)
+    # The exporter stores the pose that is showing as the rest pose.
+    position, armature.data.pose_position = armature.data.pose_position, "REST"
+    try:
+        bpy.context.view_layer.update()
+        file.rest_as(export("rest.fbx", bake_anim=False, object_types={"ARMATURE"}))
+    finally:
+        armature.data.pose_position = position
+    return file
+
+
+def _to_gltf(armature: Any, folder: Path, deform_only: bool, metres: float) -> Gltf:
+    enable(GLTF_ADDON)
+    options = {
+        "use_selection": True,
+        "use_active_scene": True,
+        "export_def_bones": deform_only,
+        "export_animation_mode": "SCENE",
+        "export_anim_scene_split_object": False,
+        "export_optimize_animation_size": False,
+        "export_all_influences": True,
+    }
+    call("export it", bpy.ops.export_scene.gltf, filepath=str(folder / "clip.glb"), **options)
+    file = Gltf((folder / "clip.glb").read_bytes())
+    for scene in file.json["scenes"] if metres != 1 else ():
+        file.json["nodes"].append({"name": "Metres", "scale": [metres] * 3, "children": scene["nodes"]})
+        scene["nodes"] = [len(file.json["nodes"]) - 1]
+    return file.reread()
+
+
+def _from_zero(file: Fbx | Gltf, shares: Array, rate: float) -> Fbx | Gltf:
+    """Return the file with its clip keyed from time 0 at this rate, on these shares of the way through it."""
+    if not file.clips:
+        raise BonesetterError("Blender's exporter found nothing that moves.")
+    editor, clip = editor_of(file), file.clips[0]
+    keys = np.concatenate([curve.times for curves in clip.curves.values() for curve in curves])
+    times = np.arange(len(shares)) * (file.timebase.ticks / rate)
+    editor.retime(clip, keys.min() + shares * np.ptp(keys), times)
+    editor.set_span(clip, times, rate)
+    return editor.finish()
+
+
+def _moved_joints(armature: Any, file: Fbx | Gltf, frames: Array, rate: float, metres: float) -> list[str]:
+    """Return a warning if the file's joints are not where Blender shows them, as under a stretched parent."""
+    rows = np.unique(np.linspace(0, len(frames) - 1, _CHECKED_FRAMES).astype(int))
+    seen, bones = evaluate(armature, frames[rows], []), armature.pose.bones
+    shown = metres * quat.unrotate(Y_UP_TO_Z_UP, (seen.placement[:, None] @ seen.poses)[..., :3, 3].astype(float))
+    warnings = []
+    for each in performances(file):
+        names = [name for node in each.character.bones if (name := file.nodes[node].name) in bones]
+        wanted = shown[:, [bones.find(name) for name in names]]
+        misses = norm(joint_origins(each, names, rows / rate) - wanted).max(0) if names else np.zeros(1)
+        if names and misses.max() > _MOVED * norm(np.ptp(wanted[0], axis=0)) + 1e-6:
+            joint = names[misses.argmax()]
+            warnings.append(f"The format cannot hold the pose exactly: {joint} is off by {100 * misses.max():.2g} cm.")
+    return warnings
