@@ -70,6 +70,7 @@ def test_earlier_outputs_in_an_input_folder_are_replaced_until_someone_edits_the
         ([4, 4.5, 5, 6], 4, [0, 1, 2, 4], "steps of 0.5"),
         ([1, 2, 2, 3, 6], 1, [0, 1, 2, 3, 6], "line 4: no frame number"),
         ([1, 2, 2, 4, 5], 1, [0, 1, 2, 3, 4], "line 4: no frame number"),
+        ([1, "inf", "inf", 4], 1, [0, 1, 2, 3], "line 3: no frame number"),
         ([7, 7, 7], 7, [0, 1, 2], "nor in 1 more"),
         ([1, 2, 3, 1, 2, 3], 1, [0, 1, 2, 3, 4, 5], "line 5: no frame number"),
         ([11, 12, 1300000, 14, 16], 11, [0, 1, 2, 3, 5], "line 4: no frame number"),
@@ -183,6 +184,14 @@ def test_a_c3d_whose_length_fits_no_layout_is_refused_or_warned_of():
     Path("cut.c3d").write_bytes(data[:-2000])
     with pytest.raises(BonesetterError, match="length bears out neither"):
         read_points("cut.c3d")
+
+
+def test_a_c3d_of_an_unknown_processor_is_refused():
+    data = c3d_with_forces(slice(0))
+    data[515] = 1
+    Path("odd.c3d").write_bytes(data)
+    with pytest.raises(BonesetterError, match="processor type"):
+        read_points("odd.c3d")
 
 
 def test_the_shared_c3d_quirks(shared):

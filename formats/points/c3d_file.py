@@ -41,6 +41,8 @@ def read_c3d(path: Path) -> Source:
             return _File(path.read_bytes()).source()
         except AssertionError as error:  # the library's way to refuse a file
             raise ValueError(error) from error
+        except UnboundLocalError as error:
+            raise ValueError("its processor type is none of Intel, DEC and MIPS") from error
 
 
 def write_c3d(path: Path, recording: Recording) -> None:

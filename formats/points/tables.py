@@ -190,7 +190,7 @@ class Table:
                 values.append(to_number(self.sheet.cells(line)[column].strip(), line))
             except (LineError, IndexError):
                 values.append(np.nan)
-        return np.array(values)
+        return np.where(np.isfinite(values), values, np.nan)
 
     def _is_cut_short(self) -> bool:
         """Return whether the last row has fewer cells than the header and the row before it."""
