@@ -16,7 +16,7 @@ STATUSES = {
     "failed": "failed",
     "review": "needs review",
     "faulty": "has faults",
-    "noted": "has notes",
+    "noted": "with notes",
     "repaired": "repaired",
     "polished": "polished",
     "fitted": "fitted",
