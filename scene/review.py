@@ -18,6 +18,7 @@ from ..finding.search import search_steps
 from ..motion.take import Take, check_range
 from ..repair import Fault, Repair
 from ..repair.pipeline import clean_steps
+from .clips import undo
 from .faults.as_before import as_before
 from .faults.listing import key_rows, list_faults, spared_faults
 from .faults.partial_revert import revert_stretch
@@ -232,6 +233,7 @@ def accept_all(armature: Any) -> None:
     if (animation := Animation(armature)).stack.layer is not None:
         raise BonesetterError("The changes are on a layer: merge it first.")
     journal.clear(animation)
+    undo.forget(armature)
     for index in reversed([index for index, row in listed.items() if row.status in MENDED]):
         armature.bonesetter.faults.remove(index)
     armature.bonesetter.active = -1

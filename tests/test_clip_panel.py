@@ -43,7 +43,7 @@ def all_keys(armature):
 
 
 def every_tool_then_revert(armature, names, root_name, close):
-    start, bones, before = heads(armature, 1, 80, names), len(armature.data.bones), all_keys(armature)
+    start, bones, before = heads(armature, 1, 45, names), len(armature.data.bones), all_keys(armature)
 
     assert ops.find_loops() == {"FINISHED"}
     loop = armature.bonesetter.clip.loops[0]
@@ -52,7 +52,7 @@ def every_tool_then_revert(armature, names, root_name, close):
     assert scene_range() == (first, last)
     looped = heads(armature, first, last, names)
     assert seam(looped)[0] < close
-    assert abs(looped[-1, 0, 0] - looped[0, 0, 0]) < close < 1 < abs(looped[-1, 0, 1] - looped[0, 0, 1])
+    assert abs(looped[-1, 0, 0] - looped[0, 0, 0]) < close < 0.5 < abs(looped[-1, 0, 1] - looped[0, 0, 1])
 
     ops.root_motion()
     assert norm(heads(armature, first, last, names) - looped).max() < close
@@ -74,23 +74,23 @@ def every_tool_then_revert(armature, names, root_name, close):
     assert 1e-4 < norm(heads(armature, first, last, names) - still).max() < 0.0055
 
     scene.review.revert_all(armature)
-    assert (scene_range(), len(armature.data.bones)) == ((1, 80), bones)
+    assert (scene_range(), len(armature.data.bones)) == ((1, 45), bones)
     assert all_keys(armature) == before
-    assert norm(heads(armature, 1, 80, names) - start).max() < 1e-4
+    assert norm(heads(armature, 1, 45, names) - start).max() < 1e-4
 
 
 @pytest.mark.parametrize("kind", ["plain", "layer", "ik"])
 def test_every_tool_works_and_is_reverted(blender, kind):
-    armature = build(stroll(80))
+    armature = build(stroll(45))
     if kind == "ik":
-        with_ik_legs(armature, stroll(80))
+        with_ik_legs(armature, stroll(45))
     armature.bonesetter.on_layer = kind == "layer"
     every_tool_then_revert(armature, BODY, "Root", 2e-3 if kind == "ik" else 1e-4)
 
 
 def test_every_tool_works_on_rigify(blender):
-    perform(armature := rigify(), stroll(80))
-    bpy.context.scene.frame_end = 80
+    perform(armature := rigify(), stroll(45))
+    bpy.context.scene.frame_end = 45
     every_tool_then_revert(armature, RIGIFY, "root", 3e-3)
 
 

@@ -50,7 +50,7 @@ def reduce_keys(armature: Any, tolerance: float = 0.005) -> Reduced:
 def reduce_take(armature: Any, tolerance: float, revertible: bool) -> Reduced:
     """Do what `reduce_keys` does. If not `revertible`, the new keys count as the user's own."""
     check_tolerance(tolerance)
-    body = open_rig(armature, span=(-np.inf, np.inf), shown=True)
+    body = open_rig(armature, span=(-np.inf, np.inf), shown=True, drivable=False)
     rig = Rig(armature, frames=body.frames, shown=True) if isinstance(body, ControlRig) else body
     before = _key_count(rig.animation)
     if len(rig.frames) < 3:

@@ -32,12 +32,13 @@ from .carrying import carry, world_poses
 from .root_bone import add_root_bone, disconnect, remove_root_bone, root_control
 
 _SAME = 2e-5  # radians or body sizes: Blender holds single precision
+_SAME_ON_CONTROLS = 1e-3  # likewise: IK is no more exact than this
 _REACHED = 0.03  # body sizes
 
 
-def open_clip(armature: Any, **options: Any) -> tuple[Rig, Take]:
+def open_clip(armature: Any) -> tuple[Rig, Take]:
     """Return the rig as it shows, frame by frame, and its take. A control rig's root control is the first bone."""
-    rig = open_rig(armature, span=(-np.inf, np.inf), shown=True, **options)
+    rig = open_rig(armature, span=(-np.inf, np.inf), shown=True, drivable=False)
     take = replace(take_in_scene(rig), skeleton=replace(rig.take.skeleton, controls=None))
     if not isinstance(rig, ControlRig) or (root := root_control(rig)) is None:
         return rig, take
@@ -55,7 +56,7 @@ def run_clip_tool(tool: Tool, armature: Any, span: tuple[float, float], keywords
 
 def store_take(armature: Any, take: Take, rate: float | None = None) -> None:
     """Store, for good, a take that was made from the armature's as `open_rig` reads it at this `rate`."""
-    rig = open_rig(armature, rate=rate, span=(-np.inf, np.inf), shown=True)
+    rig = open_rig(armature, rate=rate, span=(-np.inf, np.inf), shown=True, drivable=False)
     has_new_root = len(take.skeleton) > len(rig.take.skeleton)
     if has_new_root and isinstance(rig, ControlRig) and (root := root_control(rig)) is not None:
         # The take's new root bone rests in the world's axes, and the rig has a root already.
@@ -110,23 +111,25 @@ def _rest_in_world(rig: ControlRig, bone: int) -> Pose:
 
 def _key_take(edit: Edit, take: Take) -> int:
     """Key what differs between the armature and a take with bones of the same names. Return the frames changed."""
-    rig = _reopened(edit, take.frames)
+    rig, same = _reopened(edit, take.frames, drivable=False), _SAME
     if isinstance(rig, ControlRig):
         root = root_control(rig)
         has_path = root is not None and take.skeleton.names[0] == rig.rest.names[root]
         world, hips = take.world(), take.skeleton.names.index(rig.take.skeleton.names[0])
         motion = world.at(slice(None), hips).carry(inverted(rig.take.local.at(slice(None), 0)))
         carry(rig, edit, motion, root, world.at(slice(None), 0) if has_path else None)
-        rig = _reopened(edit, take.frames)
-    patches = _differences(rig.take, _on_skeleton_of(rig.take, take))
+        rig, same = _reopened(edit, take.frames, drivable=False), _SAME_ON_CONTROLS
+    patches = _differences(rig.take, _on_skeleton_of(rig.take, take), same)
+    if patches and isinstance(rig, ControlRig):
+        rig = _reopened(edit, take.frames, drivable=True)
     miss = max((write_patch(rig, edit, patch).miss for patch in patches), default=0.0)
     if miss and miss > _REACHED * (size := TakeAnalysis(take).size):
         raise BonesetterError(f"The rig's controls miss the new poses by {miss / size:.0%} of the body's size.")
     return len(take) if isinstance(rig, ControlRig) else sum(patch.rows.stop - patch.rows.start for patch in patches)
 
 
-def _reopened(edit: Edit, frames: Array) -> Rig:
-    rig = open_rig(edit.animation.owner, frames=frames, shown=True)
+def _reopened(edit: Edit, frames: Array, drivable: bool) -> Rig:
+    rig = open_rig(edit.animation.owner, frames=frames, shown=True, drivable=drivable)
     rig.animation = edit.animation
     return rig
 
@@ -140,11 +143,11 @@ def _on_skeleton_of(present: Take, take: Take) -> Pose:
     return local
 
 
-def _differences(take: Take, local: Pose) -> list[Patch]:
+def _differences(take: Take, local: Pose, same: float = _SAME) -> list[Patch]:
     """Return a patch for each stretch in which the poses (frames, bones) are not the take's."""
     size = max(float(norm(take.skeleton.tips).sum()) / 5, 1e-9)
-    turned = quat.angle(take.local.rotations, local.rotations) > _SAME
-    moved = (norm(take.local.positions - local.positions) > _SAME * size) & take.skeleton.can_move
+    turned = quat.angle(take.local.rotations, local.rotations) > same
+    moved = (norm(take.local.positions - local.positions) > same * size) & take.skeleton.can_move
     patches = []
     for start, stop in runs(~widen(~widen((turned | moved).any(1), 2), 2)):
         bones = (np.flatnonzero(mask[start:stop].any(0)).tolist() for mask in (turned, moved))

@@ -26,18 +26,29 @@ _MAJOR = 0.04  # of the body's size
 _MOST_STATES = 8
 
 
-def open_rig(armature: Any, *, near: tuple[float, float] | None = None, **options: Any) -> Rig:
+def open_rig(armature: Any, *, near: tuple[float, float] | None = None, drivable: bool = True, **options: Any) -> Rig:
     """A `Rig`, or a `ControlRig` if that is what it is. `near` is a range of frames that is enough to read around."""
     if getattr(armature, "type", None) == "ARMATURE" and is_control_rig(armature):
-        return ControlRig(armature, near or options.get("span"), **options)
+        return ControlRig(armature, near or options.get("span"), drivable=drivable, **options)
     return Rig(armature, near=near, **options)
 
 
 class ControlRig(Rig):
     """`columns` are the rig's bones that are watched: the body's, then the controls, and then their parents."""
 
-    def __init__(self, armature: Any, near: tuple[float, float] | None, as_it_is: bool = False, **options: Any) -> None:
-        """`as_it_is` reads what plays, even if that is the take as it was before."""
+    def __init__(
+        self,
+        armature: Any,
+        near: tuple[float, float] | None,
+        as_it_is: bool = False,
+        drivable: bool = True,
+        **options: Any,
+    ) -> None:
+        """`as_it_is` reads what plays, even if that is the take as it was before.
+
+        Unless it is to be `drivable`, the slow search for what each control does is left out.
+        """
+        self._drivable = drivable and not as_it_is
         self._near, self._as_it_is = near, as_it_is
         super().__init__(armature, originals=[] if as_it_is else None, **options)
 
@@ -97,7 +108,7 @@ class ControlRig(Rig):
             placement.carry(Pose(self._rest.rotations, self._rest.positions * scale)).at(None), body.parents
         ).at(0)
         self.tips = np.outer(self.rest.lengths[body.bones], [0, 1, 0])
-        self.states, self.links = (np.ones((len(self.frames), 1), bool), [[]]) if self._as_it_is else self._linked()
+        self.states, self.links = self._linked() if self._drivable else (np.ones((len(self.frames), 1), bool), [[]])
         can_move = (np.nan_to_num(local.positions - local.positions[:1]) != 0).any((0, 2)) | (body.parents < 0)
         names, tips = (
             tuple(self.rest.names[bone] for bone in body.bones),
