@@ -1,12 +1,12 @@
 """Hold feet still through their contacts.
 
-Pinning the ankle would stop the foot from rolling. Instead, whichever of the ankle and the ball is the stiller at each
-moment is taken for the pivot, and its drift is removed from the whole foot. A point that is then at rest is pinned.
+Pinning the ankle would stop the foot from rolling. So each foot is first solved alone, as a free rigid body whose
+stiller point stands still, above the floor, with the least and smoothest change. The legs then reach for it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -20,15 +20,22 @@ from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, dot, norm, reject
 from ..motion.limbs import Limb
-from ..motion.series import envelope, moving_mean, runs, smoothstep
+from ..motion.series import envelope, moving_mean, runs, smoothstep, widen
 from ..motion.take import Patch, forward
-from ..posing.clearing import EASE, keep_above
-from ..posing.easing import check_whole, edge_fade, faded
+from ..posing.clearing import EASE, even, keep_above
+from ..posing.easing import check_whole, edge_fade
 from ..posing.loops import round_the_seam
 from ..posing.problem import PoseProblem
+from ..posing.solve import solve
+from ..posing.terms import AboveFloor, Smoothly, Standing
+from ..solvers import Joints
+from ..solvers.linkage import Linkage
+from ..solvers.terms import Facings, Places
 
 _EASE = 0.25  # seconds
 _AT_REST = 0.12  # body sizes a second
+_STAY, _FIRM = 3.0, 100.0  # the weights of a foot's move, in body sizes, and of a standing point's speed, a second
+_FOOT_LEVER = 0.3  # body sizes: a turn of the foot counts as much as a move of a point this far out
 _SLACK = 0.2  # the share of a leg's remaining reach that may be used before the hips come down
 _DEEPEST = 0.15  # body sizes that the hips may come down
 _MOST_MOVE = 0.3  # of the distance from hip to ankle
@@ -67,15 +74,8 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carry_
         return np.maximum(floor_under(analysis, points, rows, found), lowest[rows, None])
 
     for limb, mask in held.items():
-        turn, place = _planted(analysis, limb, mask, moving)
-        goal.rotations[:, limb.end], goal.positions[:, limb.end] = turn, place
-        own = np.flatnonzero(skeleton.lineage[limb.end, analysis.body.bones])
-        foot = analysis.body.points(analysis.world)[:, own] - analysis.world.positions[:, [limb.end]]
-        foot = place[:, None] + quat.rotate(
-            quat.multiply(turn, quat.inverse(analysis.world.rotations[:, limb.end]))[:, None], foot
-        )
-        depth = (floor(foot, every) - foot @ analysis.ground.up).max(1, initial=0)
-        goal.positions[:, limb.end] += np.outer(envelope(depth, radius), analysis.ground.up)
+        foot = _planted_foot(analysis, limb, mask, moving, lambda points: floor(points, every))
+        goal.rotations[:, limb.end], goal.positions[:, limb.end] = foot
     local, world = _carried(analysis, goal, held) if carry_body and held else (analysis.local, analysis.world)
     local = stand(analysis, local, world, goal, list(held), rows) if held else local.at(rows).copy()
     # Whatever else is in the floor is lifted around the feet. One that is in the air may move with it.
@@ -133,40 +133,57 @@ def stand(
     return local
 
 
-def _planted(analysis: TakeAnalysis, limb: Limb, held: Array, belt: Array) -> Pose:
-    """(frames,): the foot's pose in the world. It stands on a floor that has moved back by `belt` (frames, 3)."""
-    points, up, ease = sole(analysis.skeleton, limb, analysis.world), analysis.ground.up, round(_EASE * analysis.rate)
-    points = points + belt[:, None]
-    stillness = 1 / (speeds(points, analysis) + 0.02) ** 4
-    pivot = stillness[1:] + stillness[:-1]
-    drift = (np.diff(points, axis=0) * (pivot / pivot.sum(1, keepdims=True))[..., None]).sum(1)
-    shift = -np.vstack([np.zeros(3), np.cumsum(drift, 0)])
-    for start, stop in runs(held):
-        shift[start:stop] -= shift[start:stop].mean(0)
-    moved = points + faded(shift, held, ease)[:, None]
+def _planted_foot(
+    analysis: TakeAnalysis, limb: Limb, held: Array, treadmill: Array, floor: Callable[[Array], Array]
+) -> Pose:
+    """Return a foot's world poses (frames,) with no slide wherever `held` (frames,) is True.
 
-    resting = (speeds(moved, analysis) < _AT_REST) & held[:, None]
-    pinned = np.zeros_like(moved)
-    for point in (0, 1):
-        for start, stop in runs(resting[:, point]):
-            pinned[start:stop, point] = moved[start:stop, point].mean(0) - moved[start:stop, point]
-        pinned[:, point] = faded(pinned[:, point], resting[:, point], max(ease // 3, 1))
-    ankle, ball = np.swapaxes(moved + pinned, 0, 1)
-    turn = quat.log(quat.between(points[:, 1] - points[:, 0], ball - ankle))
-    turn = quat.exp(turn / np.maximum(norm(turn) / _MOST_TURN, 1)[:, None])
-    # The foot cannot stretch, so the point that does not bear the weight gives way.
-    slip = ball - ankle - quat.rotate(turn, points[:, 1] - points[:, 0])
-    ankle = ankle + slip * moving_mean(stillness[:, 1] / stillness.sum(1), max(ease // 6, 1))[:, None]
+    It stands on a floor that has moved back by `treadmill` (frames, 3). `floor` gives the least height of points.
+    """
+    size, up, times = analysis.size, analysis.ground.up, np.arange(len(analysis)) / analysis.rate
+    rotations, ankles = analysis.world.at(slice(None), [limb.end])
+    start = Pose(rotations, ankles + treadmill[:, None])
+    pivots = sole(analysis.skeleton, limb, analysis.world)
+    own = analysis.skeleton.lineage[limb.end, analysis.body.bones]
+    points = analysis.body.points(analysis.world)[:, own]
+    least = _contact_levels(analysis, (pivots @ up).min(1), held)
+    levels = np.hstack([least[:, None], least[:, None], floor(points)]) + (treadmill @ up)[:, None]
+    points = np.hstack([pivots, points])
+    offsets = quat.unrotate(rotations, points - ankles)
+    levels = np.maximum(levels, points @ up - 9 * size) / size
 
-    lowest = np.minimum(ankle @ up, (ankle + quat.rotate(turn, points[:, 1] - points[:, 0])) @ up)
-    depth = np.maximum(_floor(analysis, lowest, held) - lowest, 0)
-    return Pose(
-        quat.multiply(turn, analysis.world.rotations[:, limb.end]),
-        ankle - belt + np.outer(envelope(depth, max(ease // 6, 1)), up),
-    )
+    foot, firmness = np.zeros(points.shape[1], int), _firmness(analysis, pivots + treadmill[:, None], held)
+    unchanged = [
+        Places(foot[:1], start.positions, even(ankles, _STAY)),
+        Facings(foot[:1], rotations, even(ankles, _STAY * _FOOT_LEVER)),
+    ]
+    terms = [
+        Smoothly(unchanged, times, _EASE / 3),
+        Standing(foot[:2], offsets[0, :2], times, lambda _: firmness),
+        AboveFloor(foot, offsets, up, levels),
+    ]
+    sunk = ((points + treadmill[:, None]) @ up < levels * size).any(1)
+    far = ~widen(held | sunk, round(_EASE * analysis.rate))
+    linkage = Linkage(Joints.tree([-1], sliding=True), start, size)
+    state = solve(linkage, terms, 4, far[:, None])
+    state[..., :3] /= np.maximum(norm(state[..., :3]) / _MOST_TURN, 1)[..., None]
+    solved = linkage.local(state, np.arange(len(analysis))).at(slice(None), 0)
+    return Pose(solved.rotations, solved.positions - treadmill)
 
 
-def _floor(analysis: TakeAnalysis, lowest: Array, held: Array) -> Array:
+def _firmness(analysis: TakeAnalysis, pivots: Array, held: Array) -> Array:
+    """Return the weight (frames - 1, 2) of the ankle's and the ball's speed, from their paths (frames, 2, 3).
+
+    The stiller of the two bears the weight. The other stands too, unless the foot is rolling.
+    """
+    speed = speeds(pivots, analysis)
+    speed = speed[1:] + speed[:-1]
+    rolling = speeds(pivots[:, 1] - pivots[:, 0], analysis) > _AT_REST
+    standing = (speed == speed.min(1, keepdims=True)) | ~(rolling[1:] | rolling[:-1])[:, None]
+    return _FIRM * standing * (held[1:] & held[:-1])[:, None]
+
+
+def _contact_levels(analysis: TakeAnalysis, lowest: Array, held: Array) -> Array:
     """(frames,): how low the foot may go. Between contacts, that is the lower of the two."""
     spans = runs(held)
     levels = np.array([np.percentile(lowest[start:stop], 10) for start, stop in spans])

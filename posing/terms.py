@@ -25,12 +25,11 @@ def over_time(part: Linear, times: Array, order: int, weights: Array | float) ->
     else:
         factors[:, 2:] = np.array([1 / spans[1:], -1 / spans[1:] - 1 / spans[:-1], 1 / spans[:-1]]) * 2
         factors[:, 2:] /= spans[1:] + spans[:-1]
-    error, jacobians = np.zeros_like(part.error[:count]), []
-    for lag, factor in enumerate(factors):
-        earlier, scale = np.maximum(np.arange(count) - lag, 0), factor[:, None] * weights
-        error += part.error[earlier] * scale
-        jacobians.append(part.jacobians[0][earlier] * scale[..., None])
-    return Linear(error, jacobians)
+    stencil = factors[..., None] * weights
+    error = stencil[0] * part.error[:count]
+    for lag in range(1, order + 1):
+        error[lag:] += stencil[lag, lag:] * part.error[: max(count - lag, 0)]
+    return Linear(error, part.jacobian[:count], stencil)
 
 
 class Smoothly(Term):
@@ -42,7 +41,7 @@ class Smoothly(Term):
 
     def linearise(self, posture: Posture) -> Linear:
         parts = [term.linearise(posture) for term in self.terms]
-        return Linear(np.hstack([part.error for part in parts]), [np.hstack([part.jacobians[0] for part in parts])])
+        return Linear(np.hstack([part.error for part in parts]), np.hstack([part.jacobian for part in parts]))
 
     def parts(self, posture: Posture) -> list[Linear]:
         return [own := self.linearise(posture), over_time(own, self.times, 2, self.seconds**2)]

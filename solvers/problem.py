@@ -32,7 +32,7 @@ class Problem(Linkage, LeastSquares):
     def propose(self, state: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
         posture = Posture(self, state.T, rows)
         parts = [term.linearise(posture) for term in self.terms]
-        error, jacobian = np.hstack([part.error for part in parts]), np.hstack([part.jacobians[0] for part in parts])
+        error, jacobian = np.hstack([part.error for part in parts]), np.hstack([part.jacobian for part in parts])
         curvature = np.einsum("feu,feu->fu", jacobian, jacobian).max(1, initial=0) + 1e-12
         if self.bounded:
             # Leaving out what a bound blocks keeps the system as well conditioned as it was; a stiff wall would not.

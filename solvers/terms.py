@@ -16,20 +16,21 @@ from .linkage import Posture, cross_matrix
 
 
 class Linear(NamedTuple):
-    """A weighted error (frames, errors), and its Jacobians (frames, errors, unknowns).
+    """A weighted error (frames, errors), and its Jacobian (frames, errors, unknowns) for the frame's own unknowns.
 
-    The first Jacobian is for the frame's own unknowns, the next for those of the frame before, and so on. A term may
-    cover only the first frames of a problem.
+    With a `stencil` (lags, frames, errors or 1), the error is a difference over time: on frame t it is the sum of
+    `stencil[lag, t]` times a value on frame t - lag, and the Jacobian is that value's. It may cover fewer frames.
     """
 
     error: Array
-    jacobians: list[Array]
+    jacobian: Array
+    stencil: Array | None = None
 
     @classmethod
     def of(cls, error: Array, rates: Array) -> Linear:
         """From an error (frames, ...) that depends on its own frame alone, and its rates (frames, ..., unknowns)."""
         count = int(np.prod(error.shape[1:]))
-        return cls(error.reshape(len(error), count), [rates.reshape(len(error), count, rates.shape[-1])])
+        return cls(error.reshape(len(error), count), rates.reshape(len(error), count, rates.shape[-1]))
 
 
 class Term(ABC):

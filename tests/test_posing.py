@@ -54,11 +54,9 @@ def test_each_jacobian_matches_finite_differences(name, seed):
     moved = state.copy()
     moved[:, linkage.free] += 1e-7 * nudge
     for part, later in zip(*(term.parts(Posture(linkage, one, rows)) for one in (state, moved)), strict=True):
-        count = len(part.error)
-        expected = sum(
-            np.einsum("feu,fu->fe", jacobian, np.roll(nudge[:count], lag, 0))
-            for lag, jacobian in enumerate(part.jacobians)
-        )
+        change = np.einsum("feu,fu->fe", part.jacobian, nudge[: len(part.error)])
+        stencil = [1] if part.stencil is None else part.stencil
+        expected = sum(factors * np.roll(change, lag, 0) for lag, factors in enumerate(stencil))
         assert np.abs(expected).max() > 0.01
         assert np.allclose((later.error - part.error) / 1e-7, expected, rtol=1e-3, atol=1e-3)
 
@@ -68,17 +66,17 @@ def test_each_jacobian_matches_finite_differences(name, seed):
 )
 def test_the_banded_step_is_the_dense_one(frames, linked, width):
     random = np.random.default_rng(frames)
-    parts = [Linear(random.normal(size=(frames, width)), [random.normal(size=(frames, width, width))])]
+    parts = [Linear(random.normal(size=(frames, width)), random.normal(size=(frames, width, width)))]
     for lags in (2, 3)[: 2 * bool(linked)]:
-        jacobians = random.normal(size=(lags, linked, 4, width))
-        jacobians[:, : lags - 1] = 0
-        parts.append(Linear(random.normal(size=(linked, 4)), list(jacobians)))
+        stencil = random.normal(size=(lags, linked, 4))
+        stencil[:, : lags - 1] = 0
+        parts.append(Linear(random.normal(size=(linked, 4)), random.normal(size=(linked, 4, width)), stencil))
     blocks = []
-    for error, jacobians in parts:
+    for error, jacobian, stencil in parts:
         dense = np.zeros((*error.shape, frames, width))
-        for lag, jacobian in enumerate(jacobians):
+        for lag, factors in enumerate(np.ones((1, *error.shape)) if stencil is None else stencil):
             for frame in range(lag, len(error)):
-                dense[frame, :, frame - lag] = jacobian[frame]
+                dense[frame, :, frame - lag] = factors[frame, :, None] * jacobian[frame - lag]
         blocks.append(dense.reshape(error.size, -1))
     pinned = random.random((frames, width)) < 0.2
     whole, errors = np.vstack(blocks) * ~pinned.ravel(), np.concatenate([part.error.ravel() for part in parts])
