@@ -309,3 +309,10 @@ def test_the_import_scales_a_bvh_to_metres(blender):
     [armature], [warning] = scene.import_take("a.bvh")
     assert "centimetres" in warning
     assert armature.pose.bones["Hips"].head.z == pytest.approx(walk().local.positions[0, 0, 1], abs=1e-4)
+
+
+def test_up_sets_the_axis_of_the_parameters(run):
+    status, _, errors = run("repair", aist(), "-o", "b.npz", "--up", "z", "--faults", "none.json", "--rate", 30)
+    assert (status, "warning" in errors) == (0, False), errors
+    [track] = SmplFile.read(Path("b.npz"), Told(up="+Z")).tracks
+    assert np.allclose(heads(track.take), truth()[1][:, :22], atol=1e-6)

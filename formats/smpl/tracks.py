@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ...errors import BonesetterError
+from ...keypoints.fitting.as_take import axis_named
 from ...motion import Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array
@@ -84,9 +85,9 @@ def upright_turn(trunks: Array, usual: str, is_certain: bool, told: Told, warnin
     without its axes, so otherwise the axis along which the body stands is taken, with a warning.
     """
     up, trunks = told.up or usual, trunks[np.isfinite(trunks).all(1)]
-    if not (told.up or is_certain) and len(trunks) and np.mean(trunks @ _vector(up) > _UPRIGHT) < 0.02:
-        standing = max(AXES, key=lambda axis: trunks.mean(0) @ _vector(axis))
-        if trunks.mean(0) @ _vector(standing) > _UPRIGHT:
+    if not (told.up or is_certain) and len(trunks) and np.mean(trunks @ axis_named(up) > _UPRIGHT) < 0.02:
+        standing = max(AXES, key=lambda axis: trunks.mean(0) @ axis_named(axis))
+        if trunks.mean(0) @ axis_named(standing) > _UPRIGHT:
             up = standing
             warnings.append(f"The file does not say which way is up. The body stands along {up}, so that is taken.")
     return turn_to_y_up(up)
@@ -95,7 +96,7 @@ def upright_turn(trunks: Array, usual: str, is_certain: bool, told: Told, warnin
 def turn_to_y_up(up: str) -> Array:
     """Return the rotation that takes an axis, such as "+Z", to Y."""
     # A camera has Y down and Z ahead, so a half turn about X leaves a person facing the viewer.
-    return quat.exp(np.array([np.pi, 0, 0])) if up == "-Y" else quat.between(_vector(up), _vector("+Y"))
+    return quat.exp(np.array([np.pi, 0, 0])) if up == "-Y" else quat.between(axis_named(up), axis_named("+Y"))
 
 
 def with_root_turned(take: Take, turn: Array) -> Take:
@@ -118,7 +119,3 @@ def float_type(array: Array) -> np.dtype:
 
 def _has_numbers(array: Array | None) -> bool:
     return array is not None and array.dtype.kind in "fiu" and array.size > 0
-
-
-def _vector(axis: str) -> Array:
-    return np.eye(3)["XYZ".index(axis[1])] * (-1 if axis[0] == "-" else 1)
