@@ -75,6 +75,7 @@ class Rig:
         self.rate = rate or stated or rate_of(self.scene) / self.step
         if not 0 < self.rate < 1e6:
             raise BonesetterError(f"A capture rate of {self.rate:g} frames a second is not possible.")
+        self.is_evaluated = False  # whether the take has more in it than the keys alone give
         self.unkeyed = np.zeros((len(self.frames), len(self.bones)), bool, order="F")
         self.take = self._read(live is not None and abs(live - self.scene.frame_current_final) < FRAME_TOLERANCE)
 
@@ -155,6 +156,7 @@ class Rig:
         standing = snapshot(self.armature, list(rest.names)) if live and len(now) else None
         heads = None
         if self.originals is None and (driven or _is_uneven(_stacked(scales)) or is_moving(self.armature)):
+            self.is_evaluated = True
             seen = evaluate(
                 self.armature,
                 self.frames,

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...motion import Take
+from ...motion.arrays import Array
 from ...posing.easing import difference, displaced
 from ...repair import Fault
 from ...repair.guides import Guides
 from ..armature.reading import Rig
-from ..fcurves.edits import Edit
+from ..fcurves.edits import Edit, Original
 from ..rigs.reading import ControlRig
 from ..stored.rewinding import rewind_rows
+from ..stored.rows import names_of
 
 
 class _Discard(Exception):
@@ -23,25 +26,34 @@ class _Discard(Exception):
 
 def as_before(present: Rig, row: Any, fault: Fault, guides: Guides) -> Take:
     """Return the present take with the row's bones as they were before its repair, but for poses kept since."""
-    originals = rewind_rows(present.animation, {row.uid})[0].originals()
-    armature, span, local = present.armature, present.take.rows(row.first, row.last), present.take.local.copy()
-    own = np.isin(np.arange(len(present.take.skeleton)), present.take.skeleton.indices(row.bones.keys()))
-    own, unkeyed = own & ~guides.marked(present.take, fault, span), present.take.unkeyed
+    take, originals = present.take, rewind_rows(present.animation, {row.uid})[0].originals()
+    rows = take.rows(row.first, row.last)
+    own = np.isin(np.arange(len(take.skeleton)), take.skeleton.indices(names_of(row)))
+    own = own & ~guides.marked(take, fault, rows)
+    before = _read_with(present, originals, rows)
+    local, unkeyed = take.local.copy(), take.unkeyed
+    for values, old in zip(local, before.local):
+        values[rows] = np.where(own[..., None], old, values[rows])
+    if unkeyed is not None and before.unkeyed is not None:
+        unkeyed = unkeyed.copy()
+        unkeyed[rows] |= before.unkeyed & own
+    return replace(take, local=local, unkeyed=unkeyed)
+
+
+def _read_with(present: Rig, originals: list[Original], rows: slice) -> Take:
+    """Return some rows of the take as they would be with these keys put back."""
+    armature = present.armature
+    frames: Array = present.frames[rows]
     if isinstance(present, ControlRig):
-        try:
-            with Edit(present.animation) as edit:
-                edit.restore(originals)
-                edit.refresh()
-                before = ControlRig(armature, None, as_it_is=True, frames=present.frames[span]).take.local
-                raise _Discard
-        except _Discard:
-            pass
-    else:
-        # The keys alone do not show what constraints and a moving object add, so only their change is taken.
-        then = Rig(armature, rate=present.rate, frames=present.frames[span], originals=originals).take
-        now = Rig(armature, rate=present.rate, frames=present.frames[span], originals=[]).take
-        before, unkeyed = displaced(local.at(span), difference(now.local, then.local)), present.unkeyed.copy()
-        unkeyed[span] |= then.unkeyed & own if then.unkeyed is not None else False
-    for values, old in zip(local, before):
-        values[span] = np.where(own[..., None], old, values[span])
-    return replace(present.take, local=local, unkeyed=unkeyed)
+        with suppress(_Discard), Edit(present.animation) as edit:
+            edit.restore(originals)
+            edit.refresh()
+            before = ControlRig(armature, None, as_it_is=True, frames=frames).take
+            raise _Discard
+        return before
+    before = Rig(armature, rate=present.rate, frames=frames, originals=originals).take
+    if not present.is_evaluated:
+        return before
+    # The keys alone do not show what constraints and a moving object add, so only their change is taken.
+    now = Rig(armature, rate=present.rate, frames=frames, originals=[]).take
+    return replace(before, local=displaced(present.take.local.at(rows), difference(now.local, before.local)))

@@ -128,6 +128,9 @@ def composed(changes: list[Change]) -> Change:
     """Return one change that does what these do in turn. They are of one curve, with no other edit between them."""
     if len(changes) == 1:
         return changes[0]
+    later_runs = (keys for change in changes[1:] for keys in (change.replaced, change.written))
+    if all(_same_times(changes[0].written, keys) for keys in later_runs):
+        return replace(changes[0], written=changes[-1].written)
     runs = [keys for change in changes for keys in (change.replaced, change.written)]
     times = np.concatenate([keys["co"][:, 0] for keys in runs])
     is_write = np.repeat(np.arange(len(runs)) % 2 == 1, [len(keys) for keys in runs])
@@ -141,6 +144,8 @@ def composed(changes: list[Change]) -> Change:
 
 def follows_directly(earlier: Change, later: Change) -> bool:
     """Return whether the later change found the keys exactly as the earlier one left them, where the two meet."""
+    if _same_times(earlier.written, later.replaced) and _same_times(earlier.written, later.written):
+        return bool(is_among(later.replaced, earlier.written).all())
     first, last = max(earlier.span[0], later.span[0]), min(earlier.span[1], later.span[1])
     earlier, later = earlier.within(first, last), later.within(first, last)
     touched_earlier = np.union1d(earlier.replaced["co"][:, 0], earlier.written["co"][:, 0])
@@ -148,6 +153,10 @@ def follows_directly(earlier: Change, later: Change) -> bool:
     left = earlier.written[is_at(earlier.written, touched_later)]
     found = later.replaced[is_at(later.replaced, touched_earlier)]
     return len(left) == len(found) and bool(is_among(found, left).all())
+
+
+def _same_times(a: Array, b: Array) -> bool:
+    return np.array_equal(a["co"][:, 0], b["co"][:, 0])
 
 
 def displacement(change: Change, intact: Array, points: Array) -> str:
