@@ -37,8 +37,7 @@ from window import (
 EXTENSION = "bl_ext.user_default.bonesetter"
 POINTS = Path("examples/walk.csv").absolute()
 # Pixels from the sidebar's top.
-HEADER_ROW, FIND_ROW, PLANT_ROW, FIRST_FAULT_ROW, IMPORT_ROW, REPAIR_RANGE_ROW = 14, 46, 72, 102, 118, 207
-TOOL_HEADERS = (41, 240, 268, 295, 322, 349)
+HEADER_ROW, CLEAN_UP_ROW, IMPORT_ROW, FIRST_FAULT_ROW = 14, 52, 105, 112
 
 
 def addon() -> Any:
@@ -74,7 +73,7 @@ def install() -> Steps:
 
 
 def whole_job() -> Steps:
-    """Import, find, review, repair, plant the feet and export, all from the first panel."""
+    """Import, find, review, repair, plant the feet and export."""
     yield from click(0.5, IMPORT_ROW)
     yield from choose_file(TAKE)
     yield from shoot("imported")
@@ -83,8 +82,7 @@ def whole_job() -> Steps:
         bpy.ops.object.mode_set("EXEC_DEFAULT", True, mode="POSE")
     original = keys()
 
-    yield from click(0.25, FIND_ROW)
-    yield from idle()
+    yield from call("find_faults")
     yield from click(0.5, FIRST_FAULT_ROW + 20)
     yield from shoot("review")
     fault = armature().bonesetter.faults[1]
@@ -92,8 +90,7 @@ def whole_job() -> Steps:
     look_at(max(int(fault.first), int(fault.last) - 2))
     yield from shoot("plain_before")
 
-    yield from click(0.7, FIND_ROW)
-    yield from idle()
+    yield from call("repair_faults")
     assert keys() != original and all(row.status != "OPEN" for row in armature().bonesetter.faults), "Repair All"
     yield from shoot("plain_after")
     repaired = keys()
@@ -104,10 +101,11 @@ def whole_job() -> Steps:
     yield 1.0
     assert keys() == repaired, "redo repairs it again"
 
-    yield from click(0.25, PLANT_ROW)
+    yield from call("plant_feet")
     yield from shoot("planted")
     assert keys() != repaired, "Plant Feet changes keys"
-    yield from click(0.7, PLANT_ROW)
+    with bpy.context.temp_override(**view()):
+        bpy.ops.bonesetter.export_bvh("INVOKE_DEFAULT")
     yield from shoot("export", 2.0)
     yield from choose_file(FOLDER / "clean.bvh")
     written = importlib.import_module(f"{EXTENSION}.formats.bvh").Bvh.read(FOLDER / "clean.bvh").take()
@@ -138,7 +136,8 @@ def long_list() -> Steps:
         f"With 1,000 faults listed, Python takes {spent / 10 * 1e3:.0f} ms of a redraw, under a profiler.", flush=True
     )
     before = keys()
-    yield from click(0.7, FIND_ROW)
+    with bpy.context.temp_override(**view()):
+        bpy.ops.bonesetter.repair_faults("INVOKE_DEFAULT")
     yield from shoot("progress", 0.5)
     assert window().modal_operators, "Repair All is still at work"
     yield from press("ESC")
@@ -149,12 +148,12 @@ def long_list() -> Steps:
 
 def call(name: str, **options: Any) -> Steps:
     with bpy.context.temp_override(**view()):
-        assert getattr(bpy.ops.bonesetter, name)("INVOKE_DEFAULT", True, **options) == {"FINISHED"}, name
-    yield 0.4
+        assert getattr(bpy.ops.bonesetter, name)("INVOKE_DEFAULT", True, **options) != {"CANCELLED"}, name
+    yield from idle()
 
 
 def tools() -> Steps:
-    """Each tool's operator, with its panel open."""
+    """Each tool's operator."""
     package, settings, rig = addon(), bpy.context.scene.bonesetter, armature()
     analysis = package.analysis.take_analysis.TakeAnalysis(package.scene.armature.reading.Rig(rig).take)
     arm = min(analysis.limbs, key=lambda limb: limb in analysis.ground.legs)
@@ -164,11 +163,9 @@ def tools() -> Steps:
     yield from click(0.25, HEADER_ROW)  # fold the first panel away
     yield 0.5
     before = keys()
-    yield from click(0.5, REPAIR_RANGE_ROW)
+    yield from call("repair_range")
     yield from shoot("range")
     assert keys() != before, "Repair Range changes keys"
-    for row in reversed(TOOL_HEADERS):
-        yield from click(0.3, row)
     yield from call("add_target")
     settings.target.location.z += 0.15 * analysis.size
     for name in ("reach", "aim", "pin", "find_contacts", "smooth", "plant_feet"):
@@ -195,7 +192,6 @@ def tools() -> Steps:
         obj.select_set(obj.type == "EMPTY")
     yield from call("map_keypoints")
     look_at(50)
-    yield from click(0.3, 40)  # fold Selected Bones away
     yield from shoot("keypoints")
 
 
@@ -204,16 +200,14 @@ def on_a_character() -> Steps:
     with bpy.context.temp_override(**view()):
         rig = skinned(addon(), None)
     original, record = keys(), rig.bonesetter
-    yield from click(0.25, FIND_ROW)
-    yield from idle()
+    yield from call("find_faults")
     assert record.faults and all(rig.pose.bones[row.bones[0].name].custom_shape for row in record.faults), "controls"
     for _ in range(2):
         yield from call("next_fault")
     look_at(int(record.faults[record.active].last) - 2)
     yield from shoot("before", 6.0)
     record.on_layer = True
-    yield from click(0.7, FIND_ROW)
-    yield from idle()
+    yield from call("repair_faults")
     assert keys() != original and all(row.status != "OPEN" for row in record.faults), "Repair All"
     yield from shoot("after", 6.0)
     for name in ("play_fault", "before_after", "before_after", "play_fault", "plant_feet", "merge_layer", "revert_all"):
@@ -222,11 +216,10 @@ def on_a_character() -> Steps:
 
 
 def rough() -> Steps:
-    """The bundled walk as a camera's tracker might give it, and then the buttons on its notes."""
+    """The bundled walk as a camera's tracker might give it, and then Clean Up Take."""
     with bpy.context.temp_override(**view()):
         rig = skinned(addon(), rough_take())
-    yield from click(0.25, FIND_ROW)
-    yield from idle()
+    yield from call("find_faults")
     assert {"stabilize", "ground"} <= {note.tool for note in rig.bonesetter.notes}, "notes"
     for name in ("rough", "steady"):
         with bpy.context.temp_override(**view()):
@@ -238,8 +231,10 @@ def rough() -> Steps:
         paths.show_keyframe_numbers = paths.show_keyframe_highlight = False
         look_at(50)
         yield from shoot(name, 2.0)
-        for tool in ("stabilize", "ground", "keep_out") * (name == "rough"):
-            yield from call(tool)
+        if name == "rough":
+            yield from click(0.5, CLEAN_UP_ROW)
+            yield from idle()
+            assert not rig.bonesetter.notes, "Clean Up Take"
     with bpy.context.temp_override(**view()):
         bpy.ops.object.mode_set(mode="OBJECT")
     bpy.data.batch_remove(list(bpy.data.objects))
