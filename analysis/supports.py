@@ -8,13 +8,16 @@ import numpy as np
 
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
+from ..motion.series import moving_mean
 from ..motion.take import forward
+from .jitter import JITTERY, jitter_of
 from .take_analysis import TakeAnalysis
 from .upright import rest_up, sole
 
 GRAVITY = 7.5  # body sizes a second squared, as for an adult: a take has no unit to tell it by
 _RATE = 10.0  # samples a second
 _SPEED_SPAN, _ACCELERATION_SPAN = 0.05, 0.1  # seconds on each side of a sample
+_STEADYING = 0.07  # seconds on each side that a trembling take is averaged over, twice
 _LYING = 0.25  # body sizes: a centre of mass that is lower is not borne by the legs
 _SEATED = 0.8  # of a leg's length: legs that are folded to less than this may have a seat under the hips
 
@@ -40,44 +43,37 @@ class Supports:
     @classmethod
     def of(cls, analysis: TakeAnalysis) -> Supports:
         """Sample a take that has legs. Heights are above its floor object, if it has one."""
-        body, (up, legs), rate = analysis.body, (analysis.ground.up, analysis.ground.legs), analysis.take.rate
+        body, up, legs = analysis.body, analysis.ground.up, analysis.ground.legs
+        rate = analysis.take.rate
         rows = np.arange(0, len(analysis), max(min(round(rate / _RATE), len(analysis) // 12), 1))
-        world = analysis.world.at(rows)
-        every = body.points(world)
+        soles_of_legs = [sole(analysis.skeleton, leg, analysis.world) for leg in legs]
+        paths = _steadied(analysis, np.concatenate([*soles_of_legs, body.points(analysis.world)], 1))
+        feet, every = np.split(paths, [2 * len(legs)], 1)
+        heights = every[rows] @ up
         in_feet = analysis.skeleton.lineage[[leg.end for leg in legs]].any(0)[body.bones]
-        samples, other = np.arange(len(rows)), np.where(in_feet, np.inf, every @ up).argmin(1)
+        other = np.where(in_feet, np.inf, heights).argmin(1)
 
-        def near(seconds: float, rate: float) -> tuple[Array, Array, float]:
-            lag = max(min(round(seconds * rate), (len(analysis) - 1) // 2), 1)
-            middle = np.clip(rows, lag, max(len(analysis) - 1 - lag, lag))
-            return middle - lag, np.minimum(middle + lag, len(analysis) - 1), lag / rate
+        def points_at(at: Array) -> Array:
+            return np.concatenate([feet[at], every[at, other, None]], 1)
 
-        def points_at(rows: Array) -> Array:
-            world = analysis.world.at(rows)
-            soles = [sole(analysis.skeleton, leg, world) for leg in legs]
-            return np.concatenate([*soles, body.points(world)[samples, other, None]], 1)
-
-        def centre_at(rows: Array) -> Array:
-            return body.centre(analysis.world.positions[rows][:, body.bones])
-
-        before, after, lag = near(_SPEED_SPAN, rate)
-        velocities = (points_at(after) - points_at(before)) / (2 * lag)
+        before, after, lag = _around(rows, len(analysis), _SPEED_SPAN * rate)
+        velocities = (points_at(after) - points_at(before)) * rate / (2 * lag)
         # Gravity is known only against the true rate, which an import often loses.
-        before, after, lag = near(_ACCELERATION_SPAN, analysis.rate)
-        acceleration = (centre_at(before) + centre_at(after) - 2 * centre_at((before + after) // 2)) / lag**2
-        points = np.concatenate([points_at(rows), every[samples, (every @ up).argmin(1), None]], 1)
-        if analysis.take.floor is not None:
-            under = analysis.take.floor(points, up, analysis.size)
-            points = points - np.where(np.isfinite(under), under, 0)[..., None] * up
+        before, after, lag = _around(rows, len(analysis), _ACCELERATION_SPAN * analysis.rate)
+        centre = body.centre(every)
+        acceleration = (centre[before] + centre[after] - 2 * centre[(before + after) // 2]) * (analysis.rate / lag) ** 2
+        points = _above_floor_object(analysis, points_at(rows))
+        lowest = _above_floor_object(analysis, every[rows, heights.argmin(1)])
+
+        world = analysis.world.at(rows)
         joints = world.positions[:, [leg.joints for leg in legs]]
         straightness = norm(joints[:, :, 2] - joints[:, :, 0]) / norm(np.diff(joints, axis=2)).sum(2)
+        raised = centre[rows] @ up - heights.min(1) > _LYING * analysis.size
+        soles = quat.rotate(world.rotations[:, [leg.end for leg in legs]], _up_in_each_foot(analysis))
         turn = quat.between(up, np.eye(3)[2])
-        into = quat.to_matrix(turn).T / analysis.size
-        vectors = (points[:, :-1], velocities, body.centre(every), acceleration, points[:, -1])
-        soles = quat.rotate(world.rotations[:, [leg.end for leg in legs]], _up_in_each_foot(analysis)) * analysis.size
-        raised = (body.centre(every) @ up - (every @ up).min(1)) / analysis.size > _LYING
-        on_its_legs = raised & (straightness.max(1) > _SEATED)
-        return cls(turn, rows, rows / rate, *(each @ into for each in (*vectors, soles)), on_its_legs)
+        lengths = (points, velocities, centre[rows], acceleration, lowest)
+        scaled = (quat.rotate(turn, each) / analysis.size for each in lengths)
+        return cls(turn, rows, rows / rate, *scaled, quat.rotate(turn, soles), raised & (straightness.max(1) > _SEATED))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -90,6 +86,29 @@ class Supports:
         """Return the supports turned about the origin."""
         vectors = ("points", "velocities", "centre", "acceleration", "lowest", "soles")
         return replace(self, **{name: quat.rotate(turn, getattr(self, name)) for name in vectors})
+
+
+def _steadied(analysis: TakeAnalysis, points: Array) -> Array:
+    """Return points (frames, points, 3) without the jitter that would hide a standing foot, if the take has that."""
+    if jitter_of(analysis) < JITTERY:
+        return points
+    radius = max(round(_STEADYING * analysis.take.rate), 1)
+    return moving_mean(moving_mean(points, radius), radius)
+
+
+def _around(rows: Array, count: int, span: float) -> tuple[Array, Array, int]:
+    """Return the rows about `span` before and after each row, moved inwards at a take's ends, and their distance."""
+    lag = max(min(round(span), (count - 1) // 2), 1)
+    middle = np.clip(rows, lag, max(count - 1 - lag, lag))
+    return middle - lag, np.minimum(middle + lag, count - 1), lag
+
+
+def _above_floor_object(analysis: TakeAnalysis, points: Array) -> Array:
+    """Return points (..., 3), lowered by the height of the take's floor object under each, if it has one."""
+    if analysis.take.floor is None:
+        return points
+    under = analysis.take.floor(points, analysis.ground.up, analysis.size)
+    return points - np.where(np.isfinite(under), under, 0)[..., None] * analysis.ground.up
 
 
 def _up_in_each_foot(analysis: TakeAnalysis) -> Array:

@@ -69,7 +69,7 @@ def floor_notes(analysis: TakeAnalysis, fit: bool = True) -> list[Note]:
     """Return the notes that Ground answers. Without `fit`, the floor is taken to be level and still."""
     notes = _camera_notes(analysis, Floor.of(analysis)) if fit else []
     depth = -float(ranked(_lowest(analysis), 0.7))
-    if not notes and depth > _UNDER[0] and _stands(analysis):
+    if not any(note.plain for note in notes) and depth > _UNDER[0] and _stands(analysis):
         text = f"The feet are under the floor by {share_of_body(depth)}."
         notes.append(Note("height", text, "ground", plain=depth > _UNDER[1]))
     return notes

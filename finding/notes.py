@@ -19,6 +19,7 @@ from ..common.wording import listing
 from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.arrays import norm
+from ..motion.noise import noise_level
 from ..motion.series import ranked
 from .floor_notes import SAMPLE, floor_notes, foot_notes, least_level, travel_notes
 from .note import Note
@@ -26,6 +27,7 @@ from .note import Note
 _SHORTEST = 1.0  # seconds
 _RATE, _SKIMMING_RATE = 30.0, 6.0  # frames a second
 _ROUGHEST, _VISIBLE_JITTER = 0.9, 0.003  # a share of the frames, and the body sizes that their jitter stays under
+_HIPS_SHARE = 1 / 3
 _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
@@ -88,8 +90,7 @@ def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
     if not (bones := trembling_bones(analysis)) or _is_stepped(analysis):
         return []
     if set(bones) >= set(np.flatnonzero(analysis.anatomy.turns)):
-        # Studio capture has noise too, but too little to see even in its roughest frames.
-        if jitter_of(analysis, _ROUGHEST) < _VISIBLE_JITTER:
+        if _is_studio_noise(analysis):
             return []
         return [
             Note("jitter", "The whole take trembles, as capture from video or depth does.", "stabilize", plain=True)
@@ -98,6 +99,19 @@ def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
     text = f"{listing(names, 3)} {'trembles' if len(names) == 1 else 'tremble'} all through the take."
     in_feet = analysis.skeleton.lineage[[leg.end for leg in analysis.ground.legs]].any(0)
     return [Note("jitter", text, "stabilize", plain=not in_feet[bones].all())]  # toes tremble in good capture too
+
+
+def _is_studio_noise(analysis: TakeAnalysis) -> bool:
+    """Return whether a body's jitter is too faint to see, and comes largely from the hips as that of markers does.
+
+    A tracker sees each joint on its own, so its limbs shake far more than its hips.
+    """
+    if jitter_of(analysis, _ROUGHEST) > _VISIBLE_JITTER:
+        return False
+    joints = analysis.body.bones[~analysis.extremities[analysis.body.bones]]
+    hips = analysis.world.positions[:, [analysis.body.hub]] / analysis.size
+    limbs = analysis.world.positions[:, joints] / analysis.size - hips
+    return bool(noise_level(hips, pooled=True) > _HIPS_SHARE * noise_level(limbs, pooled=True) or not hips.std(0).any())
 
 
 def _is_stepped(analysis: TakeAnalysis) -> bool:

@@ -38,9 +38,9 @@ class Step:
 STEPS = {
     "stand_upright": Step(upright_notes),
     "correct_heading": Step(heading_notes),
+    "ground": Step(floor_notes, on_the_floor=True),
     "stabilize": Step(jitter_notes),
     "restore_travel": Step(travel_notes, on_the_floor=True),
-    "ground": Step(floor_notes, on_the_floor=True),
     "plant_feet": Step(foot_notes, on_the_floor=True),
 }
 NAMES = (REPAIR, *STEPS)

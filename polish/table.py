@@ -155,7 +155,7 @@ TOOLS = (
         _on_whole_take(ground),
         done="Stood it on the ground",
         unchanged="It stands on a level floor already",
-        stage=30,
+        stage=15,  # before Stabilize, which would plant the feet and so leave a camera's bob in the legs
         help="then level the floor, and remove a moving camera's bob, swing and drift",
         reads="shown",
     ),
@@ -166,7 +166,7 @@ TOOLS = (
         _on_whole_take(restore_travel),
         done="Restored the travel",
         unchanged="The hips travel already",
-        stage=25,  # before Ground, which can then go by feet that stand still
+        stage=40,
         help="then give hips that are fixed in space their path back",
         reads="shown",
     ),

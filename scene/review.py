@@ -193,7 +193,7 @@ def reverting(armature: Any, indices: list[int] | None) -> Reverted:
     if indices is None:
         reverted = revert_everything(armature)
         if not isinstance(armature, bpy.types.Scene):
-            list_notes(open_rig(armature))
+            list_notes(open_rig(armature, drivable=False))
         return reverted
     for index in indices:
         _repaired_row(listed, index)

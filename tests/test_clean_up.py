@@ -86,7 +86,7 @@ def test_each_step_can_be_reverted_and_the_notes_follow(blender):
     bpy.ops.bonesetter.clean_up()
     assert scene.clean_up_steps(armature) == ["stand_upright", "ground"]
     assert [row.status for row in armature.bonesetter.faults] == ["REPAIRED"]
-    assert notes(armature) == []
+    assert notes(armature) == scene.review.changed(armature) == []
     bpy.ops.bonesetter.revert_step(step="repair_faults")
     assert [row.status for row in armature.bonesetter.faults] == ["OPEN"]
     assert scene.clean_up_steps(armature) == ["stand_upright", "ground"]
@@ -136,3 +136,12 @@ def test_auto_calms_one_trembling_bone_and_no_other(repaired):
     assert [step["reason"].split()[:2] for step in entry["steps"]] == [["Hand.L", "trembles"]]
     assert entry["notes"] == []
     assert np.flatnonzero(quat.angle(result.local.rotations, take.local.rotations).max(0) > 1e-5).tolist() == [hand]
+
+
+def test_a_bob_is_removed_before_stabilizing_can_plant_it_into_the_legs(repaired):
+    take, random = from_video(good()), np.random.default_rng(0)
+    take.local.rotations[:] = quat.multiply(take.local.rotations, quat.exp(random.normal(0, 0.035, (150, 16, 3))))
+    take.local.positions[:, 0] += random.normal(0, 0.008, (150, 3))
+    result, entry = repaired(take, "--auto", "--skip", "repair-faults")
+    assert [step["tool"] for step in entry["steps"]] == ["stand_upright", "ground", "stabilize"]
+    assert (heights(result) - heights(good()))[:, 0].std() < 0.02

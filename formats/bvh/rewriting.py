@@ -22,11 +22,12 @@ def with_take(file: Bvh, take: Take) -> Bvh:
     """Return a new file that plays the take, which has this file's bones and maybe a new root bone above them.
 
     A row starts as a copy of the old row that has its frame number. If the header lacks a channel that the take needs,
-    the file is written afresh.
+    or the rest pose was turned, the file is written afresh.
     """
     old = file.take()
     added = take.skeleton.names[1:] == old.skeleton.names and (old.skeleton.parents < 0).sum() == 1
-    if not added and take.skeleton.names != old.skeleton.names:
+    same = take.skeleton.names == old.skeleton.names
+    if not (added or (same and np.allclose(take.skeleton.rest.rotations, old.skeleton.rest.rotations))):
         return from_take(take)
     sources = np.clip(np.round(take.frames).astype(int) - 1, 0, len(old) - 1)
     new = Bvh(_lines(file, sources, take.rate, take.skeleton.names[0] if added else ""), file.encoding)

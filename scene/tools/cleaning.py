@@ -15,6 +15,7 @@ from ..faults.reverting import revert_steps
 from ..fcurves.animation import Animation
 from ..rigs.reading import open_rig
 from ..stored import journal
+from ..stored.bookkeeping import keeping_fingerprints
 from ..stored.records import MENDED
 from .notes import list_notes, take_in_scene
 from .running import key_patches
@@ -80,7 +81,8 @@ def _run_steps(armature: Any, names: list[str], result: CleanedUp) -> None:
         if not (reason := recipe.STEPS[name].reason(take)):
             continue
         try:
-            changed = key_patches(rig, TOOLS[name](take), _MARK + name if marked else "")
+            with keeping_fingerprints(armature, [(rig.frames[0], rig.frames[-1])]):
+                changed = key_patches(rig, TOOLS[name](take), _MARK + name if marked else "")
         except BonesetterError as error:
             result.failed[name] = str(error)
         else:

@@ -33,4 +33,4 @@ def list_notes(rig: Rig) -> None:
 def update_notes(armature: Any) -> None:
     """Bring the notes up to date after a change. If none is listed, the take is not read again."""
     if journal.is_kept(armature) and of_action(armature, armature.bonesetter.notes):
-        list_notes(open_rig(armature))
+        list_notes(open_rig(armature, drivable=False))
