@@ -10,9 +10,9 @@ from ..motion.noise import FEWEST_SAMPLES, noise_level, stride_at, whiteness
 from .take_analysis import TakeAnalysis
 
 JITTERY = 0.0025  # body sizes: a take that jitters more is not studio capture
-_WHITE = (0.55, 1.3)  # the whiteness of jitter. Real motion has less, and keys that are stepped have more
-_CALM = 0.25  # of the samples: jitter shows even in these calmest ones, and spikes, however many, do not
-_VISIBLE = 1.5e-4  # body sizes
+_WHITE = (0.55, 1.3)  # the usual whiteness of jitter. Real motion has less, and keys that are stepped have more
+_CALM, _CALM_WHITE = 0.25, 0.45  # jitter is this white even in the calmest samples. Spikes, however many, are not
+_ROUGH, _VISIBLE = 0.9, 0.0022  # body sizes: studio capture has white noise too, but less even in its roughest samples
 _VISIBLE_TURN = np.radians(1.5)
 _FEWEST_TO_JUDGE = 48  # samples: a shorter clip can be brisk all through
 
@@ -25,28 +25,37 @@ def jitter_of(analysis: TakeAnalysis, calmer: float = 0.5) -> float:
 
 def body_trembles(analysis: TakeAnalysis) -> bool:
     """Return whether the trunk and the limbs jitter all through the take, as a tracker makes them."""
+    if _is_short(analysis):
+        return False
     bones = analysis.body.bones
     joints = _joint_samples(analysis, bones[~analysis.extremities[bones]])
-    return bool(joints.size and _trembles(joints, _VISIBLE, pooled=True))
+    if not joints.size or not _is_white(joints, pooled=True):
+        return False
+    # The less white the high pass is, the more of it is brisk motion.
+    return bool(noise_level(joints, True, _ROUGH) * whiteness(joints, True) ** 2 > _VISIBLE)
 
 
 def trembling_bones(analysis: TakeAnalysis) -> list[int]:
     """Return every animated bone if the body trembles, and otherwise those that tremble alone, such as fingers."""
     anatomy = analysis.anatomy
+    if _is_short(analysis):
+        return []
     if body_trembles(analysis):
         return np.flatnonzero(anatomy.turns | anatomy.moves).tolist()
     bones = np.flatnonzero(anatomy.turns)
-    rotations = quat.continuous(analysis.local.rotations[:: stride_at(analysis.take.rate), bones])
-    return bones[_trembles(2 * rotations, _VISIBLE_TURN, pooled=False)].tolist()  # doubled, they change by radians
+    # Doubled, a quaternion changes by as much as the bone turns in radians.
+    turns = 2 * quat.continuous(analysis.local.rotations[:: stride_at(analysis.take.rate), bones])
+    return bones[_is_white(turns) & (noise_level(turns, share=_CALM) > _VISIBLE_TURN)].tolist()
 
 
-def _trembles(curves: Array, visible: float, pooled: bool) -> Array:
-    """Return whether each track, or all of them if `pooled`, has white noise of more than a `visible` size."""
-    if len(curves) < _FEWEST_TO_JUDGE:
-        return np.zeros(() if pooled else curves.shape[1], bool)
+def _is_short(analysis: TakeAnalysis) -> bool:
+    return len(analysis) < _FEWEST_TO_JUDGE * stride_at(analysis.take.rate)
+
+
+def _is_white(curves: Array, pooled: bool = False) -> Array:
+    """Return whether each track, or all of them if `pooled`, has white noise all through."""
     usual = whiteness(curves, pooled)
-    calm = whiteness(curves, pooled, _CALM)
-    return (np.minimum(usual, calm) > _WHITE[0]) & (usual < _WHITE[1]) & (noise_level(curves, pooled, _CALM) > visible)
+    return (usual > _WHITE[0]) & (usual < _WHITE[1]) & (whiteness(curves, pooled, _CALM) > _CALM_WHITE)
 
 
 def _joint_samples(analysis: TakeAnalysis, bones: Array) -> Array:
