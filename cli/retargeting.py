@@ -12,15 +12,17 @@ from ..formats.files import check_suffix
 from ..formats.reports.report import Entry, describe, merged, take_entry
 from ..formats.text import naming
 from ..motion import Take
+from ..polish import recipe
 from ..repair.one_fault import Options
 from ..repair.pipeline import clean
 from ..retarget import find_map, retarget
+from ..toolbox import TOOLS
 from .characters import CHARACTERS, open_character
 from .documents import open_document
 from .open_take import OpenTake
 from .paths import TAKES
 from .smpl_files import reads_as_smpl
-from .tools import ToolRun, add_tool_flags
+from .tools import ToolRun, add_tool_flags, is_skipped, tools_asked
 
 
 def add_retarget_flags(command: ArgumentParser) -> None:
@@ -35,7 +37,7 @@ def add_retarget_flags(command: ArgumentParser) -> None:
 
 
 def retarget_file(source: Path, target: Path | None, options: Namespace) -> Entry:
-    """Write the character with the source's takes added. The tools that the flags ask for run on the character."""
+    """Write the character with the source's takes added."""
     assert target is not None
     check_suffix(target, CHARACTERS)
     # Blender holds one file at a time, so the takes are read before the character is opened.
@@ -48,9 +50,7 @@ def retarget_file(source: Path, target: Path | None, options: Namespace) -> Entr
         for name, take in takes.items():
             bone_map = given or find_map(take, character.body, character.declared)
             result = retarget(take, character.body, bone_map, character.skin)
-            tools = ToolRun(result.take, options)
-            for _ in tools.patches():  # each is applied to the take as it comes
-                pass
+            tools = _run_tools(result.take, options, cleaning=False)
             results[name] = tools.take
             warnings += result.warnings + tools.warnings
     with naming(options.onto):
@@ -81,12 +81,29 @@ def _read_takes(source: Path, target: Path, options: Namespace) -> tuple[dict[st
         name = (opened.action or opened.armature if opened.one_of_many else "") or source.stem
         name = f"{name} {opened.armature}" if name in takes else name
         takes[name] = opened.take
-        if options.repair:
+        if options.repair or (options.auto and not is_skipped(recipe.REPAIR, options)):
             takes[name], search = _repaired(source, opened, options)
             searches.append(search)
+        if tools_asked(options):
+            tools = _run_tools(takes[name].patched([]), options, cleaning=True)
+            takes[name] = tools.take
+            warnings += tools.warnings
     if not takes:
         raise BonesetterError("The file has no take.")
     return takes, searches, document.warnings + warnings
+
+
+def _run_tools(take: Take, options: Namespace, cleaning: bool) -> ToolRun:
+    """Run the tools that clean a capture, which are those that --auto may run, or else all the others."""
+    left_out = [
+        tool for tool in TOOLS.values() if (tool.name in recipe.STEPS and tool.name != "plant_feet") != cleaning
+    ]
+    flags = [flag for tool in left_out for flag in (tool.switch, *(option.flag for option in tool.options))]
+    flags += [] if cleaning else ["--auto", "--up"]
+    tools = ToolRun(take, Namespace(**vars(options) | {flag[2:].replace("-", "_"): None for flag in flags}))
+    for _ in tools.patches():  # each is applied to the take as it comes
+        pass
+    return tools
 
 
 def _repaired(source: Path, opened: OpenTake, options: Namespace) -> tuple[Take, Entry]:

@@ -134,6 +134,8 @@ class Figure:
         votes = (
             0.7 * on_zero - axes @ self._downward(self.shape.samples) + 1.2 * self.rests_standing * axes @ resting_up
         )
+        if self.shape.take.up is not None:
+            votes += 0.5 * axes @ self.shape.take.up
         return axes[votes.argmax()]
 
     def _turn_from(self, up: Array, by_rest: bool) -> Array:

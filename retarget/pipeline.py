@@ -11,14 +11,18 @@ from ..common.wording import count
 from ..errors import BonesetterError
 from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
+from ..motion.take import forward
+from ..posing.loops import Loop
 from .bone_map import BoneMap, match_shapes
-from .figure import Figure
+from .figure import UP, Figure
 from .first_pose import Pairing
 from .neutral import neutral_pose
 from .parts import Parts
 from .performing import perform
 from .shape import Shape
 from .surfaces import Skin
+
+_LONGEST_LOOP = 60.0  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +54,21 @@ def retarget(
     target = Figure(shapes[1], bone_map.parts(shapes[1].skeleton, "character"), is_character=True)
     _check_alike(source, target)
     analysis = TakeAnalysis(source.shared(take))
-    pairing = Pairing(
-        source, target, neutral_pose(source, True), neutral_pose(target, False), analysis.world, take.rate
-    )
-    local = perform(pairing, bone_map.others(take.skeleton, target.skeleton), skin)
+    motion, rows = _past_the_ends(analysis)
+    pairing = Pairing(source, target, neutral_pose(source, True), neutral_pose(target, False), motion, analysis.rate)
+    local = perform(pairing, bone_map.others(take.skeleton, target.skeleton), skin).at(rows)
     warnings = [*bone_map.doubts, *_cautions(target, analysis)]
     return Retargeted(_in_own_space(target, local, take), bone_map, warnings)
+
+
+def _past_the_ends(analysis: TakeAnalysis) -> tuple[Pose, slice]:
+    """Return the motion in the world, and the take's rows in it. A loop goes on at both ends, so that it stays one."""
+    count = len(analysis)
+    if count > _LONGEST_LOOP * analysis.rate or (loop := Loop.of(analysis)) is None:
+        return analysis.world, slice(0, count)
+    margin = loop.period - 1
+    local = loop.beyond(analysis.local, np.arange(-margin, count + margin))
+    return forward(analysis.skeleton.parents, local), slice(margin, margin + count)
 
 
 def _check_alike(source: Figure, target: Figure) -> None:
@@ -82,4 +95,4 @@ def _in_own_space(figure: Figure, local: Pose, take: Take) -> Take:
     idle = skeleton.rest if figure.rests_standing else figure.shape.anatomy.usual
     fixed = np.arange(len(skeleton)) != figure.mover
     result.local.positions[:, fixed] = idle.positions[fixed]
-    return replace(result, skeleton=skeleton)
+    return replace(result, skeleton=skeleton, up=quat.unrotate(figure.turn, UP).round(9))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..errors import BonesetterError
+from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, dot, norm, reject, unit
 from .fingers import find_fingers
 from .limbs import LimbPair, choose_joints, find_pairs
@@ -181,16 +182,12 @@ def _head_and_tail(shape: Shape, hind: LimbPair, fore: LimbPair) -> Parts:
     across = unit(heads[:, hind.paths[0][1]] - heads[:, hind.paths[1][1]])
 
     def likeliest(bones: list[int], way: Array, meaning: str) -> int | None:
-        """Return the branch that reaches furthest this way, near the middle of the body."""
-        merits = {}
-        for branch in (child for bone in bones for child in _branches(shape, bone, limbs)):
-            start = heads[:, shape.skeleton.parents[branch]]
-            span = shape.points(shape.longest_path(branch), shape.samples)[:, -1] - start
-            aside = abs(dot(heads[:, branch] - start, across).mean())
-            merit = (dot(span, way) + 0.5 * norm(reject(span, across))).mean() - 4 * aside
+        branches = [child for bone in bones for child in _branches(shape, bone, limbs)]
+        merits = {branch: _reach_along(shape, branch, way, across) / hind.length for branch in branches}
+        for branch in branches:
             name = shape.skeleton.names[branch]
-            merits[branch] = merit + hind.length * (hints_at(name, meaning) - hints_at(name, "accessory"))
-        return max((branch for branch in merits if merits[branch] > 0), key=merits.__getitem__, default=None)
+            merits[branch] += hints_at(name, meaning) - hints_at(name, "accessory")
+        return max((branch for branch in branches if merits[branch] > 0), key=merits.__getitem__, default=None)
 
     parts = {}
     if (neck := likeliest([fore.parent], trunk, "neck")) is not None:
@@ -199,6 +196,16 @@ def _head_and_tail(shape: Shape, hind: LimbPair, fore: LimbPair) -> Parts:
     if (tail := likeliest(holders, -trunk, "tail")) is not None and shape.skeleton.children[tail]:
         parts["tail"] = tail
     return parts
+
+
+def _reach_along(shape: Shape, branch: int, way: Array, across: Array) -> float:
+    """Return how far any of a branch reaches one way, less a penalty for starting beside the middle of the body."""
+    world, bones = shape.samples, np.flatnonzero(shape.skeleton.lineage[branch])
+    start = world.positions[:, shape.skeleton.parents[branch]]
+    tips = world.positions[:, bones] + quat.rotate(world.rotations[:, bones], shape.skeleton.tips[bones])
+    spans = np.concatenate([world.positions[:, bones], tips], 1) - start[:, None]
+    reaches = dot(spans, way[:, None]) + 0.5 * norm(reject(spans, across[:, None]))
+    return float(reaches.mean(0).max() - 4 * abs(dot(world.positions[:, branch] - start, across).mean()))
 
 
 def _head(shape: Shape, neck: int) -> int:

@@ -1,0 +1,253 @@
+"""Retargeting without Blender: the map, the first pose and the contacts."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from characters import X, Y, Z, animal, disguised, heads, in_other_axes, person, prowl, with_hands_at
+from takes import cut, cycle, walk
+
+from bonesetter import BonesetterError
+from bonesetter.formats.bone_map import read_map, write_map
+from bonesetter.formats.bvh import Bvh
+from bonesetter.motion import quaternions as quat
+from bonesetter.motion.arrays import cross, dot, norm
+from bonesetter.retarget import BoneMap, Match, find_map, retarget
+from bonesetter.retarget.shape import at_rest
+
+EVERYTHING = ("root", "toes", "collars", "fingers")
+BONES = {
+    "thigh": "Thigh",
+    "shin": "Shin",
+    "foot": "Foot",
+    "upper arm": "UpperArm",
+    "forearm": "Forearm",
+    "hand": "Hand",
+}
+FINGERS = {"thumb": "Thumb1", "index finger": "Index1", "middle finger": "Middle1", "little finger": "Little1"}
+
+
+def degrees(a, b):
+    return np.degrees(np.arctan2(norm(cross(a, b)), dot(a, b)))
+
+
+def directions(take):
+    pairs = [("Thigh", "Shin"), ("Shin", "Foot"), ("UpperArm", "Forearm"), ("Forearm", "Hand")]
+    return np.stack([np.subtract(*heads(take, f"{b}.{side}", f"{a}.{side}")) for a, b in pairs for side in "LR"], 1)
+
+
+def rotations(take, name):
+    return take.world().rotations[:, take.skeleton.names.index(name)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_map_finds_itself_without_names(seed):
+    random = np.random.default_rng(seed)
+    extras = [extra for extra in (*EVERYTHING, "dressed") if random.random() < 0.6]
+    sizes = random.uniform([0.5, 0.4, 0.14, 0], [1.0, 0.8, 0.26, 1.2])
+    skeleton = person(*sizes, spines=random.integers(1, 6), twists=["", "in", "beside"][seed % 3], extras=extras)
+    found = {match.part: match for match in find_map(walk(3.0), disguised(skeleton, random)).matches}
+    for side in ("left", "right"):
+        for part, name in (BONES | FINGERS if "fingers" in extras else BONES).items():
+            wanted = f"{name}.{side[0].upper()}"
+            assert skeleton.names[int(found[f"{side} {part}"].target[1:])] == wanted
+            assert found[f"{side} {part}"].source == (wanted if part in BONES else "")
+    assert skeleton.names[int(found["head"].target[1:])] == "Head"
+
+
+def test_a_body_that_faces_neither_way_is_a_doubt_unless_names_tell():
+    skeleton = person()
+    skeleton = replace(skeleton, tips=skeleton.tips * [1, 1, 0])
+    assert find_map(walk(3.0), skeleton).doubts == ()
+    (doubt,) = find_map(walk(3.0), disguised(skeleton, np.random.default_rng(0))).doubts
+    assert "left and right are a guess" in doubt
+
+
+def test_what_cannot_be_matched_names_the_missing_part():
+    skeleton = person()
+    hung_on_neck = np.where(
+        [name == "UpperArm.R" for name in skeleton.names], skeleton.names.index("Hand.L"), skeleton.parents
+    )
+    with pytest.raises(BonesetterError, match="character has no arms"):
+        retarget(walk(1.0), replace(skeleton, parents=hung_on_neck))
+    with pytest.raises(BonesetterError, match="character has no front legs"):
+        retarget(prowl(), skeleton)
+
+
+@pytest.mark.parametrize("twists", ["", "in"])
+@pytest.mark.parametrize("meaningless", [False, True])
+def test_limbs_point_as_in_the_take_and_bend_about_their_hinges(twists, meaningless):
+    take, skeleton = walk(4.0), person(droop=0.7, twists=twists, extras=EVERYTHING)
+    result = retarget(in_other_axes(take, np.random.default_rng(1)) if meaningless else take, skeleton).take
+    assert degrees(directions(result), directions(take)).mean() < 4
+    along = np.cos(0.7) * X - np.sin(0.7) * Y
+    for names, hinge in (
+        (("Thigh.L", "Shin.L", "Foot.L"), X),
+        (("UpperArm.L", "Forearm.L", "Hand.L"), np.cross(along, Z)),
+    ):
+        top, middle, end = heads(result, *names)
+        carried = quat.rotate(rotations(result, names[0] + "+" if twists else names[0]), hinge)
+        assert degrees(cross(middle - top, end - middle), carried).max() < 1
+    for name in ("Head", "Hips"):
+        assert degrees(*(quat.rotate(rotations(each, name), Z) for each in (result, take))).mean() < 8
+
+
+def test_a_take_comes_back_on_its_own_skeleton():
+    take = walk(4.0)
+    assert norm(retarget(take, take.skeleton).take.world().positions - take.world().positions).max() < 0.02
+
+
+def test_units_and_axes_make_no_difference():
+    take, skeleton = walk(2.0), person(extras=EVERYTHING)
+    other = disguised(skeleton, np.random.default_rng(3))
+    plain, turned = retarget(take, skeleton).take, retarget(take.transformed(quat.exp(X * np.pi / 2), 100), other).take
+    spans = [norm(each.world().positions[:, :, None] - each.world().positions[:1, None]) for each in (plain, turned)]
+    assert np.allclose(spans[0] / spans[0].max(), spans[1] / spans[1].max(), atol=1e-4)
+
+
+def test_planted_feet_stay_planted_and_flat_on_the_characters_floor():
+    take = walk(5.0)
+    result = retarget(take, person(leg=0.5, extras=EVERYTHING)).take
+    (own,), (ankle,) = heads(take, "Foot.L"), heads(result, "Foot.L")
+    planted = np.convolve(norm(np.gradient(own, axis=0)) > 1e-3, np.ones(3), "same") == 0
+    assert planted.sum() > 10
+    assert norm(np.gradient(ankle, axis=0))[planted].max() < 1e-4
+    assert np.abs(ankle[planted, 1] - 0.1).max() < 1e-3
+    assert degrees(quat.rotate(rotations(result, "Foot.L"), Y), Y)[planted].max() < 0.5
+    toes = heads(result, "Toe.L")[0] + quat.rotate(rotations(result, "Toe.L"), 0.07 * Z)
+    assert toes[:, 1].min() > 0.015
+
+
+def test_hands_that_meet_still_meet():
+    result = retarget(with_hands_at([0.03, 1.25, 0.35]), person(shoulders=0.3, arm=0.5)).take
+    assert norm(np.subtract(*heads(result, "Hand.L", "Hand.R"))).max() < 0.07
+
+
+@pytest.mark.parametrize(
+    ("place", "crouch", "bone"), [([0.23, 1.0, 0.03], 0, "Thigh.L"), ([0.12, 0.58, 0.3], 0.4, "Shin.L")]
+)
+@pytest.mark.parametrize("arm", [0.42, 0.8])
+def test_a_hand_stays_on_the_hip_or_the_knee(place, crouch, bone, arm):
+    take = with_hands_at(place, crouch=crouch)
+    gaps = [np.subtract(*heads(each, "Hand.L", bone)) for each in (take, retarget(take, person(0.85, arm, 0.26)).take)]
+    assert norm(gaps[0]).max() < 0.22
+    assert norm(gaps[0] - gaps[1]).max() < 0.05
+
+
+def test_a_short_arm_still_reaches_the_floor():
+    take = with_hands_at([0.3, 0.06, 0.35], crouch=1.0)
+    result = retarget(take, person(leg=0.85, arm=0.4)).take
+    assert heads(take, "Hand.L")[0][:, 1].max() < 0.08
+    assert heads(result, "Hand.L")[0][:, 1].max() < 0.1
+    assert np.abs(heads(result, "Foot.L")[0][:, 1] - 0.1).max() < 0.005
+
+
+def test_arms_stay_out_of_a_fat_body():
+    take, skeleton = with_hands_at([0.24, 0.87, 0.0]), person(leg=0.85, arm=0.56, shoulders=0.19)
+    ring = np.linspace(0, 2 * np.pi, 40)
+    skin = {skeleton.names.index("Spine0"): np.column_stack([0.33 * np.cos(ring), 0 * ring, 0.22 * np.sin(ring)])}
+    slim, fat = (heads(retarget(take, skeleton, skin=each).take, "Hand.L")[0][:, 0] for each in (None, skin))
+    assert slim.max() < 0.27
+    assert fat.min() > 0.32
+
+
+@pytest.mark.parametrize("twists", ["in", "beside"])
+def test_a_twist_bone_takes_its_share(twists):
+    take = with_hands_at([0.4, 1.3, 0.35])
+    hand = take.skeleton.names.index("Hand.L")
+    take.local.rotations[:, hand] = quat.exp(np.outer(np.linspace(0, 1.2, len(take)), Y))
+    result = retarget(take, person(twists=twists)).take
+    turned = [quat.angle(*rotations(result, name)[[0, -1]]) for name in ("Forearm.L", "Forearm.L+", "Hand.L")]
+    assert np.allclose(turned, [0, 0.6, 1.2], atol=0.02)
+
+
+def test_fingers_curl_as_in_the_take():
+    take = retarget(with_hands_at([0.4, 1.3, 0.35]), person(extras=EVERYTHING)).take
+    take.local.rotations[:, take.skeleton.names.index("Index1.L")] = quat.exp(-0.9 * Z)
+    result = retarget(take, person(arm=0.5, droop=0.8, extras=["fingers"])).take
+    for finger in ("Index", "Middle", "Thumb"):
+        own, theirs = (np.subtract(*heads(each, f"{finger}2.L", f"{finger}1.L")) for each in (take, result))
+        assert degrees(own, theirs).max() < 2
+
+
+def test_a_loop_stays_one():
+    take = cycle()
+    result = retarget(take, person(leg=0.5)).take
+    assert quat.angle(result.local.rotations[0], result.local.rotations[-1]).max() < 2e-3
+
+
+def test_four_legs_go_onto_four_legs():
+    take, skeleton = prowl(), animal(body=0.9, leg=0.35)
+    result = retarget(take, disguised(skeleton, np.random.default_rng(0)))
+    assert {
+        match.part: skeleton.names[int(match.target[1:])] for match in result.bone_map.matches if match.target
+    }.items() >= {"left shin": "Hind2.L", "right hand": "Fore3.R", "tail": "Tail", "head": "Head"}.items()
+    result = retarget(take, skeleton).take
+    for name in ("Hind3.L", "Fore3.R"):
+        paw = heads(result, name)[0] + quat.rotate(rotations(result, name), skeleton.tips[skeleton.names.index(name)])
+        assert np.ptp(paw, axis=0).max() < 2e-3
+        assert np.abs(paw[:, 1]).max() < 2e-3
+    assert np.ptp(heads(result, "Hips")[0][:, 1]) == pytest.approx(0.07, abs=0.01)
+
+
+@pytest.mark.parametrize("frames", [1, 2, 5])
+def test_a_few_frames_and_missing_values_will_do(frames):
+    take = cut(walk(1.0), slice(frames))
+    take.local.rotations[-1, 5] = np.nan
+    result = retarget(take, at_rest(person()))
+    assert len(result.take) == frames
+    assert np.isfinite(result.take.world().positions).all()
+    assert any("missing values on 1 frame" in warning for warning in result.warnings)
+
+
+def test_a_map_is_saved_loaded_and_obeyed(tmp_path):
+    take, skeleton = walk(1.0), person()
+    found = find_map(take, skeleton)
+    write_map(tmp_path / "map.json", found.with_sides_swapped())
+    swapped = read_map(tmp_path / "map.json")
+    assert swapped.with_sides_swapped() == found
+    assert Match("left hand", "Hand.L", "Hand.R") in swapped.matches
+    ahead, behind = (heads(retarget(take, skeleton, each).take, "Hips")[0][-1, 2] for each in (found, swapped))
+    assert ahead > 0.3
+    assert behind == pytest.approx(-ahead, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (("left shin", "Shin.L", ""), "gives the character no left shin"),
+        (("left shin", "Shin.L", "Shim.L"), "did you mean 'Shin.L'"),
+        (("left shin", "Shin.L", "Forearm.L"), "does not hang from its left thigh"),
+    ],
+)
+def test_a_wrong_map_is_refused(row, message):
+    rows = [row if match.part == row[0] else match for match in find_map(walk(1.0), person()).matches]
+    with pytest.raises(BonesetterError, match=message):
+        retarget(walk(1.0), person(), BoneMap.from_rows(rows))
+
+
+def test_version_1_of_the_map_is_read_and_others_are_refused(tmp_path):
+    data = {"format": "bonesetter-map", "version": 1, "bones": [{"part": "head", "source": "a", "target": None}]}
+    (path := tmp_path / "map.json").write_text(json.dumps(data))
+    assert read_map(path).matches == (Match("head", "a", ""),)
+    for change, message in (
+        ({"version": 2}, "reads version 1"),
+        ({"bones": [3]}, "Row 1"),
+        ({"format": 0}, "not a map"),
+    ):
+        path.write_text(json.dumps(data | change))
+        with pytest.raises(BonesetterError, match=message):
+            read_map(path)
+
+
+@pytest.mark.parametrize(
+    ("take", "character"),
+    [("clean/bandai-kick", "finished/kaykit-cheer"), ("finished/khronos-fox-run", "finished/m2m-horse-trot")],
+)
+def test_real_skeletons_are_matched_without_a_doubt(shared, take, character):
+    result = retarget(*(Bvh.read(shared / "takes" / f"{name}.bvh").take() for name in (take, character)))
+    assert result.warnings == []
+    assert all(
+        match.target.lower().endswith("l") for match in result.bone_map.matches if "left" in match.part and match.target
+    )

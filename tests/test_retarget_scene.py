@@ -1,0 +1,102 @@
+"""Retargeting in Blender: the call, the panel's operators, and control rigs."""
+
+import bpy
+import numpy as np
+import pytest
+from characters import heads, person, prowl
+from control_rigs import rigify
+from rigs import build, curves, keys, shown
+from takes import cut, walk
+
+from bonesetter import BonesetterError, retarget, scene
+from bonesetter.motion.arrays import norm
+from bonesetter.motion.take import Y_UP_TO_Z_UP
+from bonesetter.retarget.shape import at_rest
+from bonesetter.scene.armature.character import Character
+
+FRAMES = [1, 6, 12]
+
+
+def pair():
+    bpy.context.scene.render.fps = 30
+    return build(walk(1.0), "Actor"), build(at_rest(person(extras=["root", "toes"])), "Ape")
+
+
+def miss(source_take, target, names):
+    """How far the target's bones show from where retargeting means them to be, at worst."""
+    meant = retarget.retarget(source_take.transformed(Y_UP_TO_Z_UP, 1.0), Character(target).skeleton).take
+    places = np.stack(heads(meant, *names), 1)[np.subtract(FRAMES, 1)]
+    return norm(shown(target, FRAMES, names)[..., :3, 3] - places).max()
+
+
+def test_the_result_is_a_new_action_and_all_else_stays(blender):
+    source, target = pair()
+    target.location, target.scale, target.rotation_euler = (3, 1, 0), (0.5, 0.5, 0.5), (0, 0, 1)
+    target.pose.bones["Forearm.L"].rotation_mode = "ZXY"
+    target.pose.bones["Spine0"].scale = (2, 2, 2)
+    former, before = target.animation_data.action, keys(source)
+    rest = [np.array(bone.matrix_local) for bone in target.data.bones]
+    result = scene.retarget(source, target)
+    assert target.animation_data.action == result.action != former
+    assert former.use_fake_user
+    assert keys(source) == before
+    assert np.array_equal(rest, [np.array(bone.matrix_local) for bone in target.data.bones])
+    assert miss(walk(1.0), target, ["Hips", "Hand.L", "Toe.R", "Head"]) < 1e-4
+    assert norm(shown(target, [1], ["Hips"])[0, 0, :2, 3] - [3, 1]) < 0.1
+
+
+def test_a_failure_changes_nothing(blender):
+    source, target = pair()
+    animal = build(prowl(), "Cat")
+    actions, former = set(bpy.data.actions), target.animation_data.action
+    with pytest.raises(BonesetterError, match="no front legs"):
+        scene.retarget(animal, target)
+    with pytest.raises(BonesetterError, match="same armature"):
+        scene.retarget(source, source)
+    assert (set(bpy.data.actions), target.animation_data.action) == (actions, former)
+
+
+def test_the_panels_map_is_edited_saved_and_loaded(blender, tmp_path):
+    settings, ops = bpy.context.scene.bonesetter_retarget, bpy.ops.bonesetter
+    assert not ops.retarget.poll()
+    settings.source, settings.target = pair()
+    ops.find_map()
+    (head,) = (row for row in settings.matches if row.part == "head")
+    assert (head.source, head.target) == ("Head", "Head")
+    head.target = ""
+    ops.add_map_row()
+    settings.matches[-1].source, settings.matches[-1].target = "Hand.R", "Neck"
+    ops.save_map(filepath=str(tmp_path / "map.json"))
+    ops.swap_map_sides()
+    assert [row.target for row in settings.matches if row.part == "left hand"] == ["Hand.R"]
+    ops.load_map(filepath=str(tmp_path / "map.json"))
+    ops.retarget()
+    moving = {
+        path.split('"')[1] for (path, _), curve in curves(settings.target).items() if len(curve.keyframe_points) > 1
+    }
+    assert "Neck" in moving
+    assert "Head" not in moving
+    settings.target = build(at_rest(person(spines=2)), "Other")
+    assert not ops.save_map.poll()  # the map was for another skeleton
+    assert ops.retarget() == {"FINISHED"}
+
+
+def test_rigify_is_keyed_on_the_controls_that_its_switches_choose(blender):
+    rig, take = rigify(), cut(walk(1.0), slice(12))
+    for name in ("upper_arm_parent.L", "thigh_parent.R"):
+        rig.pose.bones[name]["IK_FK"] = 1.0
+    assert scene.retarget(build(take), rig).warnings == []
+    keyed = {path.split('"')[1] for path, _ in curves(rig)}
+    assert {"torso", "hand_fk.L", "hand_ik.R", "foot_ik.L", "shin_fk.R"} <= keyed
+    assert not [name for name in keyed if "tweak" in name or name[:4] in ("DEF-", "ORG-", "MCH-", "root")]
+    assert miss(take, rig, ["DEF-hand.L", "DEF-hand.R", "DEF-foot.L", "DEF-foot.R"]) < 0.003
+    assert miss(take, rig, ["ORG-forearm.R", "ORG-shin.L"]) < 0.04
+
+
+def test_rigifys_quadruped_takes_a_four_legged_take_with_its_tail(blender):
+    rig, take = rigify("basic_quadruped"), cut(prowl(), slice(12))
+    take.local.rotations[:, take.skeleton.names.index("Tail")] = [0.98, 0.2, 0, 0]
+    result = scene.retarget(build(take), rig)
+    assert result.warnings == []
+    assert miss(take, rig, ["DEF-toe.L", "DEF-front_toe.R"]) < 0.003
+    assert shown(rig, [1], ["DEF-spine"])[0, 0, 2, 3] > rig.data.bones["DEF-spine"].head_local.z + 0.15
