@@ -214,7 +214,11 @@ def _head(shape: Shape, neck: int) -> int:
     named = [bone for bone in np.flatnonzero(skeleton.lineage[neck]) if hints_at(skeleton.names[bone], "head")]
     forks = [bone for bone in path if len(skeleton.children[bone]) > 1]
     if named or forks:
-        return int((named or forks)[0])
+        head = int((named or forks)[0])
+        # A face may hang from a bone of its own, which lies on the skull's.
+        while not named and head != neck and shape.lengths[head] < 0.05 * shape.reach[neck]:
+            head = int(skeleton.parents[head])
+        return head
     # A long last step leads to a marker on top of the head, unless the bone there has a longer one still.
     last = path[-1]
     if len(path) > 2 and shape.lengths[last] > 1.5 * max(shape.lengths[path[-2]], float(norm(skeleton.tips[last]))):

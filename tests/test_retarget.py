@@ -125,13 +125,13 @@ def test_hands_that_meet_still_meet():
 
 
 @pytest.mark.parametrize(
-    ("place", "crouch", "bone"), [([0.23, 1.0, 0.03], 0, "Thigh.L"), ([0.12, 0.58, 0.3], 0.4, "Shin.L")]
+    ("place", "crouch", "bone"), [([0.14, 0.1, 0.03], 0, "Thigh.L"), ([0.02, 0.12, 0.0], 0.6, "Shin.L")]
 )
 @pytest.mark.parametrize("arm", [0.42, 0.8])
 def test_a_hand_stays_on_the_hip_or_the_knee(place, crouch, bone, arm):
-    take = with_hands_at(place, crouch=crouch)
+    take = with_hands_at(heads(with_hands_at(X, crouch=crouch), bone)[0][0] + place, crouch=crouch)
     gaps = [np.subtract(*heads(each, "Hand.L", bone)) for each in (take, retarget(take, person(0.85, arm, 0.26)).take)]
-    assert norm(gaps[0]).max() < 0.22
+    assert np.allclose(gaps[0], place, atol=1e-3)
     assert norm(gaps[0] - gaps[1]).max() < 0.05
 
 

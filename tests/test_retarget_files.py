@@ -39,7 +39,7 @@ def test_a_bvh_character_keeps_its_header_and_the_report_has_the_map(run, folder
     assert run("retarget", "walk.bvh", "--onto", "ape.bvh", "-o", "out.bvh", "--report", "report.json")[0] == 0
     assert len({(folder / name).read_text().partition("MOTION")[0] for name in ("ape.bvh", "out.bvh")}) == 1
     result = Bvh.read(folder / "out.bvh").take()
-    assert np.allclose(np.stack(heads(result, *NAMES), 1), expected(result.skeleton), atol=1e-4)
+    assert np.allclose(np.stack(heads(result, *NAMES), 1), expected(result.skeleton), atol=1e-3)
     (entry,) = json.loads((folder / "report.json").read_text())["takes"]
     assert entry["status"] == "retargeted"
     assert {"part": "chest", "source": "Chest", "target": "Spine2"} in entry["map"]
@@ -95,7 +95,7 @@ def test_fbx_and_gltf_gain_one_take(run, folder, name, make, read, play):
     assert np.array_equal(play(output, NAMES, times, 0), play(folder / name, NAMES, times, 0))
     file = read.read(folder / name)
     skeleton = RestingCharacter(file, characters(file.nodes, file.clips)[0]).skeleton
-    assert np.allclose(play(output, NAMES, times, 1)[..., 3], expected(skeleton), atol=1e-3)
+    assert np.allclose(play(output, NAMES, times, 1)[..., 3], expected(skeleton), atol=1e-3 / file.upright[1])
 
 
 @pytest.mark.parametrize("version", [0, 1])

@@ -15,6 +15,7 @@ from ...motion import Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
 from ...motion.take import Patch
+from ...retarget.shape import Shape
 from ..fcurves import channels, versions
 from ..fcurves.actions import actions_of
 from ..fcurves.animation import Animation, bone_path, check_armature, check_local, live_constraints
@@ -28,6 +29,7 @@ from .evaluation import POSE_CHANNELS
 from .reading import Rig
 
 _CONSTANT = 1e-6  # a channel that changes by less gets one key
+_LARGE = 0.1  # of the body's size, from a bone's head to the furthest tip below it
 _AT_REST = {
     "location": (0, 0, 0),
     "rotation_quaternion": (1, 0, 0, 0),
@@ -137,6 +139,11 @@ def _hold_the_rest(armature: Any, frame: float) -> None:
 
 
 def _drive_controls(resting: ControlRig, take: Take, turned: Array) -> list[str]:
+    # A rig may not let a large bone follow its parent, as with a head, so one that merely has to is posed too.
+    skeleton = take.skeleton
+    large = Shape(skeleton).reach > _LARGE * resting.extent * abs(np.cbrt(np.linalg.det(resting.matrices[0])))
+    lone = np.bincount(skeleton.parents + 1, minlength=len(skeleton) + 1)[skeleton.parents + 1] == 1
+    turned = turned | large | (lone & large[skeleton.parents])
     rig = UnkeyedRig(resting.armature, take.frames, turned)
     every = list(range(len(turned)))
     patch = Patch(slice(0, len(take)), take.local, every, every)

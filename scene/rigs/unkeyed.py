@@ -28,7 +28,7 @@ _TURNS = 0.3  # radians for each body size that a control moves: the bone above 
 
 class UnkeyedRig(ControlRig):
     def __init__(self, armature: Any, frames: Array, turned: Array) -> None:
-        """`turned` (body bones,) marks those that are to leave their rest pose."""
+        """`turned` (body bones,) marks those that are to be posed."""
         self._turned, self._at_rest = turned, True
         super().__init__(armature, None, frames=frames)
         self._at_rest = False
@@ -88,7 +88,7 @@ class UnkeyedRig(ControlRig):
         """Return the least control that moves the trunk whole. The rig's root moves more, and stays on the ground."""
         movers = [link for link in offers if link.moves and self.body.parents[link.bone] < 0]
         trunk = np.flatnonzero(self._turned & ~self.body.solved)
-        return [link for link in movers if (link.gains[2, trunk] == 1).mean() > 0.6][-1:] or movers[:1]
+        return [link for link in movers if (link.gains[2, trunk] == 1).mean() > 0.9][-1:] or movers[:1]
 
     def _turning(self, offers: list[Link], posed: set[int], start: Pose) -> list[Link]:
         """Return, for each turned bone that IK does not pose, the control that turns the fewest others with it."""
