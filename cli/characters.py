@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +108,9 @@ class BlenderCharacter:
 
             from ..scene.armature.character import Character
 
-            armatures = {obj.name: obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene}
+            armatures: dict[str, Any] = {
+                obj.name: obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene
+            }
             name = _chosen({name: len(obj.data.bones) for name, obj in armatures.items()}, options.onto_armature)
             self._character = Character(armatures[name])
         self.body, self.skin, self.declared = self._character.skeleton, self._character.skin(), dict[str, int]()

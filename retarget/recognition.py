@@ -58,7 +58,8 @@ def is_four_legged(shape: Shape, legs: Array, arms: Array) -> bool:
 
 def _legs_and_arms(shape: Shape, who: str, doubts: list[str]) -> tuple[LimbPair, LimbPair]:
     pairs, names = find_pairs(shape), shape.skeleton.names
-    merits = {pair: _merit(shape, pair, pairs) for pair in pairs}
+    merits = {pair: _merit(shape, pair) for pair in pairs}
+    merits = {pair: merit * (0.4 if _is_on_head(shape, pair, merits) else 1) for pair, merit in merits.items()}
     ranked = sorted(pairs, key=lambda pair: -merits[pair])
     if not ranked:
         raise UnmatchedSkeleton(f"The {who} has no legs and no arms: no two chains of three bones or more are alike.")
@@ -83,17 +84,20 @@ def _legs_and_arms(shape: Shape, who: str, doubts: list[str]) -> tuple[LimbPair,
     return chosen[0], chosen[1]
 
 
-def _merit(shape: Shape, pair: LimbPair, pairs: list[LimbPair]) -> float:
+def _merit(shape: Shape, pair: LimbPair) -> float:
     """Return a pair's length, raised or lowered by the other signs of whether it is a pair of limbs."""
     merit = pair.length * (1 + 0.5 * max(_named(shape, pair, "leg") > 0, _named(shape, pair, "arm") > 0))
     merit *= 1 - 0.8 * _named(shape, pair, "accessory")
     merit *= 1.5 if _has_fingers(shape, pair) else 1
     # Hair and cloth are made of many like bones, while a limb has two long ones.
     lengths = np.sort(shape.lengths[pair.paths[0][1:]])
-    merit *= min(lengths[-2:].sum() / pair.length / 0.45, 1)
-    # What hangs from the head has two other pairs between it and the root.
-    above = {each.parent for each in pairs if each.length > 0.4 * pair.length} - {pair.parent}
-    return float(merit * (0.4 if shape.skeleton.lineage[list(above), pair.parent].sum() > 1 else 1))
+    return float(merit * min(lengths[-2:].sum() / pair.length / 0.45, 1))
+
+
+def _is_on_head(shape: Shape, pair: LimbPair, merits: dict[LimbPair, float]) -> bool:
+    """Return whether two other likely pairs of limbs hang between this one and the root, as they do below hair."""
+    others = {other.parent for other, merit in merits.items() if merit > 0.6 * merits[pair]} - {pair.parent}
+    return bool(shape.skeleton.lineage[list(others), pair.parent].sum() > 1)
 
 
 def _armness(shape: Shape, pair: LimbPair) -> float:

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 from characters import heads, person, prowl
-from control_rigs import rigify
+from control_rigs import rigify, with_ik_legs
 from rigs import build, curves, keys, shown
 from takes import cut, walk
 
@@ -79,6 +79,14 @@ def test_the_panels_map_is_edited_saved_and_loaded(blender, tmp_path):
     settings.target = build(at_rest(person(spines=2)), "Other")
     assert not ops.save_map.poll()  # the map was for another skeleton
     assert ops.retarget() == {"FINISHED"}
+
+
+def test_a_hand_made_rig_is_keyed_on_its_targets_and_poles(blender):
+    source, _ = pair()
+    rig = build(walk(1.0, seed=2))
+    with_ik_legs(rig, walk(1.0, seed=2))
+    assert scene.retarget(source, rig).warnings == []
+    assert miss(walk(1.0), rig, ["Foot.L", "Shin.R", "Hand.L"]) < 0.02
 
 
 def test_rigify_is_keyed_on_the_controls_that_its_switches_choose(blender):

@@ -60,9 +60,7 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
     try:
         versions.assign_action(armature, action)
         uses_nla, armature.animation_data.use_nla = armature.animation_data.use_nla, False
-        for channel, values in _AT_REST.items():
-            bones.foreach_set(channel, np.tile(np.float32(values), len(bones)))
-        armature.update_tag(refresh={"DATA"})
+        _put_at_rest(armature)
         try:
             yield action
         finally:
@@ -80,6 +78,18 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
         bpy.context.view_layer.update()
     if finished and former[0] is not None and former[0].library is None:
         former[0].use_fake_user = True
+
+
+def _put_at_rest(armature: Any) -> None:
+    """A bone that owns an IK constraint keeps its rotation, which tells a straight limb which way to bend."""
+    bones = armature.pose.bones
+    solved = [bone for bone in bones if any(each.type == "IK" for each in live_constraints(bone))]
+    bends = [getattr(bone, channels.rotation_property(bone))[:] for bone in solved]
+    for channel, values in _AT_REST.items():
+        bones.foreach_set(channel, np.tile(np.array(values, np.float32), len(bones)))
+    for bone, bend in zip(solved, bends):
+        setattr(bone, channels.rotation_property(bone), bend)
+    armature.update_tag(refresh={"DATA"})
 
 
 def resting_rig(armature: Any) -> Rig:
@@ -135,7 +145,7 @@ def _hold_the_rest(armature: Any, frame: float) -> None:
     for bone in armature.pose.bones:
         for channel in ("location", channels.rotation_property(bone), "scale"):
             if f"{bone_path(bone.name)}.{channel}" in animated - keyed:
-                _add_curves(bone, channel, np.array([frame]), np.array([_AT_REST[channel]], float))
+                _add_curves(bone, channel, np.array([frame]), np.array([getattr(bone, channel)[:]]))
 
 
 def _drive_controls(resting: ControlRig, take: Take, turned: Array) -> list[str]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import bpy
 import numpy as np
 
 from ...motion import Pose
@@ -19,10 +20,12 @@ from ...motion.take import lineage
 from ..armature.evaluation import pose_matrices, scrubbing
 from ..armature.rest import decompose
 from ..fcurves import versions
+from ..fcurves.animation import live_constraints
 from .links import UNKEYED, Link, Response, link_offered, nudged, swivel_link
 from .reading import ControlRig
 
 _FOLLOWS = 0.7  # of a control's turn: a bone that leaves out the twist still follows it
+_SLACK = 0.1  # of a limb's length
 _TURNS = 0.3  # radians for each body size that a control moves: the bone above it is then being solved for
 
 
@@ -51,16 +54,31 @@ class UnkeyedRig(ControlRig):
 
         with scrubbing(self.armature, self.animation) as go:
             go(float(self.frames[0]))
+            self._slacken()
             start, responses = watch(), {}
             for column, bone in enumerate(self._uses, len(self.body.bones)):
                 own = self.bones[bone], column
                 responses[column] = [nudged(*own, move, start, self.tips, self.extent, watch) for move in (False, True)]
         return np.ones((len(self.frames), 1), bool), [self._chosen(responses, start)]
 
+    def _slacken(self) -> None:
+        """Draw in each IK target that is itself a control, since a limb at full stretch cannot follow a nudge."""
+        controls = {self.bones[bone].name: self.bones[bone] for bone in self._uses}
+        for bone in self.bones:
+            for constraint in live_constraints(bone):
+                if constraint.type == "IK" and constraint.subtarget in controls and bone.parent is not None:
+                    target = controls[constraint.subtarget]
+                    matrix = target.matrix.copy()
+                    matrix.translation = matrix.translation.lerp(bone.parent.head, _SLACK)
+                    target.matrix = matrix
+        bpy.context.view_layer.update()
+
     def _chosen(self, responses: dict[int, list[Response | None]], start: Pose) -> list[Link]:
         """Return the links in the order that they are applied: each before those whose controls it carries."""
         below = lineage(self.body.parents)
-        offered = [link_offered(column, UNKEYED, *pair, self.body, below) for column, pair in responses.items()]
+        offered = [
+            link_offered(column, UNKEYED, turn, move, self.body, below) for column, (turn, move) in responses.items()
+        ]
         offers = sorted(filter(None, offered), key=lambda link: -(link.gains[:, len(below) :] > 0.3).any(0).sum())
         limbs: dict[int, Link] = {}
         for link in offers:
