@@ -1,6 +1,6 @@
 """Bonesetter for scripts that run in Blender. Every operator calls one of these functions."""
 
-from . import ik_edit, keypoints, layers, review
+from . import ik_edit, keypoints, layers, retargeting, review
 from .armature.baking import bake
 from .clips.exporting import export_clip
 from .clips.joining import join
@@ -10,6 +10,7 @@ from .faults.repairing import find_faults, repair_faults, repair_range
 from .fcurves.animation import NeedsBaking
 from .files.bvh import export_bvh, import_bvh
 from .files.importing import import_take
+from .retargeting import retarget
 from .stored.kept_poses import forget_poses, keep_pose
 from .tools.cleaning import CleanedUp, clean_up, clean_up_steps, revert_clean_up_step
 from .tools.measuring import find_contacts, learn_limits
@@ -45,6 +46,8 @@ __all__ = [
     "reduce_keys",
     "repair_faults",
     "repair_range",
+    "retarget",
+    "retargeting",
     "revert_clean_up_step",
     "review",
     "solve_bone",
