@@ -223,6 +223,7 @@ def version_2(blender):
     if bpy.app.version < (4, 5):
         pytest.skip("the file is Blender 4.5's")
     bpy.ops.wm.open_mainfile(filepath=str(VERSION_2))
+    assert (bpy.data.objects["Plain"].bonesetter.version, bpy.context.scene.bonesetter_markers.version) == (2, 1)
     return {
         (c.data_path, c.array_index): read_keys(c)["co"].tolist() for c in versions.all_curves(bpy.data.actions["Raw"])
     }

@@ -27,7 +27,7 @@ def draw_details(context: Any, box: Any, subject: Any, row: Any) -> None:
         paragraph(context, box, f"Only a suggestion: {row.review or 'Repair All leaves it alone'}.", "INFO")
     elif row.status == "OPEN" and row.review:
         paragraph(context, box, f"Open again: {row.review}.", "INFO")
-    if is_edited(subject, row):
+    if is_edited(subject, record_of(subject).active):
         paragraph(
             context, box, f"The keys were edited after the {'repair' if is_mended else 'search'}.", "GREASEPENCIL"
         )
@@ -60,9 +60,8 @@ def likely_within(context: Any, subject: Any, estimate: float) -> str:
     return str(bpy.utils.units.to_string(units.system, "LENGTH", estimate * units.scale_length, precision=2)).strip()
 
 
-def is_edited(subject: Any, row: Any) -> bool:
+def is_edited(subject: Any, index: int) -> bool:
     """Return whether a row's keys were edited since it was found or repaired, as far as is known yet."""
-    index = int(row.path_from_id().rpartition("[")[2][:-1])
     collection = "scenes" if isinstance(subject, bpy.types.Scene) else "objects"
     key = ("edited", collection, subject.name, index, record_of(subject).revision)
     return bool(cache.get(key, partial(_is_edited, collection, subject.name, index)))

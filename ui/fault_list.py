@@ -29,17 +29,22 @@ _WIDE = 340  # pixels of sidebar from which a row shows its last frame too
 
 
 class BONESETTER_UL_faults(bpy.types.UIList):
-    def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
-        fault, subject = to_fault(item), data.id_data
-        longest = len(str(context.scene.frame_end))
-        if width(context) > _WIDE:
+    def draw_item(
+        self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any, index: Any = 0
+    ) -> None:
+        subject, pixels = data.id_data, width(context)
+        overview = overview_of(subject)
+        fault, longest = overview.faults.get(index) or to_fault(item), len(f"{overview.last_frame:.0f}")
+        if pixels > _WIDE:
             frames, letters = fault.frames().replace(" to ", "-"), 2 * longest + 1
         else:
             frames, letters = f"{item.first:.0f}", longest
-        split = layout.split(factor=min((30 + 7 * letters) / max(width(context) - 85, 1), 0.6))
+        split = layout.split(factor=min((30 + 7 * letters) / max(pixels - 85, 1), 0.6))
         split.active = item.status not in ("IGNORED", "SUGGESTED")
-        split.label(text=frames, icon="GREASEPENCIL" if is_edited(subject, item) else _ICONS[item.status])
-        split.label(text=f"{_title(subject, fault)} {fault.kind}", translate=False)
+        split.label(text=frames, icon="GREASEPENCIL" if is_edited(subject, index) else _ICONS[item.status])
+        if (title := overview.derived.get(index)) is None:
+            title = overview.derived[index] = f"{_title(subject, fault)} {fault.kind}"
+        split.label(text=title, translate=False)
 
     def draw_filter(self, context: Any, layout: Any) -> None:
         settings = context.scene.bonesetter

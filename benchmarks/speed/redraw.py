@@ -44,8 +44,8 @@ class Layout:
     def template_list(self, name: str, list_id: str, data: Any, items: str, *_: Any, rows: int) -> None:
         kind, instance = getattr(bpy.types, name), SimpleNamespace(bitflag_filter_item=1 << 30, list_id=list_id)
         kind.filter_items(instance, Context(), data, items)
-        for item in getattr(data, items)[:rows]:
-            kind.draw_item(instance, Context(), self, data, item, 0, data, "active")
+        for index, item in enumerate(getattr(data, items)[:rows]):
+            kind.draw_item(instance, Context(), self, data, item, 0, data, "active", index)
 
 
 def stand_in(panel: Any) -> Any:

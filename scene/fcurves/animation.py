@@ -71,8 +71,9 @@ class Animation:
         if instead:
             self.action, self.slot = instead
         elif (take := self.stack.take) is not None:
-            self.action, self.slot = take.action.get(BEFORE_OF) or take.action, versions.slot_of(take)
-            self.slot = self.slot and self.action.slots[self.slot.identifier]
+            self.action, self.slot = take.action, versions.slot_of(take)
+            if BEFORE_OF in self.action and (original := self.action[BEFORE_OF]) is not None:
+                self.action, self.slot = original, self.slot and original.slots[self.slot.identifier]
             if take != data:
                 self.scale, self.shift = take.scale, take.frame_start - take.action_frame_start * take.scale
             elif data.use_tweak_mode:
@@ -80,8 +81,12 @@ class Animation:
                 self.scale = (data.nla_tweak_strip_time_to_scene(1024.0) - self.shift) / 1024
         if self.scale <= 0:
             raise NeedsBaking("The NLA strip plays backwards")
-        self.layered = not self.stack.is_plain
         self.points: dict[tuple[str, int], Array] = {}
+
+    @property
+    def layered(self) -> bool:
+        """Whether the NLA blends or bends the take, so that its keys alone do not give its pose."""
+        return not self.stack.is_plain
 
     @cached_property
     def on_layer(self) -> dict[tuple[str, int], Any]:

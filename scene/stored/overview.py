@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import bpy
@@ -27,6 +28,10 @@ class Overview:
     tally: Counter[str]  # of the statuses
     spans: dict[str, Array]  # (rows, 3) for each status: the first frame, the last frame and the index
     derived: dict[Any, Any] = field(default_factory=dict)  # for callers to keep what depends on the rows alone
+
+    @cached_property
+    def last_frame(self) -> float:
+        return max((fault.last for fault in self.faults.values()), default=0)
 
     def on_frame(self, frame: float) -> list[int]:
         """Return the indices of the rows that cover a frame."""
