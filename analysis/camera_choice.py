@@ -150,8 +150,10 @@ def _on_stairs(one_floor: WindowedFit, climb: float) -> WindowedFit | None:
     supports = one_floor.supports
     fit = WindowedFit(supports, replace(one_floor.freedom, one_floor=False))
     still = WindowedFit(supports, Freedom(one_floor=False))
-    # A floor that swings can follow any stair, so it has to leave the feet clearly stiller than they were.
-    if one_floor.freedom.swing and climb > _HIGH_CLIMB and still.support > _NEARLY * one_floor.support:
+    # A floor that bobs or swings can follow any stair, so it has to leave the feet clearly stiller than they were.
+    freedom = one_floor.freedom
+    could_follow = (freedom.swing and climb > _HIGH_CLIMB) or (freedom.bob and climb > _HIGH_CLIMB / 2)
+    if could_follow and still.support > _NEARLY * one_floor.support:
         return still
     if max(own.support - other.support for own, other in zip(fit.fits, one_floor.fits)) < _STAIRS_GAIN * _CLIMB / climb:
         return None

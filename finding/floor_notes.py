@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..analysis.contacts import contact_masks, find_contacts
-from ..analysis.floor import Floor
+from ..analysis.floor import Floor, floor_under
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.travel import has_fixed_hips, lost_path, stays_in_place, treadmill_offset
 from ..analysis.upright import sole
@@ -18,12 +18,12 @@ from .note import Note
 
 # For each trouble: the least that gets a note, and the least that no good take has.
 _TILTED = np.radians([2.5, 3.5])
-_DRIFTING = (0.06, 0.15)
+_DRIFTING = (0.06, 0.11)
 _UNDER = (0.12, 0.3)
 _SLIDING = (0.025, 0.09)  # in one contact
-_SEEN_IN_CONTACTS = 0.05  # the least `Floor.tilt_gain` of a tilt that is plain
+_SEEN_IN_CONTACTS = 0.08  # the least `Floor.tilt_gain` of a tilt that is plain
 _SWAY = 0.05  # that fixed hips must have lost
-_SUNK = 0.035
+_SUNK = 0.03
 _OFTEN = 0.03  # of the frames
 SAMPLE = 10.0  # seconds
 _UNEVEN, _LEANING = 0.03, np.radians(7)  # with less of both in a sample, its floor is not worth a fit
@@ -69,7 +69,7 @@ def floor_notes(analysis: TakeAnalysis, fit: bool = True) -> list[Note]:
     """Return the notes that Ground answers. Without `fit`, the floor is taken to be level and still."""
     notes = _camera_notes(analysis, Floor.of(analysis)) if fit else []
     depth = -float(ranked(_lowest(analysis), 0.7))
-    if not any(note.plain for note in notes) and depth > _UNDER[0] and _stands(analysis):
+    if not any(note.plain for note in notes) and depth > _UNDER[0]:
         text = f"The feet are under the floor by {share_of_body(depth)}."
         notes.append(Note("height", text, "ground", plain=depth > _UNDER[1]))
     return notes
@@ -85,12 +85,19 @@ def foot_notes(analysis: TakeAnalysis) -> list[Note]:
     if (slide := float(np.median(slides))) > _SLIDING[0]:
         text = f"The feet slide by about {share_of_body(slide)} a step."
         notes.append(Note("sliding", text, "plant_feet", plain=slide > _SLIDING[1]))
-    lowest = _lowest(analysis)
-    level = ranked(lowest, 0.4)
-    is_level = ranked(np.abs(lowest - level), 0.6) < _SUNK / 2
-    if is_level and (depth := float(level - ranked(lowest, _OFTEN))) > _SUNK:
+    if (depth := _depth_in_floor(analysis)) > _SUNK:
         notes.append(Note("sinking", f"The body sinks into the floor by {share_of_body(depth)}.", "plant_feet"))
     return notes
+
+
+def _depth_in_floor(analysis: TakeAnalysis) -> float:
+    """Return how deep the body often goes under the floor that Plant Feet keeps it above."""
+    lowest = _lowest(analysis)
+    if analysis.take.floor is None and ranked(lowest, 0.4) - ranked(lowest, _OFTEN) < _SUNK:  # which spares the fit
+        return 0.0
+    points = analysis.body.points(analysis.world)
+    depths = floor_under(analysis, points, slice(0, len(analysis))) - points @ analysis.ground.up
+    return float(ranked(depths.max(1), 1 - _OFTEN)) / analysis.size
 
 
 def _camera_notes(analysis: TakeAnalysis, floor: Floor) -> list[Note]:
@@ -122,9 +129,3 @@ def _lowest(analysis: TakeAnalysis) -> Array:
         under = analysis.take.floor(points, up, analysis.size)
         heights = heights - np.where(np.isfinite(under), under, 0)
     return heights.min(1) / analysis.size
-
-
-def _stands(analysis: TakeAnalysis) -> bool:
-    """Return whether the way that the feet push is the way up of the file or the scene, or a usual one."""
-    axes = np.eye(3)[1:] if analysis.take.up is None else analysis.take.up
-    return bool(np.max(axes @ analysis.ground.up) > 0.9)

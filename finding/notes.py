@@ -11,7 +11,7 @@ import numpy as np
 
 from ..analysis import sections
 from ..analysis.heading import hip_drift
-from ..analysis.jitter import jitter_of, trembling_bones
+from ..analysis.jitter import trembling_bones
 from ..analysis.offsets import find_offsets
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.way_up import proper_up, way_up
@@ -26,8 +26,8 @@ from .note import Note
 
 _SHORTEST = 1.0  # seconds
 _RATE, _SKIMMING_RATE = 30.0, 6.0  # frames a second
-_ROUGHEST, _VISIBLE_JITTER = 0.9, 0.003  # a share of the frames, and the body sizes that their jitter stays under
-_HIPS_SHARE = 1 / 3
+_VISIBLE_JITTER = 0.002  # body sizes
+_HIPS_SHARE = 0.4  # of the limbs' jitter: the least that studio capture has at the hips
 _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
@@ -45,7 +45,7 @@ def take_notes(take: Take) -> list[Note]:
         sample.limbs, sample.ground, sample.body = whole.limbs, whole.ground, whole.body
     # A take on its back, or a foot that is turned, would make the floor look wrong too.
     notes = upright_notes(whole) or offset_notes(whole)
-    if notes or not whole.ground.legs:
+    if notes or not is_on_its_feet(whole):
         return notes + jitter_notes(sample)
     notes = jitter_notes(sample) + heading_notes(whole)
     if travel := travel_notes(sample):
@@ -59,6 +59,11 @@ def overview(take: Take, rate: float = _RATE) -> TakeAnalysis | None:
     if len(take) < max(_SHORTEST * take.rate, 8 * stride):
         return None
     return TakeAnalysis(replace(take.part(slice(None, None, stride)), rate=take.rate / stride))
+
+
+def is_on_its_feet(analysis: TakeAnalysis) -> bool:
+    """Return whether the body has legs that push along the way up, without which the floor cannot be judged."""
+    return bool(analysis.ground.legs) and analysis.ground.up @ proper_up(analysis, analysis.ground.up) > 0.7
 
 
 def upright_notes(analysis: TakeAnalysis) -> list[Note]:
@@ -106,12 +111,10 @@ def _is_studio_noise(analysis: TakeAnalysis) -> bool:
 
     A tracker sees each joint on its own, so its limbs shake far more than its hips.
     """
-    if jitter_of(analysis, _ROUGHEST) > _VISIBLE_JITTER:
-        return False
     joints = analysis.body.bones[~analysis.extremities[analysis.body.bones]]
     hips = analysis.world.positions[:, [analysis.body.hub]] / analysis.size
-    limbs = analysis.world.positions[:, joints] / analysis.size - hips
-    return bool(noise_level(hips, pooled=True) > _HIPS_SHARE * noise_level(limbs, pooled=True) or not hips.std(0).any())
+    limbs = noise_level(analysis.world.positions[:, joints] / analysis.size - hips, pooled=True)
+    return bool(limbs < _VISIBLE_JITTER and noise_level(hips, pooled=True) > _HIPS_SHARE * limbs)
 
 
 def _is_stepped(analysis: TakeAnalysis) -> bool:

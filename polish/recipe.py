@@ -9,7 +9,7 @@ from ..analysis import sections
 from ..analysis.take_analysis import TakeAnalysis
 from ..finding.floor_notes import floor_notes, foot_notes, travel_notes
 from ..finding.note import Note
-from ..finding.notes import heading_notes, jitter_notes, offset_notes, overview, upright_notes
+from ..finding.notes import heading_notes, is_on_its_feet, jitter_notes, offset_notes, overview, upright_notes
 from ..motion import Take
 from ..posing.loops import Loop
 from .table import TOOLS
@@ -50,4 +50,4 @@ LABELS = {REPAIR: "Repair Faults"} | {tool.name: tool.label for tool in TOOLS if
 def _shows_the_floor(analysis: TakeAnalysis) -> bool:
     """Return whether the feet can be gone by. A loop was made as it is on purpose, in place or not."""
     long_enough = len(analysis) >= _SHORTEST * analysis.take.rate
-    return long_enough and bool(analysis.ground.legs) and Loop.of(analysis) is None and not offset_notes(analysis)
+    return long_enough and is_on_its_feet(analysis) and Loop.of(analysis) is None and not offset_notes(analysis)
