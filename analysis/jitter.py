@@ -13,6 +13,7 @@ JITTERY = 0.0025  # body sizes: a take that jitters more is not studio capture
 _WHITE = (0.55, 1.3)  # the usual whiteness of jitter. Real motion has less, and keys that are stepped have more
 _CALM, _CALM_WHITE = 0.25, 0.45  # jitter is this white even in the calmest samples. Spikes, however many, are not
 _ROUGH, _VISIBLE = 0.9, 0.0022  # body sizes: studio capture has white noise too, but less even in its roughest samples
+_FAINTEST, _HIPS_SHARE = 2e-4, 1 / 3
 _VISIBLE_TURN = np.radians(1.5)
 _FEWEST_TO_JUDGE = 48  # samples: a shorter clip can be brisk all through
 
@@ -32,7 +33,12 @@ def body_trembles(analysis: TakeAnalysis) -> bool:
     if not joints.size or not _is_white(joints, pooled=True):
         return False
     # The less white the high pass is, the more of it is brisk motion.
-    return bool(noise_level(joints, True, _ROUGH) * whiteness(joints, True) ** 2 > _VISIBLE)
+    if noise_level(joints, True, _ROUGH) * whiteness(joints, True) ** 2 > _VISIBLE:
+        return True
+    # A tracker sees each joint on its own, so however faint its noise is, the limbs have far more than the hips.
+    hips = analysis.world.positions[:: stride_at(analysis.take.rate), [analysis.body.hub]] / analysis.size
+    in_hips, in_limbs = noise_level(hips, True), noise_level(joints, True)
+    return bool(np.ptp(hips, axis=0).any() and in_limbs > _FAINTEST and in_hips < _HIPS_SHARE * in_limbs)
 
 
 def trembling_bones(analysis: TakeAnalysis) -> list[int]:

@@ -120,7 +120,8 @@ def _gross_outliers(samples: Array, one_body: bool = False) -> Array:
     A kick or a flip goes as far, but takes several samples to get there. The tracks of `one_body` also fail together.
     """
     despiked = _running_median(samples, 2)
-    jumps = np.pad(norm(np.diff(despiked, 2, axis=0)), ((1, 1), (0, 0)))
+    accelerations = np.pad(norm(np.diff(despiked, 2, axis=0)), ((1, 1), (0, 0)))
+    jumps = accelerations - _running_median(accelerations[..., None], 4)[..., 0]
     if max(jumps.max(), 2 * jumps.mean(1).max()) < _GROSS_JUMP * _GROSS_DISTANCE:  # this spares the slow median
         return np.zeros(jumps.shape, bool)
     distances = norm(despiked - _running_median(despiked, _GROSS_REACH, step=3))

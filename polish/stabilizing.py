@@ -27,7 +27,7 @@ from ..repair.methods.stabilize import stabilized
 from .planting import planted
 
 STRENGTHS = (0.1, 10.0)
-_WANDER = 15.0  # times the jitter: how far a tracker lets a standing foot stray
+_WANDER, _MOST_WANDER = 15.0, 0.1  # times the jitter, and body sizes: how far a tracker lets a standing foot stray
 
 
 def stabilize(
@@ -67,5 +67,5 @@ def _standing_feet(analysis: TakeAnalysis, jitter: float) -> dict[Limb, Array]:
     for limb, mask in held.items():
         points = (sole(analysis.skeleton, limb, analysis.world) + moving) / analysis.size
         for start, stop in runs(mask):
-            mask[start:stop] = norm(np.ptp(points[start:stop], axis=0)).min() < _WANDER * jitter
+            mask[start:stop] = norm(np.ptp(points[start:stop], axis=0)).min() < min(_WANDER * jitter, _MOST_WANDER)
     return {limb: mask for limb, mask in held.items() if mask.any()}

@@ -21,6 +21,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, dot, norm, reject, unit
 from ..motion.denoising import PATH_STRENGTH, denoise_body, denoise_tracks
 from ..motion.limbs import Limb
+from ..motion.noise import noise_level, whiteness
 from ..motion.sampling import stride_for, to_frames, to_samples
 from ..motion.series import envelope, moving_mean, smoothstep
 from ..motion.take import forward
@@ -67,6 +68,8 @@ def steadied(analysis: TakeAnalysis, plan: Plan, strength: float) -> Pose:
     is_small = analysis.anatomy.reach < _SMALL_BONE * size
     for limb in analysis.limbs:
         is_small |= skeleton.lineage[skeleton.children[limb.end]].any(0)
+    if not {analysis.body.hub, *(limb.upper for limb in analysis.limbs)} & set(plan.unknown_rotation):
+        is_small[:] = True  # a hand or a head alone is no body, and moves with a parent that is right
     small = [bone for bone in plan.unknown_rotation if is_small[bone]]
     large = [bone for bone in plan.unknown_rotation if not is_small[bone]]
 
@@ -104,7 +107,9 @@ def _steady_body(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], str
         fit.face(bone, _turned_along(fit.world(bone).rotations, levers, spans))
         if limb := limbs.get(bone):
             _roll_into_bend(fit, limb, paths[limb.end] - paths[limb.lower])
-    fit.local.rotations[:, bones] = _spread_snaps(fit.local.rotations[:, bones])
+    roughness = noise_level(measured - centre, True, 0.95) * whiteness(measured - centre, True, 0.95) ** 2
+    if strength * roughness > JITTERY:  # in steadier capture, a snap is a real kick
+        fit.local.rotations[:, bones] = _spread_snaps(fit.local.rotations[:, bones])
 
     if hub in bones and hub in fit.plan.unknown_position:
         # The body's centre is steadier than the hips, whose errors the legs and the spine partly undo.
@@ -190,12 +195,12 @@ def _spread_snaps(rotations: Array) -> Array:
 
     Where a joint's path runs through its parent's, the bone between them snaps about, however smooth the paths are.
     """
-    for _ in range(3):
+    for radius in (2, 2, 3):
         snaps = jolts(rotations) > _SNAP
         snaps[1:] |= quat.angle(rotations[1:], rotations[:-1]) > _FASTEST_TURN
         some = snaps.any(0)
         if not some.any():
             break
-        spread = unit(moving_mean(moving_mean(quat.continuous(rotations[:, some]), 2), 2))
-        rotations[:, some] = quat.slerp(rotations[:, some], spread, envelope(snaps[:, some] * 1.0, 2))
+        spread = unit(moving_mean(moving_mean(quat.continuous(rotations[:, some]), radius), radius))
+        rotations[:, some] = quat.slerp(rotations[:, some], spread, envelope(snaps[:, some] * 1.0, radius))
     return rotations
