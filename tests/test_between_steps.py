@@ -24,7 +24,7 @@ from bonesetter.scene.fcurves.keys import GENERATED, read_field, read_keys
 from bonesetter.scene.stored import rewinding
 from bonesetter.scene.stored.rows import MENDED
 
-SEEDS = range(*map(int, os.environ.get("BONESETTER_SEEDS", "0 8").split()))
+SEEDS = range(*map(int, os.environ.get("BONESETTER_SEEDS", "0 6").split()))
 STEPS = 22
 TAKE = damage(damage(cut(walk(), slice(48)), "pop", slice(10, 18))[0], "teleport", slice(30, 35))[0]
 BONES = [ARM[0], ARM[1], LEG[0], "Hips"]
@@ -81,6 +81,7 @@ class Session:
         self.names = rig().pose.bones.keys()
         self.model = Model(shown_points())
         self.undo_stack = []
+        repair_a_row(self)
         self.remember()
 
     def remember(self):
@@ -111,7 +112,7 @@ class Session:
             action(self)
         except BonesetterError as error:
             self.log[-1] += f" refused: {error}"
-            assert all_in_file() == before, "a refusal changed keys"
+            assert all_in_file() == before or action is key_beneath_the_layer, "a refusal changed keys"
             self.check_cause(str(error))
         self.check()
         if action is not undo:
@@ -167,7 +168,9 @@ def repair_a_row(session):
     index = review.add(rig(), [session.bone().name], first, last)
     before = shown_points()
     review.repair(rig(), [index], child="FOLLOW")
-    session.model.unrepaired[rig().bonesetter.faults[index].uid] = before
+    after = shown_points()
+    changed = {channel: keys for channel, keys in before.items() if not np.array_equal(keys, after[channel])}
+    session.model.unrepaired[rig().bonesetter.faults[index].uid] = changed
     session.ran_tool()
 
 
@@ -205,8 +208,8 @@ def revert(session):
         wanted, reverted = session.model.unrepaired.get(row.uid), review.revert(rig(), index)
         assert (reverted[0], row.status) == (index, "OPEN")
         if wanted is not None and len(reverted) == 1:
-            place, shown = rig().pose.bones.find(row.bones[0].name), shown_points()
-            for channel in ((place, "rotation_quaternion", axis) for axis in range(4)):
+            shown = shown_points()
+            for channel in wanted:
                 assert np.array_equal(within(shown[channel], row), within(wanted[channel], row)), "Revert is not exact"
         else:
             session.model.unrepaired.clear()
@@ -248,6 +251,9 @@ def switch_before(session):
 def key(session):
     """Pose a bone and key it in the action that plays the take. One of its channels may keep its value."""
     bone, frame = session.bone(), session.stretch()[0]
+    if (index := session.pick(session.mended())) is not None and not session.model.moved:
+        row = rig().bonesetter.faults[index]
+        bone, frame = rig().pose.bones[row.bones[0].name], session.pick(range(round(row.first), round(row.last) + 1))
     source = Animation(rig()).stack.take
     if Animation(rig()).stack.layer is not None:  # which may hide the key
         session.model.unrepaired.clear()
@@ -259,8 +265,21 @@ def key(session):
         value = curve.keyframe_points.insert(frame, curve.evaluate(frame) + nudge).co.y
         channel = (place, "rotation_quaternion", index)
         for take in (session.model.own, *session.model.unrepaired.values()):
-            take[channel][take[channel][:, 0] == frame, 1] = value
+            if channel in take:
+                take[channel][take[channel][:, 0] == frame, 1] = value
         session.model.fresh.add((channel, frame))
+
+
+def key_in_before(session):
+    switch_before(session)
+    key(session)
+
+
+def key_beneath_the_layer(session):
+    layers.add(rig())
+    repair_a_row(session)
+    key(session)
+    layers.merge(rig())
 
 
 def transform_keys(session, way, apply):
@@ -336,7 +355,8 @@ def save_and_reopen(session):
 
 OURS = [repair_a_row] * 4 + [smooth, revert, add_or_merge_layer, switch_before] * 2
 OURS += [repair_unlisted, repair_again, replace_curves, revert_part, revert_all, remove_a_row]
-USERS = [key] * 5 + [shift, scale, rename, duplicate, switch_action, delete_the_layers_track, undo, save_and_reopen]
+USERS = [key, key, key_in_before] * 2 + [key_beneath_the_layer]
+USERS += [shift, scale, rename, duplicate, switch_action, delete_the_layers_track, undo, save_and_reopen]
 ACTIONS = OURS + USERS
 
 

@@ -135,6 +135,16 @@ def test_a_key_on_the_layer_outlives_revert_all(armature):
     assert curves(armature)[UPPER, 1].evaluate(45) == 0.5
 
 
+def test_a_key_beneath_the_layer_outlives_merge_and_revert_all(armature):
+    hidden = curves(armature)[UPPER, 1]
+    layers.add(armature)
+    repair(armature)
+    hidden.keyframe_points[24].co.y = 0.5
+    for then in (layers.merge, review.revert_all):
+        then(armature)
+        assert curves(armature)[UPPER, 1].evaluate(25) == 0.5
+
+
 def test_whole_curves_are_replaced_made_removed_and_reverted(armature):
     raw, index = keys(armature), repair(armature)
     with editing(Rig(armature), in_take=True) as edit:
