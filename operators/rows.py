@@ -115,7 +115,7 @@ class AllShown(WithRows, Stepwise):
             reverted = review.reverting(subject, chosen)
             return f"Reverted {count(len(reverted.rows), 'repair')}{kept_keys(reverted)}"
         for index in chosen:
-            listed[index].status = "IGNORED"
+            listed[index].status, listed[index].review = "IGNORED", ""
         return f"Ignored {count(len(chosen), 'fault')}"
 
 

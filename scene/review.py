@@ -163,6 +163,7 @@ def repair_again(
 
     `guess` is 0 for the likeliest fill, 1 for the next and so on; by default, the one after the row's present one.
     """
+    check_armature(armature)
     listed = _editable_rows(armature)
     row = _repaired_row(listed, index)
     if guess is None and row.guess < 0:
@@ -207,6 +208,7 @@ def revert_part(
 
     What is reverted eases into what stays. While any of its repair stays, the row can still be reverted exactly.
     """
+    check_armature(armature)
     row = _repaired_row(_editable_rows(armature), index)
     check_range(frame_start, frame_end)
     prepare(armature, [index])
@@ -228,6 +230,7 @@ def revert_all(armature: Any) -> bool:
 
 def accept_all(armature: Any) -> None:
     """Keep the take as it is now for good: drop the repaired rows, and all that was stored for Revert."""
+    check_armature(armature)
     listed = _editable_rows(armature)
     prepare(armature)
     if (animation := Animation(armature)).stack.layer is not None:
@@ -248,7 +251,8 @@ def approve(armature: Any, index: int) -> None:
 
 def ignore(armature: Any, index: int, ignored: bool = True) -> None:
     """Leave a row out of Repair All and of later searches, or take it back in."""
-    _unrepaired_row(_editable_rows(armature), index).status = "IGNORED" if ignored else "OPEN"
+    row = _unrepaired_row(_editable_rows(armature), index)
+    row.status, row.review = "IGNORED" if ignored else "OPEN", ""
 
 
 def add(armature: Any, bones: Iterable[str], frame_start: float, frame_end: float) -> int:
