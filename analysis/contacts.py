@@ -30,7 +30,7 @@ _STATED = 0.004  # body sizes a second: the slip of a foot that the user says is
 
 @dataclass(frozen=True)
 class Contact:
-    """`first` and `last` are frame numbers, both included."""
+    """A stretch of frames in which a foot is down. `first` and `last` are frame numbers, both included."""
 
     bone: str  # the foot
     first: float
@@ -38,17 +38,18 @@ class Contact:
 
 
 def slip(speed: Array, height: Array) -> Array:
-    """How fast a point probably moves, in body sizes a second, from how fast it seems to and how high it is."""
+    """Return a point's likely speed in body sizes a second, from its measured speed and its height above the floor."""
     return np.hypot(speed, _SWING * height)
 
 
 def speeds(points: Array, analysis: TakeAnalysis) -> Array:
-    """Points (frames, ..., 3) to speeds in body sizes a second, steadied against noise."""
+    """Return the speeds (frames, ...) of lightly smoothed points (frames, ..., 3), in body sizes a second."""
     steady = moving_mean(points, round(0.02 * analysis.rate))
     return norm(np.gradient(steady, axis=0)) * analysis.rate / analysis.size
 
 
 def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
+    """Return the stretches in which each foot is on the ground, in time order."""
     ground, frames, rate = analysis.ground, analysis.take.frames, analysis.rate
     if not ground.legs or len(analysis) < 3:
         return []
@@ -77,7 +78,7 @@ def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
 
 
 def contact_masks(analysis: TakeAnalysis, contacts: Sequence[Contact]) -> dict[Limb, Array]:
-    """For each limb that has contacts, the frames on which it is down."""
+    """Return a mask (frames,) of the frames on which it is down, for each limb that has contacts."""
     held: dict[Limb, Array] = {}
     for contact in contacts:
         bone = analysis.skeleton.joint(contact.bone)
@@ -105,7 +106,7 @@ class Footing:
 
     @classmethod
     def around(cls, analysis: TakeAnalysis, gap: slice, rows: Array, contacts: Sequence[Contact]) -> Footing | None:
-        """None if there are no feet, or too few good frames to tell."""
+        """Return the footing from the good frames near a gap, or None if there are no feet or too few such frames."""
         masks, ground, rate = contact_masks(analysis, contacts), analysis.ground, analysis.rate
         limbs = list(dict.fromkeys([*ground.legs, *(limb for limb, mask in masks.items() if mask[gap].any())]))
         reach, step = round(_NEARBY * rate), max(round(rate / 30), 1)
@@ -127,7 +128,7 @@ class Footing:
         return cls(bones, offsets, ground.up, resting, heights.min(0), tremble, rows, rows / rate, down[1:] & down[:-1])
 
     def firmness(self, points: Array) -> Array:
-        """(samples - 1, points): one over the speed that each of `points` (samples, points, 3) may keep.
+        """Return one over the speed (samples - 1, points) that each of the points (samples, points, 3) may keep.
 
         A low, slow point is probably down, and then any speed that it has is the guess's error.
         """

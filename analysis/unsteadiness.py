@@ -16,7 +16,7 @@ _LONGEST_STEADY = 1.4  # seconds
 
 
 def is_unsteady(analysis: TakeAnalysis, bones: list[int], rows: slice) -> bool:
-    """Whether a range has values that are full of impossible turns, or has such turns all around it."""
+    """Return whether the bones thrash about in a range or all around it, so that stabilizing beats a refill."""
     if rows.stop - rows.start == len(analysis) and set(np.flatnonzero(analysis.anatomy.turns)) <= set(bones):
         return jitter_of(analysis) > JITTERY / 2
     if (analysis.no_rotation[rows, bones] | analysis.no_position[rows, bones]).any():

@@ -37,15 +37,15 @@ _AT_REST = 0.12  # body sizes a second
 _STAY, _FIRM = 3.0, 100.0  # the weights of a foot's move, in body sizes, and of a standing point's speed, a second
 _FOOT_LEVER = 0.3  # body sizes: a turn of the foot counts as much as a move of a point this far out
 _SLACK = 0.2  # the share of a leg's remaining reach that may be used before the hips come down
-_DEEPEST = 0.15  # body sizes that the hips may come down
+_MOST_DROP = 0.15  # body sizes that the hips may come down
 _MOST_MOVE = 0.3  # of the distance from hip to ankle
 _MOST_TURN = 0.35  # radians: a foot that would have to turn further was not standing
-_GIVE = 0.01  # body sizes
-_CLEAR = 0.1  # body sizes: a trunk or a knee this near to the floor rests on it
+_FLOOR_MARGIN = 0.01  # body sizes
+_RESTING_HEIGHT = 0.1  # body sizes: a trunk or a knee this near to the floor rests on it
 
 
 def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice | None = None) -> list[Patch]:
-    """Only `rows` change, if given."""
+    """Return patches that hold the feet still through the contacts. If `rows` are given, only they change."""
     rows = rows or slice(0, len(analysis))
     check_whole(analysis, rows)
     held = contact_masks(analysis, contacts)
@@ -57,9 +57,9 @@ def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice 
 
 
 def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carry_body: bool = False) -> Pose:
-    """(rows, bones): with each limb's end still wherever its mask (frames,) holds, and the body above the floor.
+    """Return poses (rows, bones) with the body above the floor, and each foot still where its mask (frames,) holds.
 
-    With `carry_body`, the body's path is no surer than its feet, so it takes the move that they have in common.
+    Pass `carry_body` if the body's path is no surer than its feet: it then takes the move that they have in common.
     """
     if not analysis.ground.legs and not held:
         return analysis.local.at(rows)
@@ -67,17 +67,17 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carry_
     found = Floor.of(analysis) if analysis.take.floor is None and analysis.ground.legs and len(analysis) > 3 else None
     every, radius = slice(0, len(analysis)), max(round(EASE * analysis.rate), 1)
     lowest = (analysis.body.points(analysis.world) @ analysis.ground.up).min(1)
-    lowest = lowest.max() - envelope(lowest.max() - lowest, radius) - _GIVE * analysis.size
+    lowest = lowest.max() - envelope(lowest.max() - lowest, radius) - _FLOOR_MARGIN * analysis.size
 
     def floor(points: Array, rows: slice) -> Array:
-        """However poorly the floor is known, the body goes no lower than it did."""
+        """Return each point's least height. However poorly the floor is known, the body goes no lower than it did."""
         return np.maximum(floor_under(analysis, points, rows, found), lowest[rows, None])
 
     for limb, mask in held.items():
         foot = _planted_foot(analysis, limb, mask, moving, lambda points: floor(points, every))
         goal.rotations[:, limb.end], goal.positions[:, limb.end] = foot
-    local, world = _carried(analysis, goal, held) if carry_body and held else (analysis.local, analysis.world)
-    local = stand(analysis, local, world, goal, list(held), rows) if held else local.at(rows).copy()
+    local, world = _carry_body(analysis, goal, held) if carry_body and held else (analysis.local, analysis.world)
+    local = reach_with_legs(analysis, local, world, goal, list(held), rows) if held else local.at(rows).copy()
     # Whatever else is in the floor is lifted around the feet. One that is in the air may move with it.
     ends, turns = sorted(limb.end for limb in held), analysis.anatomy.turns & ~analysis.extremities
     turned = [bone for bone in np.flatnonzero(turns & skeleton.lineage[analysis.body.hub]).tolist() if bone not in ends]
@@ -87,8 +87,8 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carry_
     return local
 
 
-def _carried(analysis: TakeAnalysis, goal: Pose, held: dict[Limb, Array]) -> tuple[Pose, Pose]:
-    """The take's local and world poses, moved as the standing feet have to be."""
+def _carry_body(analysis: TakeAnalysis, goal: Pose, held: dict[Limb, Array]) -> tuple[Pose, Pose]:
+    """Return the take's local and world poses, with the hips moved by the mean move of the standing feet."""
     hub, ends, local = analysis.body.hub, [limb.end for limb in held], analysis.local.copy()
     if not analysis.skeleton.can_move[hub]:
         return analysis.local, analysis.world
@@ -101,7 +101,7 @@ def _carried(analysis: TakeAnalysis, goal: Pose, held: dict[Limb, Array]) -> tup
     return local, forward(analysis.skeleton.parents, local)
 
 
-def stand(
+def reach_with_legs(
     analysis: TakeAnalysis,
     local: Pose,
     world: Pose,
@@ -110,7 +110,10 @@ def stand(
     rows: slice,
     lower_hips: bool = True,
 ) -> Pose:
-    """The pose (rows, bones) that has these limbs' ends at `goal`. All three poses given cover the whole take."""
+    """Return poses (rows, bones) in which these limbs' ends reach their world poses in `goal`.
+
+    `local`, `world` and `goal` cover the whole take. The change fades out at the ends of the rows.
+    """
     ends = [limb.end for limb in limbs]
     weight = edge_fade(analysis, rows)[:, None]
     local, world, goal = local.at(rows).copy(), world.at(rows), goal.at(rows).copy()
@@ -127,7 +130,7 @@ def stand(
     fit = PoseProblem(analysis.skeleton, plan, local, goal, analysis.size, analysis.hinges)
     hub = int(analysis.anatomy.hubs[ends[0]])
     if lower_hips and analysis.skeleton.can_move[hub]:
-        drop = _drop(analysis, world, goal, limbs) * weight[:, 0]
+        drop = _hip_drop(analysis, world, goal, limbs) * weight[:, 0]
         local.positions[:, hub] -= quat.unrotate(fit.parent_world(hub).rotations, np.outer(drop, analysis.ground.up))
     fit.solve(continuous=True)
     return local
@@ -184,7 +187,7 @@ def _firmness(analysis: TakeAnalysis, pivots: Array, held: Array) -> Array:
 
 
 def _contact_levels(analysis: TakeAnalysis, lowest: Array, held: Array) -> Array:
-    """(frames,): how low the foot may go. Between contacts, that is the lower of the two."""
+    """Return the least height (frames,) of a foot: its contact's, or between two contacts the lower of theirs."""
     spans = runs(held)
     levels = np.array([np.percentile(lowest[start:stop], 10) for start, stop in spans])
     # Contacts at about the usual height are on the floor itself, and none of those may sink into it.
@@ -200,8 +203,8 @@ def _contact_levels(analysis: TakeAnalysis, lowest: Array, held: Array) -> Array
     return np.where(outside, -np.inf, np.minimum(levels[before], levels[after]) - 0.004 * analysis.size)
 
 
-def _drop(analysis: TakeAnalysis, world: Pose, goal: Pose, limbs: list[Limb]) -> Array:
-    """(frames,): how far the hips must come down. A leg is never asked for its last reach, where the knee snaps."""
+def _hip_drop(analysis: TakeAnalysis, world: Pose, goal: Pose, limbs: list[Limb]) -> Array:
+    """Return how far (frames,) the hips must come down so that no leg is fully stretched, where its knee would snap."""
     drops, up = [], analysis.ground.up
     for limb in limbs:
         hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
@@ -211,8 +214,8 @@ def _drop(analysis: TakeAnalysis, world: Pose, goal: Pose, limbs: list[Limb]) ->
         height = np.sqrt(np.maximum(allowed**2 - dot(reject(span, up), reject(span, up)), 0))
         # Coming down does nothing for a limb that lies along the floor.
         upright = smoothstep(4 * (span @ up) / (norm(span) + 1e-30) - 2)
-        drops.append(np.clip(span @ up - height - 1e-6 * analysis.size, 0, _DEEPEST * analysis.size) * upright)
+        drops.append(np.clip(span @ up - height - 1e-6 * analysis.size, 0, _MOST_DROP * analysis.size) * upright)
     heights = analysis.body.points(world) @ up
     feet = analysis.skeleton.lineage[[limb.end for limb in limbs]].any(0)[analysis.body.bones]
-    room = np.maximum(heights[:, ~feet].min(1) - heights.min(1) - _CLEAR * analysis.size, 0) / 2
+    room = np.maximum(heights[:, ~feet].min(1) - heights.min(1) - _RESTING_HEIGHT * analysis.size, 0) / 2
     return envelope(np.minimum(np.max(drops, 0), room), max(round(0.05 * analysis.rate), 1))

@@ -1,6 +1,6 @@
 """Remove jitter from rotations and positions, with no lag.
 
-Jitter fills the top of a curve's spectrum evenly, which gives its strength. Each bone's curves are taken along their
+Jitter is taken to be white, with the level that `motion.noise` measures. Each bone's curves are taken along their
 principal axes, and each gets the cutoff with the least expected error (Stein's estimate), so a knee keeps its swing and
 loses its wobble. What the filter removes is put back wherever it stands far above the jitter: that is an impact.
 """
@@ -23,7 +23,7 @@ from ..motion.series import moving_mean, runs
 from ..motion.take import Patch, forward
 from ..posing.easing import check_whole, edge_fade, faded
 from ..posing.loops import round_the_seam
-from .planting import stand
+from .planting import reach_with_legs
 
 _IMPACT = 4.0  # times the usual power of what is removed
 _CUTOFFS = np.geomspace(0.004, 1.0, 28)  # cycles per frame
@@ -32,7 +32,7 @@ _CUTOFFS = np.geomspace(0.004, 1.0, 28)  # cycles per frame
 def smooth(
     analysis: TakeAnalysis, bones: Sequence[int] | None = None, rows: slice | None = None, cutoff: float | None = None
 ) -> list[Patch]:
-    """`cutoff` is in Hz; by default it is chosen from the take."""
+    """Return patches that low-pass filter the bones. `cutoff` is in Hz, and by default is chosen for each curve."""
     rows, skeleton = rows or slice(0, len(analysis)), analysis.skeleton
     if cutoff is not None and not cutoff > 0:
         raise BonesetterError(f"The cutoff must be above 0 Hz, not {cutoff:g}.")
@@ -48,7 +48,7 @@ def smooth(
         local, weight = analysis.local.copy(), np.zeros((len(analysis), 1))
         weight[rows, 0] = edge_fade(analysis, rows)
         for bone in chosen:
-            local.rotations[:, bone] = _rotations(local.rotations[:, bone], per_frame)
+            local.rotations[:, bone] = _filtered_rotations(local.rotations[:, bone], per_frame)
         local.rotations[:, chosen] = quat.slerp(analysis.local.rotations[:, chosen], local.rotations[:, chosen], weight)
         for bone in moving:
             # A line through the ends is left out, or a path that travels would be bent at them.
@@ -61,7 +61,7 @@ def smooth(
 
 
 def filtered(curves: Array, cutoff: float | None) -> Array:
-    """Curves (frames, channels) with their jitter removed. `cutoff` is in cycles per frame."""
+    """Return curves (frames, channels) without their jitter. `cutoff` is in cycles per frame, or None to choose it."""
     centre = curves.mean(0)
     axes = np.linalg.eigh(np.diff(curves, axis=0).T @ np.diff(curves, axis=0))[1]
     values = (curves - centre) @ axes
@@ -79,12 +79,16 @@ def filtered(curves: Array, cutoff: float | None) -> Array:
     return (values - removed * (1 - moving_mean(impact, 1))[:, None]) @ axes.T + centre
 
 
-def _rotations(track: Array, cutoff: float | None) -> Array:
+def _filtered_rotations(track: Array, cutoff: float | None) -> Array:
     return unit(filtered(quat.continuous(track), cutoff))
 
 
 def _with_feet_kept(analysis: TakeAnalysis, local: Pose, chosen: list[int], rows: slice, cutoff: float | None) -> Pose:
-    """Smoothing each joint on its own lets a standing foot wander. It gets its own path back, or that smoothed."""
+    """Return the smoothed poses (rows, bones) with each standing foot on the stillest of its three paths.
+
+    Those are its path before smoothing, that path filtered, and the path that the smoothed joints give it, which
+    wanders.
+    """
     world = forward(analysis.skeleton.parents, local)
     goal, ease = world.copy(), max(round(0.1 * analysis.rate), 1)
     smoothed = TakeAnalysis(replace(analysis.take, local=local))
@@ -97,4 +101,6 @@ def _with_feet_kept(analysis: TakeAnalysis, local: Pose, chosen: list[int], rows
             paths = (path[start:stop], steadied[start:stop], world.positions[start:stop, limb.end])
             steadied[start:stop] = min(paths, key=lambda one: norm(np.diff(one, axis=0)).sum())
         goal.positions[:, limb.end] += faded(steadied - world.positions[:, limb.end], mask, ease)
-    return stand(analysis, local, world, goal, list(held), rows, lower_hips=False) if held else local.at(rows)
+    if not held:
+        return local.at(rows)
+    return reach_with_legs(analysis, local, world, goal, list(held), rows, lower_hips=False)

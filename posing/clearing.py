@@ -22,10 +22,10 @@ _HEAVY = 12.0  # how much less readily the body moves, by its size, than a limb 
 
 
 def keep_above(analysis: TakeAnalysis, fit: PoseProblem, floor: Callable[[Array], Array], weights: Array) -> bool:
-    """Lift whatever the fit's plan can move, and say if anything was too low. Its samples are a run of frames.
+    """Lift what the fit's plan can move out of the floor, and return whether anything was too low.
 
-    `floor` takes points (frames, points, 3) to the least height of each, and `weights` (frames,) fades the lift. The
-    lifts are made smooth beforehand, so the frames can be solved apart.
+    The fit's samples are a run of frames. `floor` takes points (frames, points, 3) to the least height of each, and
+    `weights` (frames,) fades the lift. The lifts are smoothed beforehand, so that each frame can be solved alone.
     """
     body, up, size, plan = analysis.body, analysis.ground.up, analysis.size, fit.plan
     adrift, askew = plan.unknown(analysis.skeleton.parents)
@@ -68,7 +68,7 @@ def nudge(
     turning: list[int],
     sliding: list[int],
 ) -> bool:
-    """Solve some of the fit's rows apart. Answers that jump are smoothed, and it says whether any did."""
+    """Solve some of the fit's rows one by one, smooth the answers that jump, and return whether any did."""
     if not len(rows):
         return False
     span, radius = slice(rows[0], rows[-1] + 1), max(round(EASE * analysis.rate), 1)
@@ -89,11 +89,14 @@ def nudge(
 
 
 def staying(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], rows: Array) -> Bends:
-    """The bones' present rotations as goals. One that carries more is the less ready to turn."""
+    """Return a term that keeps the bones' present rotations, the more firmly the more a bone carries."""
     values, loads = fit.local.rotations[rows][:, bones], analysis.skeleton.lineage[bones] @ analysis.anatomy.reach
     return Bends(np.array(bones, int), values, even(values, 1 + np.minimum(2 * loads / analysis.size, 8)))
 
 
 def even(goals: Array, weights: Array | float) -> Array:
-    """Weights (goals,), the same in every direction and on every frame of `goals` (frames, goals, n)."""
+    """Return weight matrices (frames, goals, 3, 3) that are the same in every direction and on every frame.
+
+    `goals` (frames, goals, n) gives only the shape, and `weights` is one number or one for each goal.
+    """
     return np.broadcast_to(np.multiply.outer(weights, np.eye(3)), (*goals.shape[:2], 3, 3))

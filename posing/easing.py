@@ -16,19 +16,19 @@ _EASE = 0.125  # seconds
 
 
 def difference(start: Pose, end: Pose) -> Array:
-    """(..., 6): the turn about the bone's own axes, and then the move, that take one pose to another."""
+    """Return the turn about a bone's own axes, and then the move, that take one pose to another (..., 6)."""
     return np.concatenate(
         [quat.log(quat.relative(start.rotations, end.rotations)), end.positions - start.positions], -1
     )
 
 
 def displaced(pose: Pose, change: Array) -> Pose:
-    """The reverse of `difference`."""
+    """Return a pose with a `difference` applied to it."""
     return Pose(quat.multiply(pose.rotations, quat.exp(change[..., :3])), pose.positions + change[..., 3:])
 
 
 def faded(offsets: Array, held: Array, frames: int) -> Array:
-    """Offsets (frames, 3), kept where `held` and carried smoothly to zero, or to the next held stretch, elsewhere."""
+    """Return offsets (frames, 3) that are kept where `held`, and fade smoothly to zero over `frames` elsewhere."""
     result = offsets * held[:, None]
     for start, stop in runs(~held):
         reach = min(stop - start + 1, frames + 1)
@@ -43,14 +43,14 @@ def faded(offsets: Array, held: Array, frames: int) -> Array:
 
 
 def edge_fade(analysis: TakeAnalysis, rows: slice) -> Array:
-    """(rows,): 1, fading to 0 at each end of the rows that is not an end of the take."""
+    """Return weights (rows,) of 1 that fade to 0 at each end of the rows, unless it is an end of the take."""
     numbers, ease = np.arange(rows.start, rows.stop), min(_EASE * analysis.rate, (rows.stop - rows.start) / 3) + 1
     start = smoothstep((numbers - rows.start + 1) / ease) if rows.start else np.ones(len(numbers))
     return start * (smoothstep((rows.stop - numbers) / ease) if rows.stop < len(analysis) else 1)
 
 
 def blended(start: Pose, end: Pose, weights: Array) -> Pose:
-    """Poses (frames, bones), a share `weights` (frames,) of the way. Where that is 1 they are `end` exactly."""
+    """Return poses (frames, bones) a share `weights` (frames,) of the way to `end`, and exactly `end` at 1."""
     result, rows = end.copy(), np.flatnonzero(weights < 1)
     change = difference(start.at(rows), end.at(rows)) * weights[rows, None, None]
     result.rotations[rows], result.positions[rows] = displaced(start.at(rows), change)
@@ -66,7 +66,7 @@ def check_whole(analysis: TakeAnalysis, rows: slice, bones: Array | slice = slic
 
 
 def changes(analysis: TakeAnalysis, local: Pose, rows: slice) -> list[Patch]:
-    """A patch for each stretch in which a pose (rows, bones) differs from the take, with the bones that differ."""
+    """Return a patch for each stretch in which poses (rows, bones) differ from the take, with the bones that do."""
     before = analysis.local.at(rows)
     turned = norm(quat.relative(before.rotations, local.rotations)[..., 1:]) > 1e-6
     moved = norm(local.positions - before.positions) > 1e-6 * analysis.size

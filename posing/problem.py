@@ -24,26 +24,29 @@ from .terms import HingeStops, Smoothly
 
 _ORIGIN = Pose(quat.IDENTITY, np.zeros(3))
 _STRAIGHT = 0.3  # radians of bend, below which a limb's plane is mostly noise
-_TOGETHER = 160  # frames whose Jacobians are held at once
+_BATCH = 160  # frames whose Jacobians are held at once
 KNOWN = 1000.0  # the weight of what is known, against predictions weighted by standard deviations
 
 
 class PoseProblem:
-    """Its methods take the skeleton's own bone numbers, and change `local` in place."""
+    """Poses to solve for, with the plan that says what in them is unknown and what is fixed.
+
+    The methods take the skeleton's own bone numbers, and change `local` in place.
+    """
 
     def __init__(
         self, skeleton: Skeleton, plan: Plan, local: Pose, seen: Pose, size: float, hinges: Sequence[Hinge] = ()
     ) -> None:
-        """`local` (samples, bones) is the first guess. `seen` is in the world, and right where the plan says so."""
+        """`local` (samples, bones) is the first guess, and `seen` holds the world poses that the plan fixes."""
         self.skeleton, self.plan, self.local, self.seen, self.size = skeleton, plan, local, seen, size
         self.hinges = [hinge for hinge in hinges if hinge.limb.lower in plan.unknown_rotation]
         self._worlds: dict[int, tuple[Pose, tuple[bytes, bytes], Pose]] = {}
-        self._limited = [bone for bone in (*plan.unknown_rotation, *plan.fixed_orientation) if self._held_back([bone])]
+        self._limited = [bone for bone in (*plan.unknown_rotation, *plan.fixed_orientation) if self._has_limits([bone])]
         self._locked = local.rotations[:, self._limited]  # locked angles stay as the first guess has them
         self.hold_facing()
 
     def world(self, bone: int) -> Pose:
-        """Worked out again only if the bone or one above it has changed."""
+        """Return a bone's world poses (samples,). They are cached until it or a bone above it changes."""
         above, own = self.parent_world(bone), self.local.at(slice(None), bone)
         values, known = (own.rotations.tobytes(), own.positions.tobytes()), self._worlds.get(bone)
         if known is None or known[0] is not above or known[1] != values:
@@ -51,51 +54,56 @@ class PoseProblem:
         return known[2]
 
     def parent_world(self, bone: int) -> Pose:
+        """Return the world poses of a bone's parent, or the origin for a root."""
         parent = self.skeleton.parents[bone]
         return self.world(parent) if parent >= 0 else _ORIGIN
 
     def face(self, bone: int, rotation: Array) -> None:
+        """Set a bone's local rotations so that its world rotations are `rotation` (samples, 4)."""
         self.local.rotations[:, bone] = quat.relative(self.parent_world(bone).rotations, rotation)
 
     def hold_facing(self) -> None:
-        """Turn each bone whose orientation is known back to it, as far as its limits allow."""
+        """Turn each bone with a fixed orientation back to it, as far as its limits allow."""
         for bone in self.plan.fixed_orientation:
             self.face(bone, self.seen.rotations[:, bone])
-            self._limit([bone])
+            self._clamp([bone])
 
     def solve(
         self, solver: str = "AUTO", sliding: Sequence[int] = (), elastic: Sequence[int] = (), continuous: bool = False
     ) -> set[str]:
-        """Meet what is known exactly, within the limits and with the least change, and name the solvers used.
+        """Reach the fixed positions with the least change, within the limits. Return the names of the solvers used.
 
-        `sliding` bones may move, and `elastic` ones vary in length. `continuous` is for samples that are one run of
-        frames, and whose goals may be far from the present pose.
+        `sliding` bones may move, and `elastic` ones may vary in length. Pass `continuous` if the samples are one run of
+        frames, and their goals may be far from the present pose.
         """
         self._bend_straight_hinges()
-        self._limit(self.plan.unknown_rotation)
+        self._clamp(self.plan.unknown_rotation)
         self.hold_facing()
         start = self.local.rotations[:, self.plan.unknown_rotation]
-        used = self._meet(solver, sliding, elastic, continuous)
+        used = self._reach_fixed_positions(solver, sliding, elastic, continuous)
         if continuous and "iterative" in used and len(start) > 2:
             # A closed form is as smooth as its goals. Frames that were searched for one by one need not be.
             own = Bends(
                 np.array(self.plan.unknown_rotation), start, np.broadcast_to(np.eye(3), (*start.shape[:2], 3, 3))
             )
             self.weigh([Smoothly([own], np.arange(len(start)), 2.0)], self.plan.unknown_rotation, list(sliding), 3)
-            self._meet(solver, sliding, elastic, False)
+            self._reach_fixed_positions(solver, sliding, elastic, False)
         return used
 
     def weigh(
         self, terms: list[Term], turning: list[int], sliding: list[int], iterations: int, pinned: Array | None = None
     ) -> None:
-        """Weigh the terms against each other and against what is known. `pinned` (samples, bones) poses stay."""
+        """Solve for the poses that best meet the terms and the plan's fixed bones, by weighted least squares.
+
+        The `turning` bones may turn and the `sliding` ones move, except where `pinned` (samples, bones) is True.
+        """
         count = len(self.local.rotations)
-        terms = [*terms, *stack_goals(self._known(self.plan.fixed_orientation, self.plan.fixed_position), count)]
+        terms = [*terms, *stack_goals(self._fixed_goals(self.plan.fixed_orientation, self.plan.fixed_position), count)]
         if hinges := [hinge for hinge in self.hinges if hinge.limb.lower in turning]:
             terms.append(HingeStops(hinges, self.skeleton.tips))
         terms = [term for term in terms if len(term.bones)]
         wanted = np.concatenate([term.bones for term in terms])
-        bones, numbers, joints, reference = self._part(wanted, [*turning, *self.plan.fixed_orientation], sliding)
+        bones, numbers, joints, reference = self._subtree(wanted, [*turning, *self.plan.fixed_orientation], sliding)
         linkage = Linkage(joints, reference, self.size, numbers)
         state = solve(linkage, terms, iterations, None if pinned is None else pinned[:, bones])
         self._store(bones, joints, linkage.local(state, np.arange(count)))
@@ -103,9 +111,12 @@ class PoseProblem:
     def weigh_apart(
         self, rows: Array, terms: Callable[[Array], list[Term]], turning: list[int], sliding: list[int], iterations: int
     ) -> None:
-        """As `weigh` on some rows, for terms that look at one frame each. `terms` makes them for a few at a time."""
-        for start in range(0, len(rows), _TOGETHER):
-            some = rows[start : start + _TOGETHER]
+        """Do as `weigh` on some rows, in batches, for terms that look at one frame each.
+
+        `terms` is given a batch's rows, and returns the terms for them.
+        """
+        for start in range(0, len(rows), _BATCH):
+            some = rows[start : start + _BATCH]
             part = PoseProblem(
                 self.skeleton, self.plan, self.local.at(some), self.seen.at(some), self.size, self.hinges
             )
@@ -113,13 +124,14 @@ class PoseProblem:
             self.local.rotations[some], self.local.positions[some] = part.local
 
     def miss(self) -> Array:
-        """(samples,): the furthest that a known joint is from its place."""
+        """Return the greatest distance (samples,) of a joint with a fixed position from that position."""
         misses = [
             norm(self.world(joint).positions - self.seen.positions[:, joint]) for joint in self.plan.fixed_position
         ]
         return np.max([np.zeros(len(self.local.positions)), *misses], 0)
 
-    def _limit(self, bones: list[int]) -> None:
+    def _clamp(self, bones: list[int]) -> None:
+        """Clamp these bones' rotations to their IK limits and locks."""
         if bones := [bone for bone in bones if bone in self._limited]:
             joints = self._joints(np.full(len(bones), -1), np.array(bones), np.ones(len(bones), bool), False)
             now, locked = self.local.rotations[:, bones], self._locked[:, list(map(self._limited.index, bones))]
@@ -128,7 +140,7 @@ class PoseProblem:
             self.local.rotations[:, bones] = quat.multiply(joints.rest, to_rotations(allowed))
 
     def _bend_straight_hinges(self) -> None:
-        """A nearly straight knee that has to bend is first bent about its hinge, so that it goes the right way."""
+        """Bend each nearly straight knee or elbow about its hinge, if it has to bend, so that it goes the right way."""
         for hinge in self.hinges:
             limb = hinge.limb
             if limb.end in self.plan.fixed_position and limb.upper in self.plan.unknown_rotation:
@@ -143,8 +155,10 @@ class PoseProblem:
                 more = (more + 2 * backwards * smoothstep(more / _STRAIGHT)) * smoothstep(2 - present / _STRAIGHT)
                 self.face(limb.lower, quat.multiply(quat.exp(axis * more[:, None]), middle.rotations))
 
-    def _meet(self, solver: str, sliding: Sequence[int], elastic: Sequence[int], continuous: bool) -> set[str]:
-        """Each known joint in turn, in closed form wherever that will do."""
+    def _reach_fixed_positions(
+        self, solver: str, sliding: Sequence[int], elastic: Sequence[int], continuous: bool
+    ) -> set[str]:
+        """Reach each fixed position in turn, in closed form where possible. Return the names of the solvers used."""
         used = set()
         for joint in self.plan.fixed_position:
             path = self._path_to(joint)
@@ -170,15 +184,16 @@ class PoseProblem:
         return used
 
     def _path_to(self, joint: int) -> list[int]:
-        """The bones that can move this joint without disturbing another known one, top first."""
+        """Return the bones, top first, that can move this joint without disturbing one that is reached already."""
         path: list[int] = []
         bone = int(self.skeleton.parents[joint])
-        while bone >= 0 and not any(self.skeleton.lineage[bone, other] for other in self._done_before(joint, bone)):
+        while bone >= 0 and not any(self.skeleton.lineage[bone, other] for other in self._reached_before(joint, bone)):
             path.insert(0, bone)
             bone = -1 if bone in self.plan.fixed_position else int(self.skeleton.parents[bone])
         return path
 
-    def _done_before(self, joint: int, bone: int) -> list[int]:
+    def _reached_before(self, joint: int, bone: int) -> list[int]:
+        """Return the fixed joints that are reached before `joint`, apart from `bone`."""
         return [other for other in self.plan.fixed_position if other < joint and other != bone]
 
     def _reach_with_one(self, joint: int, bone: int) -> None:
@@ -197,22 +212,23 @@ class PoseProblem:
     def _reach_iteratively(self, joint: int, turning: list[int], sliding: list[int], continuous: bool) -> None:
         between = [bone for bone in self._path_to(joint) if bone in self.plan.fixed_orientation]
         if turning or sliding:
-            bones, numbers, joints, reference = self._part(np.array([*between, joint]), turning + between, sliding)
-            goals = [replace(goal, joint=int(numbers[goal.joint])) for goal in self._known(between, [joint])]
+            bones, numbers, joints, reference = self._subtree(np.array([*between, joint]), turning + between, sliding)
+            goals = [replace(goal, joint=int(numbers[goal.joint])) for goal in self._fixed_goals(between, [joint])]
             solution = solve_iterative(
                 joints, reference, goals, continuous=continuous, restarts=3 * continuous, length=self.size
             )
             self._store(bones, joints, solution.local)
 
-    def _known(self, facing: list[int], placed: list[int]) -> list[Goal]:
+    def _fixed_goals(self, facing: list[int], placed: list[int]) -> list[Goal]:
+        """Return heavily weighted goals that hold these bones' orientations, and those bones' positions."""
         return [Goal(bone, rotation=self.seen.rotations[:, bone], rotation_weight=KNOWN) for bone in facing] + [
             Goal(bone, position=self.seen.positions[:, bone], position_weight=KNOWN) for bone in placed
         ]
 
-    def _part(self, wanted: Array, turning: list[int], sliding: list[int]) -> tuple[Array, Array, Joints, Pose]:
-        """The bones from the unknowns down to those wanted as a tree of their own, hung from its fixed parents.
+    def _subtree(self, wanted: Array, turning: list[int], sliding: list[int]) -> tuple[Array, Array, Joints, Pose]:
+        """Return the bones between the unknown ones and the `wanted` ones, as a tree that hangs from fixed parents.
 
-        Returns its bones, each bone's number in it, its joints and its poses.
+        The four results are its bones, each skeleton bone's index in it, its joints and its local poses.
         """
         lineage, parents = self.skeleton.lineage, self.skeleton.parents
         inside = lineage[turning + sliding].any(0) & lineage[:, wanted].any(1)
@@ -227,10 +243,12 @@ class PoseProblem:
         joints = self._joints(np.where(inside[bones], numbers[parents[bones]], -1), bones, free, slides)
         return bones, numbers, joints, reference
 
-    def _held_back(self, bones: list[int]) -> bool:
+    def _has_limits(self, bones: list[int]) -> bool:
+        """Return whether any of these bones has an IK limit, lock or stiffness."""
         return self.skeleton.limits is not None and self.skeleton.limits.on(bones)
 
     def _joints(self, parents: Array, bones: Array, free: Array, sliding: Array | bool) -> Joints:
+        """Return the bones as joints for a solver, with their limits. Those that are not `free` are locked."""
         if (limits := self.skeleton.limits) is None:
             return Joints.tree(parents, locked=~free[:, None], sliding=sliding)
         return Joints.tree(
@@ -244,6 +262,7 @@ class PoseProblem:
         )
 
     def _store(self, bones: Array, joints: Joints, solved: Pose) -> None:
+        """Copy what a solver was free to change back into `local`."""
         turning = ~joints.locked.all(1)
         self.local.rotations[:, bones[turning]] = solved.rotations[:, turning]
         self.local.positions[:, bones[joints.sliding]] = solved.positions[:, joints.sliding]

@@ -21,7 +21,10 @@ _DAMPING = 1e-2
 
 
 def solve(linkage: Linkage, terms: Sequence[Term], iterations: int, pinned: Array | None = None) -> Array:
-    """A state of the linkage, within its limits. Where `pinned` (frames, joints) holds, it stays at the start."""
+    """Return the linkage's state (frames, joints, 6) that best meets the terms, within its limits.
+
+    A joint keeps its starting state on the frames where `pinned` (frames, joints) is True.
+    """
     state, rows = linkage.clamp(linkage.start), np.arange(len(linkage.start))
     for _ in range(iterations if len(linkage.owner) and terms else 0):
         posture = Posture(linkage, state, rows)

@@ -17,7 +17,10 @@ FIRM = 300.0  # the weight of an inequality, against predictions that are weight
 
 
 def over_time(part: Linear, times: Array, order: int, weights: Array | float) -> Linear:
-    """The speed (order 1) or acceleration (2) of an error, on the first frames of a problem, which lie at `times`."""
+    """Return the speed (order 1) or acceleration (order 2) of an error, times `weights`.
+
+    It covers the first frames of a problem, which lie at `times`.
+    """
     count, spans = len(times), np.diff(times)
     factors = np.zeros((order + 1, count))
     if order == 1:
@@ -33,7 +36,10 @@ def over_time(part: Linear, times: Array, order: int, weights: Array | float) ->
 
 
 class Smoothly(Term):
-    """Terms whose errors should be small and change slowly: bending one over `seconds` costs as much as the error."""
+    """Terms whose errors should be small and change slowly.
+
+    An error's acceleration, times `seconds` squared, costs as much as the error itself.
+    """
 
     def __init__(self, terms: Sequence[Term], times: Array, seconds: float) -> None:
         self.terms, self.times, self.seconds = terms, times, seconds
@@ -48,10 +54,10 @@ class Smoothly(Term):
 
 
 class Standing(Term):
-    """Points that stay where they were on the frame before, as firmly as `firmness` says."""
+    """Points that should not move from one frame to the next, such as the soles of feet that are down."""
 
     def __init__(self, bones: Array, offsets: Array, times: Array, firmness: Callable[[Array], Array]) -> None:
-        """`firmness` takes points (times, bones, 3) in chain lengths, and weighs their speeds (times - 1, bones)."""
+        """`firmness` is given the points (times, bones, 3), and returns their speeds' weights (times - 1, bones)."""
         self.bones, self.offsets, self.times, self.firmness = bones, offsets, times, firmness
         self.weights = np.zeros((len(times), len(bones)))
 
@@ -65,9 +71,9 @@ class Standing(Term):
 
 
 class Inequality(Term):
-    """Values that may not fall below zero. Only those that do count, and those that did one step before.
+    """Values that may not fall below zero. A value is penalised while it does, and for one step afterwards.
 
-    Without that memory, a step that slightly overshoots would let go, and the next would cross the line again.
+    Without that extra step, one that slightly overshoots would be let go, and would cross the line again.
     """
 
     weight = FIRM
@@ -76,7 +82,7 @@ class Inequality(Term):
 
     @abstractmethod
     def values(self, posture: Posture) -> Array:
-        """(frames, n)"""
+        """Return the values (frames, n) that may not be negative."""
 
     @abstractmethod
     def rates(self, posture: Posture, weights: Array) -> Array: ...
@@ -130,7 +136,7 @@ class Apart(Inequality):
 
 
 class HingeStops(Inequality):
-    """Knees and elbows that bend no further backwards than the take ever shows."""
+    """Knees and elbows that may bend no further backwards than they ever do in the take."""
 
     def __init__(self, hinges: Sequence[Hinge], tips: Array) -> None:
         """`tips` (bones, 3) says where each bone of the skeleton points."""

@@ -18,7 +18,7 @@ from .tolerance import REACH
 
 @dataclass(frozen=True)
 class BoneSolution:
-    """In the space of the parent's and the child's poses."""
+    """Where `solve_between` puts a bone, in the space of the parent's and the child's poses."""
 
     head: Array  # (..., 3)
     tail: Array  # (..., 3): where the bone carries its child's head
@@ -49,5 +49,5 @@ def solve_between(
 
 
 def aim(rotation: Array, own: Array, direction: Array) -> Array:
-    """The rotation nearest to the given one that points a vector in the bone's own space along a direction."""
+    """Return the rotation nearest to the given one that points the bone's vector `own` along `direction`."""
     return quat.multiply(quat.between(quat.rotate(rotation, own), direction), rotation)

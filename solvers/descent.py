@@ -12,9 +12,10 @@ _LONGEST_STEP = 0.6  # radians; a longer one can hop to another solution
 
 
 class LeastSquares(ABC):
-    """A state has frames on its first axis, and `rows` says which of the problem's frames those are.
+    """A problem whose frames are minimised side by side. `rows` says which of its frames a state holds.
 
-    `propose` and `bound` take it transposed: with frames last, numpy's inner loops run over them.
+    `descend` takes a state with frames first. `propose` and `bound` take it with frames last, so that numpy's inner
+    loops run over them.
     """
 
     solved: float  # a cost that is as good as none
@@ -22,14 +23,14 @@ class LeastSquares(ABC):
 
     @abstractmethod
     def propose(self, state: Array, rows: Array, damping: Array) -> tuple[Array, Array]:
-        """Each frame's cost, and a step that should lower it. `damping` is relative to the greatest curvature."""
+        """Return each frame's cost, and a step that should lower it. `damping` is a share of the greatest curvature."""
 
     @abstractmethod
     def bound(self, state: Array) -> Array:
-        """A copy within the bounds."""
+        """Return a copy of the state within the bounds."""
 
     def descend(self, start: Array, rows: Array, iterations: int) -> tuple[Array, Array]:
-        """The nearest minimum from each starting state, and its cost. Frames drop out as they converge."""
+        """Return the nearest minimum from each starting state, and its cost. Frames drop out as they converge."""
         state = self.bound(start.T)
         damping = np.full(len(rows), 1e-3, state.dtype)
         cost, step = self.propose(state, rows, damping)
@@ -61,5 +62,5 @@ class LeastSquares(ABC):
 
 
 def safe_share(sizes: Array) -> Array:
-    """How much of each step to take, given its greatest change in any unknown."""
+    """Return the share of each step that is safe to take, given its greatest change in any unknown."""
     return _LONGEST_STEP / np.maximum(sizes, _LONGEST_STEP)

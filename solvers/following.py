@@ -19,6 +19,7 @@ _STRETCH = 0.1  # how far the goals travel in one stretch, in chain lengths or r
 
 
 def solve_poses(search: Search, start: Array, rows: Array, restarts: int, iterations: int) -> Array:
+    """Return the best state for each of some unrelated rows. A row that misses is tried again from other starts."""
     state, cost = search.descend(start, rows, iterations)
     random = np.random.default_rng(0)
     # The first nudge is slight: it only has to unbalance a straight chain. The bolder ones are tried side by side.
@@ -35,20 +36,22 @@ def solve_poses(search: Search, start: Array, rows: Array, restarts: int, iterat
 
 
 def solve_path(search: Search, travel: Array, restarts: int, iterations: int) -> Array:
+    """Return states that reach the goals of a path without flipping from one solution to another."""
     rows = np.arange(len(travel))
     state, _ = search.descend(search.start, rows, iterations)
     if lurches(search, state, travel).max() <= 1e-3 and search.reached(state, rows).all():
         return state
-    return search.descend(_followed(search, travel, restarts, iterations), rows, iterations)[0]
+    return search.descend(_follow_in_stretches(search, travel, restarts, iterations), rows, iterations)[0]
 
 
 def lurches(search: Search, state: Array, travel: Array) -> Array:
-    """(frames,): the greatest step from the frame before, in radians, beyond what the goals' own travel explains."""
+    """Return how far (frames,) each step from the frame before exceeds what the goals' travel explains, in radians."""
     steps = np.abs(np.diff(state - search.start, axis=0)).reshape(len(state) - 1, -1).T
     return np.r_[0, np.ascontiguousarray(steps).max(0, initial=0)] - 6 * travel
 
 
-def _followed(search: Search, travel: Array, restarts: int, iterations: int) -> Array:
+def _follow_in_stretches(search: Search, travel: Array, restarts: int, iterations: int) -> Array:
+    """Return states found one short stretch after another, each from where the one before it ended."""
     rows, state = np.arange(len(travel)), np.array(search.start)
     stretches = np.split(rows, np.flatnonzero(np.diff(np.floor(np.cumsum(travel) / _STRETCH))) + 1)
     change = solve_poses(search, search.start[:1], rows[:1], restarts, iterations)[0] - search.start[0]
@@ -60,7 +63,7 @@ def _followed(search: Search, travel: Array, restarts: int, iterations: int) -> 
 
 
 def travel_of(problem: Problem) -> Array:
-    """(frames,): how far the goals and the reference have moved since the frame before."""
+    """Return how far (frames,) the goals and the reference pose have moved since the frame before."""
     places = np.take_along_axis(problem.places.values, nearest_valid(problem.places.active)[..., None], 0)
     steps = [norm(np.diff(places, axis=0)) / problem.length]
     turning = [problem.facings.values, problem.bends.values, *([] if problem.still else [problem.reference.rotations])]

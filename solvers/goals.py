@@ -26,7 +26,7 @@ class Goal:
 
 
 def stack_goals(goals: Sequence[Goal], frames: int) -> tuple[Places, Facings, Bends]:
-    """The positions, the world rotations and the local rotations, each as one term."""
+    """Return the goals as three terms: for positions, for world rotations and for local rotations."""
     places = [(goal.joint, goal.position, goal.position_weight) for goal in goals if goal.position is not None]
     world, local = (
         [(g.joint, g.rotation, g.rotation_weight) for g in goals if g.rotation is not None and g.local == flag]

@@ -69,6 +69,7 @@ def solve_iterative(
 
 
 def _over_frames(reference: Pose, goals: Sequence[Goal], count: int) -> Pose:
+    """Check the inputs, and return the reference pose repeated over as many frames as the goals have."""
     rotations, positions = (np.asarray(part, float) for part in reference)
     if not (np.isfinite(rotations).all() and np.isfinite(positions).all()):
         raise BonesetterError("The reference pose holds values that are not finite.")

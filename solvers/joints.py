@@ -42,7 +42,7 @@ class Joints:
         stiffness: ArrayLike = 0.0,
         sliding: ArrayLike = False,
     ) -> Joints:
-        """Each option is broadcast over the joints."""
+        """Return joints with these parents. Each option is one value for all joints, or one for each."""
         order = np.asarray(parents, int)
         count = len(order)
         if (order >= np.arange(count)).any():
@@ -63,23 +63,23 @@ class Joints:
 
     @classmethod
     def chain(cls, count: int, **options: ArrayLike) -> Joints:
-        """`count` joints in a row, with the options of `tree`."""
+        """Return `count` joints in a row, with the options of `tree`."""
         return cls.tree(np.arange(count) - 1, **options)
 
     @property
     def restricted(self) -> Array:
-        """(joints,): those whose angles have to be measured from rest."""
+        """Return a mask (joints,) of those with a limit or a partial lock, whose angles are measured from rest."""
         limited = np.isfinite(self.lower) | np.isfinite(self.upper)
         return (limited | self.locked).any(1) & ~self.locked.all(1)
 
     @property
     def elliptical(self) -> Array:
-        """(joints,): those with both swings limited, which Blender bounds by an ellipse instead of a box."""
+        """Return a mask (joints,) of those with both swings limited, which Blender bounds by an ellipse."""
         around_rest = np.isfinite(self.lower) & np.isfinite(self.upper) & (self.lower < 0) & (self.upper > 0)
         return (around_rest & ~self.locked)[:, ::2].all(1)
 
     def clamp(self, angles: Array) -> Array:
-        """Angles (frames, joints, 3) brought within the limits."""
+        """Return the angles (frames, joints, 3) brought within the limits."""
         clamped = np.where(self.locked, angles, np.clip(angles, self.lower, self.upper))
         oval = self.elliptical
         if oval.any():
@@ -96,6 +96,7 @@ class Joints:
 
 
 def to_rotations(angles: Array) -> Array:
+    """Return the quaternions (..., 4) of swing and twist angles (..., 3)."""
     x, twist, z = angles[..., 0], angles[..., 1] / 2, angles[..., 2]
     size = np.maximum(np.sqrt(x * x + z * z), TINY)
     w, sine, cosine, scale = np.cos(size / 2), np.sin(twist), np.cos(twist), np.sin(size / 2) / size
@@ -103,12 +104,13 @@ def to_rotations(angles: Array) -> Array:
 
 
 def to_angles(rotations: Array) -> Array:
+    """Return the swing and twist angles (..., 3) of quaternions (..., 4)."""
     twist = quat.twist_angle(rotations, _TWIST)[..., None] * _TWIST
     return quat.log(quat.multiply(rotations, quat.exp(-twist))) * _SWING + twist
 
 
 def turning_axes(angles: Array) -> Array:
-    """(..., 3 angles, 3): the angular velocity, in the bone's own axes, that a change in each angle gives."""
+    """Return the angular velocity (..., 3 angles, 3), in the bone's own axes, that a change in each angle gives."""
     x, z, sine, cosine = angles[..., 0], angles[..., 2], np.sin(angles[..., 1]), np.cos(angles[..., 1])
     size = np.maximum(np.sqrt(x * x + z * z), 1e-4)
     first, second = (1 - np.cos(size)) / size**2, (size - np.sin(size)) / size**3

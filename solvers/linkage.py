@@ -15,7 +15,10 @@ _CROSSING = cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 class Linkage:
-    """A state is (frames, joints, 6): three angles, then a slide in chain lengths. Its free entries are unknowns."""
+    """A tree of joints whose free angles and slides are the unknowns of a solve.
+
+    A state is (frames, joints, 6): three angles, then a slide in chain lengths.
+    """
 
     def __init__(self, joints: Joints, reference: Pose, length: float, numbers: Array | None = None) -> None:
         """`numbers` gives the joint for each bone that a term names, where the joints are only part of a skeleton."""
@@ -37,18 +40,20 @@ class Linkage:
         self.bounded = bool((np.isfinite(joints.lower) | np.isfinite(joints.upper)).any())
 
     def local(self, state: Array, rows: Array) -> Pose:
+        """Return the poses (rows, joints), in each parent's space, for the state of some rows."""
         rotations = self.base[rows]
         rotations[:, self.turning] = quat.multiply(rotations[:, self.turning], to_rotations(state[:, self.turning, :3]))
         return Pose(rotations, self.reference.positions[rows] + state[..., 3:] * self.length)
 
     def clamp(self, state: Array) -> Array:
+        """Return a copy of the state within the joints' limits."""
         state = state.copy()
         if self.bounded:
             state[..., :3] = self.joints.clamp(state[..., :3])
         return state
 
     def walls(self, state: Array, downhill: Array) -> Array:
-        """(frames, unknowns, unknowns): projects onto the directions in which a bound stops the descent."""
+        """Return projections (frames, unknowns, unknowns) onto the directions in which a limit blocks the descent."""
         pull = np.zeros_like(state)
         pull[:, self.free] = downhill
         probe = state + 1e-6 * pull / np.maximum(np.abs(pull).max(-1, keepdims=True), 1e-30)
@@ -64,13 +69,14 @@ class Linkage:
         return normals[:, :, None] * normals[:, None, :] * together
 
     def _ellipse_normals(self, state: Array) -> Array:
+        """Return each unknown's part (frames, unknowns) of the outward normal of its joint's swing limit."""
         angles = state[:, self.free]
         lower, upper = (limit[self.owner, self.slot % 3] for limit in (self.joints.lower, self.joints.upper))
         radii = np.clip(np.where(angles < 0, -lower, upper), 1e-6, np.pi)
         return angles / np.sin(radii / 2) ** 2
 
     def _near_limits(self, angles: Array) -> Array:
-        """The reference's angles, give or take the whole turn that brings a hinge nearest to its range."""
+        """Return the angles, with a whole turn added or taken where that brings a hinge nearer to its range."""
         hinge = (self.joints.locked.sum(1) == 2)[:, None] & ~self.joints.locked
         outside = np.abs(np.clip(angles, self.joints.lower, self.joints.upper) - angles)
         wound = angles - 2 * np.pi * np.sign(angles)
@@ -79,9 +85,10 @@ class Linkage:
 
 
 class Posture:
-    """Some frames of a linkage in one state. Rates are (frames, bones, n, unknowns), and lengths in chain lengths.
+    """Some frames of a linkage in one state, with lengths in chain lengths.
 
-    Each `*_rates` takes matrices (frames, bones, n, 3) and returns them times the rates, which is far quicker apart.
+    A rate is a derivative by the unknowns. Each `*_rates` method multiplies it by `left` (frames, bones, n, 3) as it
+    goes, which is far quicker than doing so afterwards, and returns (frames, bones, n, unknowns).
     """
 
     def __init__(self, linkage: Linkage, state: Array, rows: Array) -> None:
@@ -96,27 +103,27 @@ class Posture:
         return self._world.at(slice(None), self.linkage.numbers[bones])
 
     def points(self, bones: Array, offsets: Array | None = None) -> Array:
-        """(frames, bones, 3): the heads, or the points at `offsets` (bones, 3) in each bone's own space."""
+        """Return the bones' heads (frames, bones, 3), or the points at `offsets` (bones, 3) in their own spaces."""
         rotations, heads = self.world(bones)
         return (heads if offsets is None else heads + quat.rotate(rotations, offsets)) / self.linkage.length
 
     def point_rates(self, left: Array, bones: Array, points: Array) -> Array:
-        """Of points that the bones carry."""
+        """Return the rates of world points (frames, bones, 3) that the bones carry."""
         both = np.concatenate([left @ cross_matrix(-points), left], -1)
-        return _shared(both, self._twists) * self.linkage.moves[self.linkage.numbers[bones], None]
+        return _times_shared(both, self._twists) * self.linkage.moves[self.linkage.numbers[bones], None]
 
     def turn_rates(self, left: Array, bones: Array) -> Array:
-        """Of the bones' angular velocities in the world."""
-        return _shared(left, self._twists[:, :3]) * self.linkage.moves[self.linkage.numbers[bones], None]
+        """Return the rates of the bones' rotations in the world."""
+        return _times_shared(left, self._twists[:, :3]) * self.linkage.moves[self.linkage.numbers[bones], None]
 
     def bend_rates(self, left: Array, bones: Array) -> Array:
-        """Of the bones' angular velocities against their parents, about their own axes."""
+        """Return the rates of the bones' rotations against their parents, about their own axes."""
         own = self.linkage.numbers[bones][:, None] == self.linkage.owner
-        return _shared(left, np.ascontiguousarray(np.swapaxes(self._own_axes, 1, 2))) * own[:, None]
+        return _times_shared(left, np.ascontiguousarray(np.swapaxes(self._own_axes, 1, 2))) * own[:, None]
 
     @cached_property
     def _own_axes(self) -> Array:
-        """(frames, unknowns, 3), zero for a slide."""
+        """Return the axis (frames, unknowns, 3) that each unknown turns its bone about, or zero for a slide."""
         linkage = self.linkage
         axes = np.zeros((len(self.rows), len(linkage.free), 6, 3))
         axes[:, linkage.turning, :3] = turning_axes(self.state[:, linkage.turning, :3])
@@ -124,7 +131,7 @@ class Posture:
 
     @cached_property
     def _twists(self) -> Array:
-        """(frames, 6, unknowns): a spin and a drift, such that a point p moves at spin x p + drift."""
+        """Return each unknown's spin and drift (frames, 6, unknowns): it moves a point p at spin x p + drift."""
         owner, slot = self.linkage.owner, self.linkage.slot
         spin = quat.rotate(self._world.rotations[:, owner], self._own_axes)
         drift = cross(self._world.positions[:, owner], spin) / self.linkage.length
@@ -135,10 +142,11 @@ class Posture:
 
 
 def cross_matrix(vectors: Array) -> Array:
+    """Return the matrices (..., 3, 3) that take the cross product of the vectors with another."""
     return (vectors.reshape(-1, 3) @ _CROSSING).reshape(*vectors.shape, 3)
 
 
-def _shared(left: Array, right: Array) -> Array:
-    """Each bone's matrix (frames, bones, n, m) times one matrix (frames, m, unknowns) for them all."""
+def _times_shared(left: Array, right: Array) -> Array:
+    """Return each bone's matrix (frames, bones, n, m) times one matrix (frames, m, unknowns) for them all."""
     frames, bones, rows, columns = left.shape
     return (left.reshape(frames, bones * rows, columns) @ right).reshape(frames, bones, rows, right.shape[2])

@@ -22,7 +22,7 @@ class Problem(Linkage, LeastSquares):
         self.solved = 1e-14 * max(np.abs(term.weights).max(initial=0) for term in self.terms) ** 2
 
     def misses(self, state: Array, rows: Array) -> tuple[Array, Array]:
-        """(frames,) each: the greatest distance from a goal in chain lengths, and the greatest angle."""
+        """Return the greatest distance from a goal in chain lengths, and the greatest angle. Each is (frames,)."""
         posture = Posture(self, state, rows)
         return self.places.miss(posture), np.maximum(self.facings.miss(posture), self.bends.miss(posture))
 

@@ -14,7 +14,7 @@ from .tolerance import REACH, is_reached
 
 
 class Search:
-    """States are those of the problem itself."""
+    """A problem as the solver searches it, with the problem's own states."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.descend, self.solved = problem, problem.descend, problem.solved
@@ -22,15 +22,16 @@ class Search:
         self.turns = problem.free & (np.arange(6) < 3)  # marks the unknowns that are angles
 
     def full(self, state: Array) -> Array:
-        """As a state of the problem."""
+        """Return a state of the search as a state of the problem."""
         return state
 
     def reached(self, state: Array, rows: Array) -> Array:
+        """Return a mask (rows,) of the frames whose goals are met."""
         return is_reached(*self.problem.misses(state, rows))
 
 
 class HingeSearch(Search):
-    """States are the hinges' angles (frames, hinges)."""
+    """The faster search for a problem of plain hinges and position goals. States are angles (frames, hinges)."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -65,6 +66,7 @@ class HingeSearch(Search):
 
 
 def search_for(problem: Problem) -> Search:
+    """Return the hinge search if the problem allows it, and otherwise the general one."""
     joints, places, free = problem.joints, problem.places, problem.free
     swings = free[:, 0] | free[:, 2]
     hinges = (

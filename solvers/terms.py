@@ -28,28 +28,30 @@ class Linear(NamedTuple):
 
     @classmethod
     def of(cls, error: Array, rates: Array) -> Linear:
-        """From an error (frames, ...) that depends on its own frame alone, and its rates (frames, ..., unknowns)."""
+        """Return an error (frames, ...) and its rates (frames, ..., unknowns) for the same frame, flattened."""
         count = int(np.prod(error.shape[1:]))
         return cls(error.reshape(len(error), count), rates.reshape(len(error), count, rates.shape[-1]))
 
 
 class Term(ABC):
+    """One cost in a least-squares solve. `linearise` returns its weighted error and Jacobian in a posture."""
+
     bones: Array  # those that the error looks at
 
     @abstractmethod
     def linearise(self, posture: Posture) -> Linear: ...
 
     def parts(self, posture: Posture) -> list[Linear]:
-        """All that the term adds to a solve over time."""
+        """Return all the errors that the term adds to a solve over time."""
         return [self.linearise(posture)]
 
     def reweigh(self, posture: Posture) -> None:  # noqa: B027
-        """Called before each step of a solve over time, for a term whose weights depend on the motion."""
+        """Update any weights that depend on the motion. This is called before each step of a solve over time."""
 
 
 @dataclass(frozen=True, eq=False)
 class Targets(Term):
-    """Goals of one sort, stacked so that they are evaluated together."""
+    """Goals of one kind, stacked so that they are evaluated together."""
 
     WIDTH: ClassVar[int] = 4
     bones: Array  # (goals,)
@@ -58,7 +60,7 @@ class Targets(Term):
 
     @classmethod
     def stack(cls, entries: Sequence[tuple[int, Array, Array | float]], frames: int) -> Self:
-        """From each goal's bone, values and weights, as a `Goal` has them."""
+        """Return the term for a list of goals, each a bone with its values and weights as a `Goal` has them."""
         values, weights = np.empty((frames, len(entries), cls.WIDTH)), np.empty((frames, len(entries), 3, 3))
         for column, (_, value, weight) in enumerate(entries):
             values[:, column] = value
@@ -74,7 +76,7 @@ class Targets(Term):
 
     @abstractmethod
     def errors(self, posture: Posture) -> Array:
-        """(frames, goals, 3), unweighted."""
+        """Return the unweighted errors (frames, goals, 3)."""
 
     @abstractmethod
     def rates(self, posture: Posture, weights: Array, errors: Array) -> Array: ...
@@ -84,13 +86,13 @@ class Targets(Term):
         return Linear.of(transform(weights, errors), self.rates(posture, weights, errors))
 
     def miss(self, posture: Posture) -> Array:
-        """(frames,): the greatest error."""
+        """Return the greatest error (frames,) of any goal."""
         return (norm(self.errors(posture)) * self.active[posture.rows]).max(1, initial=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Places(Targets):
-    """Points in the world: heads, or else those at `offsets` (goals, 3) in each bone's own space."""
+    """Goals for points in the world: the bones' heads, or the points at `offsets` (goals, 3) in their own spaces."""
 
     WIDTH = 3
     offsets: Array | None = None
@@ -103,7 +105,7 @@ class Places(Targets):
 
 
 class Facings(Targets):
-    """Rotations in the world."""
+    """Goals for rotations in the world."""
 
     def errors(self, posture: Posture) -> Array:
         return quat.log(quat.relative(self.values[posture.rows], posture.world(self.bones).rotations))
@@ -114,7 +116,7 @@ class Facings(Targets):
 
 
 class Bends(Targets):
-    """Rotations in the parent's space."""
+    """Goals for rotations in the parent's space."""
 
     def errors(self, posture: Posture) -> Array:
         return quat.log(quat.relative(self.values[posture.rows], posture.local(self.bones).rotations))
@@ -124,7 +126,7 @@ class Bends(Targets):
 
 
 def _log_rate(errors: Array) -> Array:
-    """(..., 3, 3): how a rotation vector changes as the bone turns about its own axes."""
+    """Return the derivative (..., 3, 3) of a rotation vector as its bone turns about its own axes."""
     half = np.maximum(norm(errors), 1e-4) / 2
     level = half / np.tan(half)
     along = scaled(errors, (1 - level) / (2 * half) ** 2)

@@ -8,5 +8,5 @@ LURCH = 0.7  # radians in one frame
 
 
 def is_reached(distance: Array, angle: Array) -> Array:
-    """`distance` is in chain lengths."""
+    """Return whether a miss counts as none. `distance` is in chain lengths, and `angle` in radians."""
     return (distance <= REACH) & (angle <= ANGLE)

@@ -19,7 +19,7 @@ _FLAT = 1e-6  # the sine below which two directions define no plane
 
 @dataclass(frozen=True)
 class TwoBoneSolution:
-    """In the space of the inputs. A bone's new rotation is its turn times its old rotation."""
+    """The limb that `solve_two_bone` gives. A bone's new rotation is its turn times its old rotation."""
 
     middle: Array  # (..., 3)
     end: Array  # (..., 3)
@@ -82,14 +82,14 @@ def solve_two_bone(
 
 
 def _soften(distance: Array, reach: Array, softness: float) -> Array:
-    """Unchanged up to the soft zone; from there it nears full reach with no break in speed."""
+    """Return the distance unchanged up to the soft zone, and from there easing towards full reach."""
     zone = np.maximum(softness * reach, TINY)
     into = np.maximum(distance - (reach - zone), 0)
     return np.where(into > 0, reach - zone * np.exp(-np.minimum(into / zone, 50)), distance)
 
 
 def _first_usable(first: Array, *others: Array | None) -> Array:
-    """The direction of the first of these vectors that is long enough to have one."""
+    """Return the direction of the first of these vectors that is long enough to have one."""
     for other in others:
         if other is not None:
             first = np.where((norm(first) > _FLAT)[..., None], first, other)

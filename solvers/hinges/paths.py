@@ -8,9 +8,10 @@ from ...motion.arrays import Array
 
 
 def cheapest_path(costs: Array, changes: Array) -> Array:
-    """(frames,): the options with the least sum of `costs` (options, frames) and `changes` (from, to, frames - 1).
+    """Return the option (frames,) to take on each frame, for the least sum of `costs` and `changes`.
 
-    This is Viterbi's search, with neighbouring stretches joined in pairs so that no loop runs over the frames.
+    `costs` is (options, frames) and `changes` (from, to, frames - 1). This is Viterbi's search, with neighbouring
+    stretches joined in pairs so that no loop runs over the frames.
     """
     options, frames = costs.shape
     size = 1 << max(frames - 2, 0).bit_length()

@@ -40,12 +40,12 @@ class PointFit(LeastSquares):
         self.lower, self.upper = (bound.astype(np.float32)[:, None] for bound in (tree.lower, tree.upper))
 
     def errors(self, state: Array, rows: Array) -> Array:
-        """(nodes, 3, frames): each point's weighted miss."""
+        """Return each point's weighted miss (nodes, 3, frames)."""
         positions = self.tree.posed(state, self.nodes).positions
         return (positions - self.points.take(rows, -1)) * self.weights.take(rows, -1)
 
     def linearise(self, state: Array, rows: Array) -> tuple[Array, Array]:
-        """The points' weighted errors (errors, frames) and their Jacobian (hinges, errors, frames)."""
+        """Return the points' weighted errors (errors, frames) and their Jacobian (hinges, errors, frames)."""
         posed, weights = self.tree.posed(state, self.nodes), self.weights.take(rows, -1)
         errors = (posed.positions - self.points.take(rows, -1)) * weights
         axes, levers = posed.axes[:, None], posed.positions - posed.pivots[:, None]
@@ -80,7 +80,7 @@ def _frames_last(values: Array) -> Array:
 
 
 def _solve(matrices: Array, vectors: Array, damping: Array, extra: Array | float) -> Array:
-    """Positive definite systems (n, n, frames), with damping and `extra` on their diagonals, by elimination."""
+    """Solve positive definite systems (n, n, frames), with the damping and `extra` added to their diagonals."""
     count = len(vectors)
     diagonal = matrices.reshape(count * count, -1)[:: count + 1]
     diagonal += np.maximum(damping, 1e-6) * diagonal.max(0) + (extra + 1e-12)

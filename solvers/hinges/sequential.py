@@ -22,7 +22,7 @@ _JUMP_COST = 0.12  # the miss, as a share of the bone's length, that is worth a 
 
 
 def aim_hinges(axes: Array, bone: Array, targets: Array, ranges: Array, joined: Array) -> Array:
-    """The outer and inner angles (2, frames) that point `bone` (3, frames) along `targets` (3, frames).
+    """Return the outer and inner angles (2, frames) that point `bone` (3, frames) along `targets` (3, frames).
 
     `axes` is (2, 3, frames). Everything is as it stands with both angles at zero. `ranges` (3, 2, frames) holds their
     lower bounds, upper bounds and usual values. `joined` (frames - 1,) is False where another path begins.
@@ -46,7 +46,10 @@ def aim_hinges(axes: Array, bone: Array, targets: Array, ranges: Array, joined: 
 
 
 class _Aim:
-    """How well the bone meets the target is (along, cos outer, sin outer) @ terms @ (1, cos inner, sin inner)."""
+    """The cosine between the bone and its target, as a function of the two angles.
+
+    It is (along, cos outer, sin outer) @ terms @ (1, cos inner, sin inner).
+    """
 
     def __init__(self, axes: Array, bone: Array, targets: Array, ranges: Array) -> None:
         (first, last), bone, targets = axes, _unit(bone), _unit(targets)
@@ -57,34 +60,38 @@ class _Aim:
         self.middle = (ranges[0] + ranges[1]) / 2
 
     def bounded(self, angles: Array, hinge: int) -> Array:
+        """Return the angles within the bounds of the outer (0) or inner (1) hinge."""
         nearest = angles - np.rint((angles - self.middle[hinge]) / (2 * np.pi)) * (2 * np.pi)
         return np.minimum(np.maximum(nearest, self.ranges[0, hinge]), self.ranges[1, hinge])
 
     def exact_inner(self) -> Array:
-        """The outer hinge cannot change how far the bone lies along it, so the inner one has to set that."""
+        """Return the two inner angles (2, frames) that give the bone the target's angle from the outer axis."""
         fixed, x, y = self.terms[0]
         spread = np.arccos(np.clip((self.along - fixed) / np.maximum(np.sqrt(x * x + y * y), 1e-12), -1, 1))
         return np.arctan2(y, x) + np.stack([spread, -spread])
 
     def best_outer(self, inner: Array) -> Array:
+        """Return the best outer angle for each inner one."""
         terms = self.terms[1:, :, None]
         x, y = terms[:, 0] + terms[:, 1] * np.cos(inner) + terms[:, 2] * np.sin(inner)
         return self.bounded(np.arctan2(y, x), 0)
 
     def best_inner(self, outer: Array) -> Array:
-        _, x, y = self._given(outer)
+        """Return the best inner angle for each outer one."""
+        _, x, y = self._inner_factors(outer)
         return self.bounded(np.arctan2(y, x), 1)
 
     def choose(self, outer: Array, inner: Array, cost_of: Callable[[Array], Array]) -> Array:
-        """The best path through the options (options, frames)."""
-        fixed, x, y = self._given(outer)
+        """Return the angles (2, frames) of the path through options (options, frames) that misses and jumps least."""
+        fixed, x, y = self._inner_factors(outer)
         miss = np.sqrt(np.maximum(2 - 2 * (fixed + x * np.cos(inner) + y * np.sin(inner)), _EXACT))
         options = np.stack([outer, inner])
         costs = miss + 1e-3 * np.abs(options - self.ranges[2][:, None]).sum(0)
         choice = cheapest_path(costs, cost_of(np.abs(options[:, None, :, 1:] - options[:, :, None, :-1])))
         return options[:, choice, np.arange(len(choice))]
 
-    def _given(self, outer: Array) -> Array:
+    def _inner_factors(self, outer: Array) -> Array:
+        """Return the factors of 1, cos inner and sin inner in the cosine, for given outer angles."""
         terms = self.terms[:, :, None]
         return terms[0] * self.along + terms[1] * np.cos(outer) + terms[2] * np.sin(outer)
 

@@ -19,7 +19,7 @@ _SIGNS, _WORLD = np.array([[1], [-1]], np.float32), np.eye(4, 3, dtype=np.float3
 
 
 class Posed(NamedTuple):
-    """In the world, with frames last."""
+    """A tree of hinges posed in the world, with frames on the last axis."""
 
     positions: Array  # (nodes, 3, frames)
     frames: Array  # (hinges + 1, 4, 3, frames): each hinge's X, Y, axis and pivot. The last is the world's own
@@ -33,7 +33,9 @@ class Posed(NamedTuple):
         return self.frames[:-1, 3]
 
 
-class _Plan(NamedTuple):
+class _Layout(NamedTuple):
+    """What posing a tree needs that does not depend on its angles."""
+
     bases: Array  # (hinges + 1, 3, 3): each frame's axes at rest
     steps: list[tuple[Array | slice, Array | slice, Array]]  # by depth: hinges, those above, and matrices between
     carriers: Array  # (nodes,): the last hinge at or above each; -1 for none
@@ -52,20 +54,20 @@ class HingeTree:
     upper: Array
 
     def pose(self, angles: Array) -> tuple[Array, Array]:
-        """From angles (frames, hinges): positions (frames, nodes, 3) and rotation matrices (frames, nodes, 3, 3)."""
-        posed, plan = self.posed(angles.T), self._plan
-        turns = posed.frames[plan.carriers, :3].transpose(3, 0, 2, 1) @ plan.bases[plan.carriers]
+        """Return positions (frames, nodes, 3) and rotations (frames, nodes, 3, 3) for angles (frames, hinges)."""
+        posed, layout = self.posed(angles.T), self._layout
+        turns = posed.frames[layout.carriers, :3].transpose(3, 0, 2, 1) @ layout.bases[layout.carriers]
         return posed.positions.transpose(2, 0, 1), turns
 
     def posed(self, angles: Array, nodes: Array | slice = slice(None)) -> Posed:
-        """From angles (hinges, frames), in their own precision."""
-        plan, count = self._plan, angles.shape[1]
+        """Return the tree posed by angles (hinges, frames), in the angles' own precision."""
+        layout, count = self._layout, angles.shape[1]
         cosines = np.cos(angles, order="C")[:, None, None]
         sines = (np.sin(angles)[:, None] * _SIGNS)[:, :, None]
         frames = np.empty((len(angles) + 1, 4, 3, count), cosines.dtype)
         frames[-1] = _WORLD
         flat = frames.reshape(len(frames), 4, 3 * count)
-        for hinges, above, matrices in plan.steps:
+        for hinges, above, matrices in layout.steps:
             in_place = flat[hinges] if isinstance(hinges, slice) else None
             new = np.matmul(matrices, flat[above], out=in_place, dtype=flat.dtype).reshape(len(matrices), 4, 3, count)
             plane, across = new[:, :2], new[:, 1::-1] * sines[hinges]
@@ -73,16 +75,16 @@ class HingeTree:
             plane += across
             if in_place is None:
                 frames[hinges] = new
-        positions = plan.offsets[nodes].astype(flat.dtype) @ flat[plan.carriers[nodes]]
+        positions = layout.offsets[nodes].astype(flat.dtype) @ flat[layout.carriers[nodes]]
         return Posed(positions.reshape(len(positions), 3, count), frames)
 
     @cached_property
     def moves(self) -> Array:
-        """(nodes, hinges): whether a hinge lies above a node."""
+        """Return a mask (nodes, hinges) of the hinges that lie above each node."""
         return (self._lineage & ~np.eye(len(self.parents), dtype=bool))[self.owners].T
 
     def part(self, nodes: Array) -> tuple[HingeTree, Array, Array]:
-        """Only these nodes and those above them, with the indices of the nodes and hinges that are kept."""
+        """Return the tree of these nodes and those above them, and the indices of the nodes and hinges in it."""
         kept = np.flatnonzero(self._lineage[:, nodes].any(1))
         hinges = np.flatnonzero(self.moves[nodes].any(0))
         parents = np.where(self.parents[kept] < 0, -1, np.searchsorted(kept, self.parents[kept]))
@@ -98,7 +100,7 @@ class HingeTree:
         return lineage(self.parents)
 
     @cached_property
-    def _plan(self) -> _Plan:
+    def _layout(self) -> _Layout:
         above, carriers = np.full(len(self.owners), -1), np.full(len(self.parents) + 1, -1)
         for node, parent in enumerate(self.parents):
             carriers[node] = carriers[parent]
@@ -114,12 +116,12 @@ class HingeTree:
         matrices = np.zeros((len(above), 4, 4))
         matrices[:, :3, :3], matrices[:, 3] = bases[:-1] @ bases[above].swapaxes(1, 2), seen_from(above, pivots[:-1])
         depths = generations(tuple(above.tolist()))
-        steps = [(_run(hinges), _run(above[hinges] % len(bases)), matrices[hinges]) for hinges in depths]
-        return _Plan(bases, steps, carriers, seen_from(carriers, self.rest)[:, None])
+        steps = [(_as_slice(hinges), _as_slice(above[hinges] % len(bases)), matrices[hinges]) for hinges in depths]
+        return _Layout(bases, steps, carriers, seen_from(carriers, self.rest)[:, None])
 
 
-def _run(indices: Array) -> Array | slice:
-    """Evenly spaced indices as a slice, which needs no copy. All the same, they give one item to broadcast."""
+def _as_slice(indices: Array) -> Array | slice:
+    """Return evenly spaced indices as a slice, which needs no copy. Equal indices give one item, to broadcast."""
     first, last, spacings = indices[0], indices[-1], set(np.diff(indices).tolist())
     if len(spacings) > 1 or last < first:
         return indices

@@ -22,9 +22,9 @@ _STRAYING = 0.1  # a squared radian from the reference pose
 
 
 def plan_route(fit: PointFit, start: Array, travel: Array, starts: int, state: Array, rows: slice) -> Array:
-    """Angles (rows, hinges) to descend from, which join `state` (frames, hinges) where the path goes on outside them.
+    """Return angles (rows, hinges) to descend from, which join `state` (frames, hinges) at the ends of the rows.
 
-    `travel` (frames,) is the targets' way since the frame before.
+    `travel` (frames,) is how far the targets have moved since the frame before.
     """
     along = np.cumsum(travel)
     inner = np.flatnonzero(np.diff(np.floor((along[rows] - along[rows.start]) / _SPACING))) + rows.start + 1
@@ -43,7 +43,7 @@ def plan_route(fit: PointFit, start: Array, travel: Array, starts: int, state: A
     middles = np.searchsorted(along, (along[keys[1:]] + along[keys[:-1]]) / 2)
     totals, earlier = own[:, 0], []
     for first in range(0, len(middles), _BLOCK):
-        joins = _joins(fit, states[..., first : first + _BLOCK + 1], middles[first : first + _BLOCK])
+        joins = _join_costs(fit, states[..., first : first + _BLOCK + 1], middles[first : first + _BLOCK])
         for key, join in enumerate(joins.T, first + 1):  # `cheapest_path` would hold the cube of the starts
             through = join + totals
             earlier.append(through.argmin(1))
@@ -53,8 +53,8 @@ def plan_route(fit: PointFit, start: Array, travel: Array, starts: int, state: A
     return np.array([np.interp(along[rows], along[keys], angles) for angles in chosen]).T
 
 
-def _joins(fit: PointFit, states: Array, middles: Array) -> Array:
-    """(from, to, keys - 1): the cost of going straight between answers (hinges, starts, keys)."""
+def _join_costs(fit: PointFit, states: Array, middles: Array) -> Array:
+    """Return the cost (from, to, keys - 1) of going straight between answers (hinges, starts, keys)."""
     earlier, later = states[:, :, None, :-1], states[:, None, :, 1:]
     apart = np.square(later - earlier).sum(0)
     # Only the shorter joins are worth a look at where they pass half way.

@@ -15,7 +15,10 @@ _NEARBY = 2.2  # chain lengths along the path
 
 
 def solve_route(search: HingeSearch, travel: Array, restarts: int, iterations: int) -> Array:
-    """Where a route flips or misses, it is planned again from more starts: nearby at first, then as a whole."""
+    """Return angles (frames, hinges) along a planned route.
+
+    Where the route flips or misses, it is planned again from more starts: nearby at first, and then as a whole.
+    """
     rows, along = np.arange(len(travel)), np.cumsum(travel)
 
     def judged(state: Array) -> tuple[tuple[int, float], Array, Array]:
