@@ -9,17 +9,21 @@ import bpy
 from ..operators.retargeting import OnMap, OnTwoArmatures
 from ..retarget.parts import REQUIRED
 from .panels import InTab
-from .text import paragraph
+from .text import paragraph, width
+
+_THREE_COLUMNS = 340  # pixels
 
 
 class BONESETTER_UL_matches(bpy.types.UIList):
     def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: Any, owner: Any, active: Any) -> None:
-        # The sidebar is too narrow for three columns, so the bones are edited under the list.
         layout.alert = item.part in REQUIRED and not (item.source and item.target)
         layout.active = bool(item.source and item.target) or layout.alert
-        split = layout.split(factor=0.45)
+        # Bones are edited under the list, so a narrow sidebar can do without the source's column.
+        names = [item.source, item.target] if width(context) > _THREE_COLUMNS else [item.target]
+        split = layout.split()
         split.label(text=item.part.capitalize(), translate=False)
-        split.label(text=item.target or "none", translate=False)
+        for name in names:
+            split.label(text=name or "none", translate=False)
 
 
 class BONESETTER_PT_retarget(InTab, bpy.types.Panel):
