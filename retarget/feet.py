@@ -22,6 +22,7 @@ _FLAT = (0.2, 0.35)  # radians of tilt that are taken out of a standing foot
 _MOST_HELD = 0.2  # a foot that would be held further than this from where its leg puts it creeps after it
 _SLACK = 0.3  # the share of a leg's remaining reach that may be used before the hips come down
 _MOST_TOE_BEND = 1.2  # radians
+_ON_INSTEP = (1.3, 2.3)  # radians by which toes point down
 _DEEPEST = 0.2  # how far the hips may come down
 
 
@@ -112,6 +113,8 @@ def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -
         levelling = _levelling(pairing, world, limb, step)
         span = quat.rotate(levelling, ball - ankle)
         lift = _lift(pairing, step, np.column_stack([ankle[:, 1], ankle[:, 1] + span[:, 1]]) - soles.heights[number])
+        if target.four_legged:
+            lift += _paw_depth(pairing, world, limb, lift, soles.heights[number, 1])
         turns.append(quat.multiply(levelling, world.rotations[:, limb.end]))
         places.append(ankle + held_still(pairing, ankle, span, step.still, step.heel_still) + np.outer(lift, UP))
     return Pose(np.stack(turns, 1), np.stack(places, 1))
@@ -136,13 +139,13 @@ def bend_toes(pairing: Pairing, local: Pose, world: Pose, soles: Soles) -> None:
             continue
         flat = figure.tip(figure.limbs[side].path[-1], neutral)[0] - neutral.positions[0, toes]
         ahead = quat.unrotate(neutral.rotations[0, toes], FORWARD * np.clip(flat[2], 0.04, 0.2))
-        span = quat.rotate(world.rotations[:, toes], ahead)
-        room = np.maximum(world.positions[:, toes, 1] - soles.heights[side, 1], 0)
-        dip = np.arcsin(np.clip(-span[:, 1] / norm(ahead), -1, 1)) - np.arcsin(np.minimum(room / norm(ahead), 1))
-        # Toes bend only upwards, so those of a foot that lies on its back are left alone.
-        upwards = quat.unrotate(neutral.rotations[0, toes], -LEFT)
-        helps = smoothstep(3 * dot(quat.rotate(world.rotations[:, toes], upwards), unit(np.cross(span, UP))))
-        bend = quat.exp(np.outer(np.clip(dip, 0, _MOST_TOE_BEND) * helps, upwards))
+        hinge = quat.unrotate(neutral.rotations[0, toes], LEFT)
+        span, across = (quat.rotate(world.rotations[:, toes], vector) for vector in (unit(ahead), hinge))
+        pitch = np.arctan2(-span[:, 1], dot(span, np.cross(across, UP)))
+        room = np.clip((world.positions[:, toes, 1] - soles.heights[side, 1]) / norm(ahead), 0, 1)
+        # The toes of a foot that lies on its instep, or is leaving the floor, are left alone.
+        lift = np.clip(pitch - room, 0, _MOST_TOE_BEND) * fading(pitch, _ON_INSTEP) * fading(room, (0.3, 1.0))
+        bend = quat.exp(np.outer(-softened(lift, round(0.015 * pairing.rate)), hinge))
         local.rotations[:, toes] = quat.multiply(local.rotations[:, toes], bend)
 
 
@@ -189,12 +192,37 @@ def _lift(pairing: Pairing, step: Step, heights: Array) -> Array:
     return (wanted - present) * bearing
 
 
-def _drop(world: Pose, limb: Limb, goal: Array) -> Array:
-    """Return how far (frames,) a hip must come down. No leg is asked for its last reach, where the knee snaps."""
+def _paw_depth(pairing: Pairing, world: Pose, limb: Limb, lift: Array, level: float) -> Array:
+    """Return how far (frames,) the joints of a lifted paw are under its standing level, as when it is curled."""
+    joints = list(limb.path[limb.path.index(limb.end) :])
+    level = (
+        min(level, pairing.target.idle_world.positions[0, joints, 1].min()) if pairing.target.rests_on_floor else level
+    )
+    lowest = world.positions[:, joints, 1].min(1) + lift
+    tip = pairing.target.ball(limb, world)[:, 1] + lift
+    return np.maximum(np.minimum(level, tip) - lowest, 0)
+
+
+def within_reach(pairing: Pairing, world: Pose, feet: Pose, steps: list[Step]) -> Pose:
+    """Return the feet, with those that swing drawn in so far that their legs do not snap straight."""
+    places = feet.positions.copy()
+    for number, (limb, step) in enumerate(zip(pairing.target.feet, steps)):
+        span = places[:, number] - world.positions[:, limb.upper]
+        beyond = np.maximum(norm(span) - _easy_reach(world, limb), 0)
+        places[:, number] -= unit(span) * (beyond * (1 - step.still))[:, None]
+    return Pose(feet.rotations, places)
+
+
+def _easy_reach(world: Pose, limb: Limb) -> Array:
+    """Return how far (frames,) a leg may be asked to reach: never its last part, where the knee snaps."""
     hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
     present = norm(ankle - hip)
-    allowed = present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
-    span = hip - goal
+    return present + _SLACK * (norm(knee - hip) + norm(ankle - knee) - present)
+
+
+def _drop(world: Pose, limb: Limb, goal: Array) -> Array:
+    """Return how far (frames,) a hip must come down for its ankle to be within easy reach of the goal."""
+    allowed, span = _easy_reach(world, limb), world.positions[:, limb.upper] - goal
     height = np.sqrt(np.maximum(allowed**2 - dot(reject(span, UP), reject(span, UP)), 0))
     upright = smoothstep(4 * span[:, 1] / (norm(span) + 1e-30) - 2)  # it does not help a leg that lies down
     return np.clip(span[:, 1] - height, 0, _DEEPEST) * upright

@@ -9,13 +9,14 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import forward
 from .fades import fading, softened
-from .feet import Soles, Step, bend_toes, common_move, hips_path, place_feet
+from .feet import Soles, Step, bend_toes, common_move, hips_path, place_feet, within_reach
 from .figure import UP, Figure
 from .first_pose import Pairing, first_rotations
 from .hands import beyond_reach, place_hands
 from .neutral import posed
 from .solving import keep_out, lean, reach
 from .surfaces import HEAD, THIGHS, TRUNK, Skin, Surfaces
+from .tails import lift_tail
 from .twist import share_twist
 
 _HIND, _FORE = slice(0, 2), slice(2, 4)
@@ -37,6 +38,7 @@ def perform(pairing: Pairing, others: list[tuple[int, int]], skin: Skin | None) 
     else:
         _on_two_legs(pairing, local, world, steps, soles, skin)
         share_twist(target, local, pairing.target_neutral)
+    lift_tail(target, local, soles[1].floor)
     return local
 
 
@@ -46,8 +48,9 @@ def _on_four_legs(pairing: Pairing, local: Pose, world: Pose, steps: list[Step],
     feet = place_feet(pairing, world, steps, soles)
     _move_body(target, local, world, common_move(pairing, world, feet, steps, _HIND))
     pull = common_move(pairing, world, feet, steps, _FORE) * UP
-    lean(pairing, local, world, np.stack([pull, pull], 1))
-    _stand(target, local, world, feet)
+    if lean(pairing, local, world, np.stack([pull, pull], 1)):
+        world = forward(target.skeleton.parents, local)
+    _stand(target, local, world, within_reach(pairing, world, feet, steps))
 
 
 def _on_two_legs(
@@ -70,7 +73,7 @@ def _on_two_legs(
     bend_toes(pairing, local, world, soles[1])
     reach(target, local, world, target.limbs[_FORE], Pose(hands, places))
     held = np.column_stack([*(step.still for step in steps), wrists.held])
-    keep_out(pairing, local, forward(parents, local), bodies, held)
+    keep_out(pairing, local, forward(parents, local), bodies, [each.floor for each in soles], held)
     if steps[0].still.any() or steps[1].still.any():
         _stand_again(pairing, local, feet, held[:, _HIND])
 

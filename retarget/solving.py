@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ..posing.problem import PoseProblem
 from ..posing.terms import Apart
 from ..solvers.terms import Bends, Places, Term
 from .fades import softened
-from .figure import Figure
+from .figure import UP, Figure
 from .first_pose import Pairing
 from .surfaces import HEAD, SHINS, THIGHS, TRUNK, Capsules, Surfaces
 
@@ -68,28 +69,52 @@ def lean(pairing: Pairing, local: Pose, world: Pose, pulls: Array) -> bool:
     return True
 
 
-def keep_out(pairing: Pairing, local: Pose, world: Pose, bodies: tuple[Surfaces, Surfaces], held: Array) -> None:
-    """Move forearms and shins out of the body, as far as the take has them out of its own.
+class Overlaps(NamedTuple):
+    """Points of a forearm or shin (solved frames, points, 3), the way out for each, and how deep it is."""
 
-    `bodies` are the take's and the character's, and `held` (frames, limbs) says how firmly each end is on something.
+    points: Array
+    normals: Array
+    depths: Array  # (solved frames, points)
+
+
+def keep_out(
+    pairing: Pairing, local: Pose, world: Pose, bodies: tuple[Surfaces, Surfaces], floors: list[float], held: Array
+) -> None:
+    """Move forearms and shins out of the body and the floor, as far as the take has them out of its own.
+
+    `bodies` and `floors` are the take's and the character's. `held` (frames, limbs) says how firmly each hand or foot
+    is on something.
     """
-    step = _step(pairing)
-    poses = pairing.motion.at(slice(None, None, step)), world.at(slice(None, None, step))
-    lines = [body.capsules(pose) for body, pose in zip(bodies, poses)]
+    rows = slice(None, None, _step(pairing))
+    poses = [pairing.motion.at(rows), world.at(rows)]
     for number, limb in enumerate(pairing.target.limbs):
-        near = [THIGHS[1 - number], SHINS[1 - number]] if number < 2 else [*TRUNK, *THIGHS, HEAD]
-        own, theirs = (Capsules(each.starts[:, near], each.spans[:, near]) for each in lines)
-        seen = np.subtract(*_nearest(pairing.source.limbs[number], poses[0], own, number))
-        on_limb, on_body = _nearest(limb, poses[1], theirs, number)
-        thicker = (bodies[1].radii - bodies[0].radii)[near]
-        room = np.minimum(bodies[1].radii[near] + _LIMB_RADIUS, norm(seen) + np.maximum(thicker, 0))
-        # Deep inside, the nearest way out may be the wrong side, so it leans to the side that the take is on.
-        normals = unit(softened(on_limb - on_body + 0.5 * seen, 1))
-        apart = dot(on_limb - on_body, normals)
-        depths = np.where(norm(on_limb - on_body) < room, room - apart - _SLIGHT, 0)
+        found = _in_body(poses, bodies, number), _in_floor(pairing, poses, floors, number)
+        points, normals, depths = (np.hstack(parts) for parts in zip(*found))
         if (hit := depths.max(0) > 0).any():
             pushes = envelope(depths[:, hit], 1)
-            _push(pairing, local, poses[1], limb, on_limb[:, hit], normals[:, hit], pushes, held[::step, number])
+            _push(pairing, local, poses[1], limb, points[:, hit], normals[:, hit], pushes, held[rows, number])
+
+
+def _in_body(poses: list[Pose], bodies: tuple[Surfaces, Surfaces], number: int) -> Overlaps:
+    near = [THIGHS[1 - number], SHINS[1 - number]] if number < 2 else [*TRUNK, *THIGHS, HEAD]
+    nearest = []
+    for pose, body in zip(poses, bodies):
+        starts, spans = body.capsules(pose)
+        nearest.append(_nearest(body.figure.limbs[number], pose, Capsules(starts[:, near], spans[:, near]), number))
+    seen, line = (on_limb - on_body for on_limb, on_body in nearest)
+    thicker = (bodies[1].radii - bodies[0].radii)[near]
+    room = np.minimum(bodies[1].radii[near] + _LIMB_RADIUS, norm(seen) + np.maximum(thicker, 0))
+    # Deep inside, the nearest way out may be the wrong side, so it leans to the side that the take is on.
+    normals = unit(softened(line + 0.5 * seen, 1))
+    return Overlaps(nearest[1][0], normals, np.where(norm(line) < room, room - dot(line, normals) - _SLIGHT, 0))
+
+
+def _in_floor(pairing: Pairing, poses: list[Pose], floors: list[float], number: int) -> Overlaps:
+    """Of the elbow or the knee. Hands and feet have been placed above the floor already."""
+    own = poses[0].positions[:, [pairing.source.limbs[number].lower]]
+    points = poses[1].positions[:, [pairing.target.limbs[number].lower]]
+    depths = np.minimum(own[..., 1] - floors[0], _LIMB_RADIUS) - (points[..., 1] - floors[1]) - _SLIGHT
+    return Overlaps(points, np.broadcast_to(UP, points.shape), depths)
 
 
 def _nearest(limb: Limb, world: Pose, body: Capsules, number: int) -> tuple[Array, Array]:

@@ -191,6 +191,14 @@ def test_four_legs_go_onto_four_legs():
     assert np.ptp(heads(result, "Hips")[0][:, 1]) == pytest.approx(0.07, abs=0.01)
 
 
+def test_a_long_tail_stays_above_the_floor():
+    take = prowl()
+    take.local.rotations[:, take.skeleton.names.index("Tail")] = quat.exp(-1.3 * X)
+    result = retarget(take, animal(leg=0.25)).take
+    tip = heads(result, "Tail2")[0] + quat.rotate(rotations(result, "Tail2"), -0.15 * Z)
+    assert 0 < tip[:, 1].min() < 0.02
+
+
 @pytest.mark.parametrize("frames", [1, 2, 5])
 def test_a_few_frames_and_missing_values_will_do(frames):
     take = cut(walk(1.0), slice(frames))
