@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..clips.heading import without_root_bone
+from ..clips.root_motion import root_motion
 from ..errors import BonesetterError
 from ..formats.bvh import rewriting as bvh_rewriting
 from ..formats.bvh.export import from_take
@@ -117,14 +119,20 @@ class BlenderCharacter:
 
     def save(self, takes: dict[str, Take], target: Path) -> list[str]:
         """The scene keeps its rate, so a take of another rate has its keys between frames."""
+        from ..scene.clips.storing import open_clip, store_clip
         from ..scene.fcurves.animation import rate_of, scene_of
 
         document, armature = self._document, self._character.armature
         scene = scene_of(armature)
         for name, take in takes.items():
             frames = scene.frame_start + np.arange(len(take)) * rate_of(scene) / take.rate
+            has_new_root = len(take.skeleton) > len(self._character.skeleton)
+            take = without_root_bone(take, self._character.skeleton) if has_new_root else take
             with silenced():
                 document.warnings += self._character.perform(replace(take, frames=frames), name)[1]
+                if has_new_root:  # the rig's own root gets the path, or one is added
+                    rig, shown = open_clip(armature)
+                    store_clip(rig, shown, root_motion(shown), revertible=False)
             scene.frame_end = max(scene.frame_end, int(np.ceil(frames[-1])))
         document.armature = armature
         document.save(target)

@@ -108,6 +108,13 @@ def with_root_bone(take: Take, name: str, children: Array, rest: Pose, path: Pos
     return replace(take, skeleton=skeleton, local=under(path, take.local), unkeyed=None)
 
 
+def without_root_bone(take: Take, skeleton: Skeleton) -> Take:
+    """Return the take on the skeleton that it had before `with_root_bone`. No joint moves."""
+    local, roots = take.local.at(slice(None), slice(1, None)).copy(), np.flatnonzero(skeleton.parents < 0)
+    local.rotations[:, roots], local.positions[:, roots] = take.world().at(slice(None), roots + 1)
+    return replace(take, skeleton=skeleton, local=local)
+
+
 def with_root_turned(take: Take, turn: Array) -> Pose:
     """Return the local poses for a first bone whose own axes are turned by a quaternion. No other joint moves."""
     local, children = take.local.copy(), take.skeleton.children[0]

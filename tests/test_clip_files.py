@@ -1,0 +1,108 @@
+"""Whole takes and reduced keys in FBX and glTF, as readers that share no code with ours play them."""
+
+import bpy
+import numpy as np
+import pytest
+from clip_takes import elsewhere, joints, rigid_miss, skin, stroll
+from node_files import ascii_fbx, fbx_poses, glb, gltf_poses
+from rigs import build, curves, shown
+from takes import cut, walk
+
+from bonesetter.clips.heading import analysed
+from bonesetter.formats.fbx.file import Fbx
+from bonesetter.formats.gltf.file import Gltf
+from bonesetter.formats.nodes.performance import performances
+from bonesetter.formats.nodes.reducing import key_count
+from bonesetter.motion.arrays import norm
+
+NAMES = list(walk().skeleton.names)
+FORMATS = pytest.mark.parametrize("ending", [".fbx", ".glb"])
+
+
+def write(path, takes):
+    content = ascii_fbx(takes, np.random.default_rng(1)) if path.suffix == ".fbx" else glb(takes, start=0)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(path):
+    return (Fbx if path.suffix == ".fbx" else Gltf).read(path)
+
+
+def played(path, frames, names=NAMES, take=0, rate=30):
+    return (fbx_poses if path.suffix == ".fbx" else gltf_poses)(path, names, np.asarray(frames) / rate, take)[..., 3]
+
+
+@FORMATS
+def test_one_take_is_trimmed_and_given_a_root_and_the_other_plays_as_before(run, tmp_path, ending):
+    source = write(tmp_path / f"a{ending}", {"One": stroll(50), "Two": elsewhere(stroll(20))})
+    out = tmp_path / f"b{ending}"
+    assert run("repair", source, "-o", out, "--action", "One", "--trim", 11, 40, "--root-motion")[0] == 0
+    first = 10 if ending == ".fbx" else 11  # an FBX counts its frames from 1
+    before, after = played(source, range(first, first + 30)), played(out, range(30), ["Root", *NAMES])
+    size = np.ptp(before[0], axis=0).max()
+    assert np.abs(after[:, 1:] - before).max() < 1e-4 * size
+    assert np.ptp(after[:, 0, 1]) < 1e-4 * size < 0.3 * size < np.ptp(after[:, 0], axis=0).max()
+    assert np.abs(played(out, range(20), take=1) - played(source, range(20), take=1)).max() < 1e-6 * size
+    assert [len(each.clock.times) for each in performances(read(out))] == [30, 20]
+
+
+@FORMATS
+def test_reduce_keeps_the_tolerance_as_the_formats_reader_plays_it(run, tmp_path, ending):
+    source, out = write(tmp_path / f"a{ending}", {"One": stroll(90)}), tmp_path / f"b{ending}"
+    assert run("repair", source, "-o", out, "--reduce", 0.01)[0] == 0
+    before, after = played(source, range(90)), played(out, range(90))
+    assert 0.002 < norm(after - before).max() / analysed(performances(read(source))[0].read()).size <= 0.01
+    assert key_count(read(out)) < 0.5 * key_count(read(source))
+    assert out.stat().st_size < source.stat().st_size * (2 if ending == ".fbx" else 1)
+
+
+@FORMATS
+def test_join_and_resample_in_the_first_files_format(run, tmp_path, ending):
+    a = write(tmp_path / f"a{ending}", {"One": stroll(40)})
+    b = write(tmp_path / f"b{ending}", {"Two": elsewhere(cut(walk(), slice(46, 86)))})
+    out, slow = tmp_path / f"out{ending}", tmp_path / f"slow{ending}"
+    assert run("join", a, b, "-o", out, "--gap", 0.2)[0] == 0
+    joined = played(out, range(86))
+    size = np.ptp(joined[0], axis=0).max()
+    assert np.abs(joined[:40] - played(a, range(40))).max() < 1e-4 * size
+    assert rigid_miss(joined[46:], played(b, range(40))) < 1e-4 * size
+    assert run("repair", a, "-o", slow, "--resample", 20)[0] == 0
+    assert performances(read(slow))[0].clock.rate == 20
+    assert np.abs(played(slow, range(0, 27, 2), rate=20) - joined[:40:3]).max() < 0.01 * size
+
+
+@FORMATS
+def test_shape_keys_are_trimmed_with_the_bones(run, tmp_path, ending):
+    mesh = skin(build(stroll(40)))
+    mesh.shape_key_add()
+    smile = mesh.shape_key_add(name="Smile")
+    smile.data[0].co.z += 0.1
+    for frame in range(1, 41):
+        smile.value = frame / 40
+        smile.keyframe_insert("value", frame=frame)
+    source, out = tmp_path / f"a{ending}", tmp_path / f"b{ending}"
+    (bpy.ops.bonesetter.export_fbx if ending == ".fbx" else bpy.ops.bonesetter.export_gltf)(filepath=str(source))
+    start = 20 if ending == ".fbx" else 19
+    assert run("repair", source, "-o", out, "--trim", start, start + 10)[0] == 0
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.context.scene.render.fps = 30
+    if ending == ".fbx":
+        bpy.ops.import_scene.fbx(filepath=str(out), anim_offset=0)
+    else:
+        bpy.ops.import_scene.gltf(filepath=str(out))
+    bpy.context.scene.frame_set(5)
+    assert bpy.data.shape_keys[0].key_blocks["Smile"].value == pytest.approx(25 / 40, abs=1e-3)
+
+
+def test_a_blend_file_takes_the_flags(run, tmp_path):
+    build(stroll(60))
+    bpy.ops.wm.save_as_mainfile(filepath=str(source := tmp_path / "a.blend"))
+    flags = ["--trim", 11, 50, "--root-motion", "--reduce", 0.005]
+    assert run("repair", source, "-o", tmp_path / "b.blend", *flags)[0] == 0
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "b.blend"))
+    armature = bpy.data.objects["Rig"]
+    heads = shown(armature, range(11, 51), NAMES)[..., :3, 3]
+    assert armature.data.bones["Hips"].parent.name == "Root" and not len(armature.bonesetter.history)
+    assert rigid_miss(heads, joints(stroll(60))[10:50]) < 0.006
+    assert max(len(curve.keyframe_points) for curve in curves(armature).values()) < 40

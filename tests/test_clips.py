@@ -1,0 +1,178 @@
+"""The clip tools on takes, with no Blender."""
+
+from dataclasses import replace
+
+import make_take
+import numpy as np
+import pytest
+from clip_takes import UP, elsewhere, joints, rigid_miss, seam, stroll
+from takes import FLAT, copy, cut, cycle, foot, matrices, slide, walk, wandering
+
+from bonesetter.clips.conforming import conformed
+from bonesetter.clips.heading import analysed
+from bonesetter.clips.joining import join
+from bonesetter.clips.looping import best_loop, find_loops, straighten
+from bonesetter.clips.mirroring import mirror
+from bonesetter.clips.reduction.reducer import CUBIC, LINEAR, Channel, Reducer
+from bonesetter.clips.root_motion import in_place, root_motion
+from bonesetter.clips.timing import resample
+from bonesetter.errors import BonesetterError
+from bonesetter.formats.bvh import Bvh
+from bonesetter.formats.bvh.export import from_take
+from bonesetter.motion import Pose
+from bonesetter.motion import quaternions as quat
+from bonesetter.motion.arrays import norm, unit
+
+
+def jolt(points):
+    return norm(np.diff(points, 2, axis=0)).max()
+
+
+def test_loops_are_whole_strides_and_not_a_pause():
+    take = cut(walk(), np.r_[np.zeros(60, int), np.arange(120)])
+    cycles = find_loops(replace(take, frames=np.arange(1.0, 181)))
+    strides = (cycles[0].last - cycles[0].first) / 30 / make_take.STRIDE_TIME
+    assert cycles[0].first > 60 and abs(strides - round(strides)) < 0.04
+    assert len(cycles) > 2
+
+
+def test_the_best_loop_closes_in_pose_and_speed_and_can_go_straight():
+    take = cut(wandering(), slice(150))
+    loop = best_loop(take)
+    assert seam(joints(loop))[0] < 1e-6 and seam(joints(loop))[1] < jolt(joints(take))
+    straight = joints(straighten(loop))
+    travel = straight[-1] - straight[0]
+    assert np.abs(travel[:, :2]).max() < 1e-3 < 0.5 < travel[:, 2].min()
+    assert np.ptp(joints(loop)[-1] - joints(loop)[0], axis=0).max() > 0.01  # it did turn
+
+
+def test_a_take_with_no_cycle_says_so():
+    with pytest.raises(BonesetterError, match="no loop"):
+        best_loop(stroll(10))
+
+
+def test_root_motion_moves_no_joint_and_gives_a_level_smooth_root():
+    take = elsewhere(stroll())
+    rooted = root_motion(take)
+    points = joints(rooted)
+    root, hips = points[:, 0], points[:, 1]
+    assert np.abs(points[:, 1:] - joints(take)).max() < 1e-9
+    assert np.abs(root[:, 1]).max() < 1e-9 and norm((hips - root) * [1, 0, 1]).max() < 0.08
+    assert jolt(np.diff(root, axis=0)) < 0.2 * jolt(np.diff(hips * [1, 0, 1], axis=0))
+    axes = matrices(rooted.local.rotations[:, 0])
+    assert np.abs(axes[:, :, 1] - UP).max() < 1e-9
+    assert (unit(np.gradient(root, axis=0)) * axes[:, :, 2]).sum(1).min() > 0.98
+    again = root_motion(rooted)
+    assert again.skeleton.names == rooted.skeleton.names and np.abs(joints(again) - points).max() < 1e-6
+
+
+def test_the_root_of_a_loop_loops_and_that_of_a_climb_climbs():
+    steps = np.diff(joints(root_motion(cycle()))[:, 0], axis=0)
+    assert np.abs(steps[0] - steps[-1]).max() < 1e-4 and np.abs(steps[:, :2]).max() < 1e-6
+    climb = stroll()
+    climb.local.positions[:, 0, 1] += np.linspace(0, 1, 120)
+    assert np.ptp(joints(root_motion(climb))[:, 0, 1]) > 0.8
+
+
+def test_in_place_keeps_the_sway_and_the_pose():
+    before, after = joints(cycle()), joints(in_place(cycle()))
+    assert np.ptp(after[:, 0, 2]) < 0.05
+    assert np.ptp(after[:, 0, :2], axis=0) == pytest.approx(np.ptp(before[:, 0, :2], axis=0), rel=0.01)
+    assert max(map(rigid_miss, before, after)) < 1e-9
+
+
+def test_mirror_needs_no_names_and_no_matching_bone_axes():
+    take, random = cut(wandering(), slice(40)), np.random.default_rng(0)
+    old, axes = take.skeleton, unit(random.normal(size=(len(take.skeleton), 4)))
+    above = np.where((old.parents >= 0)[:, None], axes[old.parents], quat.IDENTITY)
+
+    def in_new_axes(pose):
+        return Pose(quat.multiply(quat.relative(above, pose.rotations), axes), quat.unrotate(above, pose.positions))
+
+    names = tuple(map(str, range(len(old))))
+    skeleton = replace(old, names=names, rest=in_new_axes(old.rest), tips=quat.unrotate(axes, old.tips))
+    take = replace(take, skeleton=skeleton, local=in_new_axes(take.local))
+    twins = [old.names.index(name.translate(str.maketrans("LR", "RL")) if "." in name else name) for name in old.names]
+    assert np.abs(joints(mirror(take))[:, twins] * [-1, 1, 1] - joints(take)).max() < 1e-6
+    assert quat.angle(mirror(mirror(take)).local.rotations, take.local.rotations).max() < 1e-6
+
+
+def test_a_lopsided_skeleton_is_not_mirrored():
+    take = stroll(40)
+    arm = take.skeleton.indices(["Forearm.R", "Hand.R", "Shin.R", "Foot.R"])
+    rest = take.skeleton.rest.copy()
+    rest.positions[arm] *= 0.3
+    take.local.positions[:, arm] *= 0.3
+    with pytest.raises(BonesetterError, match="cannot be mirrored"):
+        mirror(replace(take, skeleton=replace(take.skeleton, rest=rest)))
+
+
+def test_resampling_keeps_the_motion_and_does_not_alias():
+    fast, slow = walk(2, 120), walk(2, 30)
+    assert norm(joints(resample(slow, 120)) - joints(fast)[:237]).max() < 0.01
+    buzz = quat.exp(np.outer(0.2 * np.sin(2 * np.pi * 29 * np.arange(len(fast)) / 120), [1, 0, 0]))
+    fast.local.rotations[:, 1] = quat.multiply(fast.local.rotations[:, 1], buzz)
+    fast.local.rotations[::3] *= -1
+    assert quat.angle(resample(fast, 30).local.rotations[5:55, 1], slow.local.rotations[5:55, 1]).max() < 0.005
+
+
+def test_a_resampled_loop_still_loops():
+    assert seam(joints(resample(cycle(), 24)))[0] < 1e-6
+
+
+@pytest.mark.parametrize("gap", [0.4, None])
+def test_join_finds_where_the_second_take_belongs(gap):
+    truth, second = walk(), elsewhere(cut(walk(), slice(102, 190)))
+    joined = join(stroll(90), second, gap)
+    points, start = joints(joined.take), joined.kept + joined.gap
+    assert np.array_equal(points[: joined.kept], joints(truth)[: joined.kept])
+    assert rigid_miss(points[start:], joints(second)[joined.skipped :]) < 1e-9
+    assert jolt(points) < 1.1 * jolt(joints(truth))
+    if gap:
+        assert joined.gap == 12 and norm(points[102] - joints(truth)[102]).max() < 0.03
+        assert slide(foot(joined.take)[0][85:108], FLAT[85:108]) < 0.01
+
+
+def test_a_take_of_another_rate_and_size_is_made_to_fit():
+    other, said = conformed(walk(2, 60).transformed(quat.IDENTITY, 100), stroll())
+    assert (other.rate, len(other), len(said)) == (30, 61, 2)
+    assert rigid_miss(joints(other)[:60], joints(stroll(60))) < 0.1
+
+
+def test_join_keeps_the_first_files_rows_and_refuses_to_overwrite_it(run, tmp_path):
+    a, b, out = (tmp_path / name for name in ("a.bvh", "b.bvh", "out.bvh"))
+    from_take(stroll(50)).write(a)
+    from_take(elsewhere(cut(walk(), slice(56, 100)))).write(b)
+    assert run("join", a, b, b, "-o", out, "--gap", 0.2)[0] == 0
+    assert len(Bvh.read(out).take()) == 50 + 2 * (6 + 44)
+    assert out.read_text().partition("Frame Time")[2].startswith(a.read_text().partition("Frame Time")[2])
+    assert "overwrite" in run("join", a, b, "-o", b)[2]
+
+
+def test_flags_keep_a_bvh_header_and_the_rows_that_stay(run, tmp_path):
+    from_take(stroll(50)).write(source := tmp_path / "a.bvh")
+    out, lines = tmp_path / "b.bvh", source.read_text().splitlines()
+    assert run("repair", source, "-o", out, "--trim", 11, 30)[0] == 0
+    assert out.read_text().splitlines() == [*lines[:-52], "Frames: 20", lines[-51], *lines[-40:-20]]
+    assert run("repair", source, "-o", out, "--root-motion", "--resample", 60)[0] == 0
+    result = Bvh.read(out).take()
+    assert (result.skeleton.names[0], round(result.rate)) == ("Root", 60)
+    assert np.abs(joints(result)[::2, 1:] - joints(Bvh.read(source).take())).max() < 1e-4
+    assert "every frame" in run("repair", source, "-o", out, "--reduce", 0.01)[2]
+
+
+@pytest.mark.parametrize("reader", [LINEAR, CUBIC])
+@pytest.mark.parametrize("tolerance", [0.002, 0.03])
+def test_reduction_holds_the_tolerance_in_the_world_and_planted_feet_closer(reader, tolerance):
+    take = cut(wandering(), slice(120))
+    analysis, bones = analysed(take), range(len(take.skeleton))
+    channels = [Channel(bone, True, quat.continuous(take.local.rotations[:, bone]), unit, 120) for bone in bones]
+    channels.append(Channel(0, False, take.local.positions[:, 0], lambda values: values, 120))
+    found, played = Reducer(analysis, channels, tolerance, [reader]).keys, copy(take)
+    for channel, keys in zip(channels, found):
+        values = channel.values if keys is None else keys.played()
+        played.local[not channel.is_rotation][:, channel.bone] = channel.to_local(values)
+    misses = norm(joints(played) - joints(take)) / analysis.size
+    assert 0.3 * tolerance < misses.max() <= tolerance
+    assert misses[FLAT[:120], take.skeleton.names.index("Foot.L")].max() <= min(0.3 * tolerance, 0.002)
+    assert np.mean([120 if keys is None else len(keys.rows) for keys in found]) < (40 if reader == CUBIC else 70)
