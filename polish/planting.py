@@ -56,27 +56,30 @@ def plant_feet(analysis: TakeAnalysis, contacts: Sequence[Contact], rows: slice 
     return round_the_seam(analysis, rows, plant) if held else []
 
 
-def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, carry_body: bool = False) -> Pose:
+def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, unsteady: bool = False) -> Pose:
     """Return poses (rows, bones) with the body above the floor, and each foot still where its mask (frames,) holds.
 
-    Pass `carry_body` if the body's path is no surer than its feet: it then takes the move that they have in common.
+    In an `unsteady` take the body's path is no surer than its feet, so it takes the move that they have in common. Such
+    a take shows its floor poorly too, so only one that the user has picked is used.
     """
     if not analysis.ground.legs and not held:
         return analysis.local.at(rows)
     skeleton, goal, moving = analysis.skeleton, analysis.world.copy(), treadmill_offset(analysis)
-    found = Floor.of(analysis) if analysis.take.floor is None and analysis.ground.legs and len(analysis) > 3 else None
+    picked = analysis.take.floor is not None
+    found = None if picked or unsteady or not analysis.ground.legs or len(analysis) < 4 else Floor.of(analysis)
     every, radius = slice(0, len(analysis)), max(round(EASE * analysis.rate), 1)
     lowest = (analysis.body.points(analysis.world) @ analysis.ground.up).min(1)
     lowest = lowest.max() - envelope(lowest.max() - lowest, radius) - _FLOOR_MARGIN * analysis.size
 
     def floor(points: Array, rows: slice) -> Array:
         """Return each point's least height. However poorly the floor is known, the body goes no lower than it did."""
-        return np.maximum(floor_under(analysis, points, rows, found), lowest[rows, None])
+        levels = floor_under(analysis, points, rows, found) if picked or found else np.full(points.shape[:2], -np.inf)
+        return np.maximum(levels, lowest[rows, None])
 
     for limb, mask in held.items():
         foot = _planted_foot(analysis, limb, mask, moving, lambda points: floor(points, every))
         goal.rotations[:, limb.end], goal.positions[:, limb.end] = foot
-    local, world = _carry_body(analysis, goal, held) if carry_body and held else (analysis.local, analysis.world)
+    local, world = _carry_body(analysis, goal, held) if unsteady and held else (analysis.local, analysis.world)
     local = reach_with_legs(analysis, local, world, goal, list(held), rows) if held else local.at(rows).copy()
     # Whatever else is in the floor is lifted around the feet. One that is in the air may move with it.
     ends, turns = sorted(limb.end for limb in held), analysis.anatomy.turns & ~analysis.extremities
@@ -168,7 +171,7 @@ def _planted_foot(
     sunk = ((points + treadmill[:, None]) @ up < levels * size).any(1)
     far = ~widen(held | sunk, round(_EASE * analysis.rate))
     linkage = Linkage(Joints.tree([-1], sliding=True), start, size)
-    state = solve(linkage, terms, 4, far[:, None])
+    state = solve(linkage, terms, 3, far[:, None])
     state[..., :3] /= np.maximum(norm(state[..., :3]) / _MOST_TURN, 1)[..., None]
     solved = linkage.local(state, np.arange(len(analysis))).at(slice(None), 0)
     return Pose(solved.rotations, solved.positions - treadmill)

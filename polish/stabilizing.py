@@ -53,7 +53,7 @@ def stabilize(
         calm = TakeAnalysis(replace(samples.take, local=local))
         calm.rate, calm.limbs, calm.ground = samples.rate, samples.limbs, samples.ground
         held = _standing_feet(calm, strength * jitter_of(analysis))
-        return planted(calm, held, slice(0, len(calm)), carry_body=True)
+        return planted(calm, held, slice(0, len(calm)), unsteady=True)
 
     def solved(unrolled: TakeAnalysis, _: Array, rows: slice) -> Pose:
         return blended(unrolled.local.at(rows), stabilized(unrolled, plan, rows, steady), edge_fade(unrolled, rows))
