@@ -19,15 +19,12 @@ from ..common.wording import listing
 from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.arrays import norm
-from ..motion.noise import noise_level
 from ..motion.series import ranked
 from .floor_notes import SAMPLE, floor_notes, foot_notes, least_level, travel_notes
 from .note import Note
 
 _SHORTEST = 1.0  # seconds
 _RATE, _SKIMMING_RATE = 30.0, 6.0  # frames a second
-_VISIBLE_JITTER = 0.002  # body sizes
-_HIPS_SHARE = 0.4  # of the limbs' jitter: the least that studio capture has at the hips
 _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
@@ -95,26 +92,12 @@ def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
     if not (bones := trembling_bones(analysis)) or _is_stepped(analysis):
         return []
     if set(bones) >= set(np.flatnonzero(analysis.anatomy.turns)):
-        if _is_studio_noise(analysis):
-            return []
-        return [
-            Note("jitter", "The whole take trembles, as capture from video or depth does.", "stabilize", plain=True)
-        ]
+        text = "The whole take trembles, as capture from video or depth does."
+        return [Note("jitter", text, "stabilize", plain=True)]
     names = analysis.skeleton.display_names(bones, analysis.take.frames[0])
     text = f"{listing(names, 3)} {'trembles' if len(names) == 1 else 'tremble'} all through the take."
     in_feet = analysis.skeleton.lineage[[leg.end for leg in analysis.ground.legs]].any(0)
     return [Note("jitter", text, "stabilize", plain=not in_feet[bones].all())]  # toes tremble in good capture too
-
-
-def _is_studio_noise(analysis: TakeAnalysis) -> bool:
-    """Return whether a body's jitter is too faint to see, and comes largely from the hips as that of markers does.
-
-    A tracker sees each joint on its own, so its limbs shake far more than its hips.
-    """
-    joints = analysis.body.bones[~analysis.extremities[analysis.body.bones]]
-    hips = analysis.world.positions[:, [analysis.body.hub]] / analysis.size
-    limbs = noise_level(analysis.world.positions[:, joints] / analysis.size - hips, pooled=True)
-    return bool(limbs < _VISIBLE_JITTER and noise_level(hips, pooled=True) > _HIPS_SHARE * limbs)
 
 
 def _is_stepped(analysis: TakeAnalysis) -> bool:
