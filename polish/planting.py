@@ -33,9 +33,9 @@ from ..solvers.linkage import Linkage
 from ..solvers.terms import Facings, Places
 
 _EASE = 0.25  # seconds
-_AT_REST = 0.12  # body sizes a second
+_AT_REST = 0.11  # body sizes a second: a foot whose ankle and ball differ in speed by more is rolling
 _STAY, _FIRM = 3.0, 100.0  # the weights of a foot's move, in body sizes, and of a standing point's speed, a second
-_FOOT_LEVER = 0.3  # body sizes: a turn of the foot counts as much as a move of a point this far out
+_TURN_WEIGHT = 1.2  # a radian of turn costs as much as a move of this many body sizes, so that a foot keeps its angle
 _SLACK = 0.2  # the share of a leg's remaining reach that may be used before the hips come down
 _MOST_DROP = 0.15  # body sizes that the hips may come down
 _MOST_MOVE = 0.3  # of the distance from hip to ankle
@@ -148,30 +148,27 @@ def _planted_foot(
     """
     size, up, times = analysis.size, analysis.ground.up, np.arange(len(analysis)) / analysis.rate
     rotations, ankles = analysis.world.at(slice(None), [limb.end])
-    start = Pose(rotations, ankles + treadmill[:, None])
     pivots = sole(analysis.skeleton, limb, analysis.world)
-    own = analysis.skeleton.lineage[limb.end, analysis.body.bones]
-    points = analysis.body.points(analysis.world)[:, own]
-    least = _contact_levels(analysis, (pivots @ up).min(1), held)
-    levels = np.hstack([least[:, None], least[:, None], floor(points)]) + (treadmill @ up)[:, None]
-    points = np.hstack([pivots, points])
-    offsets = quat.unrotate(rotations, points - ankles)
-    levels = np.maximum(levels, points @ up - 9 * size) / size
+    others = analysis.body.points(analysis.world)[:, analysis.skeleton.lineage[limb.end, analysis.body.bones]]
+    points, least = np.hstack([pivots, others]), _contact_levels(analysis, (pivots @ up).min(1), held)
+    levels = np.maximum(np.column_stack([least, least, floor(others)]), points @ up - size)
+    # The solve takes few steps, so it starts from a foot that is out of the floor already.
+    lifts = envelope((levels - points @ up).max(1), max(round(EASE * analysis.rate), 1))
+    start = Pose(rotations, ankles + (treadmill + np.outer(lifts, up))[:, None])
 
-    foot, firmness = np.zeros(points.shape[1], int), _firmness(analysis, pivots + treadmill[:, None], held)
+    foot, offsets = np.zeros(points.shape[1], int), quat.unrotate(rotations, points - ankles)
+    firmness = _firmness(analysis, pivots + treadmill[:, None], held)
     unchanged = [
         Places(foot[:1], start.positions, even(ankles, _STAY)),
-        Facings(foot[:1], rotations, even(ankles, _STAY * _FOOT_LEVER)),
+        Facings(foot[:1], rotations, even(ankles, _STAY * _TURN_WEIGHT)),
     ]
     terms = [
         Smoothly(unchanged, times, _EASE / 3),
         Standing(foot[:2], offsets[0, :2], times, lambda _: firmness),
-        AboveFloor(foot, offsets, up, levels),
+        AboveFloor(foot, offsets, up, (levels + (treadmill @ up)[:, None]) / size),
     ]
-    sunk = ((points + treadmill[:, None]) @ up < levels * size).any(1)
-    far = ~widen(held | sunk, round(_EASE * analysis.rate))
     linkage = Linkage(Joints.tree([-1], sliding=True), start, size)
-    state = solve(linkage, terms, 3, far[:, None])
+    state = solve(linkage, terms, 3, ~widen(held, round(_EASE * analysis.rate))[:, None])
     state[..., :3] /= np.maximum(norm(state[..., :3]) / _MOST_TURN, 1)[..., None]
     solved = linkage.local(state, np.arange(len(analysis))).at(slice(None), 0)
     return Pose(solved.rotations, solved.positions - treadmill)
