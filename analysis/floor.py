@@ -76,7 +76,8 @@ def floor_under(analysis: TakeAnalysis, points: Array, rows: slice, floor: Floor
         return analysis.take.floor(points, analysis.ground.up, analysis.size)
     if not analysis.ground.legs or len(analysis) < 4 or not (floor := floor or Floor.of(analysis)).flat:
         return np.full(points.shape[:2], -np.inf)
-    return points @ floor.up - floor.heights(points, rows) - _GIVE * analysis.size
+    levels: Array = points @ floor.up - floor.heights(points, rows)
+    return levels - _GIVE * analysis.size
 
 
 def floor_in_gap(analysis: TakeAnalysis, points: Array, gap: slice) -> Array:

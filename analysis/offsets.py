@@ -53,7 +53,7 @@ def find_offsets(analysis: TakeAnalysis) -> list[Offset]:
     ends = [limb.end for limb in limbs]
     bends = quat.angle(analysis.skeleton.rest.rotations[ends], analysis.anatomy.usual.rotations[ends])
     surprises = _lasting_surprise(analysis, sample)
-    found = []
+    found: list[Offset] = []
     for part, limb in enumerate(limbs):
         out_of_range = bends[part] > _JOINT_RANGE[part] and bends[part ^ 1] < _TWIN_RANGE
         if out_of_range or surprises[part] > _IMPOSSIBLE[part]:

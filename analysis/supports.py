@@ -71,9 +71,22 @@ class Supports:
         raised = centre[rows] @ up - heights.min(1) > _LYING * analysis.size
         soles = quat.rotate(world.rotations[:, [leg.end for leg in legs]], _up_in_each_foot(analysis))
         turn = quat.between(up, np.eye(3)[2])
-        lengths = (points, velocities, centre[rows], acceleration, lowest)
-        scaled = (quat.rotate(turn, each) / analysis.size for each in lengths)
-        return cls(turn, rows, rows / rate, *scaled, quat.rotate(turn, soles), raised & (straightness.max(1) > _SEATED))
+
+        def in_body_sizes(vectors: Array) -> Array:
+            return quat.rotate(turn, vectors) / analysis.size
+
+        return cls(
+            turn=turn,
+            rows=rows,
+            times=rows / rate,
+            points=in_body_sizes(points),
+            velocities=in_body_sizes(velocities),
+            centre=in_body_sizes(centre[rows]),
+            acceleration=in_body_sizes(acceleration),
+            lowest=in_body_sizes(lowest),
+            soles=quat.rotate(turn, soles),
+            on_its_legs=raised & (straightness.max(1) > _SEATED),
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -96,7 +96,7 @@ def _depth_in_floor(analysis: TakeAnalysis) -> float:
     if analysis.take.floor is None and ranked(lowest, 0.4) - ranked(lowest, _OFTEN) < _SUNK:  # which spares the fit
         return 0.0
     points = analysis.body.points(analysis.world)
-    depths = floor_under(analysis, points, slice(0, len(analysis))) - points @ analysis.ground.up
+    depths: Array = floor_under(analysis, points, slice(0, len(analysis))) - points @ analysis.ground.up
     return float(ranked(depths.max(1), 1 - _OFTEN)) / analysis.size
 
 

@@ -60,7 +60,7 @@ def overview(take: Take, rate: float = _RATE) -> TakeAnalysis | None:
 
 def is_on_its_feet(analysis: TakeAnalysis) -> bool:
     """Return whether the body has legs that push along the way up, without which the floor cannot be judged."""
-    return bool(analysis.ground.legs) and analysis.ground.up @ proper_up(analysis, analysis.ground.up) > 0.7
+    return bool(analysis.ground.legs and analysis.ground.up @ proper_up(analysis, analysis.ground.up) > 0.7)
 
 
 def upright_notes(analysis: TakeAnalysis) -> list[Note]:

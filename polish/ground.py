@@ -69,7 +69,7 @@ def ground(analysis: TakeAnalysis) -> list[Patch]:
         return upright + _carried(analysis, floor.turns, places - sideways + (sideways @ up) * up)
     # Under hips that are fixed in space, the floor seems to move as fast as the legs do.
     turned = TakeAnalysis(analysis.take.patched(_carried(analysis, floor.turns, hubs)))
-    rise = lost_path(turned) @ up
+    rise: Array = lost_path(turned) @ up
     rise += level - ranked(_lowest(turned, up) + rise, 0.3)
     return upright + _carried(analysis, floor.turns, hubs + np.outer(rise, up))
 

@@ -82,7 +82,7 @@ class Tool:
     def __call__(self, take: Take, **given: Any) -> Result:
         """Run the tool. What is not given has its default: all rows, all bones, and each option's own."""
         inputs = {"rows": slice(0, len(take)), "bones": list(range(len(take.skeleton)))}
-        keywords = {name: inputs.get(name) for name in self.needs}
+        keywords: dict[str, Any] = {name: inputs.get(name) for name in self.needs}
         keywords |= {option.name: option.default for option in self.options}
         keywords |= given
         for option in self.options:

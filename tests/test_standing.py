@@ -190,3 +190,11 @@ def test_a_real_take_has_one_note_whose_tool_mends_it(shared, name, tool):
     take = Bvh.read(shared / "cases" / "second" / f"{name}.bvh").take()
     assert noted(take) == [tool]
     assert noted(after(tool, take)) == []
+
+
+def test_an_offset_can_leave_the_bones_below_as_they_are_turned():
+    take = cut(walk(), slice(20))
+    forearm, hand = take.skeleton.indices(["Forearm.L", "Hand.L"])
+    result = take.patched(TOOLS["apply_offset"](take, posed={forearm: quat.exp(0.6 * Y_UP)}, keep_children=True))
+    turned = quat.angle(result.world().rotations, take.world().rotations)
+    assert np.allclose(turned[:, [forearm, hand]], [0.6, 0], atol=1e-6)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...common.progress import finish, scaled
 from ...errors import BonesetterError, check_choice
+from ...motion import Take
 from ...polish import recipe
 from ...toolbox import TOOLS
 from .. import review
@@ -81,8 +82,10 @@ def _run_steps(armature: Any, names: list[str], result: CleanedUp) -> None:
         if not (reason := recipe.STEPS[name].reason(take)):
             continue
         try:
+            patches = TOOLS[name](take)
+            assert not isinstance(patches, Take)  # no step changes the length, the rate or the skeleton
             with keeping_fingerprints(armature, [(rig.frames[0], rig.frames[-1])]):
-                changed = key_patches(rig, TOOLS[name](take), _MARK + name if marked else "")
+                changed = key_patches(rig, patches, _MARK + name if marked else "")
         except BonesetterError as error:
             result.failed[name] = str(error)
         else:
