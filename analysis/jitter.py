@@ -38,7 +38,8 @@ def body_trembles(analysis: TakeAnalysis) -> bool:
     # A tracker sees each joint on its own, so however faint its noise is, the limbs have far more than the hips.
     hips = analysis.world.positions[:: stride_at(analysis.take.rate), [analysis.body.hub]] / analysis.size
     in_hips, in_limbs = noise_level(hips, True), noise_level(joints, True)
-    return bool(np.ptp(hips, axis=0).any() and in_limbs > _FAINTEST and in_hips < _HIPS_SHARE * in_limbs)
+    is_free = (np.ptp(hips, axis=0) > 1e-5).all()  # hips that were fixed along any axis have lost their noise
+    return bool(is_free and in_limbs > _FAINTEST and in_hips < _HIPS_SHARE * in_limbs)
 
 
 def trembling_bones(analysis: TakeAnalysis) -> list[int]:
