@@ -42,10 +42,9 @@ def test_takes(seed):
     random = np.random.default_rng(seed)
     take = mangled(random)
     rows, bones = stretch(random, len(take)), random.choice(take.skeleton.names, random.integers(1, 5))
-    repairs, whole = (
-        repair_faults(take),
-        np.isfinite(take.local.rotations).all() and np.isfinite(take.local.positions).all(),
-    )
+    repairs = repair_faults(take)
+    seen = [np.isfinite(part).all(2) for part in take.local]
+    whole = all((mask.all(0) | ~mask.any(0)).all() for mask in seen)  # what was never seen is no gap
     if rows.stop - rows.start < len(take):
         repairs += repair_faults(take, [Fault(tuple(bones), rows.start + 1, rows.stop)])
     patches = [repair.patch for repair in repairs]
