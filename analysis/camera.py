@@ -23,7 +23,7 @@ _LEAN_ERROR, _LEAN_TIME = np.radians(3.0), 1.0
 # What is expected before any evidence, as standard deviations.
 _TILT, _SWING, _LEAN_BIAS = np.radians(15), np.radians(20), np.radians(3)
 _DRIFT, _BOB, _WANDER, _PIVOT, _SOLE = 0.06, 0.05, 0.008, 1.5, 0.03  # body sizes
-_SWING_HZ, _DRIFT_HZ, _BOB_HZ = 0.13, 0.1, 0.7  # above these, each kind of motion dies away
+_SWING_HZ, _DRIFT_HZ, _BOB_HZ = 0.13, 0.16, 0.7  # above these, each kind of motion dies away
 _MARGIN = 3.0  # seconds that the cosines run on beyond each end, which leaves the ends free
 _TOLERANCES = (5, 3.5, 2.5, 1.8, 1.3, 1, 1)  # round by round: how many times the final error a contact may have
 _UP = np.eye(3)[2]

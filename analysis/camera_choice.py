@@ -20,15 +20,15 @@ _WORSE_BALANCE = 1.15  # times the imbalance
 _LEAST_TILT = np.radians(1)
 _TILT_SIGNIFICANCE = 2.5  # standard errors
 _SPANNING_DOUBT = np.radians(1.7)  # a tilt with a smaller standard error is known from contacts that span some ground
-_SPANNING_GAIN = 0.025  # of support, that levelling the floor under such contacts gives at the least
+_SPANNING_GAIN = 0.06  # of support, that such a tilt must give at that doubt. A surer one needs less
 _OVER_THE_FOOT = np.radians(5)  # from over the ankle or the ball to over the middle of the foot
 _HELD_LEAN = np.radians(10)  # the most that a body seems to lean by on average, once the floor is level
 _AGREEING = 1.7  # the greatest ratio between two estimates of a tilt that agree
 _ENOUGH = 0.4  # the share of the samples that a body must stand in, for its stance to show a tilt
-_RAMP_LEAN = np.radians(4)
+_RAMP_LEAN = np.radians(6)  # a body that would lean by more than this on the levelled floor is on a ramp
 _CLIMB = 0.1  # body sizes: a smaller change of the floor's height is no stair
 _HIGH_CLIMB, _NEARLY = 0.4, 0.9  # body sizes, and a share of the support
-_STAIRS_GAIN = 0.12  # of support, that shows such a stair. A higher climb is less like drift, and needs less
+_STAIRS_GAIN = 0.08  # of support, that shows a stair. A high climb is less like drift, and needs less
 
 
 class WindowedFit:
@@ -44,6 +44,7 @@ class WindowedFit:
         stops = np.searchsorted(supports.times, self._cuts[1:] + _OVERLAP / 2) + 1
         self.fits = [CameraFit(turned.part(slice(start, stop)), freedom) for start, stop in zip(starts, stops)]
         self.tilt_gain = 0.0  # of support, from that tilt
+        self.may_climb = False  # whether a low step would explain the changes of height about as well
         self.support = float(np.mean([fit.support for fit in self.fits]))
 
     def carried(self, times: Array, points: Array) -> tuple[Array, Array]:
@@ -104,7 +105,7 @@ def _with_tilt(level: WindowedFit) -> WindowedFit:
     on_a_ramp = -np.average([fit.lean for fit in free.fits], 0, weights) @ axis > max(_RAMP_LEAN, 0.7 * angle)
     if angle < max(_LEAST_TILT, _TILT_SIGNIFICANCE * doubt) or angle > _plumb(level.supports, axis) + _HELD_LEAN:
         return level
-    if doubt > _SPANNING_DOUBT or free.support < level.support + _SPANNING_GAIN:
+    if doubt > _SPANNING_DOUBT or free.support < level.support + _SPANNING_GAIN * (doubt / _SPANNING_DOUBT) ** 2:
         soles, overhang = _tilts_of_stance(free.fits, axis)
         if overhang < _LEAST_TILT or not angle / _AGREEING < soles < angle * _AGREEING:
             return level
@@ -155,6 +156,8 @@ def _on_stairs(one_floor: WindowedFit, climb: float) -> WindowedFit | None:
     could_follow = (freedom.swing and climb > _HIGH_CLIMB) or (freedom.bob and climb > _HIGH_CLIMB / 2)
     if could_follow and still.support > _NEARLY * one_floor.support:
         return still
-    if max(own.support - other.support for own, other in zip(fit.fits, one_floor.fits)) < _STAIRS_GAIN * _CLIMB / climb:
+    gain = max(own.support - other.support for own, other in zip(fit.fits, one_floor.fits))
+    one_floor.may_climb = gain > _STAIRS_GAIN / 2
+    if gain < _STAIRS_GAIN * min(_HIGH_CLIMB / climb, 1) ** 2:
         return None
     return fit if fit.gains_on(still) else still

@@ -43,7 +43,7 @@ class Floor:
             np.arange(len(analysis)) / analysis.take.rate, quat.rotate(supports.turn, hubs) / size
         )
         lowest = fit.carried(supports.times, supports.lowest)[1][:, 2]
-        flat = fit.freedom.one_floor and ranked(np.abs(lowest), 0.4) < 3 * _GIVE
+        flat = fit.freedom.one_floor and not fit.may_climb and ranked(np.abs(lowest), 0.4) < 3 * _GIVE
         turns = quat.exp(quat.unrotate(supports.turn, quat.log(turns)))
         places = quat.unrotate(supports.turn, places) * size
         return cls(analysis.ground.up, hubs, places, turns, fit.freedom, fit.tilt_gain, bool(flat))
