@@ -1,23 +1,23 @@
-"""A whole job in a real Blender window, with real clicks. It checks each step and takes the manual's pictures.
+"""Use the add-on in a real Blender window, check each step, and take the manual's pictures.
 
-make.sh starts it.
+make.sh starts it. PARTS in the environment may name some of: job, character, tools.
 """
 
 import cProfile
 import importlib
+import os
 import pstats
 import sys
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
-from mathutils import Euler
 
 sys.path.insert(0, str(Path(__file__).parent))
 
 from character import rough_take, skinned
+from panel import CLEAN_UP_ROW, EXTENSION, addon, armature, call, empty_scene, keys, look_at, toggle
 from window import (
     ARCHIVE,
     FOLDER,
@@ -34,33 +34,7 @@ from window import (
     window,
 )
 
-EXTENSION = "bl_ext.user_default.bonesetter"
 POINTS = Path("examples/walk.csv").absolute()
-# Pixels from the sidebar's top.
-HEADER_ROW, CLEAN_UP_ROW, IMPORT_ROW, FIRST_FAULT_ROW = 14, 52, 105, 112
-
-
-def addon() -> Any:
-    return importlib.import_module(EXTENSION)
-
-
-def armature() -> Any:
-    return bpy.context.view_layer.objects.active
-
-
-def keys() -> bytes:
-    curves = addon().scene.fcurves.animation.Animation(armature()).curves.values()
-    return b"".join(addon().scene.fcurves.keys.read_keys(curve).tobytes() for curve in curves)
-
-
-def look_at(frame: int) -> None:
-    bpy.context.scene.frame_set(frame)
-    heads, space = (
-        np.array([bone.head for bone in armature().pose.bones if bone.bone.use_deform]),
-        view()["area"].spaces.active,
-    )
-    space.region_3d.view_location, space.region_3d.view_distance = heads.mean(0), 2.6 * np.ptp(heads[:, 2])
-    space.region_3d.view_rotation = Euler((1.4, 0, -0.5)).to_quaternion()
 
 
 def install() -> Steps:
@@ -72,27 +46,22 @@ def install() -> Steps:
     yield from shoot("empty")
 
 
-def whole_job() -> Steps:
-    """Import, find, review, repair, plant the feet and export."""
-    yield from click(0.5, IMPORT_ROW)
-    yield from choose_file(TAKE)
-    yield from shoot("imported")
+def plain_take() -> Steps:
+    """Import the given take, find and repair its faults, undo and redo that, and export it."""
+    empty_scene()
+    yield from call("import_take", "EXEC_DEFAULT", filepath=str(TAKE))
     assert armature().select_get(), "the import is selected"
     with bpy.context.temp_override(**view()):
         bpy.ops.object.mode_set("EXEC_DEFAULT", True, mode="POSE")
     original = keys()
-
     yield from call("find_faults")
-    yield from click(0.5, FIRST_FAULT_ROW + 20)
+    yield from call("next_fault")
     yield from shoot("review")
-    fault = armature().bonesetter.faults[1]
-    assert bpy.context.scene.frame_current == fault.first, "a click on a row goes to the fault"
-    look_at(max(int(fault.first), int(fault.last) - 2))
-    yield from shoot("plain_before")
+    record = armature().bonesetter
+    assert bpy.context.scene.frame_current == record.faults[record.active].first, "Next goes to the fault"
 
     yield from call("repair_faults")
     assert keys() != original and all(row.status != "OPEN" for row in armature().bonesetter.faults), "Repair All"
-    yield from shoot("plain_after")
     repaired = keys()
     yield from press("Z", ctrl=True)
     yield 1.0
@@ -101,18 +70,11 @@ def whole_job() -> Steps:
     yield 1.0
     assert keys() == repaired, "redo repairs it again"
 
-    yield from call("plant_feet")
-    yield from shoot("planted")
-    assert keys() != repaired, "Plant Feet changes keys"
     with bpy.context.temp_override(**view()):
         bpy.ops.bonesetter.export_bvh("INVOKE_DEFAULT")
-    yield from shoot("export", 2.0)
     yield from choose_file(FOLDER / "clean.bvh")
     written = importlib.import_module(f"{EXTENSION}.formats.bvh").Bvh.read(FOLDER / "clean.bvh").take()
     assert len(written) == bpy.context.scene.frame_end, "the whole take is exported"
-    print(
-        f"{len(armature().bonesetter.faults)} faults found, {len(addon().repair.find_faults(written))} in the export."
-    )
 
 
 def long_list() -> Steps:
@@ -146,26 +108,20 @@ def long_list() -> Steps:
     record.faults.clear()
 
 
-def call(name: str, **options: Any) -> Steps:
-    with bpy.context.temp_override(**view()):
-        assert getattr(bpy.ops.bonesetter, name)("INVOKE_DEFAULT", True, **options) != {"CANCELLED"}, name
-    yield from idle()
-
-
 def tools() -> Steps:
     """Each tool's operator."""
     package, settings, rig = addon(), bpy.context.scene.bonesetter, armature()
     analysis = package.analysis.take_analysis.TakeAnalysis(package.scene.armature.reading.Rig(rig).take)
     arm = min(analysis.limbs, key=lambda limb: limb in analysis.ground.legs)
     settings.frame_start, settings.frame_end = 60, 80
-    package.scene.showing.show(rig, package.repair.Fault((analysis.skeleton.names[arm.end],), 70, 70))
+    package.scene.faults.showing.show(rig, package.repair.Fault((analysis.skeleton.names[arm.end],), 70, 70))
     look_at(70)
-    yield from click(0.25, HEADER_ROW)  # fold the first panel away
-    yield 0.5
+    yield from toggle("Clean Up", "Selected Bones")
     before = keys()
     yield from call("repair_range")
     yield from shoot("range")
     assert keys() != before, "Repair Range changes keys"
+    yield from toggle("Selected Bones", "Feet, Jitter and Limits")
     yield from call("add_target")
     settings.target.location.z += 0.15 * analysis.size
     for name in ("reach", "aim", "pin", "find_contacts", "smooth", "plant_feet"):
@@ -182,9 +138,9 @@ def tools() -> Steps:
     yield from call("learn_limits")
     yield from call("enforce_limits")
 
+    yield from toggle("Feet, Jitter and Limits")
+    empty_scene()
     with bpy.context.temp_override(**view()):
-        bpy.ops.object.mode_set(mode="OBJECT")
-        bpy.data.batch_remove(list(bpy.data.objects))
         bpy.ops.bonesetter.import_keypoints(filepath=str(POINTS))
     yield from call("fit_keypoints")
     settings.body, settings.armature = "ARMATURE", armature()
@@ -218,7 +174,7 @@ def on_a_character() -> Steps:
 def rough() -> Steps:
     """The bundled walk as a camera's tracker might give it, and then Clean Up Take."""
     with bpy.context.temp_override(**view()):
-        rig = skinned(addon(), rough_take())
+        rig = skinned(addon(), rough_take(addon()))
     yield from call("find_faults")
     assert {"stabilize", "ground"} <= {note.tool for note in rig.bonesetter.notes}, "notes"
     for name in ("rough", "steady"):
@@ -235,9 +191,8 @@ def rough() -> Steps:
             yield from click(0.5, CLEAN_UP_ROW)
             yield from idle()
             assert not rig.bonesetter.notes, "Clean Up Take"
-    with bpy.context.temp_override(**view()):
-        bpy.ops.object.mode_set(mode="OBJECT")
-    bpy.data.batch_remove(list(bpy.data.objects))
 
 
-play(chain(install(), on_a_character(), rough(), whole_job(), long_list(), tools()))
+PARTS = {"job": [game_clip], "character": [on_a_character, rough], "tools": [plain_take, long_list, tools]}
+chosen = os.environ.get("PARTS", " ".join(PARTS)).split()
+play(chain(install(), *(step() for part in chosen for step in PARTS[part])))
