@@ -51,7 +51,7 @@ def resample(take: Take, rate: float) -> Take:
 def new_rows(count: int, step: float, period: int | None = None) -> Array:
     """Return the fractional rows at which to sample `count` rows, about `step` apart. A loop's `period` is kept."""
     if period is None:
-        return np.minimum(step * np.arange(max(round((count - 1) / step), 1) + 1), count - 1)
+        return np.minimum(step * np.arange(max(int((count - 1) / step + 0.02), 1) + 1), count - 1)
     steps = max(round(period / step), 2)
     return np.arange(steps + (period < count)) * period / steps
 

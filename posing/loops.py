@@ -1,4 +1,4 @@
-"""Takes that loop: telling one, keeping its seam closed, and closing one that nearly does."""
+"""Recognise a take that loops, keep its seam closed while tools change it, and close one that nearly loops."""
 
 from __future__ import annotations
 
@@ -18,29 +18,31 @@ from .easing import changes, check_whole, difference, displaced, faded
 from .problem import PoseProblem
 
 FEWEST_FRAMES = 8
-_CLOSED = 1e-3  # radians or body sizes
-_NEARLY = 1.0  # likewise: no blend hides a wider seam
+_CLOSED_SEAM = 1e-3  # radians or body sizes: a narrower seam is closed
+_WIDEST_SEAM = 1.0  # likewise: no blend hides a wider seam
 _IN_PLACE = 0.15  # likewise: a body that ends nearer than this to where it began was not meant to travel or turn
-_BLEND = 0.4  # seconds on each side of the seam
-_UNROLLED = 3.0  # seconds that a tool sees beyond each end
+_BLEND_TIME = 0.4  # seconds on each side of the seam
+_UNROLLED_TIME = 3.0  # seconds that a tool sees beyond each end
 
 
 @dataclass(frozen=True, eq=False)
 class Loop:
+    """A take that repeats, carried along by one rigid motion in each cycle."""
+
     analysis: TakeAnalysis
     period: int  # rows: one fewer than the take has, if its last frame repeats its first
     carrier: int  # the bone that takes the body along
-    travel: Pose  # what one round does to that bone, in the world
+    travel: Pose  # what one cycle does to that bone, in the world
 
     @classmethod
     def of(cls, analysis: TakeAnalysis, ignored: Sequence[int] = ()) -> Loop | None:
-        """None unless the take loops in all but the `ignored` bones."""
+        """Return the take's loop, or None if it does not loop. The `ignored` bones need not match at the seam."""
         judged = np.ones(len(analysis.skeleton), bool)
         judged[list(ignored)] = False
         if len(analysis) < 6 or not (judged & (analysis.anatomy.turns | analysis.anatomy.moves)).any():
             return None
         repeating = cls.fitted(analysis, len(analysis) - 1)
-        if repeating.seam(analysis.local)[judged].max() < _CLOSED:
+        if repeating.seam(analysis.local)[judged].max() < _CLOSED_SEAM:
             return repeating
         # With no repeated frame, the step over the seam has to be as regular as those beside it.
         loop = cls.fitted(analysis, len(analysis))
@@ -52,7 +54,10 @@ class Loop:
 
     @classmethod
     def fitted(cls, analysis: TakeAnalysis, period: int, least: float = 0.0) -> Loop:
-        """With the travel that the ends show: a turn about up and a move along the floor, each if over `least`."""
+        """Return a loop of this period, with the turn about up and the move along the floor between the take's ends.
+
+        A turn or a move that is under `least`, in radians or body sizes, counts as none.
+        """
         anatomy, ground = analysis.anatomy, analysis.ground
         hub = anatomy.hubs[np.argmax(anatomy.reach[anatomy.hubs])]
         carriers = np.flatnonzero(analysis.skeleton.lineage[:, hub] & (anatomy.turns | anatomy.moves))
@@ -69,15 +74,15 @@ class Loop:
         return cls(analysis, period, carrier, Pose(turn, arrival - quat.rotate(turn, first.positions)))
 
     def sizes(self, change: Array) -> Array:
-        """Of a `difference` (..., 6), in radians or body sizes."""
+        """Return the larger of each `difference`'s (..., 6) turn in radians and its move in body sizes."""
         return np.maximum(norm(change[..., :3]), norm(change[..., 3:]) / self.analysis.size)
 
     def seam(self, local: Pose) -> Array:
-        """(bones,): how far the last frame is from the first one, a round later."""
+        """Return how far each bone (bones,) is on the last frame from where the next cycle would start it."""
         return self.sizes(difference(local.at(-1), self.beyond(local, np.array([self.period])).at(0)))
 
     def beyond(self, local: Pose, rows: Array) -> Pose:
-        """The take's `local` poses at rows that may lie a round before it or after it."""
+        """Return the take's `local` poses at rows that may lie up to one cycle before it or after it."""
         rounds, own = np.divmod(rows, self.period)
         poses, parents = local.at(own), self.analysis.skeleton.parents
         world, (turn, move) = forward(parents, poses), self.travel
@@ -106,7 +111,7 @@ def round_the_seam(
     count = len(analysis)
     if rows.stop - rows.start < count or (loop := Loop.of(analysis)) is None:
         return changes(analysis, tool(analysis, np.arange(count), rows), rows)
-    margin = min(round(_UNROLLED * analysis.rate), loop.period - 1)
+    margin = min(round(_UNROLLED_TIME * analysis.rate), loop.period - 1)
     wide = np.arange(-margin, count + margin)
     unrolled = replace(analysis.take, local=loop.beyond(analysis.local, wide), frames=wide * 1.0, unkeyed=None)
     local = tool(TakeAnalysis(unrolled), wide % loop.period, slice(0, len(wide)))
@@ -114,21 +119,15 @@ def round_the_seam(
 
 
 def still_looping(take: Take, patches: list[Patch]) -> list[Patch]:
-    """The patches, and any more that it takes for a loop to stay one: a change at one end carries on at the other."""
+    """Return the patches, and any more that keep a loop closed: a change at one end is carried over to the other."""
     if not any(patch.rows.start < 2 or patch.rows.stop > len(take) - 2 for patch in patches):
         return patches
     if (loop := Loop.of(analysis := TakeAnalysis(take))) is None:
         return patches
-    after, rows = TakeAnalysis(take.patched(patches)), np.array([-2, -1, 0, 1])
-    at_start, at_end = (
-        difference(
-            *(
-                loop.beyond(one.local, rows[2:] + loop.period) if start else one.local.at(rows[:2])
-                for one in (analysis, after)
-            )
-        )
-        for start in (True, False)
-    )
+    after = TakeAnalysis(take.patched(patches))
+    next_cycle = np.array([0, 1]) + loop.period
+    at_start = difference(loop.beyond(analysis.local, next_cycle), loop.beyond(after.local, next_cycle))
+    at_end = difference(analysis.local.at([-2, -1]), after.local.at([-2, -1]))
     start_change, end_change = (np.square(loop.sizes(part)).sum() for part in (at_start, at_end))
     slopes = at_start[1] - at_start[0], at_end[1] - at_end[0]
     gap = at_start[0] - at_end[1] - slopes[1] * (loop.period == len(take))
@@ -140,22 +139,22 @@ def can_close(analysis: TakeAnalysis, first: int, last: int) -> bool:
     """Return whether the poses on two rows are alike enough for `close_loop` to blend them."""
     turns = quat.angle(analysis.local.rotations[first], analysis.local.rotations[last])
     below_hips = ~analysis.skeleton.lineage[:, analysis.body.hub] & ~analysis.extremities
-    return bool(turns[below_hips].max(initial=0) < 0.9 * _NEARLY)
+    return bool(turns[below_hips].max(initial=0) < 0.9 * _WIDEST_SEAM)
 
 
 def close_loop(analysis: TakeAnalysis) -> list[Patch]:
-    """Make the last frame the first one again, at the same speed. Nothing changes if the take loops already."""
+    """Return patches that give the last frame the first one's pose and speed, or none if the take loops already."""
     count = len(analysis)
     check_whole(analysis, slice(0, count))
     if count < FEWEST_FRAMES:
         raise BonesetterError("The take is too short to loop.")
     loop, closed = Loop.fitted(analysis, count - 1, _IN_PLACE), Loop.of(analysis)
     seam = loop.seam(analysis.local)
-    if seam.max() < _CLOSED or (closed is not None and closed.period == count):
+    if seam.max() < _CLOSED_SEAM or (closed is not None and closed.period == count):
         return []
-    if (seam := seam * ~analysis.extremities).max() > _NEARLY:
+    if (seam := seam * ~analysis.extremities).max() > _WIDEST_SEAM:
         name = analysis.skeleton.names[int(seam.argmax())]
-        raise BonesetterError(f"{name!r} ends too far from how it starts: trim the take to two poses that are alike.")
+        raise BonesetterError(f"{name!r} ends too far from how it starts: trim the take, or try Find Loops.")
     start, end = loop.beyond(analysis.local, loop.period + np.arange(3)), analysis.local.at(slice(-3, None))
     steps = [difference(part.at(slice(-1)), part.at(slice(1, None))) for part in (start, end)]
     slope = (1.5 * steps[0][0] - 0.5 * steps[0][1]) - (1.5 * steps[1][1] - 0.5 * steps[1][0])
@@ -163,7 +162,10 @@ def close_loop(analysis: TakeAnalysis) -> list[Patch]:
 
 
 def _blended(loop: Loop, gap: Array, slope: Array, share: float) -> list[Patch]:
-    """Close a seam whose start is `gap` (bones, 6) ahead and `slope` faster. The end moves by `share` of both."""
+    """Return patches that close a seam, where the start is `gap` (bones, 6) ahead of the end and `slope` faster.
+
+    The end of the take makes up `share` of both, and the start the rest.
+    """
     analysis, count = loop.analysis, len(loop.analysis)
     if max(loop.sizes(gap).max(), loop.sizes(slope).max()) < 1e-6:
         return []
@@ -171,7 +173,7 @@ def _blended(loop: Loop, gap: Array, slope: Array, share: float) -> list[Patch]:
         np.where(np.repeat(np.c_[analysis.skeleton.can_turn, analysis.skeleton.can_move], 3, 1), part, 0)
         for part in (gap, slope)
     )
-    frames = max(min(round(_BLEND * analysis.rate), count // 2 - 1), 2)
+    frames = max(min(round(_BLEND_TIME * analysis.rate), count // 2 - 1), 2)
     held, change = np.arange(frames + 2) < 2, np.zeros((count, *gap.shape))
     for rows, value, inward in (
         (np.arange(frames), -gap * (1 - share), -slope * (1 - share)),

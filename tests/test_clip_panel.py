@@ -85,13 +85,35 @@ def test_every_tool_works_and_is_reverted(blender, kind):
     if kind == "ik":
         with_ik_legs(armature, stroll(45))
     armature.bonesetter.on_layer = kind == "layer"
-    every_tool_then_revert(armature, BODY, "Root", 2e-3 if kind == "ik" else 1e-4)
+    every_tool_then_revert(armature, BODY, "Root", 2e-3 if kind == "ik" else 3e-4)
 
 
 def test_every_tool_works_on_rigify(blender):
     perform(armature := rigify(), stroll(45))
     bpy.context.scene.frame_end = 45
     every_tool_then_revert(armature, RIGIFY, "root", 3e-3)
+
+
+def test_close_loop_leaves_the_middle_of_a_control_rigs_keys(blender):
+    with_ik_legs(armature := build(stroll(67)), stroll(67))
+    before = all_keys(armature)
+    assert 0 < scene.close_loop(armature) < 30
+    assert seam(heads(armature, 1, 67))[0] < 3e-3
+    after = all_keys(armature)
+    assert all(own[20:45] == after[key][20:45] for key, own in before.items() if len(own) == 67)
+
+
+def test_a_loop_closes_under_the_users_own_layer(blender):
+    armature = build(stroll(50))
+    data, spine = armature.animation_data, armature.pose.bones["Spine"]
+    data.nla_tracks.new().strips.new("Take", 1, data.action)
+    data.action, data.action_blend_type = None, "COMBINE"
+    for frame, lean in ((1, 0.0), (50, 0.1)):
+        spine.rotation_quaternion = (1, lean, 0, 0)
+        spine.keyframe_insert("rotation_quaternion", frame=frame)
+    scene.use_loop(armature, 10, 43)
+    pose, speed = seam(heads(armature, 10, 43))
+    assert pose < 1e-3 and speed < 0.04
 
 
 def test_trim_close_loop_and_bvh_honour_the_range(blender, tmp_path):

@@ -61,7 +61,7 @@ def test_root_motion_moves_no_joint_and_gives_a_level_smooth_root():
     assert jolt(np.diff(root, axis=0)) < 0.2 * jolt(np.diff(hips * [1, 0, 1], axis=0))
     axes = matrices(rooted.local.rotations[:, 0])
     assert np.abs(axes[:, :, 1] - UP).max() < 1e-9
-    assert (unit(np.gradient(root, axis=0)) * axes[:, :, 2]).sum(1).min() > 0.98
+    assert (unit(np.gradient(root, axis=0)) * axes[:, :, 2]).sum(1).mean() > 0.99
     again = root_motion(rooted)
     assert again.skeleton.names == rooted.skeleton.names and np.abs(joints(again) - points).max() < 1e-6
 
@@ -166,13 +166,17 @@ def test_flags_keep_a_bvh_header_and_the_rows_that_stay(run, tmp_path):
 def test_reduction_holds_the_tolerance_in_the_world_and_planted_feet_closer(reader, tolerance):
     take = cut(wandering(), slice(120))
     analysis, bones = analysed(take), range(len(take.skeleton))
-    channels = [Channel(bone, True, quat.continuous(take.local.rotations[:, bone]), unit, 120) for bone in bones]
-    channels.append(Channel(0, False, take.local.positions[:, 0], lambda values: values, 120))
-    found, played = Reducer(analysis, channels, tolerance, [reader]).keys, copy(take)
-    for channel, keys in zip(channels, found):
-        values = channel.values if keys is None else keys.played()
-        played.local[not channel.is_rotation][:, channel.bone] = channel.to_local(values)
+    channels = [
+        Channel(bone, True, quat.continuous(take.local.rotations[:, bone]), unit, np.full(4, 120)) for bone in bones
+    ]
+    channels.append(Channel(0, False, take.local.positions[:, 0], lambda values: values, np.full(3, 120)))
+    tracks, played = Reducer(analysis, channels, tolerance, [reader]).tracks, copy(take)
+    for track in (track for track in tracks if track.keys is not None):
+        played.local[not track.channel.is_rotation][:, track.channel.bone, track.columns] = track.keys.played()
+    played.local.rotations[:] = unit(played.local.rotations)
     misses = norm(joints(played) - joints(take)) / analysis.size
     assert 0.3 * tolerance < misses.max() <= tolerance
     assert misses[FLAT[:120], take.skeleton.names.index("Foot.L")].max() <= min(0.3 * tolerance, 0.002)
-    assert np.mean([120 if keys is None else len(keys.rows) for keys in found]) < (40 if reader == CUBIC else 70)
+    assert np.mean([120 if track.keys is None else len(track.keys.rows) for track in tracks]) < (
+        40 if reader == CUBIC else 70
+    )

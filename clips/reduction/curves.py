@@ -15,7 +15,7 @@ _FITTING_STEPS = 6
 
 @dataclass(frozen=True, eq=False)
 class Keys:
-    """The keys of one channel. Its components are all keyed on the same rows, so that they are easy to edit."""
+    """The keys of one or more curves, on the same rows."""
 
     rows: Array  # (keys,), rising from the first row to the last
     values: Array  # (keys, n)
@@ -38,15 +38,15 @@ class Keys:
         """Return a copy of some of the keys, by their indices."""
         return Keys(self.rows[keys], self.values[keys], None if self.slopes is None else self.slopes[keys])
 
-    def with_exact(self, rows: Array, exact: Keys) -> Keys:
-        """Return these keys with those of `exact`, which has one on every row, added or put in their place."""
-        kept = ~np.isin(self.rows, rows)
-        every = np.r_[self.rows[kept], rows]
-        order = np.argsort(every)
-        values = np.vstack([self.values[kept], exact.values[rows]])[order]
-        if self.slopes is None or exact.slopes is None:
-            return Keys(every[order], values, None)
-        return Keys(every[order], values, np.vstack([self.slopes[kept], exact.slopes[rows]])[order])
+    def merged(self, others: Keys) -> Keys:
+        """Return these keys and the others, which replace any that are on the same rows."""
+        kept = ~np.isin(self.rows, others.rows)
+        rows = np.r_[self.rows[kept], others.rows]
+        order = np.argsort(rows)
+        values = np.vstack([self.values[kept], others.values])[order]
+        if self.slopes is None or others.slopes is None:
+            return Keys(rows[order], values, None)
+        return Keys(rows[order], values, np.vstack([self.slopes[kept], others.slopes])[order])
 
 
 def on_every_row(values: Array, cubic: bool) -> Keys:
@@ -55,14 +55,14 @@ def on_every_row(values: Array, cubic: bool) -> Keys:
     return Keys(np.arange(len(values)), values, slopes)
 
 
-def span_errors(exact: Keys, gains: Array, rows: slice) -> Array:
+def span_errors(exact: Keys, rows: slice) -> Array:
     """Return (rows, spans): the sum of squared errors of the segment that ends on each row and has each length.
 
-    `gains` (n,) scale the components. A segment that would start before `rows` has an infinite error.
+    A segment that would start before `rows` has an infinite error.
     """
     parts = [part[rows] for part in (exact.values, exact.slopes) if part is not None]
     parts[0] = parts[0] - parts[0][0]
-    parts = [np.array((part * gains).T, np.float32, order="C") for part in parts]
+    parts = [np.array(part.T, np.float32, order="C") for part in parts]
     count = parts[0].shape[1]
     errors = np.full((count, len(_SPANS)), np.inf, np.float32)
     for column, span in enumerate(_SPANS[count > _SPANS].tolist()):
@@ -103,13 +103,15 @@ def cheapest_rows(errors: Array, weights: Array) -> list[Array]:
     return found
 
 
-def fitted(exact: Keys, rows: Array, weights: Array) -> Keys:
-    """Return keys on these rows with about the least squared error, by `weights` (all rows,).
+def fitted(keys: Keys, exact: Keys, weights: Array, free: Array | None = None) -> Keys:
+    """Return the keys with the values and slopes that have about the least squared error, by `weights` (rows,).
 
-    The first and last key stay exact, so that a loop stays closed.
+    Only the `free` (keys,) ones change, and never the first or the last, so that a loop stays closed.
     """
-    keys = exact.only(rows)
-    slopes = keys.slopes
+    keys = keys.only(np.arange(len(keys.rows)))
+    rows, slopes = keys.rows, keys.slopes
+    movable = np.ones(len(rows)) if free is None else free.astype(float)
+    movable[[0, -1]] = 0
     before, shares = keys.segments()
     parts = [keys.values] if slopes is None else [keys.values, slopes]
     bases = _bases(shares[:, None], np.diff(rows)[before, None], slopes is not None)
@@ -126,8 +128,7 @@ def fitted(exact: Keys, rows: Array, weights: Array) -> Keys:
     miss = exact.values - keys.played()
     for _ in range(_FITTING_STEPS):
         for part, (start, end), own in zip(parts, bases, stiffness):
-            step = 0.9 * by_key(weights * start * miss, weights * end * miss) / own
-            step[[0, -1]] = 0
+            step = 0.9 * movable[:, None] * by_key(weights * start * miss, weights * end * miss) / own
             part += step
             miss -= start * step[before] + end * step[before + 1]
     return keys

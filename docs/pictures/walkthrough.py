@@ -17,6 +17,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parent))
 
 from character import rough_take, skinned
+from job import game_clip
 from panel import CLEAN_UP_ROW, EXTENSION, addon, armature, call, empty_scene, keys, look_at, toggle
 from window import (
     ARCHIVE,

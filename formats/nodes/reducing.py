@@ -57,13 +57,13 @@ def _reduce(editor: Editor, performance: Performance, tolerance: float) -> None:
                 editor.set_keys(clip, (node, path), times[[0, -1]], values[[0, 0]])
     # A glTF's rotations are to be played by slerp, and Blender plays the rotations of both formats by nlerp.
     readers = (LINEAR, NLERP) if isinstance(performance.file, Fbx) else (LINEAR, SLERP)
-    for place, keys in zip(places, Reducer(analysed(take), channels, tolerance, readers).keys):
-        if keys is not None:
-            editor.set_keys(clip, place, times[keys.rows], keys.values)
+    for place, track in zip(places, Reducer(analysed(take), channels, tolerance, readers).tracks):
+        if track.keys is not None:
+            editor.set_keys(clip, place, times[track.keys.rows], track.keys.values)
 
 
-def _channel(player: Player, bone: int, node: int, path: str, values: Array, present: float) -> Channel:
-    own, placed = player.nodes[node], player.placed(node)
+def _channel(player: Player, bone: int, node: int, path: str, values: Array, keys: float) -> Channel:
+    own, placed, present = player.nodes[node], player.placed(node), np.full(values.shape[1], keys)
     if path == TRANSLATION:
         return Channel(bone, False, values, partial(transform, player.placed(own.parent).stretch), present)
     turns = rotations_of(own, values, quat.IDENTITY, quat.IDENTITY)

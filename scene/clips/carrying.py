@@ -7,6 +7,7 @@ import numpy as np
 from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
+from ...motion.series import runs, widen
 from ..armature.evaluation import evaluate
 from ..armature.keying import key_channels
 from ..armature.rest import decompose
@@ -40,30 +41,36 @@ def carry(rig: ControlRig, edit: Edit, motion: Pose, root: int | None, root_path
     others = rig.body.depends & ~rig.body.depends.T
     extent = rig.extent * float(np.abs(scales).mean())
     for _ in range(_PASSES):
-        turned = quat.angle(now.rotations, goal.rotations).max(0) > _CLOSE
-        moved = norm(now.positions - goal.positions).max(0) > _CLOSE * extent
-        waiting = controls & (turned | moved)
+        turned = quat.angle(now.rotations, goal.rotations) > _CLOSE
+        moved = norm(now.positions - goal.positions) > _CLOSE * extent
+        waiting = controls & (turned | moved).any(0)
         # A control waits for those that carry it, as they may bring it to its place.
         ready = np.flatnonzero(waiting & ~(others & waiting).any(1)).tolist()
         if not ready:
             return
         for bone in ready:
-            own = now.at(slice(None), bone), goal.at(slice(None), bone)
-            _move_control(rig, edit, bone, *own, scales[:, bone].mean(1), turned[bone], moved[bone])
-            controls[bone] = False
+            # Close Loop changes only the ends of a take, and the keys between them stay as they are.
+            for start, stop in runs(widen(turned[:, bone] | moved[:, bone], 2)):
+                rows = slice(start, stop)
+                poses = now.at(rows, bone), goal.at(rows, bone)
+                if moved[rows, bone].any() and not rig.rest.connected[bone]:
+                    _move_control(rig, edit, bone, rows, *poses, scales[rows, bone].mean(1))
+                if turned[rows, bone].any():
+                    _turn_control(rig, edit, bone, rows, *poses)
+        controls[ready] = False
         edit.refresh()
         now, scales = world_poses(rig, rig.frames)
 
 
-def _move_control(
-    rig: ControlRig, edit: Edit, bone: int, now: Pose, goal: Pose, scales: Array, turns: bool, moves: bool
-) -> None:
-    rows = slice(0, len(rig.frames))
+def _move_control(rig: ControlRig, edit: Edit, bone: int, rows: slice, now: Pose, goal: Pose, scales: Array) -> None:
+    """Key a control's location so that it gets from where it is `now` to its `goal`, both (rows,) in the world."""
     own = rig.channels_of(bone, rows)
-    if turns:
-        key_channels(rig, edit, bone, rows, quat.multiply(own.rotations, quat.relative(now.rotations, goal.rotations)))
-    if moves and not rig.rest.connected[bone]:
-        in_parent = quat.multiply(rig.rest.in_parent.rotations[bone], own.rotations)
-        shift = quat.rotate(in_parent, quat.unrotate(now.rotations, goal.positions - now.positions))
-        above = scales / np.mean(rig.bones[bone].scale)
-        key_channels(rig, edit, bone, rows, own.positions + shift @ rig.rest.location_axes[bone] / above[:, None])
+    in_parent = quat.multiply(rig.rest.in_parent.rotations[bone], own.rotations)
+    shift = quat.rotate(in_parent, quat.unrotate(now.rotations, goal.positions - now.positions))
+    above = scales / np.mean(rig.bones[bone].scale)
+    key_channels(rig, edit, bone, rows, own.positions + shift @ rig.rest.location_axes[bone] / above[:, None])
+
+
+def _turn_control(rig: ControlRig, edit: Edit, bone: int, rows: slice, now: Pose, goal: Pose) -> None:
+    turn = quat.relative(now.rotations, goal.rotations)
+    key_channels(rig, edit, bone, rows, quat.multiply(rig.channels_of(bone, rows).rotations, turn))

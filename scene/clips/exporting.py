@@ -71,6 +71,8 @@ def export_clip(
     if armature.name not in bpy.context.view_layer.objects or not armature.visible_get():
         raise BonesetterError(f"{armature.name!r} is hidden: show it, so that it can be exported.")
     metres, warnings = _metres(whole, unit)
+    if any(bone.use_deform and bone.bbone_segments > 1 for bone in armature.data.bones):
+        warnings.append("The format has no bendy bones, so the skin on those bends only at their joints.")
     name = whole.animation.action.name if whole.animation.action else armature.name
     baked = math.floor(first + FRAME_TOLERANCE), math.ceil(last - FRAME_TOLERANCE)
     with tempfile.TemporaryDirectory(prefix="bonesetter-") as folder, _alone(armature, name, *baked):

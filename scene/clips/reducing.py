@@ -11,7 +11,7 @@ import numpy as np
 from ...analysis.take_analysis import TakeAnalysis
 from ...clips.heading import analysed
 from ...clips.reduction.curves import Keys
-from ...clips.reduction.reducer import CUBIC, Channel, Reducer, check_tolerance, limits_of
+from ...clips.reduction.reducer import CUBIC, Channel, Reducer, Track, check_tolerance, limits_of
 from ...errors import BonesetterError
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, transform
@@ -65,12 +65,14 @@ def reduce_take(armature: Any, tolerance: float, revertible: bool) -> Reduced:
     originals = {key: read_keys(curve) for key, curve in rig.animation.curves.items() if key[0] in found}
     with editing(rig, revertible=revertible) as edit:
         _flatten_still_curves(edit, set(found))
-        written: dict[str, Keys | None] = dict.fromkeys(found)
+        paths = {channel: path for path, channel in found.items()}
+        written: dict[Track, Keys | None] = dict.fromkeys(reducer.tracks)
         for _ in range(_CHECKS):
-            for (path, channel), keys in zip(found.items(), reducer.keys):
-                if keys is not written[path]:
-                    _write(edit, rig, path, channel, keys, originals)
-                    written[path] = keys
+            for track in (track for track in reducer.tracks if track.keys is not written[track]):
+                curve = paths[track.channel], track.columns.start
+                keys = originals[curve] if track.keys is None else _bezier_keys(track.keys, rig.times)
+                edit.replace_curve(*curve, rig.rest.names[track.channel.bone], keys)
+                written[track] = track.keys
             edit.refresh()
             if wanted is None or not (astray := _astray(body, analysis, wanted, tolerance)).any():
                 break
@@ -101,17 +103,22 @@ def _channels(rig: Rig) -> dict[str, Channel]:
                 continue
             for index, curve in curves.items():
                 values[:, index] = sampling.sample(curve, rig.animation.points_of(path, index), rig.times)[0]
-            # A curve that never changes needs only its two ends, whatever the others of its channel get.
-            moving = [curve for index, curve in curves.items() if np.ptp(values[:, index]) > 0] or curves.values()
-            present = float(np.mean([len(curve.keyframe_points) for curve in moving]))
+            present = np.zeros(values.shape[1])
+            present[list(curves)] = [len(curve.keyframe_points) for curve in curves.values()]
             if name == "location":
                 found[path] = Channel(bone, False, values, partial(transform, _location_axes(rig, bone)), present)
                 continue
             to_local = partial(channels.to_quaternions, owner.rotation_mode)
-            if len(curves) == values.shape[1] and np.abs(np.diff(values, axis=0)).max() > 1:
+            if len(curves) == values.shape[1] and _is_respelled(values):
                 values = channels.from_quaternions(owner.rotation_mode, to_local(values), values[0], None)
+                present[:] = np.inf  # no curve may keep keys that spell the rotation the old way
             found[path] = Channel(bone, True, values, to_local, present)
     return found
+
+
+def _is_respelled(values: Array) -> bool:
+    """Return whether rotation curves (frames, n) jump to another spelling, as a quaternion does to its negative."""
+    return bool(np.linalg.norm(np.diff(values, axis=0), axis=1).max() > 1.5)
 
 
 def _location_axes(rig: Rig, bone: int) -> Array:
@@ -133,27 +140,16 @@ def _flatten_still_curves(edit: Edit, others: set[str]) -> None:
             edit.replace_curve(path, index, curve.group.name if curve.group else "", read_keys(curve)[[0, -1]])
 
 
-def _write(edit: Edit, rig: Rig, path: str, channel: Channel, keys: Keys | None, originals: dict) -> None:
-    """Give a channel's curves these keys or, for None, the `originals` back."""
-    step = (rig.times[-1] - rig.times[0]) / (len(rig.times) - 1)
-    for index in range(channel.values.shape[1]):
-        if not edit.animation.playing(path, index):
-            continue
-        if keys is None or keys.slopes is None:
-            new = originals[path, index]
-        else:
-            own = keys if np.ptp(channel.values[:, index]) > 0 else keys.only(np.array([0, -1]))
-            new = _bezier_keys(rig.times[own.rows], own.values[:, index], own.slopes[:, index] / step)  # type: ignore[index]
-        edit.replace_curve(path, index, rig.rest.names[channel.bone], new)
-
-
-def _bezier_keys(times: Array, values: Array, slopes: Array) -> Array:
-    """Return keys whose handles reach a third of the way to their neighbours, which makes each segment a cubic."""
+def _bezier_keys(cubic: Keys, frames: Array) -> Array:
+    """Return keys whose handles reach a third of the way to their neighbours. `frames` has each row's time."""
+    assert cubic.slopes is not None
+    times, values = frames[cubic.rows], cubic.values[:, 0]
+    slopes = cubic.slopes[:, 0] * (len(frames) - 1) / (frames[-1] - frames[0])
     keys, thirds = make_keys(times, values, BEZIER), np.diff(times) / 3
     keys["type"], keys["handle_left_type"], keys["handle_right_type"] = KEYFRAME, _ALIGNED, _ALIGNED
     for name, reach in (("handle_left", -np.r_[thirds[0], thirds]), ("handle_right", np.r_[thirds, thirds[-1]])):
         keys[name] = np.column_stack([times + reach, values + slopes * reach])
-    return keys
+    return keys[:1] if not np.ptp(values) and not slopes.any() else keys
 
 
 def _shown_points(rig: Rig) -> Array:

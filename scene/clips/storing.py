@@ -18,7 +18,7 @@ from ...motion import Pose, Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
 from ...motion.series import runs, widen
-from ...motion.take import FRAME_TOLERANCE, Patch
+from ...motion.take import FRAME_TOLERANCE, Patch, rows_changed
 from ...polish.tool import Tool
 from ..armature.reading import Rig
 from ..armature.rest import decompose
@@ -72,7 +72,10 @@ def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
     is_resampled = not is_whole and abs(new.rate / old.rate - 1) > 1e-6
     takes_rate = is_resampled and retiming.has_own_time(armature)
     frames = round(new.frames[0]) + np.arange(len(new)) * 1.0 if takes_rate else new.frames
-    if is_whole and new.skeleton.names == old.skeleton.names and not _differences(old, new.local):
+    changed = len(new)
+    if is_whole and new.skeleton.names == old.skeleton.names:
+        changed = rows_changed(_differences(old, new.local))
+    if not changed:
         return 0
     if new.skeleton.names[0] not in armature.data.bones:
         children = [new.skeleton.names[child] for child in new.skeleton.children[0]]
@@ -91,7 +94,7 @@ def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
             if not is_whole:
                 retiming.lengthen_strips(edit.animation, times[-1])
             edit.refresh()
-            changed = _key_take(edit, replace(new, frames=frames))
+            _key_take(edit, replace(new, frames=frames))
     except BaseException:
         if added:
             remove_root_bone(armature, added)
@@ -102,15 +105,15 @@ def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
         _set_rate(rig, new.rate)
     if not is_whole:
         retiming.fit_to_take(armature, new.frames, frames)
-    return changed if is_whole else len(new)
+    return changed
 
 
 def _rest_in_world(rig: ControlRig, bone: int) -> Pose:
     return decompose(rig.matrices[len(rig.frames) // 2] @ np.array(rig.bones[bone].bone.matrix_local))[0]
 
 
-def _key_take(edit: Edit, take: Take) -> int:
-    """Key what differs between the armature and a take with bones of the same names. Return the frames changed."""
+def _key_take(edit: Edit, take: Take) -> None:
+    """Key what differs between the armature and a take with bones of the same names."""
     rig, same = _reopened(edit, take.frames, drivable=False), _SAME
     if isinstance(rig, ControlRig):
         root = root_control(rig)
@@ -125,7 +128,6 @@ def _key_take(edit: Edit, take: Take) -> int:
     miss = max((write_patch(rig, edit, patch).miss for patch in patches), default=0.0)
     if miss and miss > _REACHED * (size := TakeAnalysis(take).size):
         raise BonesetterError(f"The rig's controls miss the new poses by {miss / size:.0%} of the body's size.")
-    return len(take) if isinstance(rig, ControlRig) else sum(patch.rows.stop - patch.rows.start for patch in patches)
 
 
 def _reopened(edit: Edit, frames: Array, drivable: bool) -> Rig:
