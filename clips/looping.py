@@ -11,11 +11,11 @@ from ..analysis.take_analysis import TakeAnalysis
 from ..errors import BonesetterError
 from ..motion import Pose, Take
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, norm, unit
+from ..motion.arrays import Array, norm, reject, unit
 from ..motion.take import Patch
 from ..polish.planting import plant_feet
 from ..posing import loops
-from .heading import FloorPath, analysed, carriers_of, moved, turns_about
+from .heading import FloorPath, analysed, carriers_of, moved, rest_in_world, turns_about
 from .matching import SEARCH_RATE, pose_features
 from .root_motion import eighth_turn_error
 from .timing import trim
@@ -99,7 +99,7 @@ def _costs(features: Array, lags: Array) -> Array:
 
 
 def straighten(take: Take) -> Take:
-    """Return the take with no net turn, facing as its rest pose does, and travelling along an axis or a diagonal."""
+    """Return the take with no net turn, starting where and as its rest pose stands, along an axis or a diagonal."""
     analysis = analysed(take)
     path = FloorPath.of(analysis)
     share = np.linspace(0, 1, len(take))
@@ -114,7 +114,9 @@ def straighten(take: Take) -> Take:
     else:
         offsets -= np.outer(share, offsets[-1])
     turns = turns_about(path.up, angles)
-    motion = Pose(turns, path.places[0] + offsets - quat.rotate(turns, path.places))
+    home = reject(rest_in_world(take.skeleton).positions[path.hips], path.up)
+    start = path.places[0] if norm(path.places[0] - home) < _TRAVELS * analysis.size else home
+    motion = Pose(turns, start + offsets - quat.rotate(turns, path.places))
     result = replace(take, local=moved(take.skeleton, take.local, carriers_of(analysis), motion))
     if abs(turn) < 1e-3:
         return result

@@ -19,8 +19,8 @@ from bonesetter.scene.armature.evaluation import evaluate
 from bonesetter.scene.fcurves.animation import Animation
 from bonesetter.scene.files import loading
 
-TOLERANCE, FRAMES = 0.005, 300
-DANCES = ("cmu-indian-06", "bandai-dance")
+TOLERANCE = 0.005
+DANCES = {"cmu-indian-06": 600, "bandai-dance": 300}  # frames: Decimate's time grows with their square
 
 
 def built(take: Take) -> Any:
@@ -30,7 +30,7 @@ def built(take: Take) -> Any:
 
 def points(armature: Any) -> np.ndarray:
     """Return every head and tail (frames, bones, 2, 3) as Blender plays them, in body sizes."""
-    poses = evaluate(armature, np.arange(1.0, FRAMES + 1), []).poses
+    poses = evaluate(armature, np.arange(1.0, bpy.context.scene.frame_end + 1), []).poses
     lengths = np.array([bone.bone.length for bone in armature.pose.bones])[:, None]
     return np.stack([poses[..., :3, 3], poses[..., :3, 3] + poses[..., :3, 1] * lengths], 2)
 
@@ -40,7 +40,7 @@ def key_count(armature: Any) -> int:
 
 
 def decimate(armature: Any, error: float) -> None:
-    """Run Decimate (Allowed Change) on all keys. Its other mode, a ratio for every curve, needs more keys."""
+    """Run Decimate (Allowed Change) on all keys. It picks its keys by each curve's own error."""
     area = bpy.context.window_manager.windows[0].screen.areas[0]
     area.type = "GRAPH_EDITOR"
     area.spaces.active.dopesheet.show_only_selected = False
@@ -57,7 +57,7 @@ def compare(name: str, take: Take) -> None:
     ours = scene.reduce_keys(armature, TOLERANCE).after
     seconds, worst = time.process_time() - start, np.linalg.norm(points(armature) - wanted, axis=-1).max()
     # Decimate bounds each curve's error, so the largest bound that is as good in the world has to be searched for.
-    low, high, theirs = 3e-5, 3e-3, every
+    low, high, theirs = 1e-4, 4e-3, every
     for _ in range(6):
         error = (low * high) ** 0.5
         decimate(armature := built(take), error)
@@ -80,11 +80,12 @@ def _varies(curve: Any) -> bool:
 
 
 def main() -> None:
-    paths = [takes.CAPTURE.with_stem(name) for name in DANCES]
-    dances = {path.stem: Bvh.read(path).take() for path in paths if path.exists()} or {"the walk": takes.clean()}
-    for name, take in dances.items():
-        part = take.part(slice(len(take) // 2, len(take) // 2 + FRAMES))
-        compare(f"{name} at {take.rate:.0f} fps", replace(part, frames=np.arange(1.0, FRAMES + 1)))
+    for name, frames in DANCES.items():
+        path = takes.CAPTURE.with_stem(name)
+        take = Bvh.read(path).take() if path.exists() else takes.clean()
+        part = take.part(slice(len(take) // 2, len(take) // 2 + frames))
+        label = f"{name if path.exists() else 'the walk'} at {take.rate:.0f} fps"
+        compare(label, replace(part, frames=np.arange(1.0, frames + 1)))
 
 
 if __name__ == "__main__":

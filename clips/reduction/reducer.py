@@ -2,7 +2,7 @@
 
 A limit on each curve's own error wastes keys on fingers and starves the hips. Here each channel's error is weighted by
 how far it moves the points below its bone, and keys are placed so that most frames are within the tolerance. Whatever
-still strays then gets more keys, so the tolerance holds on every frame.
+still strays then gets more keys, so the tolerance holds on every frame, and keys that it can spare are taken out.
 """
 
 from __future__ import annotations
@@ -30,10 +30,10 @@ LINEAR, CUBIC, SLERP, NLERP = "linear", "cubic", "slerp", "nlerp"
 _MARGIN = 0.98  # of the tolerance: files and Blender hold single precision
 _GIRTH = 0.05  # body sizes from a bone to the points that show its twist
 _PLANTED_SHARE, _PLANTED_MOST = 0.3, 0.002  # a planted foot's limit: a share of the tolerance, and in body sizes
-_PRUNES = 4
-_ROUNDS = 3
+_PRUNES = 8  # passes, each of which tries every fourth key
+_ROUNDS = 3  # of planning
 _WITHIN = 0.8  # the share of frames that the planned keys should keep within the limits
-_REFITS = 3
+_REFITS = 3  # rounds of adding keys after which a track is fitted again
 _UNSEEN = 0.05  # of the limit: a channel that moves no point further than this is still
 _FIRST_WEIGHT = 5.0  # keys a second that an error as large as the limit is worth
 _NUDGE = 1e-4

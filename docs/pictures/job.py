@@ -8,7 +8,7 @@ import numpy as np
 from character import FRAMES, at_rest, helper
 from mathutils import Euler
 from panel import CLEAN_UP_ROW, EXTENSION, addon, armature, call, keys, toggle
-from window import FOLDER, Steps, choose_file, click, idle, shoot, view
+from window import FOLDER, Steps, choose_file, click, idle, shoot, view, window
 
 
 def game_clip() -> Steps:
@@ -27,7 +27,7 @@ def show(rig: Any, shown: bool) -> None:
         each.hide_set(not shown)
 
 
-def _look(frame: int, hips: str, distance: float = 4.6, turn: float = -1.1) -> None:
+def _look(frame: int, hips: str, distance: float = 4.0, turn: float = -2.0) -> None:
     """Go to a frame, and look at the body from its side, in the part of the view that the sidebar leaves free."""
     bpy.context.scene.frame_set(frame)
     region = view()["area"].spaces.active.region_3d
@@ -35,7 +35,7 @@ def _look(frame: int, hips: str, distance: float = 4.6, turn: float = -1.1) -> N
     region.view_location, region.view_distance = armature().pose.bones[hips].head, distance
 
 
-def _paths(names: tuple[str, ...], show_keys: bool = False) -> None:
+def _paths(names: tuple[str, ...]) -> None:
     """Draw the paths of these bones over the scene's range."""
     rig = armature()
     with bpy.context.temp_override(**view()):
@@ -46,7 +46,7 @@ def _paths(names: tuple[str, ...], show_keys: bool = False) -> None:
             addon().scene.fcurves.versions.set_selected(bone, bone.name in names)
         bpy.ops.pose.paths_calculate(display_type="RANGE", range="SCENE")
     paths = rig.pose.animation_visualization.motion_path
-    paths.show_keyframe_numbers, paths.show_keyframe_highlight = False, show_keys
+    paths.show_keyframe_numbers = paths.show_keyframe_highlight = False
 
 
 def _clean_up() -> Steps:
@@ -91,20 +91,36 @@ def _make_clip(hero: Any) -> Steps:
     yield from shoot("job_loops", 2.0)
     yield from call("use_loop", straight=True)
     yield from call("root_motion")
-    _paths(("root", "torso", "foot_ik.L"), show_keys=True)
+    _paths(("root", "torso", "foot_ik.L"))
     _look(middle, "torso")
     yield from shoot("job_root", 2.0)
     before = len(keys())
     yield from call("reduce_keys")
     assert len(keys()) < before / 2, "Reduce Keys"
-    _paths(("root", "torso", "foot_ik.L"), show_keys=True)
-    yield from shoot("job_reduced", 2.0)
+    yield from _shoot_curves("job_reduced", "foot_ik.L")
+
+
+def _shoot_curves(name: str, bone: str) -> Steps:
+    """Take a picture of one bone's curves, with the Graph Editor in place of the 3D View."""
+    for each in armature().pose.bones:
+        addon().scene.fcurves.versions.set_selected(each, each.name == bone)
+    area = view()["area"]
+    area.type = "GRAPH_EDITOR"
+    area.spaces.active.use_normalization, area.spaces.active.show_region_ui = True, False
+    yield 1.5
+    with bpy.context.temp_override(
+        window=window(), area=area, region=next(r for r in area.regions if r.type == "WINDOW")
+    ):
+        bpy.ops.graph.view_all()
+    yield from shoot(name, 3.0)
+    area.type = "VIEW_3D"
+    yield 1.0
 
 
 def _export() -> Steps:
     with bpy.context.temp_override(**view()):
         bpy.ops.bonesetter.export_fbx("INVOKE_DEFAULT", deform_only=True)
-    yield from shoot("job_export", 3.0)
+    yield 3.0
     yield from choose_file(FOLDER / "walk.fbx")
     yield from call("export_gltf", "EXEC_DEFAULT", filepath=str(FOLDER / "walk.glb"), deform_only=True)
     assert (FOLDER / "walk.fbx").exists() and (FOLDER / "walk.glb").exists(), "the exports"
