@@ -10,7 +10,7 @@ import numpy as np
 from ..analysis.contacts import contact_masks, find_contacts
 from ..analysis.jitter import body_trembles, jitter_of
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.travel import treadmill_offset
+from ..analysis.travel import has_fixed_hips, treadmill_offset
 from ..analysis.trust import Plan
 from ..analysis.upright import sole
 from ..errors import BonesetterError
@@ -52,7 +52,8 @@ def stabilize(
             return local
         calm = TakeAnalysis(replace(samples.take, local=local))
         calm.rate, calm.limbs, calm.ground = samples.rate, samples.limbs, samples.ground
-        held = _standing_feet(calm, strength * jitter_of(analysis))
+        # Under hips that are fixed in space the feet have to slide, until the travel is restored.
+        held = {} if has_fixed_hips(calm) else _standing_feet(calm, strength * jitter_of(analysis))
         return planted(calm, held, slice(0, len(calm)), unsteady=True)
 
     def solved(unrolled: TakeAnalysis, _: Array, rows: slice) -> Pose:

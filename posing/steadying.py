@@ -109,7 +109,7 @@ def _steady_body(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], str
             _roll_into_bend(fit, limb, paths[limb.end] - paths[limb.lower])
     roughness = noise_level(measured - centre, True, 0.95) * whiteness(measured - centre, True, 0.95) ** 2
     if strength * roughness > JITTERY:  # in steadier capture, a snap is a real kick
-        fit.local.rotations[:, bones] = _spread_snaps(fit.local.rotations[:, bones])
+        _spread_snaps(fit, bones)
 
     if hub in bones and hub in fit.plan.unknown_position:
         # The body's centre is steadier than the hips, whose errors the legs and the spine partly undo.
@@ -190,17 +190,19 @@ def _denoise_rotations(rotations: Array, strength: float, believed: Array | None
     return result
 
 
-def _spread_snaps(rotations: Array) -> Array:
-    """Return rotations (frames, bones, 4) with each sudden turn spread over some frames.
+def _spread_snaps(fit: PoseProblem, bones: list[int]) -> None:
+    """Spread each sudden turn of these bones over some samples.
 
     Where a joint's path runs through its parent's, the bone between them snaps about, however smooth the paths are.
     """
     for radius in (2, 2, 3):
+        rotations = fit.local.rotations[:, bones]
+        world = forward(fit.skeleton.parents, fit.local).rotations[:, bones]
         snaps = jolts(rotations) > _SNAP
         snaps[1:] |= quat.angle(rotations[1:], rotations[:-1]) > _FASTEST_TURN
-        some = snaps.any(0)
-        if not some.any():
+        # A bone can also whip round because all those above it turn the same way.
+        snaps[1:] |= (quat.angle(world[1:], world[:-1]) > _FASTEST_TURN) @ fit.skeleton.lineage[np.ix_(bones, bones)].T
+        if not snaps.any():
             break
-        spread = unit(moving_mean(moving_mean(quat.continuous(rotations[:, some]), radius), radius))
-        rotations[:, some] = quat.slerp(rotations[:, some], spread, envelope(snaps[:, some] * 1.0, radius))
-    return rotations
+        spread = unit(moving_mean(moving_mean(quat.continuous(rotations), radius), radius))
+        fit.local.rotations[:, bones] = quat.slerp(rotations, spread, envelope(snaps * 1.0, radius))
