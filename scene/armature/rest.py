@@ -24,7 +24,9 @@ class Rest:
         bones = [bone for bone in armature.data.bones if bone.parent is None]
         level = bones
         for _ in range(MAX_DEPTH):
-            bones = bones + (level := [child for bone in level for child in bone.children])
+            if not (level := [child for bone in level for child in bone.children]):
+                break
+            bones = bones + level
         if level:
             raise BonesetterError(f"{armature.name!r} has a chain of over {MAX_DEPTH} bones, which is the limit.")
         self.names = tuple(bone.name for bone in bones)

@@ -28,6 +28,10 @@ _BYTES = np.dtype((np.void, KEY.itemsize))  # numpy copies these at once, but a 
 CONSTANT, LINEAR, BEZIER = 0, 1, 2
 KEYFRAME, GENERATED = 0, 5
 FREE, AUTO_CLAMPED = 0, 4
+_BLANK = np.zeros(1, KEY)
+_BLANK["type"] = GENERATED
+_BLANK["handle_left_type"] = _BLANK["handle_right_type"] = AUTO_CLAMPED
+_BLANK["back"], _BLANK["amplitude"], _BLANK["period"] = 1.70158, 0.8, 4.1  # Blender's defaults
 
 
 def read_field(curve: Any, name: str) -> Array:
@@ -89,16 +93,15 @@ def write_stretch(curve: Any, start: int, keys: Array) -> bool:
 
 def make_keys(times: Array, values: Array, interpolation: int = LINEAR) -> Array:
     """Return Generated keys, with handles that follow their neighbours."""
-    blank = np.zeros(1, KEY)
-    blank["interpolation"], blank["type"] = interpolation, GENERATED
-    blank["handle_left_type"] = blank["handle_right_type"] = AUTO_CLAMPED
-    blank["back"], blank["amplitude"], blank["period"] = 1.70158, 0.8, 4.1  # Blender's defaults
-    keys = np.repeat(blank.view(_BYTES), len(times)).view(KEY)
-    for axis, given in enumerate((times, values)):
-        points = np.asarray(given, np.float32)
-        step = np.gradient(points) / 3 if len(keys) > 1 else (1 - axis) / 3
-        keys["co"][:, axis] = points
-        keys["handle_left"][:, axis], keys["handle_right"][:, axis] = points - step, points + step
+    keys = np.repeat(_BLANK.view(_BYTES), len(times)).view(KEY)
+    points = np.array([times, values], np.float32)
+    reach = np.array([[1 / 3], [0]], np.float32)  # of a handle from its key
+    if len(keys) > 1:
+        reach = np.empty_like(points)
+        reach[:, 1:-1] = (points[:, 2:] - points[:, :-2]) / 2 / 3
+        reach[:, 0], reach[:, -1] = (points[:, 1] - points[:, 0]) / 3, (points[:, -1] - points[:, -2]) / 3
+    keys["co"], keys["handle_left"], keys["handle_right"] = points.T, (points - reach).T, (points + reach).T
+    keys["interpolation"] = interpolation
     return keys
 
 

@@ -48,7 +48,7 @@ def splice(buffer: KeyBuffer, keys: Array, times: Array, values: Array, steps: S
 
 def _without_nonsense(keys: Array, times: Array) -> Array:
     """Return a copy without the NaN and huge keys among `times`, and with the handles that they spoiled remade."""
-    if all(np.abs(keys[name][:, axis]).max(initial=0) < HUGE for name in FIELDS[:3] for axis in (0, 1)):
+    if all(np.abs(keys[name]).max(initial=0) < HUGE for name in FIELDS[:3]):
         return chained(keys)
     frames, sound = keys["co"][:, 0], np.abs(keys["co"][:, 1]) < HUGE
     kept = sound | (frames < times[0] - FRAME_TOLERANCE) | (frames > times[-1] + FRAME_TOLERANCE)

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -121,8 +122,9 @@ def _checksum(animation: Animation, paths: list[str], first: float, last: float)
     """Return a checksum of the times and values of these properties' keys between two scene frames."""
     start, end = animation.to_action(np.array([first, last]))
     total = 0
-    for channel in ((path, index) for path in paths for index in range(4)):
-        if channel in animation.curves:
+    curves = animation.curves
+    for channel in product(paths, range(4)):
+        if channel in curves:
             points = animation.points_of(*channel)
             total = zlib.crc32(points[slice(*window(points[:, 0], start, end))].tobytes(), total)
     return f"{total:08x}"
