@@ -4,8 +4,10 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV = .venv/bpy-$(BPY)
 LINT = .venv/lint
 PEERS = .venv/peers
+TRAINING = .venv/training
+HELD_OUT = 80_ 49_ kaykit kenney khronos
 
-.PHONY: setup demo test zip lint installs bench
+.PHONY: setup demo test zip lint installs bench weights
 
 setup: $(VENV)/.ready
 
@@ -50,3 +52,14 @@ bench: setup $(PEERS)/.ready
 	$(VENV)/bin/python benchmarks/speed/batches.py
 	$(PEERS)/bin/python benchmarks/speed/arm.py
 	$(PEERS)/bin/python benchmarks/speed/fly.py
+
+# About two hours on one core. CAPTURE and CLIPS are folders of BVH files: see docs/training.md.
+weights: export OPENBLAS_NUM_THREADS = 1
+weights: export OMP_NUM_THREADS = 1
+weights:
+	$(PYTHON) -m venv $(TRAINING)
+	$(TRAINING)/bin/pip install --quiet --editable ".[training]"
+	$(TRAINING)/bin/python training/pose_prior.py "$(CAPTURE)" --leave-out $(HELD_OUT)
+	$(TRAINING)/bin/python training/finder.py "$(CAPTURE)" --clips "$(CLIPS)" --leave-out $(HELD_OUT)
+	$(TRAINING)/bin/python training/prior.py "$(CAPTURE)"
+	$(TRAINING)/bin/python training/choice.py "$(CAPTURE)" --clips "$(CLIPS)" --leave-out $(HELD_OUT)

@@ -36,6 +36,16 @@ def jolts(track: Array, lag: int = 1) -> Array:
     return sizes
 
 
+def jolts_at(track: Array, rows: Array, each_lag: list[int]) -> Array:
+    """Return `jolts` on some rows only, as (lags, rows, ...)."""
+    earlier, later = (rows + sign * np.array(each_lag)[:, None] for sign in (-1, 1))
+    ends = track[np.stack([earlier, later]).clip(0, len(track) - 1)]
+    change = quat.log(quat.relative(track[rows], ends)) if track.shape[-1] == 4 else ends - track[rows]
+    sizes = norm(change[0] + change[1])
+    sizes[(earlier < 0) | (later >= len(track))] = 0
+    return sizes
+
+
 def lags(rate: float, longest: float = 0.1) -> list[int]:
     """Doubling lags, from one frame to about `longest` seconds."""
     return [2**power for power in range(max(int(np.log2(max(rate * longest, 1)) + 0.25), 1) + 1)]

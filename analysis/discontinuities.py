@@ -14,11 +14,11 @@ from ..motion.series import ranked, runs
 from .acceleration import steps
 
 _ROUNDING = 1e-6  # radians or body sizes: what storing a value can change
-_QUIET = 0.03  # of the bone's usual tremble
-_BREAK = 8.0  # times the jolts nearby
-_NEARBY = 48  # frames
+_DRAWN_JITTER_SHARE = 0.03  # of the bone's usual jitter
+_BREAK_RATIO = 8.0  # times the jolts nearby
+_NEARBY_FRAMES = 48  # frames
 _LEAST_BREAK = 0.08  # radians or body sizes
-_LONGEST_UNSEEN = 1.5  # seconds: two breaks this close are taken to have a fault between them
+_LONGEST_FAULT_SECONDS = 1.5  # seconds: two breaks this close are taken to have a fault between them
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,23 +51,40 @@ class Discontinuities:
 
 
 def between_breaks(breaks: Array, rate: float) -> Array:
-    """The breaks (frames, bones), and the frames between two that are close."""
+    """Return the breaks (frames, bones), and the frames between two that are close."""
     mask = breaks.copy("K")
     for bone in np.flatnonzero(mask.any(0)):
         for start, stop in runs(~mask[:, bone]):
-            if start > 0 and stop < len(mask) and stop - start < _LONGEST_UNSEEN * rate:
+            if start > 0 and stop < len(mask) and stop - start < _LONGEST_FAULT_SECONDS * rate:
                 mask[start:stop, bone] = True
     return mask
 
 
+def freezes(path: Array) -> Array:
+    """Return a mask (frames,) of where a moving path (frames, 3), in body sizes, stops dead and then jumps to catch up.
+
+    A foot that is planted leaves smoothly, and stepped animation jumps into its holds, so neither is one.
+    """
+    changes = Discontinuities.of(path[:, None], 1.0, np.ones(1, bool), np.zeros((len(path), 1), bool))
+    held, breaks, frozen = changes.held[:, 0], changes.breaks[:, 0], np.zeros(len(path), bool)
+    for start, stop in runs(held):
+        before = slice(max(start - 3, 0), start)
+        if stop - start >= 2 and stop < len(path) and breaks[stop] and not (held[before] | breaks[before]).any():
+            frozen[start:stop] = True
+    return frozen
+
+
 def _drawn(bends: Array, speed: Array) -> Array:
+    """Return a mask (frames, bones) of where the motion is far smoother than measured motion is."""
     mask = np.zeros((len(speed) + 1, speed.shape[1]), bool, order="F")
     if len(speed) < 8:
         return mask
-    tremble, pace = norm(np.diff(bends, axis=0)), speed[1:-1]
-    usual = ranked(tremble[:: max(1, len(tremble) // 512)], 0.4)
+    jitter, pace = norm(np.diff(bends, axis=0)), speed[1:-1]
+    usual = ranked(jitter[:: max(1, len(jitter) // 512)], 0.4)
     # A line through Euler angles bends a little, by about the cube of its speed.
-    quiet = (tremble < _QUIET * usual + np.minimum(pace * pace * pace, 0.2 * usual)) & (usual > 10 * _ROUNDING)
+    quiet = (jitter < _DRAWN_JITTER_SHARE * usual + np.minimum(pace * pace * pace, 0.2 * usual)) & (
+        usual > 10 * _ROUNDING
+    )
     quiet = quiet[1:] & quiet[:-1]
     for shift in (1, 2, 3):
         mask[shift : shift + len(quiet)] |= quiet
@@ -75,6 +92,7 @@ def _drawn(bends: Array, speed: Array) -> Array:
 
 
 def _breaks(bends: Array, speed: Array) -> Array:
+    """Return a mask (frames - 1, bones) of the steps that are jumps."""
     breaks = np.zeros_like(speed, bool)
     if len(speed) >= 4:
         jolt = norm(bends)
@@ -83,12 +101,12 @@ def _breaks(bends: Array, speed: Array) -> Array:
         # Beside a far greater jump, a step is always unlike one neighbour. Beside a hold, any motion is unusual.
         beside = np.maximum(np.roll(jump, 1, 0), np.roll(jump, -1, 0))
         usual = ranked(jump[:: max(len(jump) // 512, 1)], 0.7)
-        rows, bones = np.nonzero((jump > np.maximum(_LEAST_BREAK, _BREAK * usual / 2)) & (jump > beside / 3))
-        nearby = np.clip(rows - _NEARBY // 2, 0, max(len(jump) - _NEARBY, 0))[:, None] + np.arange(
-            min(_NEARBY, len(jump))
+        rows, bones = np.nonzero((jump > np.maximum(_LEAST_BREAK, _BREAK_RATIO * usual / 2)) & (jump > beside / 3))
+        nearby = np.clip(rows - _NEARBY_FRAMES // 2, 0, max(len(jump) - _NEARBY_FRAMES, 0))[:, None] + np.arange(
+            min(_NEARBY_FRAMES, len(jump))
         )
         around = np.sort(jump[nearby, bones[:, None]], 1)
         still = np.minimum((around < _ROUNDING).sum(1), around.shape[1] // 2)  # a hold says nothing of what is usual
         rank = (still + 0.7 * (around.shape[1] - 1 - still)).round().astype(int)
-        breaks[rows, bones] = jump[rows, bones] > _BREAK * around[np.arange(len(rank)), rank]
+        breaks[rows, bones] = jump[rows, bones] > _BREAK_RATIO * around[np.arange(len(rank)), rank]
     return breaks

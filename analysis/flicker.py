@@ -13,13 +13,18 @@ _MOST = 12  # times that a fault may come back
 
 
 def jumps(analysis: TakeAnalysis, bones: list[int], rows: Array) -> Array:
-    """(rows,): how unlike both of its neighbours the step into each row is, for the bone where that is most."""
-    sizes = np.zeros(len(rows))
+    """Return the largest of `bone_jumps` on each row (rows,)."""
+    return bone_jumps(analysis, bones, rows).max(1).astype(float)
+
+
+def bone_jumps(analysis: TakeAnalysis, bones: list[int] | slice, rows: Array) -> Array:
+    """Return how unlike both of its neighbours the step into each row is (rows, bones), in radians or body sizes."""
+    sizes = []
     for track in (analysis.turning.steps, analysis.moving.steps):
         own, last = track[rows - 1][:, bones], len(track) - 1
         beside = (track[np.abs(rows - 2).clip(0, last)], track[np.where(rows > last, rows - 2, rows)])
-        sizes = np.maximum(sizes, np.minimum(*(norm(own - other[:, bones]) for other in beside)).max(1))
-    return sizes
+        sizes.append(np.minimum(*(norm(own - other[:, bones]) for other in beside)))
+    return np.maximum(*sizes)
 
 
 def good_frames_in_flicker(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:

@@ -8,23 +8,26 @@ import numpy as np
 
 from ..motion import Take
 
-MARGIN = 4000  # frames on each side that a section is searched with and learns from
-_POSES = 1_000_000  # frames times bones in a section, margins aside
+MARGIN = 2500  # frames on each side that a section's repairs learn from
+SEARCH_MARGIN = 1000  # and that it is searched with
+_POSES = 400_000  # frames times bones in a section, margins aside
 
 
 def cores(take: Take) -> list[slice]:
-    """Equal runs of rows that cover the take; just one, unless that is well over a section long."""
+    """Return equal runs of rows that cover the take; just one, unless that is well over a section long."""
     count = max(round(len(take) / max(_POSES // len(take.skeleton), 2 * MARGIN)), 1)
     cuts = np.linspace(0, len(take), count + 1).astype(int).tolist()
     return list(map(slice, cuts, cuts[1:]))
 
 
-def around(take: Take, start: int, stop: int) -> slice:
-    return slice(max(start - MARGIN, 0), min(stop + MARGIN, len(take)))
+def around(take: Take, start: int, stop: int, margin: int | None = None) -> slice:
+    """Return the rows from `start` to `stop`, with a margin on each side as far as the take goes."""
+    margin = MARGIN if margin is None else margin
+    return slice(max(start - margin, 0), min(stop + margin, len(take)))
 
 
 def groups(take: Take, ranges: Sequence[slice]) -> list[list[int]]:
-    """The ranges' indices, by the core that they start in. Ranges that overlap or touch stay together."""
+    """Return the ranges' indices, by the core that they start in. Ranges that overlap or touch stay together."""
     ends = [core.stop for core in cores(take)]
     grouped: list[list[int]] = []
     limit = reach = -1

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -21,7 +25,8 @@ from .discontinuities import Discontinuities, between_breaks
 from .frame_rate import believable_rate
 from .upright import Ground
 
-_SMALL = 0.25  # of the body's size
+_EXTREMITY_REACH = 0.25  # of the body's size
+_last: dict[tuple[Any, ...], TakeAnalysis] = {}  # see `remembered_analysis`
 
 
 class TakeAnalysis:
@@ -31,7 +36,9 @@ class TakeAnalysis:
         self.take, self.skeleton = take, take.skeleton
         self.no_rotation, self.no_position = (~np.isfinite(total(part)) for part in take.local)
         self.local = Pose(*map(_filled, take.local, (self.no_rotation, self.no_position), self.skeleton.rest))
-        self._own_poses = False  # until a repair is applied, they may be the take's
+        self.unrepaired = self.local  # which may be the take's own arrays
+        self.patched = np.zeros(len(take), bool)  # the rows that differ from those
+        self.derived: dict[str, Any] = {}  # what other layers work out from the take, and keep for its next repair
         self.world = forward(self.skeleton.parents, self.local)
         self.anatomy = Anatomy.of(self.skeleton, self.local)
         self.size = self.anatomy.size
@@ -43,23 +50,23 @@ class TakeAnalysis:
 
     @cached_property
     def turning(self) -> Discontinuities:
-        """In radians."""
+        """How the rotations change, in radians."""
         lost = self.no_rotation if self.take.unkeyed is None else self.no_rotation | self.take.unkeyed
         return Discontinuities.of(self.local.rotations, 1.0, self.anatomy.turns, lost)
 
     @cached_property
     def moving(self) -> Discontinuities:
-        """In body sizes."""
+        """How the positions change, in body sizes."""
         return Discontinuities.of(self.local.positions, self.size, self.anatomy.moves, self.no_position)
 
     @cached_property
     def breaks(self) -> Array:
-        """A jump since the frame before."""
+        """Where a bone has jumped since the frame before."""
         return self.turning.breaks | self.moving.breaks
 
     @cached_property
     def suspect(self) -> Array:
-        """Not to be learned from."""
+        """Where a bone's values are not to be learned from."""
         return self.turning.dead | self.moving.dead | between_breaks(self.breaks, self.rate)
 
     @cached_property
@@ -92,7 +99,7 @@ class TakeAnalysis:
     @cached_property
     def extremities(self) -> Array:
         """(bones,): toes, fingers and the like, which are tracked poorly and snap about even in a good take."""
-        small = self.anatomy.reach < _SMALL * self.size
+        small = self.anatomy.reach < _EXTREMITY_REACH * self.size
         small |= self.skeleton.lineage[[limb.end for limb in self.limbs]].any(0)
         small[[bone for limb in self.limbs for bone in limb.joints]] = False
         return small
@@ -100,28 +107,70 @@ class TakeAnalysis:
     def __len__(self) -> int:
         return len(self.take)
 
+    def for_repairs(self) -> TakeAnalysis:
+        """Return a copy that patches can be applied to. What they cannot change is worked out once, and shared."""
+        for name in ("rate", "suspect", "biped", "body", "hinges", "extremities"):
+            getattr(self, name)
+        own = copy.copy(self)
+        own.world = self.world.copy()
+        own.local = self.local.copy()
+        own.turning, own.moving = (replace(part, dead=part.dead.copy("K")) for part in (self.turning, self.moving))
+        for name in ("no_rotation", "no_position", "pending", "patched", "suspect", "breaks"):
+            setattr(own, name, getattr(self, name).copy("K"))
+        return own
+
+    @contextmanager
+    def trying(self, rows: slice) -> Iterator[None]:
+        """Take back, at the end of the block, any patches that it applies within these rows."""
+        masks = (self.suspect, self.breaks, self.no_rotation, self.no_position, self.turning.dead, self.moving.dead)
+        wide = slice(rows.start, rows.stop + 1)
+        saved = [(values, values[wide].copy()) for values in (*masks, *self.local, *self.world)]
+        try:
+            yield
+        finally:
+            for values, before in saved:
+                values[wide] = before
+
     def apply(self, patch: Patch) -> None:
-        """Later repairs build on this one, but do not learn from it."""
+        """Change the poses. Later repairs build on the patch, but do not learn from it."""
         rows, bones = patch.rows, sorted({*patch.turned, *patch.moved})
         self.suspect[rows, bones] = True
         self.breaks[rows.start : rows.stop + 1, bones] = False
         self.no_rotation[rows, patch.turned] = self.turning.dead[rows, patch.turned] = False
         self.no_position[rows, patch.moved] = self.moving.dead[rows, patch.moved] = False
-        if not self._own_poses:
-            self.local, self._own_poses = self.local.copy(), True
+        if self.local is self.unrepaired:
+            self.local = self.local.copy()
+        self.patched[rows] = True
         self.local.rotations[rows], self.local.positions[rows] = patch.local
         self.world.rotations[rows], self.world.positions[rows] = forward(self.skeleton.parents, patch.local)
 
-    def mended(self) -> Take:
-        """The take with the repairs so far."""
-        local = self.local.copy()
-        local.rotations[self.no_rotation], local.positions[self.no_position] = np.nan, np.nan
-        unkeyed = None if self.take.unkeyed is None else self.take.unkeyed & self.turning.dead
-        return replace(self.take, local=local, unkeyed=unkeyed)
+
+def remembered_analysis(take: Take) -> TakeAnalysis:
+    """Return the take's analysis, which is the last one again if nothing in the take differs.
+
+    Find Faults, Repair All and Another Guess each read the same motion afresh.
+    """
+    skeleton = take.skeleton
+    arrays = [
+        *(part.swapaxes(0, 1) for part in take.local),
+        take.frames,
+        skeleton.parents,
+        *skeleton.rest,
+        skeleton.tips,
+    ]
+    arrays += [] if take.unkeyed is None else [take.unkeyed.T]
+    key = (take.rate, skeleton.names, *(zlib.crc32(np.ascontiguousarray(values).data) for values in arrays))
+    if key not in _last:
+        _last.clear()
+        _last[key] = TakeAnalysis(replace(take, local=take.local.copy()))  # the caller may change its own later
+    # Limits, controls and the floor are not in the key, since nothing that is kept depends on them.
+    analysis = _last[key]
+    analysis.take, analysis.skeleton = replace(take, local=analysis.take.local), skeleton
+    return analysis
 
 
 def _filled(values: Array, missing: Array, rest: Array) -> Array:
-    """Each bone's frames lie together in memory. Values that are like that already, and whole, are not copied."""
+    """Return the values with each missing one repeating the last known, and each bone's frames together in memory."""
     convert: Any = np.array if missing.any() else np.asarray
     values = convert(values.swapaxes(0, 1), float, order="C").swapaxes(0, 1)
     for bone in np.flatnonzero(missing.any(0)):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..finding.evidence import FEWEST_FRAMES
+from ..finding.features import FEWEST_FRAMES
 from ..finding.notes import take_notes
 from ..finding.search import find_faults
 from ..formats.fault_list import faults_for, read_faults

@@ -12,50 +12,55 @@ from ..motion.arrays import Array, norm
 from ..motion.series import ranked, runs
 from .spans import Scores, Span
 
-_LEEWAY = 2  # samples
-_CLEAR = 4.0  # times the jumps around it
-_FADING = -3.0  # log odds down to which a fault with no sharp edge is followed outwards
-_SETTLING = 0.1  # seconds
-_BRIDGE = 0.1  # seconds on each side of a lone step
+_LEEWAY_SAMPLES = 2
+_CLEAR_JUMP_RATIO = 4.0  # times the jumps around it
+_FADE_OUT_LOG_ODDS = -3.0  # log odds down to which a fault with no sharp edge is followed outwards
+_LONGEST_RAMP_SECONDS = 0.1
+_BRIDGE_SECONDS = (0.1, 0.2)  # on each side of a lone step, at least and at most
+_BRIDGE_SPEED = 6.0  # radians or body sizes a second
 
 
 def in_rows(analysis: TakeAnalysis, scores: Scores, span: Span) -> Span:
-    """The span, from samples to rows of the take."""
+    """Return the span in rows of the take instead of samples."""
     stride, count, bones = scores.stride, len(analysis), sorted(span.bones)
     if span.lone_step:
         rows = np.arange(span.start * stride + 1, min((span.stop - 1) * stride + 1, count))
-        step, room = int(rows[jumps(analysis, bones, rows).argmax()]), max(round(_BRIDGE * analysis.rate), 1)
+        sizes = jumps(analysis, bones, rows)
+        step = int(rows[sizes.argmax()])
+        room = max(round(np.clip(sizes.max() / _BRIDGE_SPEED / 2, *_BRIDGE_SECONDS) * analysis.rate), 1)
         return replace(span, start=max(step - room, 0), stop=min(step + room, count))
-    if (unmeasured := _unmeasured(analysis, bones, scores, span)) is not None:
-        return replace(span, start=unmeasured[0], stop=unmeasured[1])
+    if (held := _held_rows(analysis, bones, scores, span)) is not None:
+        return replace(span, start=held[0], stop=held[1])
 
-    (first, entering), (last, leaving) = (_candidates(analysis, scores, span, end) for end in (False, True))
+    (first, entering), (last, leaving) = (_possible_edges(analysis, scores, span, end) for end in (False, True))
     pairs = np.where(first[:, None] < last, entering[:, None] + leaving, -np.inf)
     early, late = np.unravel_index(pairs.argmax(), pairs.shape)
-    start, stop = _settled(analysis, bones, int(first[early]), -1), _settled(analysis, bones, int(last[late]), 1)
+    start, stop = _past_ramp(analysis, bones, int(first[early]), -1), _past_ramp(analysis, bones, int(last[late]), 1)
     return replace(span, start=start, stop=stop)
 
 
 def jump_at(analysis: TakeAnalysis, bones: list[int], row: int) -> float:
-    """The largest jump that any of the bones makes from the row before, in radians or body sizes."""
+    """Return the largest jump that any of the bones makes from the row before, in radians or body sizes."""
     return float(jumps(analysis, bones, np.array([row]))[0]) if 0 < row < len(analysis) else 0.0
 
 
-def _candidates(analysis: TakeAnalysis, scores: Scores, span: Span, end: bool) -> tuple[Array, Array]:
-    """Rows at which the span may start or stop, and the merit of each. A clear jump beats where the scores fade."""
+def _possible_edges(analysis: TakeAnalysis, scores: Scores, span: Span, end: bool) -> tuple[Array, Array]:
+    """Return the rows at which the span may start or stop, and the merit of each. A clear jump has the most."""
     stride, count, bones = scores.stride, len(analysis), sorted(span.bones)
     sample, outward = (span.stop, 1) if end else (span.start, -1)
-    wrong = scores.channels[:, bones][..., span.channels].max((1, 2))
+    wrong = scores.wrong[:, bones][..., span.channels].max((1, 2))
     if sample in (0, len(wrong)):
         return np.array([count * end]), np.zeros(1)
     beyond = wrong[sample:] if end else wrong[:sample][::-1]
-    fading = int(np.argmin(np.r_[beyond[: 3 * _LEEWAY] > _FADING, False]))
+    fading = int(np.argmin(np.r_[beyond[: 3 * _LEEWAY_SAMPLES] > _FADE_OUT_LOG_ODDS, False]))
     faded = np.clip((sample + outward * (fading + 1)) * stride - stride // 2, 0, count)
 
-    rows = np.arange(max((sample - _LEEWAY - 1) * stride + 1, 1), min((sample + _LEEWAY) * stride + 1, count))
+    rows = np.arange(
+        max((sample - _LEEWAY_SAMPLES - 1) * stride + 1, 1), min((sample + _LEEWAY_SAMPLES) * stride + 1, count)
+    )
     around = np.arange(max(rows[0] - 4 * stride, 1), min(rows[-1] + 4 * stride, count))
     sizes = jumps(analysis, bones, rows)
-    clear = sizes > _CLEAR * ranked(jumps(analysis, bones, around), 0.6) + 0.01
+    clear = sizes > _CLEAR_JUMP_RATIO * ranked(jumps(analysis, bones, around), 0.6) + 0.01
     # A ramp of a few frames looks like a jump too, but the classifier does not take it for a false step.
     nearest = np.minimum(-(-rows // stride), len(wrong) - 1)
     false = np.maximum.reduce(
@@ -65,13 +70,13 @@ def _candidates(analysis: TakeAnalysis, scores: Scores, span: Span, end: bool) -
         ]
     )
     merit = sizes / (1 + np.abs(rows / stride - sample + 0.5) / 4)
-    usable = clear & (false > _FADING)
+    usable = clear & (false > _FADE_OUT_LOG_ODDS)
     return np.r_[rows[usable], faded], np.r_[merit[usable], 0]
 
 
-def _settled(analysis: TakeAnalysis, bones: list[int], edge: int, outward: int) -> int:
-    """The edge, moved out past the end of a ramp. However little of it is left, its speed would mislead a fill."""
-    reach = max(round(_SETTLING * analysis.rate), 2)
+def _past_ramp(analysis: TakeAnalysis, bones: list[int], edge: int, outward: int) -> int:
+    """Return the edge, moved out past the end of any ramp, whose speed would mislead a fill."""
+    reach = max(round(_LONGEST_RAMP_SECONDS * analysis.rate), 2)
     steps = np.arange(edge, edge + 5 * reach) if outward > 0 else np.arange(edge - 2, edge - 2 - 5 * reach, -1)
     if len(steps := steps[(steps >= 0) & (steps < len(analysis) - 1)]) < 2 * reach + 2:
         return edge
@@ -82,8 +87,8 @@ def _settled(analysis: TakeAnalysis, bones: list[int], edge: int, outward: int) 
     return edge + outward * int(np.flatnonzero(ramp)[-1] + 1 if ramp.any() else 0)
 
 
-def _unmeasured(analysis: TakeAnalysis, bones: list[int], scores: Scores, span: Span) -> tuple[int, int] | None:
-    """The rows of the hold or the drawn line that fills most of a span, which has exact ends."""
+def _held_rows(analysis: TakeAnalysis, bones: list[int], scores: Scores, span: Span) -> tuple[int, int] | None:
+    """Return the exact start and stop row of the hold or the drawn line that fills most of a span, if one does."""
     rough = slice(span.start * scores.stride, min((span.stop - 1) * scores.stride + 1, len(analysis)))
     margin = max(rough.stop - rough.start, 4 * scores.stride)
     near, turning = slice(max(rough.start - margin, 0), rough.stop + margin), analysis.turning

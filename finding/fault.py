@@ -24,6 +24,7 @@ KINDS = {
     "rest": "The take opens on a rest pose",
     "reversed": "A joint bends the wrong way",
     "step": "The pose jumps and does not jump back",
+    "cut": "The whole pose changes at once, as between two takes",
     "shaky": "The bones thrash about, with no steady frames nearby",
     "manual": "Marked by hand",
 }
@@ -47,7 +48,7 @@ class Fault:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Fault:
-        """From a mapping with this class's fields, of which the optional may be absent."""
+        """Return the fault in a mapping with this class's fields, of which the optional may be absent."""
         values = {field.name: row[field.name] for field in fields(cls) if field.name in row}
         values |= {name: tuple(values.get(name, ())) for name in ("bones", "keep")}
         return cls(**values)
@@ -57,15 +58,15 @@ class Fault:
         return first if first == last else f"{first} to {last}"
 
     def subject(self, most: int = 3) -> str:
-        """The bones in a few words."""
+        """Return the bones in a few words."""
         return listing(self.bones, most if len(self.bones) <= most else 1)
 
     def subject_in_file(self) -> str:
-        """With the armature and the action, where a file has several."""
+        """Return the subject, with the armature and the action, where a file has several."""
         return f"{self.armature}, {self.action}: " * bool(self.armature) + self.subject()
 
 
 def faults_in(take: Take, faults: Sequence[Fault]) -> list[Fault]:
-    """The faults that have a frame in this part of a take."""
+    """Return the faults that have a frame in this part of a take."""
     first, last = take.frames[0] - FRAME_TOLERANCE, take.frames[-1] + FRAME_TOLERANCE
     return [fault for fault in faults if fault.last >= first and fault.first <= last]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..analysis.crossings import crossed_pair
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan, decide
 from ..analysis.unsteadiness import is_unsteady
@@ -14,38 +15,44 @@ from .edges import jump_at
 from .fault import Fault
 from .spans import Span
 
-_WHOLE_BODY = 0.7  # of the animated bones
-_SPIKE = 0.1  # seconds
+_WHOLE_BODY_SHARE = 0.7
+_CUT_SHARE = 0.25  # of the body: a cut between like poses shows in no more
+_LONGEST_SPIKE_SECONDS = 0.1
 _BACKWARDS = 0.4  # radians: further than any knee or elbow overextends
 
 
-def to_fault(analysis: TakeAnalysis, span: Span, swapped: bool = False) -> Fault:
+def to_fault(analysis: TakeAnalysis, span: Span) -> Fault:
+    """Return a span as a fault, with its frames, its bones' names, its kind and its reason."""
     bones = sorted(span.bones)
     size = _size(analysis, span, bones)
-    kind, reason = (
-        ("swap", "Each limb jumps onto the other's path, and back.")
-        if swapped
-        else _unmeasured(analysis, span, bones) or _displaced(analysis, span, bones, size)
-    )
-    animated = analysis.anatomy.turns | analysis.anatomy.moves
-    if kind in ("lost", "freeze") and animated[bones].sum() > max(_WHOLE_BODY * animated.sum(), 3):
+    if not span.lone_step and crossed_pair(analysis, bones, span.rows) is not None:
+        kind, reason = "swap", "Each limb jumps onto the other's path, and back."
+    else:
+        kind, reason = _kind_if_unmeasured(analysis, span, bones) or _kind_of_offset(analysis, span, bones, size)
+    if kind in ("lost", "freeze") and is_whole_body(analysis, span.bones):
         kind = "dropout"
     lever = max(analysis.anatomy.reach[bones].max() / analysis.size, 0.1) if kind != "flip" else 0.2
-    first, last = (_whole(frame) for frame in analysis.take.frames[[span.start, span.stop - 1]])
+    first, last = (_rounded_frame(frame) for frame in analysis.take.frames[[span.start, span.stop - 1]])
     names = analysis.skeleton.display_names(bones, (first + last) / 2)
     severity, confidence = (
         round(min(max(size * float(lever), 0.001), 1.0), 3),
-        round(float(1 / (1 + np.exp(-span.odds))), 4),
+        round(float(1 / (1 + np.exp(-span.log_odds))), 4),
     )
     return Fault(names, first, last, kind, severity, reason, confidence=confidence)
 
 
-def _whole(frame: float) -> float:
+def is_whole_body(analysis: TakeAnalysis, bones: set[int], share: float = _WHOLE_BODY_SHARE) -> bool:
+    """Return whether the bones are over a share of the animated ones, leaving fingers and toes out of the count."""
+    major = (analysis.anatomy.turns | analysis.anatomy.moves) & ~analysis.extremities
+    return bool(major[list(bones)].sum() > max(share * major.sum(), 3))
+
+
+def _rounded_frame(frame: float) -> float:
     return round(frame) if abs(frame - round(frame)) < 1e-3 else round(float(frame), 4)
 
 
 def _size(analysis: TakeAnalysis, span: Span, bones: list[int]) -> float:
-    """In radians or body sizes: the jump at its edges or, if it eases in, how far it gets from the poses there."""
+    """Return the jump at a span's edges or, if it eases in, how far it strays, in radians or body sizes."""
     if (analysis.no_rotation[span.rows, bones] | analysis.no_position[span.rows, bones]).any():
         return np.pi
     rows = [(span.start + span.stop) // 2] if span.lone_step else [span.start, span.stop]
@@ -61,11 +68,13 @@ def _size(analysis: TakeAnalysis, span: Span, bones: list[int]) -> float:
     return jump if jump > 0.15 * furthest else furthest
 
 
-def _unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) -> tuple[str, str] | None:
+def _kind_if_unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) -> tuple[str, str] | None:
     rows, turning, unkeyed = span.rows, analysis.turning, analysis.take.unkeyed
     if (analysis.no_rotation[rows, bones] | analysis.no_position[rows, bones]).any():
         return "lost", "The values are not numbers, or are infinite or huge."
     if unkeyed is not None and unkeyed[rows, bones].all():
+        if analysis.skeleton.controls:
+            return "freeze", "The control stops moving, then jumps to catch up."
         return "lost", "Keys are missing from curves that are keyed on every other sample."
     at_rest = quat.angle(analysis.local.rotations[rows, bones], analysis.skeleton.rest.rotations[bones]) < 0.02
     later = slice(span.start + 1, span.stop)
@@ -87,9 +96,11 @@ def _unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) -> tuple[s
     return None
 
 
-def _displaced(analysis: TakeAnalysis, span: Span, bones: list[int], size: float) -> tuple[str, str]:
+def _kind_of_offset(analysis: TakeAnalysis, span: Span, bones: list[int], size: float) -> tuple[str, str]:
     if is_unsteady(analysis, bones, span.rows):
         return "shaky", "The bones make turns that no body could, with no steady frames to go by."
+    if span.lone_step and is_whole_body(analysis, span.bones, _CUT_SHARE):
+        return "cut", "The whole pose changes at once, as where two takes are joined. It may be meant."
     if span.lone_step:
         return "step", f"The pose jumps by {np.degrees(size):.0f}° and does not jump back."
     plan = decide(analysis, bones, span.rows, "AUTO")
@@ -101,10 +112,10 @@ def _displaced(analysis: TakeAnalysis, span: Span, bones: list[int], size: float
             and not plan.fixed_orientation
         ):
             return "reversed", f"The joint bends {np.degrees(-bend.min()):.0f}° backwards."
-    return _by_what_stays(analysis, span, plan, bones[0], size)
+    return _kind_by_what_stays(analysis, span, plan, bones[0], size)
 
 
-def _by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, size: float) -> tuple[str, str]:
+def _kind_by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, size: float) -> tuple[str, str]:
     skeleton, degrees = analysis.skeleton, f"{np.degrees(size):.0f}°"
     kept = "".join(
         skeleton.display_names((plan.fixed_position or plan.fixed_orientation)[:1], analysis.take.frames[span.start])
@@ -131,6 +142,6 @@ def _by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, siz
             "stray",
             f"The bone turns away by {degrees} while {kept} keeps its orientation.",
         )
-    if len(span) <= max(_SPIKE * analysis.rate, 2):
+    if len(span) <= max(_LONGEST_SPIKE_SECONDS * analysis.rate, 2):
         return "spike", f"The joint jerks by {degrees} and comes straight back."
     return "stray", f"The bone turns away by {degrees}, and takes all below it along."

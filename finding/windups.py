@@ -17,7 +17,7 @@ _FEWEST = 3  # bones at once
 
 
 def windups(analysis: TakeAnalysis) -> list[tuple[int, int, set[int]]]:
-    """Each one's start and stop row, and its bones."""
+    """Return each wind-up's start and stop row, and its bones."""
     skeleton, anatomy = analysis.skeleton, analysis.anatomy
     outer = skeleton.lineage[[limb.lower for limb in analysis.limbs]].any(0)  # a forearm does twist that far
     inner = anatomy.turns & ~outer & ~skeleton.lineage[:, anatomy.hubs].any(1) & (norm(skeleton.tips) > 0)

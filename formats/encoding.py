@@ -5,12 +5,14 @@ from __future__ import annotations
 import io
 import math
 from dataclasses import dataclass
+from typing import BinaryIO, TextIO
 
 import charset_normalizer
 
 # Unicode, and Windows' Western, Japanese, Cyrillic, Chinese and Korean code pages. A take has only a few letters to
 # judge by, so among all code pages a rare one would often win.
 _CODECS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932", "cp1251", "gb18030", "cp949"]
+_HEAD_BYTES = 1 << 20
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -32,12 +34,13 @@ def decode(data: bytes) -> tuple[str, Encoding]:
     return data.decode(encoding.codec).removeprefix(encoding.mark), encoding
 
 
-def decode_lines(data: bytes) -> tuple[list[str], Encoding]:
-    """Return what `decode` does, but as lines that keep their endings. The whole text is never held as one string."""
-    encoding = _encoding_of(data)
-    stream = io.TextIOWrapper(io.BytesIO(data), encoding.codec, newline="")
+def open_text(file: BinaryIO) -> tuple[TextIO, Encoding]:
+    """Return what `decode` does, but as a stream whose lines keep their endings. The file is never held whole."""
+    encoding = _encoding_of(file.read(_HEAD_BYTES))
+    file.seek(0)
+    stream = io.TextIOWrapper(file, encoding.codec, "surrogateescape", newline="")
     stream.read(len(encoding.mark))
-    return stream.readlines(), encoding
+    return stream, encoding
 
 
 def _encoding_of(data: bytes) -> Encoding:

@@ -7,12 +7,13 @@ import os
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any, TextIO
 
 from ..errors import BonesetterError
-from .encoding import Encoding, decode, decode_lines
+from .encoding import Encoding, decode, open_text
 
 MEGABYTE = 2**20
 _WINDOWS_LOOP = 1921
@@ -56,9 +57,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return path.read_bytes()
 
 
-def read_lines(path: Path, limit: int) -> tuple[list[str], Encoding]:
-    """Return the lines, with their endings, and the encoding that `write_lines` needs to write them as they came."""
-    return decode_lines(read_bytes(path, limit))
+def read_lines(path: Path, limit: int, store: Callable[[TextIO], Any] = list) -> tuple[Any, Encoding]:
+    """Return the lines, with their endings, and the encoding that `write_lines` needs to write them as they came.
+
+    `store` makes the list, or what stands in for one.
+    """
+    check_readable(path, limit)
+    with path.open("rb") as file:
+        stream, encoding = open_text(file)
+        return store(stream), encoding
 
 
 def read_text(path: Path, limit: int) -> str:

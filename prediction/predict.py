@@ -19,7 +19,7 @@ from .kernel_ridge import can_learn, learn
 from .signals import Signals
 from .windows import Windows
 
-_TRIALS = 32
+_TRIALS = 16
 _TRIAL_KNOTS = 3
 _CERTAIN = 1.5e-3  # radians or body sizes: no prediction is believed more exactly than this
 

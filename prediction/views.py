@@ -23,7 +23,7 @@ from .windows import Windows, lay_windows
 
 _MAJOR = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
 _MINOR = 0.2  # of the longest bad bone's reach
-_EXAMPLES, _EXAMPLES_IF_HELD = 400, 200  # a child that is right leaves less to learn
+_EXAMPLES, _EXAMPLES_IF_HELD = 240, 120  # a child that is right leaves less to learn
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +100,8 @@ def _windows(
     windows = lay_windows(own, broken, unfit, analysis.rate, most, kept)
     windows = replace(windows, starts=windows.starts + near.start)
     if library is not None and (library.examples or not (plan.fixed_position or plan.fixed_orientation)):
-        source, bad = library.joined(near)
-        starts = windows.clear_of(bad[:, line].any(1)) + len(analysis)
+        source, bad = library.joined(near, line)
+        starts = windows.clear_of(bad) + len(analysis)
     if not len(starts):
         return analysis, windows
     if len(windows.starts) > (room := most * 3 // 5):

@@ -14,7 +14,12 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = ["common", "motion", "solvers", "analysis", "posing", "prediction", "finding", "repair", "polish"]
 LAYERS += ["retarget", "clips", "keypoints", "formats", "scene", "operators", "ui", "cli"]
 
-WEIGHTS = {"finding/classifier.npz": 1e6, "prediction/prior.npz": 4e6, "analysis/pose_prior.npz": 1e5}  # most bytes
+WEIGHTS = {
+    "finding/classifier.npz": 1e6,
+    "prediction/prior.npz": 4e6,
+    "analysis/pose_prior.npz": 1e5,
+    "repair/choice.npz": 2e5,
+}  # most bytes
 WHEEL = "wheels/c3d-0.6.0-py3-none-any.whl"
 NEVER_DRAWN = {
     "Object.bonesetter": {"version", "bone_names", "ik"},

@@ -1,5 +1,6 @@
 """A take that is cut into sections gives what it gives whole."""
 
+import pickle
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,6 +12,7 @@ from bonesetter.analysis import sections
 from bonesetter.formats.bvh import file as bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.repair import find_faults, repair_faults
+from bonesetter.repair.pipeline import Options, clean
 
 FAULTS = {"pop": slice(100, 118), "freeze": slice(392, 410), "teleport": slice(640, 652), "flip": slice(795, 800)}
 
@@ -19,6 +21,7 @@ FAULTS = {"pop": slice(100, 118), "freeze": slice(392, 410), "teleport": slice(6
 def short_sections(monkeypatch):
     def shorten():
         monkeypatch.setattr(sections, "MARGIN", 200)
+        monkeypatch.setattr(sections, "SEARCH_MARGIN", 200)
         monkeypatch.setattr(sections, "_POSES", 1)
 
     return shorten
@@ -63,3 +66,34 @@ def test_bvh_rows_are_read_in_blocks(monkeypatch):
     whole = bvh.Bvh(text).take()
     monkeypatch.setattr(bvh, "_BLOCK", 7)
     assert all(map(np.array_equal, bvh.Bvh(text).take().local, whole.local))
+
+
+def test_a_very_long_bvh_is_kept_on_disk_and_repaired_alike(monkeypatch, tmp_path):
+    from_take(damage(walk(), "pop", slice(100, 118))[0]).write(tmp_path / "a.bvh")
+    results = []
+    for most in (1 << 30, 0):
+        monkeypatch.setattr(bvh, "_MOST_BYTES_IN_MEMORY", most)
+        monkeypatch.setattr(bvh, "_MOST_DOUBLE_POSES", most)
+        file = bvh.Bvh.read(tmp_path / "a.bvh")
+        (repair,) = repair_faults(take := file.take())
+        file.apply(repair.patch)
+        results.append((file.text().splitlines(), bvh.Bvh(file.text()).take()))
+    assert (isinstance(file.lines, list), take.local.rotations.dtype) == (False, np.float32)
+    (lines, repaired), (long_lines, long_repaired) = results
+    assert lines[:-200] + lines[-182:] == long_lines[:-200] + long_lines[-182:]
+    assert error(long_repaired, repaired) < 1e-4
+
+
+def test_sections_give_the_same_repairs_through_another_map(short_sections):
+    take, calls = walk(30.0), []
+    for kind, rows in FAULTS.items():
+        take = damage(take, kind, rows)[0]
+    short_sections()
+
+    def mapper(function, *columns):
+        calls.append(function)
+        return [pickle.loads(pickle.dumps(function(*pickle.loads(pickle.dumps(row))))) for row in zip(*columns)]
+
+    alone, spread = ([r.patch for _, r in clean(take, None, Options(mapper=m), 1.0)[1]] for m in (None, mapper))
+    assert len(calls) == 2
+    assert error(take.patched(alone), take.patched(spread)) < 1e-6

@@ -116,6 +116,27 @@ def test_what_the_rig_cannot_reach_is_said_and_the_other_rows_are_repaired(human
     assert "the rig cannot reach" in freeze.review
 
 
+@pytest.mark.parametrize("rows", [slice(52, 64), slice(40, 62)])
+def test_a_frozen_ik_foot_is_listed_by_its_control_and_leaves_no_pop(human, rows):
+    perform(human, TRUTH)
+    frames = range(rows.start - 3, rows.stop + 6)
+    truth = np.array(
+        [human.pose.bones["foot_ik.L"].head.copy() for frame in frames if not bpy.context.scene.frame_set(frame)]
+    )
+    for (path, _), curve in curves(human).items():
+        if '"foot_ik.L"' in path:
+            for point in curve.keyframe_points[rows]:
+                point.co.y = curve.keyframe_points[rows.start - 1].co.y
+    ops.find_faults()
+    (row,) = human.bonesetter.faults
+    assert (row.kind, row.bones[0].name, row.last) == ("freeze", "foot_ik.L", rows.stop)
+    ops.repair_faults()
+    path = np.array(
+        [human.pose.bones["foot_ik.L"].head.copy() for frame in frames if not bpy.context.scene.frame_set(frame)]
+    )
+    assert norm(np.diff(path, axis=0)).max() < 1.5 * norm(np.diff(truth, axis=0)).max()
+
+
 def test_hidden_bones_are_not_selected(human):
     select(human, ["upper_arm_fk.L", "ORG-upper_arm.L"])
     assert selected_bones(human) == ["upper_arm_fk.L"]

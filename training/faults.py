@@ -8,10 +8,12 @@ import numpy as np
 from numpy.random import Generator
 from styles import between, wander
 
+from bonesetter.analysis.flicker import jumps
 from bonesetter.analysis.take_analysis import TakeAnalysis
 from bonesetter.motion import Pose, Take, eulers
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import Array, norm, unit
+from bonesetter.motion.limbs import Limb
 from bonesetter.motion.series import widen
 from bonesetter.motion.take import forward
 
@@ -25,19 +27,22 @@ class Damage:
     def __init__(self, clean: Take, random: Generator, keyed: bool, tracked: bool) -> None:
         self.random, self.keyed, self.tracked, self.analysis = random, keyed, tracked, TakeAnalysis(clean)
         self.skeleton, self.anatomy, self.count = clean.skeleton, self.analysis.anatomy, len(clean)
-        self.take = replace(clean, local=clean.local.copy())
+        self.truth, self.take = clean, replace(clean, local=clean.local.copy())
+        self.placed: list[tuple[slice, list[int]]] = []  # each fault's rows and the bones to blame
+        self._last_kind, self._next_to_last, self._throughout = self.bend, False, False
         self.false_step, self.taken = np.zeros((2, self.count, len(self.skeleton)), bool)
         self.wrong = np.zeros((*self.taken.shape, 2), bool)  # the rotation, and the position
         self.weight = np.ones(self.taken.shape, np.float32)
         if not keyed:
             swerve = norm(np.diff(self.analysis.turning.steps, axis=0))
-            jumps = np.pad(np.minimum(swerve[1:], swerve[:-1]) > _REAL_GLITCH, ((2, 1), (0, 0)), "edge")
-            self.weight[widen(jumps, 12)] = 0
+            glitches = np.pad(np.minimum(swerve[1:], swerve[:-1]) > _REAL_GLITCH, ((2, 1), (0, 0)), "edge")
+            self.weight[widen(glitches, 12)] = 0
+        self.real_glitch = self.weight == 0
 
     def add(self) -> None:
         """One more fault, unless it would fall on another."""
         kinds = {self.bend: 5, self.stray: 2, self.teleport: 1.2, self.flip: 1, self.pop: 1, self.zero: 0.5}
-        kinds |= {self.about_turn: 0.6}
+        kinds |= {self.about_turn: 0.6, self.glove: 3}
         if not self.keyed:
             kinds = {self.bend: 3, self.stray: 3, self.teleport: 2, self.flip: 2, self.pop: 3.5, self.zero: 1}
             kinds |= {self.jump: 1, self.about_turn: 2, self.swap: 1.5, self.freeze: 2.5, self.line: 1.5}
@@ -47,11 +52,55 @@ class Damage:
                 self.opening_pose: 0.4,
                 self.spikes: 0.6,
                 self.garble: 0.4,
+                self.glove: 3,
+                self.thumb: 1,
+                self.mostly_wrong: 3 * (not self.placed),
             }
         if self.tracked:
             kinds |= {self.flip: 6, self.spikes: 3, self.garble: 2, self.line: 0.3, self.untwisted: 0, self.stalls: 0.6}
         odds = np.array(list(kinds.values()))
-        list(kinds)[self.random.choice(len(kinds), p=odds / odds.sum())]()
+        kind = list(kinds)[self.random.choice(len(kinds), p=odds / odds.sum())]
+        # What has gone wrong once often goes wrong again, and the good frames between look like a fault themselves.
+        self._next_to_last = bool(self.placed) and not self.keyed and self.random.random() < 0.2
+        self._last_kind = self._last_kind if self._next_to_last and self.random.random() < 0.7 else kind
+        self._last_kind()
+
+    def cut(self) -> None:
+        """The take goes on from another moment, as where two are laid end to end. Its steps there are false."""
+        row = self.random.integers(3, self.count - 3)
+        rows = np.roll(np.arange(self.count), row)
+        self.truth = replace(self.truth, local=self.truth.local.at(rows))
+        self.take, self.analysis = replace(self.truth, local=self.truth.local.copy()), TakeAnalysis(self.truth)
+        sizes = np.array([jumps(self.analysis, [bone], np.array([row]))[0] for bone in range(len(self.skeleton))])
+        self.weight, self.real_glitch, self.false_step[row] = self.weight[rows], self.real_glitch[rows], sizes > 0.12
+        self.weight[row], self.taken[row - 1 : row + 1] = self.false_step[row] | (sizes < 0.02), True
+
+    def mostly_wrong(self) -> None:
+        """A limb is far off for most of the take, so that what the take usually does is no guide."""
+        if self.analysis.limbs and self.count > 60 and not self.placed:
+            self._throughout = True
+            self.random.choice([self.flip, self.flip, self.bend, self.stray, self.pop])()
+            self._throughout = False
+
+    def glove(self) -> None:
+        """All the fingers of one hand read zero, or hold."""
+        if not len(fingers := self._fingers()):
+            return
+        rows = (
+            self._rows(3, 60) if self.count > 20 and not self.keyed else self._keyed_rows(between(self.random, 3, 40))
+        )
+        local, held = self.take.local.at(rows).copy(), self.take.local.rotations[max(rows.start - 1, 0), fingers]
+        holds = not self.keyed and rows.stop < self.count and self.random.random() < 0.25
+        local.rotations[:, fingers] = held if holds else self.skeleton.rest.rotations[fingers]
+        self._commit(rows, local, fingers.tolist(), least=0.1 * self.keyed)
+
+    def thumb(self) -> None:
+        """One finger turns over."""
+        if len(fingers := self._fingers()):
+            bone, rows = int(self.random.choice(fingers)), self._rows(2, 100)
+            local, turn = self.take.local.at(rows).copy(), self._heading(rows) * self.random.uniform(1.7, np.pi)
+            local.rotations[:, bone] = quat.multiply(local.rotations[:, bone], quat.exp(turn))
+            self._commit(rows, local, [bone])
 
     def bend(self) -> None:
         """A joint is off, and carries all below it."""
@@ -93,7 +142,7 @@ class Damage:
     def pop(self) -> None:
         if not self.analysis.limbs:
             return
-        limb, rows = self.random.choice(self.analysis.limbs), self._rows()
+        limb, rows = self._limb(), self._rows()
         world, bones = self._world(rows), [limb.upper, limb.lower]
         axis = unit(world.positions[:, limb.end] - world.positions[:, limb.upper]) * self.random.choice([-1, 1])
         turn = quat.exp(axis * self._angle(limb.upper) * self._strength(rows))
@@ -233,7 +282,21 @@ class Damage:
         below = [child for bone in bones for child in self.skeleton.children[bone]]
         self._commit(rows, self._local(rows, world, bones + below), bones, world, least)
 
+    def _fingers(self) -> Array:
+        """Return the animated bones below a hand that has several, or none."""
+        below = [self.skeleton.lineage[self.skeleton.children[limb.end]].any(0) for limb in self.analysis.limbs]
+        hands = [np.flatnonzero(mask & self.anatomy.turns) for mask in below if (mask & self.anatomy.turns).sum() > 3]
+        return hands[self.random.integers(len(hands))] if hands else np.zeros(0, int)
+
+    def _limb(self) -> Limb:
+        again = [limb for limb in self.analysis.limbs if self._next_to_last and self.placed[-1][1][0] in limb.joints]
+        return self.random.choice(again or self.analysis.limbs)
+
     def _bone(self) -> int:
+        if self._throughout:
+            return int(self.random.choice(self._limb().joints[:2]))
+        if self._next_to_last and self.random.random() < 0.8:
+            return self.placed[-1][1][0]
         odds = np.minimum(self.anatomy.reach / self.anatomy.size + 0.1, 0.6) * (
             self.anatomy.turns + (1.0 if self.keyed else 0.15)
         )
@@ -244,7 +307,7 @@ class Damage:
         """A limb, all below a bone, one bone or the whole body."""
         choice, lineage = self.random.random(), self.skeleton.lineage
         if choice < 0.45 and self.analysis.limbs:
-            return list(self.random.choice(self.analysis.limbs).joints)
+            return list(self._limb().joints)
         chosen = (
             lineage[self._bone()]
             if choice < 0.62
@@ -256,25 +319,33 @@ class Damage:
 
     def _rows(self, shortest: int = 1, longest: int = 400) -> slice:
         random = self.random
+        if self._throughout:
+            return slice(0, self.count)
         if self.keyed:
-            length = min(random.choice([1, 2, 2, 3, 3, 4, 4, 5, 6, 9]), self.count // 3)
-            return slice(start := random.integers(2, self.count - length - 1), start + length)
+            return self._keyed_rows(random.choice([1, 2, 2, 3, 3, 4, 4, 5, 6, 9]))
         length = (
             between(random, shortest, longest)
             if random.random() < 0.55
             else random.uniform(max(shortest, 3), min(longest, 35))
         )
         length = between(random, shortest, min(longest, 30)) if self.tracked else length
-        length = max(min(round(length), round(self.count * random.uniform(0.35, 0.7))), 1)
+        length = max(min(round(length * self.take.rate / 30), round(self.count * random.uniform(0.35, 0.7))), 1)
         start = random.integers(1, self.count - length)
         if random.random() < 0.05 and length < 0.5 * self.count:
             start = random.choice([0, self.count - length])
+        if self._next_to_last:
+            soon = self.placed[-1][0].stop + round(between(random, 4, 150))
+            start = soon if soon + length < self.count else start
         return slice(start, start + length)
+
+    def _keyed_rows(self, length: float) -> slice:
+        length = min(round(length), self.count // 3)
+        return slice(start := self.random.integers(2, self.count - length - 1), start + length)
 
     def _angle(self, bone: int) -> float:
         least = (
             0.9
-            if self.keyed
+            if self.keyed or self._throughout
             else 0.7
             if self.tracked
             else 0.17
@@ -295,8 +366,15 @@ class Damage:
         random, count = self.random, rows.stop - rows.start
         strength = 1 + wander(random, count, 1, between(random, 2, 30)) * random.uniform(0, drift) * 0.7
         manner = random.random()
-        if manner < 0.28 and eased and count > 4 and not self.keyed:
-            ramp = between(random, 1.5, min(10, count / 2))
+        if self._throughout:
+            for row in random.integers(count, size=random.integers(1, 5)):
+                strength[row : row + round(between(random, 8, count / 5))] = 0
+        elif 0.28 < manner < 0.38 and count > 6 and not self.keyed:  # one sharp edge
+            share = np.clip((np.arange(count) + 1) / (count * random.choice([1, 1, random.uniform(0.2, 1)])), 0, 1)
+            share = share if random.random() < 0.5 else share * share * (3 - 2 * share)
+            strength *= share[:: random.choice([1, -1]), None]
+        elif manner < 0.28 and eased and count > 4 and not self.keyed:
+            ramp = between(random, 1.5, min(10 if random.random() < 0.85 else 25, count / 2))
             ramps = ramp * np.exp(random.normal(0, 0.2, 2))
             share = np.minimum((np.arange(count) + 1) / ramps[0], (count - np.arange(count)) / ramps[1]).clip(0, 1)
             strength *= (share * share * (3 - 2 * share))[:, None]
@@ -350,12 +428,13 @@ class Damage:
         changed = (local.rotations != before.rotations).any((0, 2))
         self.take.local.rotations[rows], self.take.local.positions[rows] = local
         self.taken[rows, changed] = self.taken[rows, blamed] = True
+        self.placed.append((rows, list(blamed)))
         wrong = off >= least
         self.wrong[rows, blamed] = wrong[..., None] & (apart.max(0) > 1e-5)
         # A short fault matters as much as a long one, and the frames beside it decide its edges.
         emphasis = np.clip(np.sqrt(60 / len(off)), 1, 5) * (1.5 if self.keyed else 1)
         self.weight[near, blamed] = np.maximum(self.weight[near, blamed], 2)
-        self.weight[rows, blamed] = np.where(wrong, emphasis / max(len(blamed) / 3, 1) ** 0.5, off < 1e-6)
+        self.weight[rows, blamed] = np.where(wrong, emphasis / max(len(blamed) / 3, 1) ** 0.5, 2 * (off < 1e-6))
         entering = np.abs(np.diff(np.pad(off, ((1, 1), (0, 0))), axis=0)) > np.maximum(0.6 * off.max(0), 0.1)
         self.false_step[rows.start : rows.stop + 1, blamed] |= entering[: self.count - rows.start]
         self.false_step[0] = False

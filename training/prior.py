@@ -196,7 +196,7 @@ def main() -> None:
     options = arguments(__doc__, 12000, ROOT / "prediction" / "prior.npz").parse_args()
     torch.manual_seed(options.seed)
     torch.set_flush_denormal(True)
-    takes = [clips for take in read_takes(options.capture) if (clips := stretches(take))]
+    takes = [clips for take in read_takes(options.capture, options.leave_out) if (clips := stretches(take))]
     # One take in forty is held back, to watch for memorising.
     gaps = Gaps([clip for index, clips in enumerate(takes) if index % 40 for clip in clips], options.seed)
     trial, right, hidden, reversed_ = Gaps([clip for clips in takes[::40] for clip in clips], 0).draw(3000)

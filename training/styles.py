@@ -10,7 +10,8 @@ from numpy.random import Generator
 from bonesetter.motion import Pose, Skeleton, Take
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.anatomy import Anatomy
-from bonesetter.motion.arrays import Array, norm, unit
+from bonesetter.motion.arrays import Array, norm, perpendicular, unit
+from bonesetter.motion.limbs import find_limbs
 from bonesetter.motion.series import moving_mean
 
 
@@ -45,6 +46,10 @@ def pruned(take: Take, random: Generator, most: int) -> Take:
     """With some outer bones gone, the shortest first, and other lengths for the rest."""
     skeleton = take.skeleton
     reach = Anatomy.of(skeleton, take.local).reach * random.uniform(0.6, 1.4, len(skeleton))
+    hands = [bone for bone, below in enumerate(skeleton.children) if len(below) > 3]
+    if hands and random.random() < 0.25:  # one hand keeps its fingers
+        fingers = skeleton.lineage[min(hands, key=lambda bone: reach[bone])]
+        reach, most = np.where(fingers, reach + reach.max(), reach), most + min(fingers.sum(), 16)
     for bone in range(len(skeleton) - 1, 0, -1):
         reach[skeleton.parents[bone]] = max(reach[skeleton.parents[bone]], reach[bone] * 1.001 + 1e-9)
     kept = np.sort(np.argsort(-reach)[:most])
@@ -196,10 +201,51 @@ def embellished(take: Take, random: Generator, anatomy: Anatomy) -> Take:
     return with_poses(take, Pose(rotations[rows], positions[rows]))
 
 
-def cut_together(take: Take, random: Generator) -> Take:
-    """With a cut to another moment, as where clips are laid end to end."""
-    rows = np.roll(np.arange(len(take)), random.integers(len(take)))
-    return with_poses(take, take.local.at(rows))
+def as_another_performer(take: Take, random: Generator, anatomy: Anatomy) -> Take:
+    """Return the take with another calibration and slow changes of posture, so that its poses are new to the prior."""
+    rotations, positions = take.local.copy()
+    for bone in np.flatnonzero(anatomy.turns & (random.random(len(anatomy.turns)) < 0.4))[1:]:
+        turn = random.normal(0, 0.12, 3) + wander(random, len(take), 3, between(random, 15, 90)) * random.uniform(
+            0, 0.25
+        )
+        # A knee stays a hinge, so most of the change is along the ways that the joint turns anyway.
+        spread = quat.log(quat.relative(anatomy.usual.rotations[bone], rotations[:, bone]))
+        variances, axes = np.linalg.eigh(spread.T @ spread)
+        turn = (turn * (np.abs(variances) / (variances[-1] + 1e-12)) ** 0.25) @ axes.T
+        rotations[:, bone] = quat.multiply(rotations[:, bone], quat.exp(turn))
+    return with_poses(take, Pose(rotations, positions))
+
+
+def with_fingers(take: Take, random: Generator, anatomy: Anatomy) -> Take:
+    """Return the take with fingers on the end of one limb, which curl together and a little apart."""
+    skeleton, count, limbs = take.skeleton, len(take), find_limbs(take.skeleton, anatomy, take.local)
+    if not limbs:
+        return take
+    hand, fingers, joints = limbs[-1].end, random.integers(2, 6), random.integers(1, 4)
+    added, along = fingers * joints, unit(skeleton.tips[hand] + 1e-9 * anatomy.size)
+    knuckles, axis = np.arange(added) % joints == 0, perpendicular(along)
+    parents = np.where(knuckles, hand, len(skeleton) + np.arange(added) - 1)
+    tips = np.tile(along * 0.03 * anatomy.size, (added, 1))
+    offsets = (
+        tips * (1 + 2 * knuckles[:, None]) + np.outer(knuckles * random.normal(0, 0.02, added), axis) * anatomy.size
+    )
+    pace = between(random, 3, 40)
+    curl = random.uniform(0.1, 0.8) + random.uniform(0.02, 0.5) * np.tanh(2 * wander(random, count, 1, pace))
+    curl = curl + np.repeat(wander(random, count, fingers, pace), joints, 1) * between(random, 0.01, 0.3)
+    turns = quat.exp(
+        (curl * random.uniform(0.5, 1.3, added))[..., None] * unit(axis + random.normal(0, 0.2, (added, 3)))
+    )
+    body = Skeleton(
+        (*skeleton.names, *(f"finger {index}" for index in range(added))),
+        np.r_[skeleton.parents, parents],
+        Pose(np.r_[skeleton.rest.rotations, quat.identity(added)], np.r_[skeleton.rest.positions, offsets]),
+        np.r_[skeleton.tips, tips],
+        *np.ones((2, len(skeleton) + added), bool),
+    )
+    local = Pose(
+        np.hstack([take.local.rotations, turns]), np.hstack([take.local.positions, np.tile(offsets, (count, 1, 1))])
+    )
+    return replace(take, skeleton=body, local=local)
 
 
 def _keys(random: Generator, count: int, spacing: float) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +17,18 @@ from ...motion.input_limits import MAX_FILE_BYTES
 from ...motion.take import Patch
 from ..encoding import Encoding
 from ..files import read_lines, write_lines
+from ..spooled_lines import SpooledLines
 from ..text import naming
 from .hierarchy import Joint, parse_hierarchy, to_skeleton
 from .motion import FRAME_COUNT, Motion
 
 _BLOCK = 4096  # rows that are parsed at a time
+_MOST_BYTES_IN_MEMORY = 64 << 20
+_MOST_DOUBLE_POSES = 8_000_000  # frames times bones: a longer take is held in single precision, as Blender holds it
 
 
 class Bvh:
-    def __init__(self, text: str | list[str], encoding: Encoding | None = None) -> None:
+    def __init__(self, text: str | list[str] | SpooledLines, encoding: Encoding | None = None) -> None:
         """`text` is the file's text, or its lines with their endings."""
         self.encoding = encoding or Encoding()
         self.lines = io.StringIO(text, newline="").readlines() if isinstance(text, str) else text
@@ -41,7 +45,8 @@ class Bvh:
     @classmethod
     def read(cls, path: Path) -> Bvh:
         with naming(path):
-            return cls(*read_lines(path, MAX_FILE_BYTES))
+            is_large = path.is_file() and path.stat().st_size > _MOST_BYTES_IN_MEMORY
+            return cls(*read_lines(path, MAX_FILE_BYTES, SpooledLines if is_large else list))
 
     def take(self) -> Take:
         """Frames count from 1. Position channels replace a joint's offset."""
@@ -72,14 +77,15 @@ class Bvh:
     def write(self, path: Path) -> None:
         write_lines(path, self._counted_lines(), self.encoding)
 
-    def _counted_lines(self) -> list[str]:
-        lines, index = list(self.lines), self.motion.count_line
-        lines[index] = FRAME_COUNT.sub(rf"\g<1>{len(self.motion)}", lines[index], 1)
-        return lines
+    def _counted_lines(self) -> Iterator[str]:
+        """Yield the lines, with the true number of frames in the header."""
+        for index, line in enumerate(self.lines):
+            yield FRAME_COUNT.sub(rf"\g<1>{len(self.motion)}", line, 1) if index == self.motion.count_line else line
 
     def _parse(self) -> Take:
         skeleton, count = to_skeleton(self.joints), len(self.motion)
-        rotations, positions = (np.empty((len(skeleton), count, width)).swapaxes(0, 1) for width in (4, 3))
+        precision = np.float32 if count * len(skeleton) > _MOST_DOUBLE_POSES else float
+        rotations, positions = (np.empty((len(skeleton), count, width), precision).swapaxes(0, 1) for width in (4, 3))
         positions[:] = skeleton.rest.positions
         for rows in (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)):
             values = self.motion.values(rows)

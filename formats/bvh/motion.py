@@ -9,6 +9,7 @@ import numpy as np
 
 from ...motion.arrays import Array
 from ...motion.input_limits import check_size, without_nonsense
+from ..spooled_lines import SpooledLines
 from ..text import LineError, to_number
 
 FRAME_COUNT = re.compile(r"(\s*frames\s*:?\s*)(\d{1,30})\b", re.IGNORECASE | re.ASCII)
@@ -19,7 +20,7 @@ _MOST_SHORT_ROWS = 0.2  # beyond this share, the header is what is wrong
 class Motion:
     """Rows stay text, and are parsed when they are asked for: an hour's numbers would take a gigabyte more."""
 
-    def __init__(self, lines: list[str], start: int, width: int, bones: int) -> None:
+    def __init__(self, lines: list[str] | SpooledLines, start: int, width: int, bones: int) -> None:
         """`start` is the index of the line after MOTION."""
         used = [index for index in range(start, len(lines)) if lines[index].strip(" \t\r\n\x00\x1a")]
         if not used or not (count := FRAME_COUNT.match(lines[used[0]])):

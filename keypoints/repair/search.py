@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...finding.fault import Fault
-from ...finding.search import sure_line
+from ...finding.search import fault_log_odds
 from ...motion.arrays import Array, norm
 from ...motion.series import runs
 from ..recording import Recording
@@ -38,7 +38,7 @@ def find_point_faults(recording: Recording, sensitivity: float = 1.0, *, suggest
 
     A higher sensitivity takes smaller faults. With `suggestions`, the doubtful are listed too.
     """
-    sure_line(sensitivity)  # refuses one that is out of range
+    fault_log_odds(sensitivity)  # refuses one that is out of range
     # Each coordinate of each point lies in one run of memory, along which all of the search goes.
     points, size = np.array(recording.points, order="F"), body_size(recording.points)
     swaps, suspects = _search(points, size, recording.rate or ASSUMED_RATE, sensitivity)

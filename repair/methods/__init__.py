@@ -1,1 +1,1 @@
-"""The ways to repair a fault. `one_fault` chooses among them."""
+"""The ways to repair a fault. `candidates` tries each that the motion allows."""

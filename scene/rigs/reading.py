@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.discontinuities import freezes
 from ...motion import Pose, Skeleton, Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
@@ -24,6 +25,7 @@ _NEAR = 12.0  # seconds on each side of a range that are read: evaluating a rig 
 _STILL = 2e-4  # radians or body sizes: Blender's single precision, down a long chain of bones
 _MAJOR = 0.04  # of the body's size
 _MOST_STATES = 8
+_BAKED = 0.9  # of the frames: a curve with fewer keys is hand animation, in which a hold is meant
 
 
 def open_rig(armature: Any, *, near: tuple[float, float] | None = None, drivable: bool = True, **options: Any) -> Rig:
@@ -116,7 +118,22 @@ class ControlRig(Rig):
         )
         skeleton = Skeleton(names, body.parents, rest, tips, np.ones(len(names), bool), can_move, None, self._naming())
         self.intended = local.copy()
-        return Take(skeleton, local, self.frames, self.rate, None, self.floor())
+        return Take(skeleton, local, self.frames, self.rate, self._frozen_limbs(), self.floor())
+
+    def _frozen_limbs(self) -> Array | None:
+        """Return a mask (frames, bones) of the limbs whose IK target freezes, or None if none does.
+
+        The hips carry such a limb along, so none of its bones holds still, and only the control shows the fault.
+        """
+        frozen = np.zeros((len(self.frames), len(self.body.bones)), bool)
+        for links, in_use in zip(self.links, self.states.T):
+            for link in (link for link in links if link.is_ik and link.moves and not link.swivel):
+                control = int(self.columns[link.column])
+                key = (self.path(control, "location"), 0)
+                if self.animation.playing(*key) and len(self.animation.points_of(*key)) > _BAKED * len(self.frames):
+                    path = np.nan_to_num(self.channels_of(control, slice(None)).positions) * link.scale / self.extent
+                    frozen[:, list(link.chain)] |= (freezes(path) & in_use)[:, None]
+        return frozen if frozen.any() else None
 
     def _controls(self) -> dict[int, int]:
         """The bones that an animator can grab and that may matter, each with how much it is used."""

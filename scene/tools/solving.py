@@ -16,8 +16,8 @@ from ...motion import quaternions as quat
 from ...motion.input_limits import HUGE
 from ...motion.series import runs
 from ...motion.take import forward
-from ...repair.job import Job
-from ...repair.one_fault import SOLVERS, carry_out
+from ...repair.candidates import fill
+from ...repair.job import SOLVERS, Job
 from ..armature.reading import Rig
 from ..fcurves.animation import check_armature, scene_of
 from ..fcurves.sampling import key_times
@@ -72,7 +72,7 @@ def solve_chain(
     doubtful = analysis.suspect[:, bones].any(1)
     doubtful[row] = True
     gap = next(slice(start, stop) for start, stop in runs(doubtful) if start <= row < stop)
-    _, filled = carry_out(Job(analysis, plan, gap, solver))
+    filled = fill(Job(analysis, plan, gap, solver))
     world = forward(skeleton.parents, filled.local.at([row - gap.start])).at(0)
     miss = float(filled.miss[row - gap.start])
     reached = bool(miss <= _REACHED * np.linalg.norm(skeleton.tips[bones], axis=1).sum())

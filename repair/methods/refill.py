@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...analysis.contacts import Footing
+from ...motion import Pose
 from ...motion.arrays import Array, norm
 from ...motion.series import spline_weights
 from ...posing.easing import difference, displaced
@@ -15,56 +16,65 @@ from ...posing.problem import KNOWN, PoseProblem
 from ...posing.terms import AboveFloor, Smoothly, Standing
 from ...prediction.estimate import estimate_error
 from ...prediction.prior import Opinion, can_consult, consult
-from ...prediction.views import Forecast, forecast
+from ...prediction.views import Forecast
 from ...solvers import Goal
 from ...solvers.goals import stack_goals
 from ...solvers.terms import Bends, Places, Targets, Term
 from ..finishing import known
 from ..job import Draft, Job
-from .undo_offset import undo_offset
 
-UNDONE = "offset taken out"
-_SETTLED = 0.03  # body sizes: with a smaller estimate, another guess would look the same
-_LESS_LIKELY = 1.4  # two independent guesses are this much further apart than either is from their mean
+_SETTLED_ESTIMATE = 0.03  # body sizes: with a smaller estimate, another guess would look the same
+_OTHER_GUESS_ERROR_RATIO = 1.4  # two independent guesses are this much further apart than either is from their mean
 _SOLVE_RATE, _MOST_SOLVED = 30, 120  # samples a second, and in all, where the solve only adds a smooth correction
-_ERRORS_LAST = 0.1  # of the gap: a prediction's error changes this slowly
-_FEET_SAY = {True: 18.0, False: 9.0}  # against the predictions, by whether the legs' own motion is known
-_POINTS_FIRST = 6.0
-_AS_FITTED = 0.5  # the weight that the take's own rotations keep, once the prior has moved their points
+_ERROR_CORRELATION_SHARE = 0.1  # of the gap: a prediction's error changes this slowly
+_FOOT_WEIGHTS = {True: 18.0, False: 9.0}  # against the predictions, by whether the legs' own motion is known
+_POINT_WEIGHT_RATIO = 6.0
+_OWN_ROTATION_WEIGHT = 0.5  # the weight that the take's own rotations keep, once the prior has moved their points
 
 
-def inbetween(job: Job) -> Draft:
-    """The gap must have a known frame on at least one side."""
+def refill(job: Job, expected: Forecast) -> Draft:
+    """Return the gap filled from its forecast, whose poses are changed. It needs a known frame on at least one side."""
     analysis = job.analysis
-    expected = forecast(analysis, job.plan, job.gap, job.kept, job.library, job.guess)
-    method, estimate = "predicted from the take" + " and its library" * bool(job.library and job.library.examples), None
-    if (undone := undo_offset(job, expected)) is not None:
-        method, (expected, estimate) = UNDONE, undone
+    words = (
+        "predicted from the take and its library" if job.library and job.library.examples else "predicted from the take"
+    )
     filling = _Filling(job, expected)
     if expected.turning or expected.sliding:
         filling.fit.solve("TWO_BONE")  # a start that already meets what is known
         views = list(stack_goals(expected.goals, len(expected.samples.rows)))
-        if not (undone or job.guess or job.plan.fixed_position or job.plan.fixed_orientation) and can_consult(expected):
+        if not (job.guess or job.plan.fixed_position or job.plan.fixed_orientation) and can_consult(expected):
             filling.weigh(views, False)
             if (opinion := consult(job.plan, expected)) is not None:
-                views, method = _with_prior(expected, views[2], opinion), f"{method}, with the prior"
+                views, words = _with_prior(expected, views[2], opinion), f"{words}, with the prior"
         filling.weigh(views, True)
-    if estimate is None:
-        tried, seen = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
-        PoseProblem(analysis.skeleton, job.plan, tried, seen, analysis.size).solve("TWO_BONE")
-        estimate = estimate_error(analysis, job.plan, expected) * (_LESS_LIKELY if job.guess else 1)
-    unsettled = bool(job.guess) or (not undone and estimate > _SETTLED * analysis.size)
-    return Draft(expected.local.at(slice(job.length)), method, estimate, unsettled=unsettled)
+    tried, seen = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
+    PoseProblem(analysis.skeleton, job.plan, tried, seen, analysis.size).solve("TWO_BONE")
+    estimate = estimate_error(analysis, job.plan, expected) * (_OTHER_GUESS_ERROR_RATIO if job.guess else 1)
+    unsettled = bool(job.guess) or estimate > _SETTLED_ESTIMATE * analysis.size
+    return Draft(expected.local.at(slice(job.length)), words, estimate, unsettled=unsettled)
+
+
+def with_feet_standing(job: Job, expected: Forecast, local: Pose, errors: dict[int, float]) -> Pose:
+    """Return the gap's poses with the path bent, within `errors` (body sizes, by bone), so that the feet stand."""
+    if not expected.sliding:
+        return local
+    samples = replace(expected.samples, rows=expected.samples.rows[: job.length])
+    filling = _Filling(job, own := replace(expected, samples=samples, local=local, turning=[]))
+    goals = [
+        Goal(bone, filling.fit.world(bone).positions.copy(), position_weight=1 / errors[bone]) for bone in own.sliding
+    ]
+    filling.weigh(list(stack_goals(goals, job.length)), True)
+    return local
 
 
 def _with_prior(expected: Forecast, bends: Targets, opinion: Opinion) -> list[Targets]:
-    """The blended points, with the rotations as the take's own views had them for all that points do not settle."""
-    # The blend already has the rotations' say in it, so they must not pull the points back.
+    """Return terms for the points blended with the prior's, and weaker ones for the take's own rotations."""
+    # The blend already has the rotations in it, so they must not pull the points back.
     loosest = np.median(norm(bends.weights).min(2), 1)[:, None]
-    weights = np.maximum(2 / (opinion.deviations + 2e-3), _POINTS_FIRST * loosest)[..., None, None] * np.eye(3)
+    weights = np.maximum(2 / (opinion.deviations + 2e-3), _POINT_WEIGHT_RATIO * loosest)[..., None, None] * np.eye(3)
     return [
         Places(opinion.bones, opinion.blend(), weights, opinion.offsets),
-        Bends(bends.bones, expected.local.rotations[:, bends.bones], bends.weights * _AS_FITTED),
+        Bends(bends.bones, expected.local.rotations[:, bends.bones], bends.weights * _OWN_ROTATION_WEIGHT),
     ]
 
 
@@ -103,7 +113,9 @@ class _Filling:
         ]
         if over_time and len(offsets) > 2:
             terms = (
-                terms if self.anchored else [Smoothly(terms, self.rows / analysis.rate, _ERRORS_LAST * self.seconds)]
+                terms
+                if self.anchored
+                else [Smoothly(terms, self.rows / analysis.rate, _ERROR_CORRELATION_SHARE * self.seconds)]
             )
             terms += self._feet()
         in_gap = KNOWN * (np.arange(len(picks)) < len(offsets))
@@ -124,7 +136,7 @@ class _Filling:
         expected.local.rotations[:, bones], expected.local.positions[:, bones] = solved
 
     def _feet(self) -> list[Term]:
-        """Feet that are down stand still, and none goes through the floor."""
+        """Return terms that keep standing feet still, and all feet above the floor."""
         job, legs = self.job, [leg.end for leg in self.job.analysis.ground.legs]
         adrift, _ = job.plan.unknown(job.analysis.skeleton.parents)
         if not (job.contacts or adrift[legs].any()):
@@ -132,19 +144,19 @@ class _Filling:
         if (footing := Footing.around(job.analysis, job.gap, self.rows, job.contacts)) is None:
             return []
         # A prediction is one opinion for the whole gap, while a foot gives a new one every few frames.
-        say = _FEET_SAY[not any(leg.lower in job.plan.unknown_rotation for leg in job.analysis.ground.legs)] * np.sqrt(
-            self.seconds
-        )
+        weight = _FOOT_WEIGHTS[
+            not any(leg.lower in job.plan.unknown_rotation for leg in job.analysis.ground.legs)
+        ] * np.sqrt(self.seconds)
         levels = np.full((len(self.picks), len(footing.bones)), -1e9)
         levels[: len(self.rows), np.isin(footing.bones, legs)] = 0
         return [
-            Standing(footing.bones, footing.offsets, footing.times, lambda points: say * footing.firmness(points)),
+            Standing(footing.bones, footing.offsets, footing.times, lambda points: weight * footing.firmness(points)),
             AboveFloor(footing.bones, footing.offsets, footing.up, levels + footing.lowest - 0.005),
         ]
 
 
 def _solved_offsets(job: Job, stride: int) -> Array:
-    """About every `stride`th frame from before the gap to after it, with its edges and the kept frames among them."""
+    """Return about every `stride`th offset from before the gap to after it, with its edges and kept frames."""
     marks = np.unique([-1 if job.gap.start else 0, *job.kept, job.length - (job.gap.stop == len(job.analysis))])
     parts = [np.linspace(a, b, max(round((b - a) / stride), 4) + 1) for a, b in pairwise(marks)]
     offsets = np.unique(np.round(np.concatenate([marks, *parts, [-1 - stride, job.length + stride]])).astype(int))
