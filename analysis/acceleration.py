@@ -11,8 +11,11 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
 
 
-def steps(track: Array, lag: int = 1) -> Array:
-    """(frames - lag, ..., 3): the change over `lag` frames, in single precision. A turn is about the bone's axes."""
+def track_steps(track: Array, lag: int = 1) -> Array:
+    """Return the change over `lag` frames, in single precision, as (frames - lag, ..., 3).
+
+    A turn is about the bone's axes.
+    """
     if track.shape[-1] == 4:
         track = track.astype(np.float32, copy=False)
         return quat.log(quat.relative(track[:-lag], track[lag:]))
@@ -20,16 +23,16 @@ def steps(track: Array, lag: int = 1) -> Array:
 
 
 def padded_steps(track: Array, lag: int) -> Array:
-    """(frames + lag, ..., 3): with the ends of the track held, so that a fault there still shows at its one edge."""
+    """Return the steps (frames + lag, ..., 3) with the track's ends held, so that a fault there shows its one edge."""
     longer = np.empty_like(
         track, np.float32 if track.shape[-1] == 4 else None, shape=(len(track) + 2 * lag, *track.shape[1:])
     )
     longer[:lag], longer[lag:-lag], longer[-lag:] = track[0], track, track[-1]
-    return steps(longer, lag)
+    return track_steps(longer, lag)
 
 
 def jolts(track: Array, lag: int = 1) -> Array:
-    """(frames, ...): how much the change over the next `lag` frames differs from that over the last."""
+    """Return how much the change over the next `lag` frames differs from that over the last, as (frames, ...)."""
     change = padded_steps(track, lag)
     sizes = norm(change[lag:] - change[:-lag])
     sizes[:lag] = sizes[-lag:] = 0
@@ -47,5 +50,5 @@ def jolts_at(track: Array, rows: Array, each_lag: list[int]) -> Array:
 
 
 def lags(rate: float, longest: float = 0.1) -> list[int]:
-    """Doubling lags, from one frame to about `longest` seconds."""
+    """Return doubling lags, from one frame to about `longest` seconds."""
     return [2**power for power in range(max(int(np.log2(max(rate * longest, 1)) + 0.25), 1) + 1)]

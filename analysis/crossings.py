@@ -11,9 +11,9 @@ from ..motion.arrays import Array, norm, unit
 from ..motion.limbs import Limb
 from .take_analysis import TakeAnalysis
 
-_BETTER = 0.45  # swapping must leave no more than this share of the jump
-_CLEAR = 0.25  # radians of jump
-_BRIEF = 1.0  # seconds
+_MOST_JUMP_LEFT = 0.45  # swapping must leave no more than this share of the jump
+_CLEAR_JUMP = 0.25  # radians of jump
+_LONGEST_BRIEF_SWAP = 1.0  # seconds
 
 
 def twins(analysis: TakeAnalysis) -> list[tuple[Limb, Limb]]:
@@ -22,7 +22,9 @@ def twins(analysis: TakeAnalysis) -> list[tuple[Limb, Limb]]:
 
 
 def crossings(analysis: TakeAnalysis, pair: tuple[Limb, Limb], rows: slice = slice(None)) -> Array:
-    """(frames,): the size of the jump from the frame before, where each limb lands on the other's path; else 0."""
+    """Return the size of the jump from the frame before, where each limb lands on the other's path; else 0, as
+    (frames,).
+    """
     world, local = analysis.world.at(rows), analysis.local.at(rows)
     joints = np.array([limb.joints for limb in pair])
     sizes = np.zeros(len(world.positions))
@@ -39,12 +41,12 @@ def crossings(analysis: TakeAnalysis, pair: tuple[Limb, Limb], rows: slice = sli
             late = track[1:] - trail * np.concatenate([speed[1:], speed[:1] * 0])
             kept = np.minimum(kept, norm(late - early).mean(2).min(1))
             crossed = np.minimum(crossed, norm(late[:, ::-1] - early).mean(2).max(1))
-        sizes[1:] = np.maximum(sizes[1:], np.where(crossed < _BETTER * kept, kept, 0))
+        sizes[1:] = np.maximum(sizes[1:], np.where(crossed < _MOST_JUMP_LEFT * kept, kept, 0))
     return sizes
 
 
 def crossed_pair(analysis: TakeAnalysis, bones: list[int], rows: slice) -> tuple[Limb, Limb] | None:
-    """The twin limbs that these bones are, if they change places at the ends of the rows."""
+    """Return the twin limbs that these bones are, if they change places at the ends of the rows."""
     for pair in twins(analysis):
         paths = [bone for limb in pair for bone in limb.path]
         if all(limb.upper in bones for limb in pair) and set(bones) <= set(paths):
@@ -58,10 +60,10 @@ def crossed_pair(analysis: TakeAnalysis, bones: list[int], rows: slice) -> tuple
 
 
 def brief_swaps(analysis: TakeAnalysis, rows: slice) -> Iterator[tuple[tuple[Limb, Limb], slice]]:
-    """Twin limbs, and the rows between their clear jump onto each other's paths and their jump back."""
+    """Yield twin limbs, and the rows between their clear jump onto each other's paths and their jump back."""
     for pair in twins(analysis):
-        jumps = (rows.start + np.flatnonzero(crossings(analysis, pair, rows) > _CLEAR)).tolist()
+        jumps = (rows.start + np.flatnonzero(crossings(analysis, pair, rows) > _CLEAR_JUMP)).tolist()
         while len(jumps) > 1:
             start = jumps.pop(0)
-            if jumps[0] - start < _BRIEF * analysis.rate:
+            if jumps[0] - start < _LONGEST_BRIEF_SWAP * analysis.rate:
                 yield pair, slice(start, jumps.pop(0))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..motion.arrays import Array, norm
 from ..motion.series import ranked, runs
-from .acceleration import steps
+from .acceleration import track_steps
 
 _ROUNDING = 1e-6  # radians or body sizes: what storing a value can change
 _DRAWN_JITTER_SHARE = 0.03  # of the bone's usual jitter
@@ -40,7 +40,7 @@ class Discontinuities:
         speed = np.zeros((frames - 1, bones), np.float32, order="F")
         held, drawn, breaks = (np.zeros((frames, bones), bool, order="F") for _ in range(3))
         varying = np.flatnonzero([(track[1:, bone] != track[:-1, bone]).any() for bone in range(bones)])
-        change[:, varying] = own = steps(track[:, varying]) / np.float32(unit)
+        change[:, varying] = own = track_steps(track[:, varying]) / np.float32(unit)
         speed[:, varying] = pace = norm(own)
         bends = np.diff(own, axis=0)
         held[1:] = (speed < _ROUNDING) & animated

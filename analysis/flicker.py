@@ -8,8 +8,8 @@ from ..motion.arrays import Array, dot, norm, unit
 from ..motion.series import ranked
 from .take_analysis import TakeAnalysis
 
-_LEAST = 0.15  # radians or body sizes
-_MOST = 12  # times that a fault may come back
+_LEAST_JUMP = 0.15  # radians or body sizes
+_MOST_RETURNS = 12  # times that a fault may come back
 
 
 def jumps(analysis: TakeAnalysis, bones: list[int], rows: Array) -> Array:
@@ -28,7 +28,9 @@ def bone_jumps(analysis: TakeAnalysis, bones: list[int] | slice, rows: Array) ->
 
 
 def good_frames_in_flicker(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:
-    """(gap frames,): the frames between a jump back and the next jump away, if the gap's edges are such jumps."""
+    """Return the frames between a jump back and the next jump away, if the gap's edges are such jumps, as (gap
+    frames,).
+    """
     none = np.zeros(gap.stop - gap.start, bool)
     if (
         gap.start == 0
@@ -42,11 +44,11 @@ def good_frames_in_flicker(analysis: TakeAnalysis, bones: list[int], gap: slice)
     # Speed is the test, since a jump beside another is not unlike its neighbours.
     big = speed > 0.5 * edges.min() + ranked(speed, 0.3)
     if (
-        edges.min() < _LEAST
+        edges.min() < _LEAST_JUMP
         or edges.max() > 3 * edges.min()
         or not (big[0] and big[-1])
         or big.sum() % 2
-        or big.sum() > 2 * _MOST
+        or big.sum() > 2 * _MOST_RETURNS
     ):
         return none
     # Each jump has to go the other way from the one before it. A half turn goes both ways.

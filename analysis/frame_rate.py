@@ -18,7 +18,7 @@ def believable_rate(rate: float, positions: Array, anatomy: Anatomy) -> float:
 
 
 def tempo(positions: Array, anatomy: Anatomy) -> float:
-    """The frames that it takes the joints (frames, bones, 3) to change course; 0 if that does not show."""
+    """Return the frames that it takes the joints (frames, bones, 3) to change course; 0 if that does not show."""
     spans = np.unique(np.round(np.geomspace(1, max(min(len(positions) // 4, 256), 1), 17)).astype(int))
     rows = np.unique(np.linspace(0, len(positions) - 2 * spans[-1] - 1, 96).astype(int))
     if len(positions) < 16:

@@ -20,7 +20,7 @@ def finish(work: Generator[float, None, Result]) -> Result:
 
 
 def scaled(work: Generator[float, None, Result], low: float, high: float) -> Generator[float, None, Result]:
-    """The same work as one part of a longer job, whose progress runs from `low` to `high` meanwhile."""
+    """Return the same work as one part of a longer job, whose progress runs from `low` to `high` meanwhile."""
     while True:
         try:
             share = next(work)

@@ -10,7 +10,7 @@ def count(number: int, noun: str) -> str:
 
 
 def rough(value: float) -> str:
-    """Two significant digits, with no exponent for a large value."""
+    """Return two significant digits, with no exponent for a large value."""
     return f"{float(f'{value:.2g}'):g}"
 
 
@@ -24,5 +24,5 @@ def percent(share: float) -> str:
 
 
 def share_of_body(share: float) -> str:
-    """A length in body sizes, which means the same in any unit."""
+    """Return a length in body sizes, which means the same in any unit."""
     return f"{rough(100 * share)}% of the body's size"

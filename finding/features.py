@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..analysis.acceleration import steps
+from ..analysis.acceleration import track_steps
 from ..analysis.crossings import twins
 from ..analysis.pose_prior import part_of_each_bone, pose_surprise
 from ..analysis.take_analysis import TakeAnalysis
@@ -180,7 +180,7 @@ class _Track:
     """How rotations or positions (samples, bones, 4 or 3) change. Everything is of the step from the sample before."""
 
     def __init__(self, track: Array) -> None:
-        self.steps = np.concatenate([(own := steps(track))[:1], own])
+        self.steps = np.concatenate([(own := track_steps(track))[:1], own])
         later = np.concatenate([own, own[-2:-1]]) - self.steps
         earlier = self.steps - np.concatenate([own[:1], own[1:2], own[:-1]])
         later[0] = 0

@@ -25,7 +25,7 @@ class Anatomy:
 
     @classmethod
     def of(cls, skeleton: Skeleton, local: Pose) -> Anatomy:
-        """`local` is (frames, bones) and finite."""
+        """Return the anatomy that finite poses (frames, bones) show."""
         sample = local.at(slice(None, None, max(1, len(local.rotations) // _SAMPLES)))
         usual = Pose(quat.mean(sample.rotations), ranked(sample.positions, 0.5))
         lengths, reach = norm(usual.positions), np.zeros(len(skeleton))
@@ -43,7 +43,7 @@ class Anatomy:
 
 
 def _hubs(skeleton: Skeleton, turns: Array, moves: Array) -> Array:
-    """From each root, step down past bones that only hold the body: still ones, and those above one that travels."""
+    """Return the bone that carries each bone's body, below any root that is still or only holds it."""
     alive = (skeleton.lineage & (turns | moves)).any(1)
     hubs = np.arange(len(skeleton))
     for root in np.flatnonzero(skeleton.parents < 0):

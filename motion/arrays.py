@@ -19,7 +19,7 @@ def dot(a: Array, b: Array) -> Array:
 
 
 def total(vectors: Array) -> Array:
-    """The sum over the last axis."""
+    """Return the sum over the last axis."""
     result = vectors[..., 0]
     for index in range(1, vectors.shape[-1]):
         result = result + vectors[..., index]
@@ -31,12 +31,12 @@ def norm(vectors: Array) -> Array:
 
 
 def scaled(vectors: Array, factors: Array) -> Array:
-    """Vectors (..., n), each multiplied by its factor (...)."""
+    """Return vectors (..., n), each multiplied by its factor (...)."""
     return joined(*(vectors[..., index] * factors for index in range(vectors.shape[-1])))
 
 
 def joined(*parts: Array) -> Array:
-    """Components (...) as vectors (..., n). The leading axes keep the first part's order in memory."""
+    """Return components (...) as vectors (..., n). The leading axes keep the first part's order in memory."""
     first = np.asarray(parts[0])
     if first.ndim == 2 and first.strides[0] < first.strides[1]:
         vectors = np.empty((*first.shape[::-1], len(parts)), first.dtype).swapaxes(0, 1)
@@ -48,7 +48,7 @@ def joined(*parts: Array) -> Array:
 
 
 def unit(vectors: Array) -> Array:
-    """Vectors of length one; a zero vector stays zero."""
+    """Return the vectors at length one. A zero vector stays zero."""
     return scaled(vectors, 1 / np.maximum(norm(vectors), TINY))
 
 
@@ -58,12 +58,12 @@ def cross(a: Array, b: Array) -> Array:
 
 
 def reject(vectors: Array, axis: Array) -> Array:
-    """The part of each vector at right angles to a unit axis."""
+    """Return the part of each vector at right angles to a unit axis."""
     return vectors - scaled(axis, dot(vectors, axis))
 
 
 def perpendicular(vectors: Array) -> Array:
-    """Some unit vector at right angles to each vector."""
+    """Return some unit vector at right angles to each vector."""
     return unit(cross(vectors, np.eye(3)[np.argmin(np.abs(vectors), -1)]))
 
 
@@ -72,6 +72,6 @@ def transform(matrices: Array, vectors: Array) -> Array:
 
 
 def transposed(vectors: Array, *axes: int) -> Array:
-    """A contiguous copy with the leading axes in a new order. Each vector moves as one item, which is faster."""
+    """Return a contiguous copy with the leading axes in a new order. Each vector moves as one item, which is faster."""
     items = np.ascontiguousarray(vectors).view((np.void, vectors.itemsize * vectors.shape[-1]))
     return items.transpose(*axes, len(axes)).copy().view(vectors.dtype)

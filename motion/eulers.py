@@ -17,7 +17,7 @@ TURN = 2 * np.pi
 
 
 def to_quaternions(angles: Array, axes: Sequence[int]) -> Array:
-    """Angles (..., len(axes)) to quaternions (..., 4)."""
+    """Return angles (..., len(axes)) as quaternions (..., 4)."""
     if not axes:
         return quat.identity(*angles.shape[:-1])
     halves = np.moveaxis(angles, -1, 0) / 2
@@ -31,7 +31,7 @@ def to_quaternions(angles: Array, axes: Sequence[int]) -> Array:
 
 
 def to_curves(q: Array, axes: Sequence[int], before: Array | None = None, after: Array | None = None) -> Array:
-    """Quaternions (frames, 4) to smooth curves (frames, 3) that carry on from the angles `before` and into `after`."""
+    """Return quaternions (frames, 4) as smooth angles (frames, 3) that run on from `before` and into `after`."""
     if before is None and after is not None:
         return to_curves(q[::-1], axes, before=after)[::-1]
     first = principal_angles(q, axes)

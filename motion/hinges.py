@@ -23,7 +23,7 @@ class Hinge:
 
     @classmethod
     def of(cls, limb: Limb, world: Pose, rows: Array) -> Hinge | None:
-        """`world` is (frames, bones), of which `rows` are good. None if the joint is no hinge, or bends both ways."""
+        """Return a limb's hinge from the good `rows` of world poses, or None if its joint does not bend one way."""
         normals, cosines = _bends(*(world.at(rows, bone) for bone in limb.joints))
         bent = unit(normals[norm(normals) > _BENT])
         if len(bent) < 10:
@@ -35,7 +35,7 @@ class Hinge:
         return cls(limb, axis, float(np.clip(ranked(np.arctan2(dot(normals, axis), cosines), 0.01), -0.2, 0.1)))
 
     def bend(self, top: Pose, middle: Pose, end: Pose) -> Array:
-        """(frames,): radians from straight, negative if backwards, from the limb's joints in the world."""
+        """Return radians from straight, negative if backwards, from the limb's joints in the world, as (frames,)."""
         normals, cosines = _bends(top, middle, end)
         angles = np.arctan2(dot(normals, self.axis), cosines)
         return np.where(angles < -2.6, angles + 2 * np.pi, angles)  # folded a little past flat

@@ -26,6 +26,6 @@ def check_size(frames: int, bones: int) -> None:
 
 
 def without_nonsense(values: Array) -> Array:
-    """Channel values with NaN in place of the infinite and the huge."""
+    """Return channel values with NaN in place of the infinite and the huge."""
     sizes = np.abs(values)
     return values if sizes.max(initial=0) < HUGE else np.where(sizes < HUGE, values, np.nan)

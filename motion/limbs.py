@@ -32,7 +32,7 @@ class Limb:
 
 
 def find_limbs(skeleton: Skeleton, anatomy: Anatomy, local: Pose) -> list[Limb]:
-    """`local` is (frames, bones) and finite."""
+    """Return the two-bone limbs and their twins, from finite poses (frames, bones)."""
     lengths = norm(anatomy.usual.positions)
     sample = local.rotations[:: max(1, len(local.rotations) // 128)]
     # A twist bone turns without pointing anywhere new, so it is no joint of the limb.
@@ -64,7 +64,7 @@ def find_limbs(skeleton: Skeleton, anatomy: Anatomy, local: Pose) -> list[Limb]:
 
 
 def _outer_paths(skeleton: Skeleton, anatomy: Anatomy) -> list[tuple[int, ...]]:
-    """The unbranched paths that run out to a tip."""
+    """Return the unbranched paths that run out to a tip."""
     extent = anatomy.reach + norm(anatomy.usual.positions)
     alive = (skeleton.lineage & anatomy.turns).any(1)
     paths, waiting = [], [[int(hub)] for hub in np.unique(anatomy.hubs)]

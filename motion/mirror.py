@@ -15,7 +15,7 @@ _SYMMETRIC = 0.06  # body sizes: how far a mirrored joint may be from its twin's
 
 
 def twin_bones(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb]) -> Array:
-    """(bones,): each one's twin, or itself."""
+    """Return each one's twin, or itself, as (bones,)."""
     twins = np.arange(len(skeleton))
     pairs = [(limb.path[0], limbs[limb.twin].path[0]) for limb in limbs if limb.twin is not None]
     for own, other in pairs:
@@ -27,7 +27,7 @@ def twin_bones(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb]) -> Array
 
 
 def mirrored(skeleton: Skeleton, anatomy: Anatomy, twins: Array, local: Pose, up: Array) -> Pose | None:
-    """`local` is (frames, bones) and finite. None if the body is not symmetric.
+    """Return the mirror image of finite poses (frames, bones), or None if the body is not symmetric.
 
     A bone's mirror image is its twin's with one reflection of its own axes. Rigs differ in which, so it is chosen, from
     the hub down, as the one that puts the children in their places and the usual pose nearest to itself.

@@ -23,13 +23,13 @@ def inverse(q: Array) -> Array:
 
 
 def multiply(a: Array, b: Array) -> Array:
-    """The rotation b, then a."""
+    """Return the rotation b, then a."""
     (a1, a2), (b1, b2) = _halves(a), _halves(b)
     return _whole(a1 * b1 - a2 * b2.conj(), a1 * b2 + a2 * b1.conj())
 
 
 def relative(parent: Array, child: Array) -> Array:
-    """The child's rotation in the parent's axes."""
+    """Return the child's rotation in the parent's axes."""
     (a1, a2), (b1, b2) = _halves(parent), _halves(child)
     back = a1.conj()
     return _whole(back * b1 + a2 * b2.conj(), back * b2 - a2 * b1.conj())
@@ -47,26 +47,26 @@ def unrotate(q: Array, vectors: Array) -> Array:
 
 
 def exp(vectors: Array) -> Array:
-    """Rotation vectors (..., 3) to quaternions."""
+    """Return rotation vectors (..., 3) as quaternions."""
     turn = norm(vectors)
     scale = np.sin(turn / 2) / np.maximum(turn, TINY)
     return joined(np.cos(turn / 2), *(vectors[..., axis] * scale for axis in range(3)))
 
 
 def log(q: Array) -> Array:
-    """The shortest rotation vectors (..., 3)."""
+    """Return the shortest rotation vectors (..., 3)."""
     sine = _sine(q)
     return scaled(q[..., 1:], np.copysign(_turn(q, sine) / np.maximum(sine, TINY), q[..., 0]))
 
 
 def signed_log(q: Array) -> Array:
-    """Rotation vectors of up to a whole turn: the quaternion's sign says which way round."""
+    """Return rotation vectors of up to a whole turn: the quaternion's sign says which way round."""
     sine = _sine(q)
     return scaled(q[..., 1:], 2 * np.arctan2(sine, q[..., 0]) / np.maximum(sine, TINY))
 
 
 def angle(a: Array, b: Array) -> Array:
-    """The angle between two rotations."""
+    """Return the angle between two rotations."""
     change = relative(a, b)
     return _turn(change, _sine(change))
 
@@ -76,7 +76,7 @@ def slerp(a: Array, b: Array, share: Array | float) -> Array:
 
 
 def between(source: Array, target: Array) -> Array:
-    """The least rotation that points one vector along another; none if either is zero."""
+    """Return the least rotation that points one vector along another; none if either is zero."""
     source, target = np.broadcast_arrays(unit(source), unit(target))
     half = source + target
     q = np.concatenate([dot(half, half)[..., None] / 2, cross(source, half)], -1)
@@ -88,12 +88,12 @@ def between(source: Array, target: Array) -> Array:
 
 
 def twist_angle(q: Array, axis: Array) -> Array:
-    """How far a rotation turns about a unit axis, from -pi to pi."""
+    """Return how far a rotation turns about a unit axis, from -pi to pi."""
     return 2 * np.arctan2(dot(q[..., 1:], axis) * np.copysign(1, q[..., 0]), np.abs(q[..., 0]))
 
 
 def continuous(q: Array) -> Array:
-    """The same rotations (frames, ..., 4), with no change of sign from one frame to the next."""
+    """Return the same rotations (frames, ..., 4), with no change of sign from one frame to the next."""
     flips = dot(q[1:], q[:-1]) < 0
     if not flips.any():
         return q.copy()
@@ -103,7 +103,7 @@ def continuous(q: Array) -> Array:
 
 
 def mean(q: Array) -> Array:
-    """The mean over the first axis of (frames, ..., 4), whatever the signs."""
+    """Return the mean over the first axis of (frames, ..., 4), whatever the signs."""
     return np.linalg.eigh(np.moveaxis(q, 0, -1) @ np.moveaxis(q, 0, -2))[1][..., -1]
 
 
@@ -118,7 +118,7 @@ def to_matrix(q: Array) -> Array:
 
 
 def from_matrix(m: Array) -> Array:
-    """Rotation matrices (..., 3, 3) to quaternions."""
+    """Return rotation matrices (..., 3, 3) as quaternions."""
     xx, xy, xz, yx, yy, yz, zx, zy, zz = (m[..., row, column] for row in range(3) for column in range(3))
     # Each row is the answer times one of its components; the longest row is the best conditioned.
     rows = np.stack(
@@ -143,7 +143,7 @@ def _turn(q: Array, sine: Array) -> Array:
 
 
 def _halves(values: Array) -> list[Array]:
-    """Each two components as one complex number, without a copy where that can be."""
+    """Return each two components as one complex number, without a copy where that can be."""
     single = values.dtype == np.float32
     if values.strides[-1] != values.itemsize or not (single or values.dtype == float):
         values = np.ascontiguousarray(values, np.float32 if single else float)

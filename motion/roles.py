@@ -27,14 +27,17 @@ class Biped:
     leg: float  # from hip to ankle, in the take's units
 
     def points(self, world: Pose) -> Array:
-        """(..., POINTS, 3), from world poses (..., bones)."""
+        """Return the points (..., POINTS, 3) of world poses (..., bones)."""
         return world.positions[..., self.bones, :] + quat.rotate(world.rotations[..., self.bones, :], self.offsets)
 
     @classmethod
     def of(
         cls, skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], legs: list[Limb], up: Array, world: Pose
     ) -> Biped | None:
-        """None for any other creature. `legs` are the limbs that reach the floor, and `world` is (frames, bones)."""
+        """Return a biped's roles, or None for any other creature.
+
+        `legs` reach the floor, and `world` is (frames, bones).
+        """
         paired = [limb for limb in limbs if limb.twin is not None]
         if len(paired) != 4:
             return None

@@ -8,7 +8,7 @@ from .arrays import Array
 
 
 def ranked(values: Array, share: float, axis: int = 0) -> Array:
-    """The value that a share of the others lie below: a quantile with no interpolation, in a third of the time."""
+    """Return the value that a share of the others lie below: a quantile with no interpolation, in a third of the time."""
     rank = round(share * (values.shape[axis] - 1))
     lanes = np.array(np.moveaxis(values, axis, -1), order="C")
     lanes.partition(rank)
@@ -16,13 +16,13 @@ def ranked(values: Array, share: float, axis: int = 0) -> Array:
 
 
 def gather(track: Array, rows: Array, bones: Array | list[int]) -> Array:
-    """`track[rows[..., None], bones]` for a track (frames, bones, n), at the speed of a plain copy."""
+    """Return `track[rows[..., None], bones]` for a track (frames, bones, n), at the speed of a plain copy."""
     flat = track.swapaxes(0, 1).reshape(-1, track.shape[-1])
     return flat.take(rows[..., None] + len(track) * np.asarray(bones, int), 0)
 
 
 def runs(mask: Array) -> list[tuple[int, int]]:
-    """The (start, stop) of each stretch of True in a mask (frames,)."""
+    """Return the (start, stop) of each stretch of True in a mask (frames,)."""
     padded = np.zeros(len(mask) + 2, bool)
     padded[1:-1] = mask
     edges = np.flatnonzero(padded[1:] != padded[:-1])
@@ -30,7 +30,7 @@ def runs(mask: Array) -> list[tuple[int, int]]:
 
 
 def moving_mean(values: Array, radius: int) -> Array:
-    """The mean over `radius` frames on each side, or as many as there are."""
+    """Return the mean over `radius` frames on each side, or as many as there are."""
     totals = np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, 0)])
     rows = np.arange(len(values))
     low, high = np.maximum(rows - radius, 0), np.minimum(rows + radius + 1, len(values))
@@ -38,7 +38,7 @@ def moving_mean(values: Array, radius: int) -> Array:
 
 
 def widen(mask: Array, radius: int) -> Array:
-    """A mask (frames, ...) that also holds within `radius` frames of where it does."""
+    """Return a mask (frames, ...) that also holds within `radius` frames of where it does."""
     wide, reach = mask.copy("K"), 0
     while reach < radius:
         shift, narrow = min(reach + 1, radius - reach), wide.copy("K")
@@ -49,7 +49,7 @@ def widen(mask: Array, radius: int) -> Array:
 
 
 def nearest_valid(valid: Array) -> Array:
-    """For each entry of a mask (frames, ...), the last valid row up to it, or else the first valid row."""
+    """Return, for each entry of a mask (frames, ...), the last valid row up to it, or else the first valid row."""
     rows = np.arange(len(valid)).reshape(-1, *[1] * (valid.ndim - 1))
     last = np.maximum.accumulate(np.where(valid, rows, -1), 0)
     return np.where(last < 0, np.argmax(valid, 0), last)
@@ -65,7 +65,7 @@ def bridged(values: Array) -> Array:
 
 
 def spline_weights(knots: Array, at: Array) -> Array:
-    """The matrix (len(at), len(knots)) that evaluates the natural cubic spline through values at the knots."""
+    """Return the matrix (len(at), len(knots)) that evaluates the natural cubic spline through values at the knots."""
     if len(knots) == 1:
         return np.ones((len(at), 1))
     span = knots[-1] - knots[0]
@@ -84,7 +84,7 @@ def smoothstep(share: Array) -> Array:
 
 
 def envelope(values: Array, radius: int) -> Array:
-    """Smooth curves that are nowhere below the values (frames, ...), nor below zero."""
+    """Return smooth curves that are nowhere below the values (frames, ...), nor below zero."""
     padded = np.pad(values, ((2 * radius, 2 * radius), *[(0, 0)] * (values.ndim - 1)))
     peaks = np.lib.stride_tricks.sliding_window_view(padded, 4 * radius + 1, 0).max(-1)
     smooth = moving_mean(moving_mean(peaks, radius), radius)

@@ -34,7 +34,7 @@ class Pose(NamedTuple):
         return Pose(self.rotations.copy("K"), self.positions.copy("K"))
 
     def carry(self, local: Pose) -> Pose:
-        """Where a child is, given its pose in this one's space."""
+        """Return where a child is, given its pose in this one's space."""
         return Pose(
             quat.multiply(self.rotations, local.rotations),
             self.positions + quat.rotate(self.rotations, local.positions),
@@ -42,7 +42,7 @@ class Pose(NamedTuple):
 
 
 def forward(parents: Array, local: Pose) -> Pose:
-    """Forward kinematics: poses (frames, bones) in each parent's space to the world. Parents come first."""
+    """Return local poses (frames, bones) in the world, by forward kinematics. Parents come first."""
     # With bones on the first axis, each step works on contiguous memory.
     rotations, positions = (np.array(np.swapaxes(part, 0, 1), float, order="C") for part in local)
     together = max(_BATCH // max(rotations.shape[1], 1), 1)
@@ -56,7 +56,7 @@ def forward(parents: Array, local: Pose) -> Pose:
 
 @lru_cache(64)
 def generations(parents: tuple[int, ...]) -> list[Array]:
-    """The bones by depth, roots first."""
+    """Return the bones by depth, roots first."""
     depths = np.zeros(len(parents), int)
     for bone, parent in enumerate(parents):
         depths[bone] = depths[parent] + 1 if parent >= 0 else 0
@@ -64,7 +64,7 @@ def generations(parents: tuple[int, ...]) -> list[Array]:
 
 
 def lineage(parents: Array) -> Array:
-    """(bones, bones): whether the row's bone is the column's bone or one of its ancestors."""
+    """Return whether the row's bone is the column's bone or one of its ancestors, as (bones, bones)."""
     above = np.eye(len(parents), dtype=bool)
     for bone, parent in enumerate(parents):
         if parent >= 0:
@@ -82,7 +82,7 @@ class Limits:
     stiffness: Array
 
     def on(self, bones: Sequence[int]) -> bool:
-        """Whether any of these bones is held back in any way."""
+        """Return whether any of these bones is held back in any way."""
         held = np.isfinite(self.lower) | np.isfinite(self.upper) | self.locked | (self.stiffness > 0)
         return bool(held[list(bones)].any())
 
@@ -120,7 +120,7 @@ class Skeleton:
         return [np.flatnonzero(self.parents == bone).tolist() for bone in range(len(self))]
 
     def indices(self, names: Iterable[str]) -> list[int]:
-        """The named bones, or those that the named controls answer for. Parents first."""
+        """Return the named bones, or those that the named controls answer for. Parents first."""
         known = self.controls.bones if self.controls else {name: (index,) for index, name in enumerate(self.names)}
         found: set[int] = set()
         for name in [names] if isinstance(names, str) else names:
@@ -132,13 +132,13 @@ class Skeleton:
         return sorted(found)
 
     def joint(self, name: str) -> int:
-        """The one bone that a name stands for: for a limb's IK control, the hand or foot."""
+        """Return the one bone that a name stands for: for a limb's IK control, the hand or foot."""
         if not (bones := self.indices(name)):
             raise BonesetterError(f"{name!r} does not pose the body on these frames.")
         return bones[-1]
 
     def display_names(self, bones: Sequence[int], frame: float) -> tuple[str, ...]:
-        """What the animator knows these bones by on a frame. The topmost control comes first."""
+        """Return what the animator knows these bones by on a frame. The topmost control comes first."""
         if (controls := self.controls) is None:
             return tuple(self.names[bone] for bone in bones)
         names = [controls.of(bone, frame) for bone in bones]
@@ -165,12 +165,12 @@ class Take:
         return forward(self.skeleton.parents, self.local)
 
     def part(self, rows: slice) -> Take:
-        """A view of some rows, which keep their frame numbers."""
+        """Return a view of some rows, which keep their frame numbers."""
         unkeyed = None if self.unkeyed is None else self.unkeyed[rows]
         return replace(self, local=self.local.at(rows), frames=self.frames[rows], unkeyed=unkeyed)
 
     def transformed(self, turn: Array, scale: float) -> Take:
-        """The same motion, turned about the origin and scaled."""
+        """Return the same motion, turned about the origin and scaled."""
         skeleton, roots = self.skeleton, self.skeleton.parents < 0
 
         def apply(pose: Pose) -> Pose:
@@ -184,14 +184,14 @@ class Take:
         return replace(self, skeleton=skeleton, local=apply(self.local), up=up)
 
     def patched(self, patches: Iterable[Patch]) -> Take:
-        """A copy with the patches applied in order."""
+        """Return a copy with the patches applied in order."""
         local = self.local.copy()
         for patch in patches:
             patch.apply_to(local)
         return replace(self, local=local)
 
     def rows(self, first: float, last: float) -> slice:
-        """The rows from one frame to another, both included, as far as the take goes."""
+        """Return the rows from one frame to another, both included, as far as the take goes."""
         check_range(first, last)
         start, stop = np.searchsorted(self.frames, [first - FRAME_TOLERANCE, last + FRAME_TOLERANCE])
         if last < self.frames[0] - FRAME_TOLERANCE or start == len(self):
@@ -220,12 +220,12 @@ class Patch:
     anchors: Sequence[int] = ()  # the bones whose heads must end up exactly where this pose has them
 
     def apply_to(self, local: Pose) -> None:
-        """In place, to a whole take's poses."""
+        """Write the patch into a whole take's poses, in place."""
         local.rotations[self.rows, self.turned] = self.local.rotations[:, self.turned]
         local.positions[self.rows, self.moved] = self.local.positions[:, self.moved]
 
     def shifted(self, offset: int) -> Patch:
-        """The same patch for a take that has `offset` more rows before it."""
+        """Return the same patch for a take that has `offset` more rows before it."""
         return replace(self, rows=slice(self.rows.start + offset, self.rows.stop + offset))
 
 

@@ -14,7 +14,7 @@ VERSION = 1
 
 @cache
 def load_weights(package: str, name: str) -> dict[str, Array]:
-    """In single precision. Nothing is read until the first call."""
+    """Return a model's arrays by name, in single precision. The file is read on the first call."""
     with resources.files(package).joinpath(name).open("rb") as file, np.load(file) as stored:
         return unpacked(dict(stored))
 

@@ -15,13 +15,15 @@ from .windows import Windows
 
 _LEVER = 0.1  # of the body's size: a turn counts as far as it moves a point this far out, so that twist shows
 _CONFIDENCE = 0.9
-_WHOLE_BODY = 1.2
-_LEAST = 1e-3  # of the body's size: no repair is promised to be closer
+_WHOLE_BODY_MARGIN = 1.2
+_LEAST_ESTIMATE = 1e-3  # of the body's size: no repair is promised to be closer
 _FEWEST_TRIALS = 3  # that do not overlap
 
 
 def distance(a: Pose, b: Pose, analysis: TakeAnalysis) -> Array:
-    """(frames,): how far apart two world poses (frames, bones) are, at the joint or bone end where they differ most."""
+    """Return how far apart two world poses (frames, bones) are, at the joint or bone end where they differ most, as
+    (frames,).
+    """
     tips = analysis.skeleton.tips
     heads = a.positions - b.positions
     ends = heads + quat.rotate(a.rotations, tips) - quat.rotate(b.rotations, tips)
@@ -30,26 +32,26 @@ def distance(a: Pose, b: Pose, analysis: TakeAnalysis) -> Array:
 
 
 def estimate_error(analysis: TakeAnalysis, plan: Plan, expected: Forecast) -> float:
-    """A `distance`, averaged over the gap, that nine repairs in ten like this one stay under."""
+    """Return the 90th percentile of the trials' mean `distance`, scaled by how active this gap's edges are."""
     windows, samples, local = expected.windows, expected.samples, expected.local
     parents, count = analysis.skeleton.parents, len(samples.trials)
     independent = len(np.unique(windows.starts[samples.trials] // windows.length))
     if independent < _FEWEST_TRIALS:
-        return _spread(analysis, plan, windows, local.at(slice(windows.length)))
+        return _motion_nearby(analysis, plan, windows, local.at(slice(windows.length)))
     tried = slice(windows.length, None)
     errors = distance(forward(parents, local.at(tried)), expected.source.world.at(samples.rows[tried]), analysis)
     hardness = np.exp(np.log(expected.difficulty).mean(1))
     relative = errors.reshape(count, -1).mean(1) / hardness[samples.trials]
     # Few independent trials understate the worst case. A whole body's errors have a longer tail still.
     margin = (1 + 1 / independent) * (
-        _WHOLE_BODY if plan.unknown_rotation and analysis.body.hub in plan.unknown_position else 1
+        _WHOLE_BODY_MARGIN if plan.unknown_rotation and analysis.body.hub in plan.unknown_position else 1
     )
     likely = np.quantile(relative, _CONFIDENCE) * min(hardness[0], 2 * hardness[1:].max())
-    return float(likely * margin + _LEAST * analysis.size)
+    return float(likely * margin + _LEAST_ESTIMATE * analysis.size)
 
 
-def _spread(analysis: TakeAnalysis, plan: Plan, windows: Windows, local: Pose) -> float:
-    """With no room for trials: how far the bones get from a pose in as many frames, anywhere outside the gap."""
+def _motion_nearby(analysis: TakeAnalysis, plan: Plan, windows: Windows, local: Pose) -> float:
+    """Return how far the bones move in as many frames outside the gap, for a take with no room for trials."""
     start, length = int(windows.starts[0]), windows.length
     outside = np.r_[max(start - length, 0) : start, start + length : min(start + 2 * length, len(analysis))]
     outside = outside[np.unique(np.linspace(0, len(outside) - 1, 64).astype(int))]

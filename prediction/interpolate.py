@@ -17,7 +17,7 @@ _SPEED_LASTS = 0.35  # seconds, before the take says otherwise
 
 
 def departures(known: Array, windows: Windows) -> tuple[Array, Array]:
-    """The edge values (windows, 2, ...) and the other taps' departures from the line through them."""
+    """Return the edge values (windows, 2, ...) and the other taps' departures from the line through them."""
     split = windows.far_edge
     edges = known.take([0, split], 1)
     others = np.delete(np.arange(len(windows.taps)), [0, split])
@@ -25,13 +25,13 @@ def departures(known: Array, windows: Windows) -> tuple[Array, Array]:
 
 
 def blend(weights: Array, values: Array) -> Array:
-    """Weights (out, in) applied along the second axis of values (windows, in, ...)."""
+    """Return values (windows, in, ...) mixed along their second axis by weights (out, in)."""
     flat = weights.astype(values.dtype) @ values.reshape(*values.shape[:2], int(np.prod(values.shape[2:])))
     return flat.reshape(len(values), len(weights), *values.shape[2:])
 
 
 def interpolate(known: Array, hidden: Array, windows: Windows, rate: float) -> tuple[Array, Array]:
-    """Every window at the knots (windows, knots, tracks, 3), and the gap at every frame (length, tracks, 3)."""
+    """Return every window at the knots (windows, knots, tracks, 3), and the gap at every frame (length, tracks, 3)."""
     edges, bends = departures(known, windows)
     every = np.arange(windows.length)
     prior = _prior_weights(windows, every, rate)
@@ -46,7 +46,7 @@ def interpolate(known: Array, hidden: Array, windows: Windows, rate: float) -> t
 
 
 def _prior_weights(windows: Windows, offsets: Array, rate: float) -> Array:
-    """(offsets, 2 + other taps): the mean of a process whose velocity forgets itself, as a departure from the line."""
+    """Return each tap's weight (offsets, taps) in the departure from a straight line, if velocity fades over time."""
     taps = windows.taps
     memory = max(_SPEED_LASTS * rate, 4)
 
@@ -61,7 +61,7 @@ def _prior_weights(windows: Windows, offsets: Array, rate: float) -> Array:
 
 
 def _fit(inputs: Array, missed: Array, windows: Windows) -> Array:
-    """Weights shared by all tracks, then each track's own, both held back by how little independent data there is."""
+    """Return the least-squares fit of `missed` from `inputs`: shared weights, then each track's own, both shrunk."""
     # (tracks, taps or knots, windows, 3), in double precision, as near taps are all but alike.
     x, y = (transposed(part, 2, 1, 0).astype(float) for part in (inputs, missed))
     # Evening out the windows keeps the wildest from deciding for all.

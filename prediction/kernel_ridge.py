@@ -19,7 +19,7 @@ _SMALL_MATRIX = 40  # rows
 
 
 def similarity(features: Array) -> tuple[Array, Array]:
-    """Inner products and squared distances (windows, windows) of features (windows, ...), scaled to about one."""
+    """Return inner products and squared distances (windows, windows) of features (windows, ...), scaled to about one."""
     flat = features.reshape(len(features), -1)
     flat = flat - flat[1:].mean(0)
     inner = flat @ flat.T
@@ -50,7 +50,7 @@ def learn(kernels: list[Array], missed: Array, windows: Windows) -> Array:
 
 
 def _per_track(a: Array, b: Array) -> Array:
-    """(windows, tracks): inner products over the knots and the three axes."""
+    """Return inner products over the knots and the three axes, as (windows, tracks)."""
     return total(np.einsum("wkti,wkti->wti", a, b))
 
 
@@ -68,7 +68,7 @@ def _inverse(matrix: Array) -> Array:
 
 
 def _held_out(kernel: Array, noise: Array, targets: Array, windows: Windows) -> Array:
-    """(windows, outputs): the gap as all examples predict it, then each example as those clear of it do."""
+    """Return the gap as all examples predict it, then each example as those clear of it do, as (windows, outputs)."""
     starts = windows.starts[1:]
     inverse = _inverse(kernel[1:, 1:] + np.diag(noise.astype(float)))
     weights = inverse.astype(targets.dtype) @ targets

@@ -15,16 +15,16 @@ from .interpolate import blend, departures
 from .kernel_ridge import similarity
 from .windows import Windows
 
-_BYSTANDER = 0.25  # the weight of a bone that does not hang from the bad ones
+_OTHER_BONE_WEIGHT = 0.25  # the weight of a bone that does not hang from the bad ones
 
 
 def kernels(
     analysis: TakeAnalysis, plan: Plan, windows: Windows, heading: Array, known: Array, sound: Array
 ) -> list[Array]:
-    """Two measures (windows, windows) of likeness: one nearly linear, and one that favours close matches.
+    """Return two measures (windows, windows) of likeness: one nearly linear, and one that favours close matches.
 
-    `heading` (windows, 4) is the way the body faces, `known` holds the taps of the tracks to be predicted, and
-    `sound` (bones,) marks the bones that no other fault disturbs.
+    `heading` (windows, 4) is the way the body faces, `known` holds the taps of the tracks to be predicted, and `sound`
+    (bones,) marks the bones that no other fault disturbs.
     """
     skeleton, anatomy = analysis.skeleton, analysis.anatomy
     hub = anatomy.hubs[plan.changed[0]]
@@ -35,14 +35,14 @@ def kernels(
     # The rest of the body needs less detail in time than the bad bones do.
     coarse = replace(windows, before=windows.before[::2], after=windows.after[::2])
     inner, taps = windows.knots[:: max(len(windows.knots) // 4, 1)], len(coarse.taps)
-    weights = np.where(skeleton.lineage[plan.changed].any(0)[bones], 1, _BYSTANDER) / analysis.size
+    weights = np.where(skeleton.lineage[plan.changed].any(0)[bones], 1, _OTHER_BONE_WEIGHT) / analysis.size
     points = _points(analysis, bones, weights, windows.rows(np.r_[coarse.taps, inner]), heading)
 
     edges, bends = departures(points[:, :taps], coarse)
     own_edges, own_bends = departures(known, windows)
     pose_line, pose_far = similarity(edges)
-    own_line, own_far = similarity(np.concatenate([_evened(own_bends), own_edges[:, 1:]], 1))
-    body_line, body_far = similarity(np.concatenate([_evened(bends), edges[:, 1:] - edges[:, :1]], 1))
+    own_line, own_far = similarity(np.concatenate([_normalised_taps(own_bends), own_edges[:, 1:]], 1))
+    body_line, body_far = similarity(np.concatenate([_normalised_taps(bends), edges[:, 1:] - edges[:, :1]], 1))
     linear, far = own_line + body_line + 0.4 * pose_line, (pose_far + own_far + body_far) / 3
 
     if count := len(windows.kept):  # a pose inside the gap says as much as all that is outside it
@@ -61,7 +61,8 @@ def kernels(
 
 
 def _points(analysis: TakeAnalysis, bones: Array, weights: Array, rows: Array, heading: Array) -> Array:
-    """(windows, samples, 2 * bones, 3): each head, then each bone's direction, as the first bone (the hub) sees them.
+    """Return each head, then each bone's direction, as the first bone (the hub) sees them, as (windows, samples, 2 *
+    bones, 3).
 
     The hub's own head is measured from where the window starts. Each bone's are multiplied by its weight.
     """
@@ -83,8 +84,8 @@ def _flat(values: Array) -> Array:
     return values.reshape(len(values), -1)
 
 
-def _evened(bends: Array) -> Array:
-    """Near taps depart from the line by little, yet say the most: bring all taps to a like size."""
+def _normalised_taps(bends: Array) -> Array:
+    """Return the taps' departures scaled to a like size, since the near ones are small but say the most."""
     if not bends.size:
         return bends
     flat = bends.reshape(*bends.shape[:2], -1)

@@ -21,7 +21,7 @@ from .windows import Windows
 
 _TRIALS = 16
 _TRIAL_KNOTS = 3
-_CERTAIN = 1.5e-3  # radians or body sizes: no prediction is believed more exactly than this
+_LEAST_DEVIATION = 1.5e-3  # radians or body sizes: no prediction is believed more exactly than this
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +50,14 @@ class Prediction:
     difficulty: Array  # (windows, tracks): each window's expected error, relative to the others
 
     def tracks(self, bones: list[int]) -> Iterator[tuple[int, Array, Array]]:
-        """Each track's bone, values and weights."""
+        """Yield each track's bone, values and weights."""
         return zip(bones, np.swapaxes(self.values, 0, 1), np.swapaxes(self.weights, 0, 1))
 
 
 def predict(
     groups: list[Signals], kernels: list[Array], windows: Windows, samples: Samples, rate: float, rank: int
 ) -> list[Prediction]:
-    """`rank` is 0 for the likeliest fill, 1 for the next, and so on."""
+    """Return each group's prediction for the gap and the trials. `rank` is 0 for the likeliest fill, 1 for the next."""
     known, hidden = (np.concatenate([getattr(group, part) for group in groups], 2) for part in ("known", "hidden"))
     guess, dense = interpolate(known, hidden, windows, rate)
     if kernels and can_learn(windows):
@@ -69,7 +69,7 @@ def predict(
     if rank:
         dense += np.tensordot(windows.spread(), _alternative(known, hidden, guess, difficulty, windows, rank), 1)
     vectors = np.concatenate([dense, tried.reshape(-1, *dense.shape[1:])])
-    weights = axes / (deviations[samples.windows] + _CERTAIN)[..., None]
+    weights = axes / (deviations[samples.windows] + _LEAST_DEVIATION)[..., None]
 
     predictions, start = [], 0
     for group in groups:
@@ -84,7 +84,7 @@ def predict(
 
 
 def _alternative(known: Array, hidden: Array, guess: Array, difficulty: Array, windows: Windows, rank: int) -> Array:
-    """(knots, tracks, 3): a way in which the gap may differ from its guess.
+    """Return a way in which the gap may differ from its guess, as (knots, tracks, 3).
 
     It is the way that one of the likest examples differs from its own. When those run out, the guess's swing away from
     a straight line is halved and doubled by turns.
@@ -102,7 +102,8 @@ def _alternative(known: Array, hidden: Array, guess: Array, difficulty: Array, w
 
 
 def _uncertainty(known: Array, guess: Array, errors: Array, windows: Windows) -> tuple[Array, Array, Array]:
-    """Each window's difficulty (windows, tracks), and the axes (tracks, 3, 3) and sizes (windows, tracks, 3) of errors.
+    """Return each window's difficulty (windows, tracks), and the axes (tracks, 3, 3) and sizes (windows, tracks, 3) of
+    errors.
 
     A track that is calm at both edges is likely calm between them, so errors are scaled by its activity there.
     """
@@ -112,7 +113,7 @@ def _uncertainty(known: Array, guess: Array, errors: Array, windows: Windows) ->
     bend = (norm(bends) / reach).sum(1) / max(len(taps), 1) * (windows.length + 1)
     activity = bend / 2 + norm(edges[:, 1] - edges[:, 0]) + norm(guess - guess.mean(1, keepdims=True)).mean(1)
     if len(errors) < 8:
-        difficulty = 0.2 * activity + _CERTAIN
+        difficulty = 0.2 * activity + _LEAST_DEVIATION
         return difficulty, np.eye(3), np.repeat(difficulty[..., None], 3, -1)
     level = np.log(activity + 0.05 * ranked(activity[1:], 0.5) + 1e-6)
     squares = dot(errors, errors).mean(1)

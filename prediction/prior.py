@@ -16,8 +16,11 @@ from ..motion.take import forward
 from .prior_network import LONGEST, SHARES, TAPS, Question, answer
 from .views import Forecast
 
-_SHORTEST = 0.1  # seconds: the edges alone settle a shorter gap
-_UNTRIED, _FAITH = 0.8, 2.0  # the prior's share with no trials, and the number of trials that this belief is worth
+_SHORTEST_GAP = 0.1  # seconds: the edges alone settle a shorter gap
+_DEFAULT_SHARE, _DEFAULT_SHARE_TRIALS = (
+    0.8,
+    2.0,
+)  # the prior's share with no trials, and the number of trials that this belief is worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +37,17 @@ class Opinion:
 
 
 def can_consult(expected: Forecast) -> bool:
-    """Whether the gap is a biped's, is of a length that the prior knows, and has motion on both sides."""
+    """Return whether the gap is a biped's, is of a length that the prior knows, and has motion on both sides."""
     windows, analysis = expected.windows, expected.source
     fitting = (
-        len(windows.before) > 1 < len(windows.after) and _SHORTEST < (windows.length + 1) / analysis.rate < LONGEST
+        len(windows.before) > 1 < len(windows.after) and _SHORTEST_GAP < (windows.length + 1) / analysis.rate < LONGEST
     )
     biped = analysis.biped if fitting and expected.turning else None
     return biped is not None and bool(expected.sound[biped.bones[np.r_[roles.HIPS, roles.SHOULDERS]]].all())
 
 
 def consult(plan: Plan, expected: Forecast) -> Opinion | None:
-    """`expected.local` is the take's own prediction. None if all of the prior's points are known."""
+    """Return the prior's points beside those of `expected.local`, or None if all of them are known."""
     analysis, windows, samples = expected.source, expected.windows, expected.samples
     biped, seconds = analysis.biped, (windows.length + 1) / analysis.rate
     assert biped is not None
@@ -53,25 +56,34 @@ def consult(plan: Plan, expected: Forecast) -> Opinion | None:
     if not sought.any():
         return None
     own = biped.points(forward(analysis.skeleton.parents, expected.local))
-    prior = _ask(analysis, biped, expected, own[: windows.length], sought, seconds)[:, sought]
+    prior = _prior_points(analysis, biped, expected, own[: windows.length], sought, seconds)[:, sought]
     own, tried = own[:, sought], slice(windows.length, None)
 
     missed, apart = biped.points(analysis.world.at(samples.rows[tried]))[:, sought] - own[tried], (prior - own)[tried]
-    share, deviations = _UNTRIED, norm(prior - own).mean(0)
+    share, deviations = _DEFAULT_SHARE, norm(prior - own).mean(0)
     if len(apart):
         # The wildest trials count less, or one of them would decide.
         weights = 1 / (norm(missed).mean(1) + norm(apart).mean(1) + 1e-3 * biped.leg)
         best = float(dot(missed, apart).sum(1) @ weights / (dot(apart, apart).sum(1) @ weights + 1e-30))
         independent = len(np.unique(windows.starts[samples.trials] // max(windows.length, round(analysis.rate / 2))))
-        share = float(np.clip((best * independent + _UNTRIED * _FAITH) / (independent + _FAITH), 0, 1))
+        share = float(
+            np.clip(
+                (best * independent + _DEFAULT_SHARE * _DEFAULT_SHARE_TRIALS) / (independent + _DEFAULT_SHARE_TRIALS),
+                0,
+                1,
+            )
+        )
         deviations = norm(missed - share * apart).mean(0)
     return Opinion(biped.bones[sought], biped.offsets[sought], own, prior, share, deviations / analysis.size)
 
 
-def _ask(
+def _prior_points(
     analysis: TakeAnalysis, biped: roles.Biped, expected: Forecast, guess: Array, sought: Array, seconds: float
 ) -> Array:
-    """The prior's points (samples, points, 3), for the gap and the trials. `guess` is the take's own, in the gap."""
+    """Return the prior's points (samples, points, 3), for the gap and the trials.
+
+    `guess` is the take's own, in the gap.
+    """
     windows, samples, rate = expected.windows, expected.samples, analysis.rate
     starts, length = windows.starts[np.r_[0, samples.trials]], windows.length
     room, offsets = windows.room, SHARES * (length + 1) - 1
@@ -119,7 +131,7 @@ def _ask(
 
 
 def _points_at(analysis: TakeAnalysis, biped: roles.Biped, rows: Array) -> Array:
-    """(..., points, 3), at rows that need not be whole."""
+    """Return the biped's points (..., points, 3) at rows that need not be whole."""
     low = np.floor(rows + 1e-6).astype(int)
     share = (rows - low)[..., None, None]
     near, which = np.unique([low, low + (share[..., 0, 0] > 1e-6)], return_inverse=True)

@@ -32,9 +32,10 @@ class Question:
 
     @classmethod
     def of(cls, outside: Array, inside: Array, known: Array, seconds: Array) -> Question:
-        """`outside` is (gaps, 2 edges, taps, points, 3) and `inside` (gaps, shares, points, 3).
+        """Return the network's input for some gaps.
 
-        `known` (gaps, shares, points) says which of `inside` may be looked at. `seconds` (gaps,) is from edge to edge.
+        `outside` is (gaps, 2 edges, taps, points, 3) and `inside` (gaps, shares, points, 3). `known` (gaps, shares,
+        points) says which of `inside` may be looked at. `seconds` (gaps,) is from edge to edge.
         """
         count, edges, time = len(outside), outside[:, :, 0], seconds.astype(np.float32)[:, None, None, None]
         outward = (outside[:, :, 1:] - edges[:, :, None]) / TAPS[1:, None, None].astype(np.float32)
@@ -66,18 +67,18 @@ class Question:
         return cls(inputs, cubic, axes, scale)
 
     def outputs(self, inside: Array) -> Array:
-        """What the network should say for the true points (gaps, shares, points, 3)."""
+        """Return what the network should say for the true points (gaps, shares, points, 3)."""
         turned = (inside - self.cubic).reshape(len(inside), -1, 3) @ self.axes
         return turned / self.scale[:, None, None]
 
     def points(self, outputs: Array) -> Array:
-        """The reverse of `outputs`."""
+        """Return the points (gaps, shares, points, 3) that the network's outputs stand for."""
         departures = outputs.reshape(len(outputs), -1, 3) * self.scale[:, None, None] @ np.swapaxes(self.axes, 1, 2)
         return self.cubic + departures.reshape(-1, len(SHARES), POINTS, 3)
 
 
 def answer(question: Question) -> Array:
-    """The points (gaps, shares, points, 3)."""
+    """Return the points (gaps, shares, points, 3)."""
     weights = load_weights(__package__, "prior.npz")
 
     def layer(name: str, values: Array) -> Array:
@@ -92,7 +93,7 @@ def answer(question: Question) -> Array:
 
 
 def _heading(edges: Array) -> Array:
-    """(gaps, 3, 3): X to the body's left and Z up, over both edges."""
+    """Return the body's axes (gaps, 3, 3), with X to its left and Z up, averaged over both edges."""
     pairs = edges[:, :, HIPS] + edges[:, :, SHOULDERS]
     left = (pairs[:, :, 0] - pairs[:, :, 1]).sum(1)
     angle = np.arctan2(left[:, 1], left[:, 0])

@@ -23,14 +23,14 @@ class Signals:
     length: float = 1.0
 
     def restore(self, vectors: Array, windows: Array) -> Array:
-        """Vectors (samples, tracks, 3), each from the given window, as rotations or positions again."""
+        """Return vectors (samples, tracks, 3), each from the given window, as rotations or positions again."""
         if self.origin is None:
             return unit(quat.multiply(self.axes[windows], quat.exp(vectors)))
         return self.origin[windows] + quat.rotate(self.axes[windows], vectors) * self.length
 
 
 def rotation_signals(track: Array, bones: list[int], windows: Windows) -> Signals:
-    """`track` is (frames, bones, 4)."""
+    """Return some bones' rotations, from a track (frames, bones, 4), as vectors in each window."""
     offsets = np.r_[windows.taps, windows.knots]
     order = np.argsort(offsets)
     samples = np.empty((len(offsets), len(windows.starts), len(bones), 4), np.float32)
@@ -51,7 +51,7 @@ def rotation_signals(track: Array, bones: list[int], windows: Windows) -> Signal
 
 
 def position_signals(track: Array, bones: list[int], windows: Windows, axes: Array, length: float) -> Signals:
-    """`track` is (frames, bones, 3). `axes` (windows, 4) and `length` are what to measure in."""
+    """Return some bones' positions, from a track (frames, bones, 3), along `axes` (windows, 4) and over `length`."""
     samples = gather(track, windows.rows(np.r_[windows.taps, windows.knots]), bones)
     taps = len(windows.taps)
     origin = (samples[:, 0] + samples[:, windows.far_edge]) / 2
@@ -61,7 +61,10 @@ def position_signals(track: Array, bones: list[int], windows: Windows, axes: Arr
 
 
 def _way_round(samples: Array, windows: Windows) -> Array:
-    """(tracks,): the sign for the far side of the gap. A spin goes the long way if both edges' speeds say so."""
+    """Return the sign for the far side of the gap, as (tracks,).
+
+    A spin goes the long way if both edges' speeds say so.
+    """
     split = len(windows.before)
     first, last = samples[0], samples[split]
     short = quat.log(quat.relative(first, last))

@@ -21,8 +21,8 @@ from .predict import Samples, predict
 from .signals import position_signals, rotation_signals
 from .windows import Windows, lay_windows
 
-_MAJOR = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
-_MINOR = 0.2  # of the longest bad bone's reach
+_LEAST_FITTED_REACH = 0.1  # of the body's size: smaller bones, such as fingers, are predicted but not fitted
+_MINOR_REACH_SHARE = 0.2  # of the longest bad bone's reach
 _EXAMPLES, _EXAMPLES_IF_HELD = 240, 120  # a child that is right leaves less to learn
 
 
@@ -42,9 +42,12 @@ class Forecast:
 def forecast(
     analysis: TakeAnalysis, plan: Plan, gap: slice, kept: Array, library: Library | None, guess: int
 ) -> Forecast:
-    """`kept` holds the offsets in the gap at which the take is right. A `guess` above 0 asks for a less likely fill."""
+    """Return what the take expects in a gap, as a first pose and as goals for the solve.
+
+    `kept` holds the offsets in the gap at which the take is right. A `guess` above 0 asks for a less likely fill.
+    """
     skeleton, anatomy = analysis.skeleton, analysis.anatomy
-    hub, major = anatomy.hubs[plan.changed[0]], anatomy.reach > _MAJOR * analysis.size
+    hub, major = anatomy.hubs[plan.changed[0]], anatomy.reach > _LEAST_FITTED_REACH * analysis.size
     source, windows = _windows(analysis, plan, gap, kept, library)
     samples, sound = Samples.of(windows), _sound_bones(analysis, plan, windows)
 
@@ -53,7 +56,9 @@ def forecast(
     bent = plan.unknown_rotation + plan.fixed_orientation
     oriented = [bone for bone in turning if sound[bone] and skeleton.parents[bone] >= 0 and plan.fixed_orientation]
     loose = skeleton.lineage[turning + sliding].any(0) & plan.unknown(skeleton.parents)[0] & sound
-    loose &= anatomy.turns & major[skeleton.parents] & (norm(anatomy.usual.positions) > _MAJOR * analysis.size)
+    loose &= (
+        anatomy.turns & major[skeleton.parents] & (norm(anatomy.usual.positions) > _LEAST_FITTED_REACH * analysis.size)
+    )
     located = sorted({*np.flatnonzero(loose).tolist(), *sliding})
     heading = rotation_signals(source.world.rotations, [hub], windows).axes[:, 0]
     views = [
@@ -84,12 +89,17 @@ def forecast(
 def _windows(
     analysis: TakeAnalysis, plan: Plan, gap: slice, kept: Array, library: Library | None
 ) -> tuple[TakeAnalysis, Windows]:
-    """Only these bones and their parents must be good in an example: many are worth more than flawless ones."""
+    """Return the example windows, and the analysis that their rows lie in.
+
+    Only these bones' chain must be good there.
+    """
     line, margin = analysis.skeleton.lineage[:, plan.changed].any(1), max(MARGIN, 40 * (gap.stop - gap.start))
     near = slice(max(gap.start - margin, 0), gap.stop + margin)
     # A finger's slip must not cost the whole body its speed at the gap's edge.
     reach = analysis.anatomy.reach[plan.changed]
-    broken = _trouble(analysis, near)[:, np.array(plan.changed)[reach >= _MINOR * reach.max()]].any(1)
+    broken = _troubled_frames(analysis, near)[:, np.array(plan.changed)[reach >= _MINOR_REACH_SHARE * reach.max()]].any(
+        1
+    )
     broken |= (analysis.no_rotation[near] | analysis.no_position[near] | analysis.pending[near])[:, plan.changed].any(1)
     unfit = (analysis.suspect[near] | analysis.pending[near])[:, line].any(1)
     most = _EXAMPLES_IF_HELD if plan.fixed_position or plan.fixed_orientation else _EXAMPLES
@@ -107,12 +117,12 @@ def _windows(
     if len(windows.starts) > (room := most * 3 // 5):
         windows = replace(windows, starts=windows.starts[np.linspace(0, len(windows.starts) - 1, room).astype(int)])
     starts = starts[:: max(windows.length // 12, round(analysis.rate / 30), 1)]
-    nearest = np.argsort(_unlikeness(source, plan, windows, starts))[: most * 9 // 8 - len(windows.starts)]
+    nearest = np.argsort(_edge_distances(source, plan, windows, starts))[: most * 9 // 8 - len(windows.starts)]
     return source, replace(windows, starts=np.r_[windows.starts, np.sort(starts[nearest])])
 
 
-def _unlikeness(source: TakeAnalysis, plan: Plan, windows: Windows, starts: Array) -> Array:
-    """(starts,): a rough measure of how far each window's poses and speeds at the edges are from the gap's."""
+def _edge_distances(source: TakeAnalysis, plan: Plan, windows: Windows, starts: Array) -> Array:
+    """Return a rough measure of how far each window's poses and speeds at the edges are from the gap's, as (starts,)."""
     anatomy = source.anatomy
     weights = (
         np.minimum(anatomy.reach / source.size, 0.7) * anatomy.turns * (anatomy.hubs != np.arange(len(anatomy.hubs)))
@@ -127,13 +137,13 @@ def _unlikeness(source: TakeAnalysis, plan: Plan, windows: Windows, starts: Arra
     return total
 
 
-def _trouble(analysis: TakeAnalysis, rows: slice) -> Array:
-    """(rows, bones): where a bone jumps, has no value, or waits for its own repair."""
+def _troubled_frames(analysis: TakeAnalysis, rows: slice) -> Array:
+    """Return where a bone jumps, has no value, or waits for its own repair, as (rows, bones)."""
     return analysis.breaks[rows] | analysis.no_rotation[rows] | analysis.no_position[rows] | analysis.pending[rows]
 
 
 def _sound_bones(analysis: TakeAnalysis, plan: Plan, windows: Windows) -> Array:
-    """(bones,): those that no other fault disturbs in or near the gap."""
-    troubled = _trouble(analysis, windows.span).any(0)
+    """Return a mask (bones,) of those that no other fault disturbs in or near the gap."""
+    troubled = _troubled_frames(analysis, windows.span).any(0)
     troubled[plan.changed] = False
     return ~analysis.skeleton.lineage[troubled].any(0)

@@ -11,7 +11,7 @@ from ..motion.arrays import Array
 from ..motion.series import spline_weights
 
 NONE_KEPT = np.zeros(0, int)
-_SOUGHT = 800  # places for examples, each a sixth of the gap from the next
+_NEAREST_PLACES = 800  # places for examples, each a sixth of the gap from the next
 _MOST_KNOTS = 11
 _FURTHEST_TAP = 0.15  # seconds
 
@@ -52,19 +52,19 @@ class Windows:
         return self.starts[:, None] + offsets
 
     def clear_of(self, unfit: Array) -> Array:
-        """The rows at which a window can start without touching a frame that `unfit` (frames,) marks."""
+        """Return the rows at which a window can start without touching a frame that `unfit` (frames,) marks."""
         low, high = min([0, *self.before]), max([self.length - 1, *self.after])
         totals, starts = np.r_[0, np.cumsum(unfit)], np.arange(-low, len(unfit) - high)
         return starts[totals[starts + high + 1] == totals[starts + low]]
 
     def line(self, offsets: Array) -> Array:
-        """(offsets, 2): each edge's weight in a straight line through both."""
+        """Return each edge's weight in a straight line through both, as (offsets, 2)."""
         first, last = self.edges
         share = (offsets - first) / max(last - first, 1) * (last > first)
         return np.column_stack([1 - share, share])
 
     def spread(self) -> Array:
-        """(length, knots): carries values at the knots, and zero on the known frames, to every frame of the gap."""
+        """Return the matrix (length, knots) that interpolates values at the knots, with zero on the known frames."""
         ends = np.unique([*self.edges, *self.kept])
         return spline_weights(np.sort(np.r_[self.knots, ends]), np.arange(self.length))[
             :, np.searchsorted(np.sort(np.r_[self.knots, ends]), self.knots)
@@ -72,7 +72,10 @@ class Windows:
 
 
 def lay_windows(gap: slice, broken: Array, unfit: Array, rate: float, most: int, kept: Array = NONE_KEPT) -> Windows:
-    """`broken` (frames,) marks frames that taps may not reach past, and `unfit` those that no example may touch."""
+    """Return the gap's taps and knots, and at most `most` example windows.
+
+    `broken` (frames,) marks frames that taps may not reach past, and `unfit` those that no example may touch.
+    """
     length, count = gap.stop - gap.start, len(broken)
     furthest = min(max(_FURTHEST_TAP * rate, length / 2, 3), max(2 * length, 8), max(count // 12, 2))
     distances = np.unique(np.round(np.r_[0, np.geomspace(1, furthest, 6)]).astype(int))
@@ -88,13 +91,13 @@ def lay_windows(gap: slice, broken: Array, unfit: Array, rate: float, most: int,
     starts = windows.clear_of(unfit)
     # In a long take, the nearest examples are the likeliest to show the same activity.
     stride = max(length // 6, 1)
-    starts = np.sort(starts[np.argsort(np.abs(starts - gap.start), kind="stable")[: _SOUGHT * stride]])
+    starts = np.sort(starts[np.argsort(np.abs(starts - gap.start), kind="stable")[: _NEAREST_PLACES * stride]])
     if len(starts) > most:
         starts = starts[np.linspace(0, len(starts) - 1, most).astype(int)]
     return replace(windows, starts=np.r_[gap.start, starts])
 
 
 def _clear_run(broken: Array) -> int:
-    """How many frames can be used, going away from the gap. The nearest always can."""
+    """Return how many frames can be used, going away from the gap. The nearest always can."""
     hits = np.flatnonzero(broken[1:512])
     return int(hits[0]) + 1 if len(hits) else min(len(broken), 512)

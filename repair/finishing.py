@@ -28,12 +28,13 @@ class Finished:
 
 
 def finish(job: Job, draft: Pose) -> Finished:
-    analysis, (plan, seen), local = job.analysis, known(job), draft.copy()
+    """Return a draft's poses made exact: through the kept poses, onto the trusted joints, and above the floor."""
+    analysis, (plan, seen), local = job.analysis, trusted_joints(job), draft.copy()
     _bridge_locks(job, local)
     if len(job.kept):
         wanted = analysis.local.at(job.gap.start + job.kept)
         bones = job.plan.changed
-        change = np.tensordot(bumps(job), difference(local.at(job.kept), wanted)[:, bones], 1)
+        change = np.tensordot(kept_pose_weights(job), difference(local.at(job.kept), wanted)[:, bones], 1)
         local.rotations[:, bones], local.positions[:, bones] = displaced(local.at(slice(None), bones), change)
     fit = PoseProblem(analysis.skeleton, plan, local, seen, analysis.size, analysis.hinges)
     sliding = [bone for bone in plan.unknown_position if analysis.skeleton.lineage[bone, analysis.anatomy.hubs[bone]]]
@@ -45,18 +46,18 @@ def finish(job: Job, draft: Pose) -> Finished:
     return Finished(local, solvers, fit.miss())
 
 
-def known(job: Job) -> tuple[Plan, Pose]:
-    """The plan with the held joints in it, and the poses (gap frames, bones) in the world that it trusts."""
+def trusted_joints(job: Job) -> tuple[Plan, Pose]:
+    """Return the plan with the held joints in it, and the poses (gap frames, bones) in the world that it trusts."""
     analysis, plan = job.analysis, job.plan
     seen = analysis.world.at(job.gap).copy()
     if len(job.posed) and plan.fixed_orientation + plan.fixed_position:
         # A trusted child that the animator moved on one frame goes there gradually.
         bones = sorted({*plan.fixed_orientation, *plan.fixed_position})
         path, wanted = seen.at(slice(None), bones), analysis.world.at(job.gap.start + job.kept).at(slice(None), bones)
-        path.rotations[job.kept], path.positions[job.kept] = bridged = passing(job, analysis.world).at(
+        path.rotations[job.kept], path.positions[job.kept] = bridged = unposed(job, analysis.world).at(
             slice(None), bones
         )
-        change = np.tensordot(bumps(job), difference(bridged, wanted), 1)
+        change = np.tensordot(kept_pose_weights(job), difference(bridged, wanted), 1)
         seen.rotations[:, bones], seen.positions[:, bones] = displaced(path, change)
     for hold in job.holds:
         bone = analysis.skeleton.joint(hold.bone)
@@ -74,8 +75,8 @@ def known(job: Job) -> tuple[Plan, Pose]:
     return plan, seen
 
 
-def passing(job: Job, poses: Pose) -> Pose:
-    """(kept, bones): the take's `poses` on the kept frames as they would be had the animator not posed them."""
+def unposed(job: Job, poses: Pose) -> Pose:
+    """Return the take's `poses` on the kept frames as they would be had the animator not posed them, as (kept, bones)."""
     rows = job.gap.start + job.kept
     others = np.setdiff1d(
         np.arange(max(job.gap.start - 1, 0), min(job.gap.stop + 1, len(job.analysis))), job.gap.start + job.posed
@@ -87,8 +88,10 @@ def passing(job: Job, poses: Pose) -> Pose:
     return displaced(poses.at(low), difference(poses.at(low), poses.at(high)) * share[:, None, None])
 
 
-def bumps(job: Job) -> Array:
-    """(gap frames, kept): smooth weights that are 1 on one kept frame, 0 on the others, and flat at the gap's edges."""
+def kept_pose_weights(job: Job) -> Array:
+    """Return smooth weights that are 1 on one kept frame, 0 on the others, and flat at the gap's edges, as (gap frames,
+    kept).
+    """
     before, after = (
         ([-2, -1] if job.gap.start else []),
         ([job.length, job.length + 1] if job.gap.stop < len(job.analysis) else []),
@@ -101,7 +104,7 @@ def _stay_above_the_floor(job: Job, fit: PoseProblem) -> None:
     analysis, gap = job.analysis, job.gap
     if not analysis.ground.legs and analysis.take.floor is None:
         return
-    weights = edge_fade(analysis, gap) * (np.clip(1 - bumps(job).sum(1), 0, 1) if len(job.kept) else 1)
+    weights = edge_fade(analysis, gap) * (np.clip(1 - kept_pose_weights(job).sum(1), 0, 1) if len(job.kept) else 1)
     if (
         keep_above(analysis, fit, lambda points: floor_in_gap(analysis, points, gap), weights)
         and fit.plan.fixed_position
@@ -110,7 +113,7 @@ def _stay_above_the_floor(job: Job, fit: PoseProblem) -> None:
 
 
 def _bridge_locks(job: Job, local: Pose) -> None:
-    """A locked angle is not the repair's to choose: it goes straight from one edge of the gap to the other."""
+    """Interpolate each locked angle straight across the gap, since it is not the repair's to choose."""
     skeleton, edges = (
         job.analysis.skeleton,
         [row for row in (job.gap.start - 1, job.gap.stop) if 0 <= row < len(job.analysis)],

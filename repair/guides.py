@@ -35,7 +35,7 @@ class Hold:
     carrier: Pose  # (frames,): the thing, in the world
 
     def path(self, analysis: TakeAnalysis, gap: slice) -> Pose:
-        """(gap frames,): the bone's pose in the world."""
+        """Return the bone's pose in the world, as (gap frames,)."""
         bone, frames = analysis.skeleton.joint(self.bone), analysis.take.frames
 
         def carrier(rows: slice | list[int]) -> Pose:
@@ -58,7 +58,7 @@ class Guides:
     contacts: Sequence[Contact] = ()
 
     def marked(self, take: Take, fault: Fault, rows: slice) -> Array:
-        """(rows, bones): the poses that a fault's repair has to pass through."""
+        """Return the poses that a fault's repair has to pass through, as (rows, bones)."""
         frames, names = take.frames[rows], take.skeleton.names
         mask, half = np.zeros((len(frames), len(names)), bool), np.diff(take.frames[:2]).sum() / 2 + FRAME_TOLERANCE
         for frame in fault.keep:

@@ -13,7 +13,7 @@ from ..motion.arrays import Array
 from ..motion.take import Patch
 from ..posing.loops import Loop
 from ..posing.problem import PoseProblem
-from .finishing import passing
+from .finishing import unposed
 from .job import Job
 
 
@@ -40,7 +40,7 @@ def with_kept_poses(job: Job, kept: Array, fill: Callable[[Job], Pose]) -> Job:
         for values, filled in zip(poses, fill(replace(job, posed=job.kept)).at(guided.kept)):
             values[~marked] = filled[~marked]
     if plan.fixed_orientation and len(guided.kept) < job.length:
-        fit, seen = PoseProblem(skeleton, Plan(), poses, poses, analysis.size), passing(guided, analysis.world)
+        fit, seen = PoseProblem(skeleton, Plan(), poses, poses, analysis.size), unposed(guided, analysis.world)
         for bone in plan.fixed_orientation:
             fit.face(bone, np.where(marked[:, [bone]], fit.world(bone).rotations, seen.rotations[:, bone]))
     for index, row in enumerate((job.gap.start + guided.kept).tolist()):

@@ -304,7 +304,7 @@ class Damage:
         return int(self.random.choice(len(odds), p=odds / odds.sum()))
 
     def _part(self) -> list[int]:
-        """A limb, all below a bone, one bone or the whole body."""
+        """Return a limb, all below a bone, one bone or the whole body."""
         choice, lineage = self.random.random(), self.skeleton.lineage
         if choice < 0.45 and self.analysis.limbs:
             return list(self._limb().joints)
@@ -355,14 +355,14 @@ class Damage:
         return between(self.random, least, 2.9)
 
     def _heading(self, rows: slice) -> Array:
-        """(frames, 3): a direction that may wander, smoothly or as a random walk."""
+        """Return a direction that may wander, smoothly or as a random walk, as (frames, 3)."""
         random, count = self.random, rows.stop - rows.start
         drift = wander(random, count, 3, between(random, 5, 60)) * random.choice([0, 0, 0.2, 0.6])
         walk = np.cumsum(random.normal(size=(count, 3)), 0) * random.uniform(0, 0.25) * (random.random() < 0.4)
         return unit(unit(random.normal(size=3)) + drift + walk)
 
     def _strength(self, rows: slice, drift: float = 0.4, eased: bool = True) -> Array:
-        """(frames, 1): about 1. It may drift, ease in and out, or flicker."""
+        """Return about 1, as (frames, 1). It may drift, ease in and out, or flicker."""
         random, count = self.random, rows.stop - rows.start
         strength = 1 + wander(random, count, 1, between(random, 2, 30)) * random.uniform(0, drift) * 0.7
         manner = random.random()
@@ -387,7 +387,7 @@ class Damage:
         return self.analysis.world.at(rows).copy()
 
     def _local(self, rows: slice, world: Pose, bones: list[int], moved: bool = False) -> Pose:
-        """The take's poses, with these bones' channels set to give the world's."""
+        """Return the take's poses, with these bones' channels set to give the world's."""
         local, padded = (
             self.take.local.at(rows).copy(),
             np.insert(world.rotations, len(self.skeleton), quat.IDENTITY, 1),

@@ -51,7 +51,7 @@ class Network(nn.Module):
 
 
 def stretches(take: Take) -> list[Array]:
-    """A biped's points (frames, points, 3) at 30 frames a second, cut wherever they jolt."""
+    """Return a biped's points (frames, points, 3) at 30 frames a second, cut wherever they jolt."""
     analysis = TakeAnalysis(take)
     if (biped := analysis.biped) is None:
         return []
@@ -62,7 +62,7 @@ def stretches(take: Take) -> list[Array]:
 
 
 def _surprise(clip: Array) -> float:
-    """How far a clip's poses are from any that it shows half a second or more before or after."""
+    """Return how far a clip's poses are from any that it shows half a second or more before or after."""
     poses = (clip - clip[:, :1]).reshape(len(clip), -1)[::3]
     poses = np.hstack([poses[1:], 3 * np.diff(poses, axis=0)])
     squares = np.square(poses).sum(1)
@@ -72,7 +72,7 @@ def _surprise(clip: Array) -> float:
 
 
 def _trunk(points: Array) -> Array:
-    """(..., 3, 3): the upper body's axes, as columns."""
+    """Return the upper body's axes, as columns, as (..., 3, 3)."""
     up = unit(points[..., roles.SHOULDERS, :].mean(-2) - points[..., roles.HIPS, :].mean(-2))
     left = unit(reject(-np.diff(points[..., roles.SHOULDERS, :], axis=-2)[..., 0, :], up))
     return np.stack([left, cross(up, left), up], -1)
@@ -121,7 +121,7 @@ class Gaps:
         return points
 
     def draw(self, count: int) -> tuple[Question, torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The questions, the right outputs, which of those are hidden, and which gaps run backwards."""
+        """Return the questions, the right outputs, which of those are hidden, and which gaps run backwards."""
         random = self.random
         seconds = np.where(
             random.random(count) < 0.6,
@@ -188,7 +188,7 @@ class Gaps:
 
 
 def misses(outputs: torch.Tensor, right: torch.Tensor, hidden: torch.Tensor) -> torch.Tensor:
-    """(gaps,): the mean distance over the hidden points."""
+    """Return the mean distance over the hidden points, as (gaps,)."""
     return (((outputs - right).square().sum(2) + 1e-6).sqrt() * hidden).sum(1) / hidden.sum(1)
 
 

@@ -21,7 +21,7 @@ def between(random: Generator, low: float, high: float) -> float:
 
 
 def wander(random: Generator, count: int, width: int, frames: float) -> Array:
-    """(count, width): smooth noise of about unit size, which changes course every so many frames."""
+    """Return smooth noise of about unit size, which changes course every so many frames, as (count, width)."""
     speeds, starts = random.uniform(0.3, 1.7, (3, width)) / frames, random.uniform(0, 7, (3, width))
     return np.sin(np.arange(count)[:, None, None] * speeds + starts).sum(1) / 1.2
 
@@ -31,7 +31,10 @@ def with_poses(take: Take, local: Pose) -> Take:
 
 
 def sampled(track: Array, rows: Array) -> Array:
-    """A track (frames, ..., 3 or 4) at rows that need not be whole, along a Catmull-Rom spline. Holds stay exact."""
+    """Return a track (frames, ..., 3 or 4) at rows that need not be whole, along a Catmull-Rom spline.
+
+    Holds stay exact.
+    """
     whole, t = np.floor(rows).astype(int), (rows % 1).reshape(-1, *[1] * (track.ndim - 1))
     a, b, c, d = (track[np.clip(whole + offset, 0, len(track) - 1)] for offset in range(-1, 3))
     values = b + t * ((a - b) * (t * (2 - t) - 1) + (c - b) * (t * (4 - 3 * t) + 1) + (d - b) * t * (t - 1)) / 2

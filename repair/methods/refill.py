@@ -20,7 +20,7 @@ from ...prediction.views import Forecast
 from ...solvers import Goal
 from ...solvers.goals import stack_goals
 from ...solvers.terms import Bends, Places, Targets, Term
-from ..finishing import known
+from ..finishing import trusted_joints
 from ..job import Draft, Job
 
 _SETTLED_ESTIMATE = 0.03  # body sizes: with a smaller estimate, another guess would look the same
@@ -83,7 +83,7 @@ class _Filling:
 
     def __init__(self, job: Job, expected: Forecast) -> None:
         analysis, self.job, self.expected = job.analysis, job, expected
-        plan, in_gap = known(job)
+        plan, in_gap = trusted_joints(job)
         self.held = [bone for bone in plan.fixed_position if bone not in job.plan.fixed_position]
         self.seen = expected.source.world.at(expected.samples.rows)
         self.seen.rotations[: job.length], self.seen.positions[: job.length] = in_gap

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...analysis.acceleration import steps
+from ...analysis.acceleration import track_steps
 from ...analysis.trust import Plan
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, reject, unit
@@ -145,5 +145,5 @@ def _refill_error(job: Job, expected: Forecast, channel: int, bone: int) -> tupl
         return apart(expected.local[channel][tried, bone], track[expected.samples.rows[tried]]), True
     # An offset hardly changes how far the values are from a straight line.
     own, lag = track[job.gap], max(min(job.length // (len(job.kept) + 1) // 2, job.length // 2 - 1), 1)
-    moves = steps(own, lag)
+    moves = track_steps(own, lag)
     return float(np.sqrt(ranked(np.square(norm(moves[lag:] - moves[:-lag])), 0.5))) / 2 / unit_length + 1e-4, False

@@ -14,7 +14,9 @@ from ...solvers.between import aim
 
 
 def unswapped(analysis: TakeAnalysis, pair: tuple[Limb, Limb], rows: slice) -> Patch:
-    """From the top down, each pair of bones takes whichever reading joins the frames outside best."""
+    """Return a patch in which each pair of bones, from the top down, has the reading that best joins the frames
+    outside.
+    """
     skeleton, seen, local = analysis.skeleton, analysis.world.at(rows), analysis.local.at(rows).copy()
     start, stop = pair[0].path.index(pair[0].upper), pair[0].path.index(pair[0].end) + 1
     turned = []
@@ -36,7 +38,7 @@ def unswapped(analysis: TakeAnalysis, pair: tuple[Limb, Limb], rows: slice) -> P
 
 
 def _mismatch(analysis: TakeAnalysis, bones: list[int], rows: slice, rotations: Array) -> float:
-    """How far rotations (rows, bones, 4) are from carrying on the motion on either side."""
+    """Return how far rotations (rows, bones, 4) are from carrying on the motion on either side."""
     total = 0.0
     for inner, row, outward in ((0, rows.start - 1, -1), (-1, rows.stop, 1)):
         if 0 <= row < len(analysis):

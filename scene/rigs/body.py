@@ -16,7 +16,7 @@ _SAME = 1e-4  # of the rig's extent
 
 
 def is_control_rig(armature: Any) -> bool:
-    """Whether a bone that shows is posed by way of another bone that does not, or by IK towards one."""
+    """Return whether a bone that shows is posed by way of another bone that does not, or by IK towards one."""
     bones = armature.data.bones
     return any(
         bone.bone.use_deform and (constraint.type == "IK" or not bones[name].use_deform)
@@ -77,7 +77,7 @@ class RigBody:
 
 
 def _aims(armature: Any, constraint: Any) -> list[str]:
-    """The armature's own bones that a constraint goes by."""
+    """Return the armature's own bones that a constraint goes by."""
     pairs = [
         (getattr(constraint, f"{role}target", None), getattr(constraint, f"{role}subtarget", ""))
         for role in ("", "pole_")
@@ -109,7 +109,7 @@ def _dependencies(armature: Any, rest: Rest, bones: list[Any]) -> tuple[Array, A
 
 
 def _parents(rest: Rest, skin: Array, sources: Array, shown_by: Array) -> dict[int, int]:
-    """Each body bone hangs from the first other one that lies where an ancestor of its skin does."""
+    """Return each body bone hangs from the first other one that lies where an ancestor of its skin does."""
     parents: dict[int, int] = {}
     for bone, source in zip(skin.tolist(), sources.tolist()):
         while bone >= 0 and (shown_by[bone] in (-1, source) or _depth(parents, shown_by[bone], source) < 0):
@@ -119,7 +119,7 @@ def _parents(rest: Rest, skin: Array, sources: Array, shown_by: Array) -> dict[i
 
 
 def _joined(parents: dict[int, int], heads: Array, tails: Array) -> dict[int, int]:
-    """A part that hangs from nothing of the body, as a neck or a tail may, hangs from the bone that it touches."""
+    """Return a part that hangs from nothing of the body, as a neck or a tail may, hangs from the bone that it touches."""
 
     def tree(root: int) -> list[int]:
         return [bone for bone in parents if _depth(parents, bone, root) < 0]
@@ -138,7 +138,7 @@ def _joined(parents: dict[int, int], heads: Array, tails: Array) -> dict[int, in
 
 
 def _depth(parents: dict[int, int], bone: int, avoided: int = -1) -> int:
-    """How many ancestors a bone has so far; -1 if it or one of them is `avoided`."""
+    """Return how many ancestors a bone has so far; -1 if it or one of them is `avoided`."""
     depth = 0
     while bone >= 0:
         if bone == avoided:

@@ -26,7 +26,7 @@ _ARRIVED = 0.02  # body sizes: a limb's end that is further off is brought in be
 
 
 def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Change], Array]:
-    """What the curves held, and (bones,) the furthest that each stays from its place, in the take's units."""
+    """Key the controls for a patch. Return the changes, and how far each bone stays from its place (bones,)."""
     rows, skeleton = patch.rows, rig.take.skeleton
     patch.apply_to(rig.intended)
     world = forward(skeleton.parents, rig.intended.at(rows))
@@ -63,7 +63,7 @@ class _Controls:
         return self.values[link.column]
 
     def replace_nonsense(self) -> None:
-        """Nothing can be evaluated from values that are not numbers, so those first repeat their neighbours."""
+        """Key the controls' neighbouring values over any that are not numbers, so that the rig can be evaluated."""
         changed, keyed = {*self.patch.turned, *self.patch.moved}, set[tuple[int, int]]()
         if np.isfinite(self.rig.seen(self.rows).positions + self.rig.seen(self.rows).rotations[..., :1]).all():
             return
@@ -104,7 +104,10 @@ class _Controls:
         return limb or link.bone in self.patch.moved or bool(self.rig.body.parents[link.bone] < 0)
 
     def apply(self, link: Link, part: int, change: Array, pose: Pose, goal: Pose) -> bool:
-        """`change` (rows, 3) is a turn or a move in the armature's space. A spare control has to get smoother by it."""
+        """Move a control by `change` (rows, 3), a turn or a move in the armature's space, and return whether it moved.
+
+        A spare control moves only if that makes its curve smoother.
+        """
         rig, bone = self.rig, int(self.rig.columns[link.column])
         values, facing = self.channels(link), pose.rotations[:, link.column]
         own, new = values.at(self.inside), values[part].copy()
@@ -156,7 +159,9 @@ def _missing(rig: ControlRig, link: Link, part: int, pose: Pose, goal: Pose) -> 
 
 
 def _swing(rig: ControlRig, link: Link, seen: Pose, goal: Pose) -> Array:
-    """(rows, 3): the turn about the line from a limb's top to its end that brings its middle to the right side."""
+    """Return the turn about the line from a limb's top to its end that brings its middle to the right side, as (rows,
+    3).
+    """
     top, middle, end = link.chain[0], link.chain[1], link.chain[-1]
     ends = [_points(pose, end, rig.tips[end] * link.at_tip) for pose in (seen, goal)]
     axis = unit(ends[1] - goal.positions[:, top])
@@ -171,7 +176,7 @@ def _swing(rig: ControlRig, link: Link, seen: Pose, goal: Pose) -> Array:
 
 
 def _carry(link: Link, part: int, change: Array, pose: Pose) -> None:
-    """Foresee what the change does to the body and to the other controls."""
+    """Change `pose` as a control's change is expected to move the body and the other controls."""
     if part:
         pose.positions[:] += change[:, None] * link.gains[2, :, None]
         return
