@@ -8,7 +8,7 @@ from .arrays import Array
 
 
 def ranked(values: Array, share: float, axis: int = 0) -> Array:
-    """Return the value that a share of the others lie below: a quantile with no interpolation, in a third of the time."""
+    """Return the quantile at `share`, with no interpolation, in a third of numpy's time."""
     rank = round(share * (values.shape[axis] - 1))
     lanes = np.array(np.moveaxis(values, axis, -1), order="C")
     lanes.partition(rank)

@@ -19,7 +19,7 @@ _SMALL_MATRIX = 40  # rows
 
 
 def similarity(features: Array) -> tuple[Array, Array]:
-    """Return inner products and squared distances (windows, windows) of features (windows, ...), scaled to about one."""
+    """Return inner products and squared distances (windows, windows) of features (windows, ...), scaled to about 1."""
     flat = features.reshape(len(features), -1)
     flat = flat - flat[1:].mean(0)
     inner = flat @ flat.T

@@ -122,7 +122,7 @@ def _windows(
 
 
 def _edge_distances(source: TakeAnalysis, plan: Plan, windows: Windows, starts: Array) -> Array:
-    """Return a rough measure of how far each window's poses and speeds at the edges are from the gap's, as (starts,)."""
+    """Return roughly how far each window's poses and speeds at the edges are from the gap's, as (starts,)."""
     anatomy = source.anatomy
     weights = (
         np.minimum(anatomy.reach / source.size, 0.7) * anatomy.turns * (anatomy.hubs != np.arange(len(anatomy.hubs)))

@@ -76,7 +76,7 @@ def trusted_joints(job: Job) -> tuple[Plan, Pose]:
 
 
 def unposed(job: Job, poses: Pose) -> Pose:
-    """Return the take's `poses` on the kept frames as they would be had the animator not posed them, as (kept, bones)."""
+    """Return the take's `poses` on the kept frames as they were before the animator posed them, as (kept, bones)."""
     rows = job.gap.start + job.kept
     others = np.setdiff1d(
         np.arange(max(job.gap.start - 1, 0), min(job.gap.stop + 1, len(job.analysis))), job.gap.start + job.posed

@@ -119,7 +119,7 @@ def _parents(rest: Rest, skin: Array, sources: Array, shown_by: Array) -> dict[i
 
 
 def _joined(parents: dict[int, int], heads: Array, tails: Array) -> dict[int, int]:
-    """Return a part that hangs from nothing of the body, as a neck or a tail may, hangs from the bone that it touches."""
+    """Return the parents, with each loose part, such as a neck or a tail, hung from the bone that it touches."""
 
     def tree(root: int) -> list[int]:
         return [bone for bone in parents if _depth(parents, bone, root) < 0]
