@@ -109,7 +109,7 @@ def _dependencies(armature: Any, rest: Rest, bones: list[Any]) -> tuple[Array, A
 
 
 def _parents(rest: Rest, skin: Array, sources: Array, shown_by: Array) -> dict[int, int]:
-    """Return each body bone hangs from the first other one that lies where an ancestor of its skin does."""
+    """Return each body bone's parent: the first other one that lies where an ancestor of its skin does."""
     parents: dict[int, int] = {}
     for bone, source in zip(skin.tolist(), sources.tolist()):
         while bone >= 0 and (shown_by[bone] in (-1, source) or _depth(parents, shown_by[bone], source) < 0):
