@@ -15,13 +15,13 @@ from ..motion.arrays import Array
 from ..motion.series import ranked, runs, widen
 from .spans import Scores, Span, bones_by_run
 
-_SMOOTH_EDGE_COST = 4.0  # log odds that a change of state costs where there is no false step
+_SMOOTH_EDGE_COST = 3.0  # log odds that a change of state costs where there is no false step
+_HARM_LOG_ODDS = 1.0  # taken off each sample: a good one that is blamed costs more than a bad one that is spared
 _STRONGEST_EVIDENCE = 5.0  # log odds: no one sample counts for more
 _LONGEST_PAUSE = 2  # samples on each side: a fault that comes back sooner is one that flickers
 _MINOR_REACH = 0.3  # body sizes: a bone that reaches no further snaps about even in good capture
 _MINOR_PENALTY = 2.5  # log odds
 _MOST_MINOR_BONES = 3  # more than this do not snap together by chance
-_IMPOSSIBLE_SPEED = 130.0  # radians a second: not even a toe snaps as fast
 _NEAR_JOINTS = 2  # animated joints between the bones of one fault
 
 
@@ -69,7 +69,7 @@ def is_minor(analysis: TakeAnalysis, span: Span) -> bool:
 def _spans_of_each_bone(scores: Scores, known: Array, channel: int) -> list[Span]:
     log_odds = np.where(known, -_STRONGEST_EVIDENCE, scores.wrong[..., channel])
     bones = np.flatnonzero(log_odds.max(0) > 0)
-    evidence = np.clip(log_odds[:, bones], -_STRONGEST_EVIDENCE, _STRONGEST_EVIDENCE)
+    evidence = np.clip(log_odds[:, bones] - _HARM_LOG_ODDS, -_STRONGEST_EVIDENCE, _STRONGEST_EVIDENCE)
     wrong = viterbi(evidence, np.minimum(np.logaddexp(0, -scores.false_step[:, bones]), _SMOOTH_EDGE_COST))
     margin = 2 * _LONGEST_PAUSE
     padded = np.pad(wrong, ((margin, margin), (0, 0)))
@@ -87,12 +87,15 @@ def _likely(analysis: TakeAnalysis, scores: Scores, spans: list[Span], least_log
     """Lower the log odds of long spans and small bones, and return the spans that are still likely enough."""
     weighed = []
     for span in spans:
-        penalty = float(np.log(max(len(span) * scores.stride / analysis.rate, 1))) / 2
+        log_odds = span.log_odds - float(np.log(max(len(span) * scores.stride / analysis.rate, 1))) / 2
         if is_minor(analysis, span):
-            rows = slice(max(span.start - 1, 0) * scores.stride, (span.stop + 1) * scores.stride)
-            fastest = analysis.turning.speed[rows, list(span.bones)].max(initial=0) * analysis.take.rate
-            penalty += _MINOR_PENALTY if fastest < _IMPOSSIBLE_SPEED else 0
-        weighed.append(replace(span, log_odds=span.log_odds - penalty))
+            # Small bones whip about in good capture too, so they are blamed only between two false steps.
+            ends = (
+                scores.false_step[max(end - 1, 0) : end + 2, list(span.bones)].max()
+                for end in (span.start, span.stop - 1)
+            )
+            log_odds = min(log_odds - _MINOR_PENALTY, *ends)
+        weighed.append(replace(span, log_odds=float(log_odds)))
     return [span for span in weighed if span.log_odds > least_log_odds]
 
 

@@ -14,7 +14,8 @@ from .spans import Scores, Span
 
 _LEEWAY_SAMPLES = 2
 _CLEAR_JUMP_RATIO = 4.0  # times the jumps around it
-_FADE_OUT_LOG_ODDS = -3.0  # log odds down to which a fault with no sharp edge is followed outwards
+_FADE_OUT_LOG_ODDS = -1.5  # down to which a fault with no sharp edge is followed outwards
+_STEP_LOG_ODDS = -3.0  # from which a clear jump may be an edge
 _LONGEST_RAMP_SECONDS = 0.1
 _BRIDGE_SECONDS = (0.1, 0.2)  # on each side of a lone step, at least and at most
 _BRIDGE_SPEED = 6.0  # radians or body sizes a second
@@ -70,7 +71,7 @@ def _possible_edges(analysis: TakeAnalysis, scores: Scores, span: Span, end: boo
         ]
     )
     merit = sizes / (1 + np.abs(rows / stride - sample + 0.5) / 4)
-    usable = clear & (false > _FADE_OUT_LOG_ODDS)
+    usable = clear & (false > _STEP_LOG_ODDS)
     return np.r_[rows[usable], faded], np.r_[merit[usable], 0]
 
 

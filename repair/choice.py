@@ -15,6 +15,7 @@ from .candidates import Candidate
 from .extents import Extent
 from .measures import Measures, measure
 
+_POP_SECONDS = 0.25  # a pop is as bad as a noticeable error that lasts this long
 LEAST_ERROR = 1e-3  # body sizes: no repair is promised to be closer
 
 
@@ -22,7 +23,7 @@ LEAST_ERROR = 1e-3  # body sizes: no repair is promised to be closer
 class Judged:
     candidate: Candidate
     measures: Measures
-    gain: float  # the error that it is expected to remove, less its harm, in the unit of `Measures.change`
+    gain: float  # the error and the pops that it is expected to remove, less its harm, as `Measures.change` counts
     estimate: float  # of its error, in the take's units: nine repairs in ten are closer
 
 
@@ -36,5 +37,6 @@ def judge(candidates: list[Candidate], found: Extent, log_odds: float | None) ->
             state = np.tanh(state @ weights[f"{layer}.weight"] + weights[f"{layer}.bias"])
         share, log_factor = (state @ weights["last.weight"] + weights["last.bias"]).mean((0, 1))
         estimate = (candidate.draft.estimate + LEAST_ERROR * candidate.job.analysis.size) * np.exp(log_factor)
-        judged.append(Judged(candidate, measures, float(min(share, 1) * measures.change), float(estimate)))
+        gain = min(share, 1) * measures.change + measures.pops_removed * _POP_SECONDS * candidate.job.analysis.rate
+        judged.append(Judged(candidate, measures, float(gain), float(estimate)))
     return sorted(judged, key=lambda one: -one.gain)

@@ -11,7 +11,7 @@ from ..analysis.pose_prior import part_of_each_bone, pose_surprise
 from ..analysis.take_analysis import TakeAnalysis
 from ..motion import Pose
 from ..motion.arrays import Array
-from ..motion.series import ranked
+from ..motion.series import ranked, runs
 from ..motion.take import forward
 from ..prediction.estimate import distance
 from .candidates import Candidate
@@ -23,6 +23,7 @@ _CONTEXT_SECONDS = 1.5  # on each side, which show the take's own jolts
 _SEAM_SECONDS = 0.15  # beyond the found range, in which a jolt is left over from the fault
 _MOST_FRAMES = 16  # of a candidate, on which its poses are judged
 _MOST_REFERENCES = 128  # poses of the take that they are compared with
+_MOST_POPS = 4  # that count for one repair
 _JOLT_RATIO = 4.0  # times the take's own: a larger jolt is a pop
 _LEAST_JOLT = 0.12  # radians or body sizes
 
@@ -36,6 +37,7 @@ def noticeable(distances: Array) -> Array:
 class Measures:
     features: Array  # (features,): the input of `choice`
     change: float  # how much the candidate changes the take: `noticeable` distances, summed over its frames
+    pops_removed: int  # how many fewer sharp jolts there are in and beside the found range
     leaves_jolt: bool  # whether a seam is left with a jolt far above the take's own
     adds_jolt: bool  # and that jolt is no smaller than the take had there
 
@@ -53,7 +55,7 @@ def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_od
     if refill is not candidate:
         from_refill = distance(new, forward(analysis.skeleton.parents, refill.patch.local.at(picks)), analysis).mean()
 
-    before, after, usual = _jolts(candidate, found)
+    before, after, usual, pops_removed = _jolts(candidate, found)
     rotated, bones = plan.unknown_rotation, plan.unknown_rotation + plan.unknown_position
     sizes = [
         moved.mean(), *sorted(moved[[0, -1]]), candidate.draft.estimate / size, refill.draft.estimate / size,
@@ -78,11 +80,11 @@ def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_od
     features = np.nan_to_num(np.r_[np.log(np.array(sizes) + 2e-3) / 2 + 1.5, flags, others])
     leaves_jolt = max(after[:2]) > _JOLT_RATIO * usual + _LEAST_JOLT
     adds_jolt = max(after[:3]) > max(_JOLT_RATIO * usual + _LEAST_JOLT, 0.7 * max(before[:3]))
-    return Measures(features, float(noticeable(moved).mean()) * count, bool(leaves_jolt), bool(adds_jolt))
+    return Measures(features, float(noticeable(moved).mean()) * count, pops_removed, bool(leaves_jolt), bool(adds_jolt))
 
 
-def _jolts(candidate: Candidate, found: Extent) -> tuple[list[float], list[float], float]:
-    """Return the jolts before and after, and the take's own nearby, in radians or body sizes.
+def _jolts(candidate: Candidate, found: Extent) -> tuple[list[float], list[float], float, int]:
+    """Return the jolts before and after and the take's own nearby, in radians or body sizes, and the pops removed.
 
     Each list has the smaller seam's, the larger seam's, the largest inside, the median inside, and the largest outside
     the candidate but near the found range.
@@ -105,14 +107,18 @@ def _jolts(candidate: Candidate, found: Extent) -> tuple[list[float], list[float
     seams = [np.abs(rows - edge + 0.5) < 1 for edge in (patch.rows.start, patch.rows.stop)]
     within = (rows > patch.rows.start) & (rows < patch.rows.stop - 1)
     around = (rows >= start - seam) & (rows < stop + seam)
-    summaries = []
+    summaries, curves = [], []
     for pose in (old, new):
         sizes = np.maximum(jolts(pose.rotations) * levers, jolts(pose.positions) / analysis.size).max(1)
+        curves.append(sizes[around])
         ends = sorted(sizes[mask].max(initial=0) for mask in seams)
         middle = [sizes[within].max(), ranked(sizes[within], 0.5)] if within.any() else [0, 0]
         summaries.append([*ends, *middle, sizes[around & ~within & ~seams[0] & ~seams[1]].max(initial=0)])
     calm = ~around & ~analysis.pending[near][:, bones].any(1)
-    return summaries[0], summaries[1], float(ranked(sizes[calm], 0.9)) if calm.any() else 0.0
+    usual = float(ranked(sizes[calm], 0.9)) if calm.any() else 0.0
+    pop = max((_JOLT_RATIO * usual + _LEAST_JOLT) / 3, curves[0].max() / 4)
+    pops_before, pops_after = (min(len(runs(curve > pop)), _MOST_POPS) for curve in curves)
+    return summaries[0], summaries[1], usual, pops_before - pops_after
 
 
 def _novelty(analysis: TakeAnalysis, rows: slice, bones: list[int], local: Pose) -> float:

@@ -25,6 +25,7 @@ from ..job import Draft, Job
 
 _SETTLED_ESTIMATE = 0.03  # body sizes: with a smaller estimate, another guess would look the same
 _OTHER_GUESS_ERROR_RATIO = 1.4  # two independent guesses are this much further apart than either is from their mean
+_LONGEST_ORIENTED_GAP = 1.0  # seconds
 _SOLVE_RATE, _MOST_SOLVED = 30, 120  # samples a second, and in all, where the solve only adds a smooth correction
 _ERROR_CORRELATION_SHARE = 0.1  # of the gap: a prediction's error changes this slowly
 _FOOT_WEIGHTS = {True: 18.0, False: 9.0}  # against the predictions, by whether the legs' own motion is known
@@ -88,9 +89,10 @@ class _Filling:
         self.seen = expected.source.world.at(expected.samples.rows)
         self.seen.rotations[: job.length], self.seen.positions[: job.length] = in_gap
         self.fit = PoseProblem(analysis.skeleton, job.plan, expected.local, self.seen, analysis.size, analysis.hinges)
-        self.anchored = bool(
-            job.plan.fixed_position or job.plan.fixed_orientation
-        )  # what is known then says more than smoothness could
+        # What is known says more than smoothness could. But over a long gap an orientation alone leaves the views so far
+        # apart that frames which are solved one by one end up in different answers.
+        is_short = job.length < _LONGEST_ORIENTED_GAP * analysis.rate
+        self.anchored = bool(job.plan.fixed_position or (job.plan.fixed_orientation and is_short))
         stride = 1 if self.anchored else max(round(analysis.rate / _SOLVE_RATE), job.length // _MOST_SOLVED, 1)
         self.offsets = _solved_offsets(job, stride)
         self.inside, self.rows = (self.offsets >= 0) & (self.offsets < job.length), job.gap.start + self.offsets
