@@ -28,6 +28,7 @@ from ..prediction.library import Example
 from ..repair.one_fault import NOT_REPAIRED, Options
 from ..repair.pipeline import as_example, clean
 from ..toolbox import TOOLS
+from . import workers
 from .documents import BlenderDocument, OpenTake, open_document
 from .paths import TAKES, gather
 from .points import process_points
@@ -79,8 +80,12 @@ def _process(
         faults = find_faults(take, options.sensitivity, suggestions=True)
         return describe(source, take, faults, None, names) | {"warnings": warnings, "notes": _notes(take)}
     how = _repair_options(opened, library, options, warnings)
+    if options.jobs > 1 and how.refusal is None and take.skeleton.controls is None:
+        how = replace(how, mapper=workers.mapper(options.jobs))
     faults, repairs = clean(take, [] if is_skipped(REPAIR, options) else opened.faults, how, options.sensitivity)
-    warnings += [f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED]
+    warnings += [
+        f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED and not repair.fault.suggested
+    ]
     entry = describe(source, take, faults, repairs, names)
     tools = ToolRun(take if opened.is_spare else take.patched([]), options, up.wanted)
     polished = _apply(opened, [repair.patch for _, repair in repairs], tools)

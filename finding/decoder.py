@@ -22,6 +22,9 @@ _LONGEST_PAUSE = 2  # samples on each side: a fault that comes back sooner is on
 _MINOR_REACH = 0.3  # body sizes: a bone that reaches no further snaps about even in good capture
 _MINOR_PENALTY = 2.5  # log odds
 _MOST_MINOR_BONES = 3  # more than this do not snap together by chance
+_IMPOSSIBLE_SPEED = 130.0  # radians a second: not even a toe snaps as fast
+_HALF_TURN = 2.6  # radians: no body turns about so far in one frame
+_CERTAIN_LOG_ODDS = 10.0
 _NEAR_JOINTS = 2  # animated joints between the bones of one fault
 
 
@@ -30,7 +33,7 @@ def decode(analysis: TakeAnalysis, scores: Scores, absent: Array, least_log_odds
     known = absent[np.minimum(np.arange(len(scores.wrong)) * scores.stride, len(absent) - 1)]
     # A sample that shares its frames with a known fault shows that fault.
     known = widen(known, int(scores.stride > 1))
-    near = _nearness(analysis)
+    near, scores = _nearness(analysis), _with_half_turns(analysis, scores)
     own = [span for channel in (0, 1) for span in _spans_of_each_bone(scores, known, channel)]
     spans = _likely(analysis, scores, _merged(own, near), least_log_odds)
     explained = known.copy()
@@ -66,6 +69,23 @@ def is_minor(analysis: TakeAnalysis, span: Span) -> bool:
     return bool(joints and small and not joints & span.bones and len(span.bones) <= _MOST_MINOR_BONES)
 
 
+def _with_half_turns(analysis: TakeAnalysis, scores: Scores) -> Scores:
+    """Return the scores, certain that one side is wrong wherever the hips alone turn about in one frame."""
+    hub, turning = analysis.body.hub, analysis.turning
+    rows = 1 + np.flatnonzero((turning.speed[:, hub] > _HALF_TURN) & turning.breaks[1:, hub])
+    # At a cut other bones jump too, and in a flip of the hips alone their children do.
+    rows = rows[turning.breaks[rows][:, ~analysis.extremities].sum(1) == 1]
+    samples = -(-rows // scores.stride)
+    own = scores.wrong[:, hub, 0]
+    if not len(rows) or (np.maximum(own[samples - 1], own[samples]) > _CERTAIN_LOG_ODDS / 2).any():
+        return scores
+    is_odd = np.bincount(samples, minlength=len(own)).cumsum() % 2 == 1
+    wrong, false_step = scores.wrong.copy(), scores.false_step.copy()
+    wrong[is_odd if own[is_odd].sum() > own[~is_odd].sum() else ~is_odd, hub, 0] = _CERTAIN_LOG_ODDS
+    false_step[samples, hub] = _CERTAIN_LOG_ODDS
+    return replace(scores, wrong=wrong, false_step=false_step)
+
+
 def _spans_of_each_bone(scores: Scores, known: Array, channel: int) -> list[Span]:
     log_odds = np.where(known, -_STRONGEST_EVIDENCE, scores.wrong[..., channel])
     bones = np.flatnonzero(log_odds.max(0) > 0)
@@ -94,7 +114,9 @@ def _likely(analysis: TakeAnalysis, scores: Scores, spans: list[Span], least_log
                 scores.false_step[max(end - 1, 0) : end + 2, list(span.bones)].max()
                 for end in (span.start, span.stop - 1)
             )
-            log_odds = min(log_odds - _MINOR_PENALTY, *ends)
+            rows = slice(max(span.start - 1, 0) * scores.stride, (span.stop + 1) * scores.stride)
+            fastest = analysis.turning.speed[rows, list(span.bones)].max(initial=0) * analysis.take.rate
+            log_odds = min(log_odds - (_MINOR_PENALTY if fastest < _IMPOSSIBLE_SPEED else 0), *ends)
         weighed.append(replace(span, log_odds=float(log_odds)))
     return [span for span in weighed if span.log_odds > least_log_odds]
 

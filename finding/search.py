@@ -105,7 +105,7 @@ def _search(take: Take, threshold: float) -> list[Fault]:
         fault = to_fault(analysis, span)
         faults.append(replace(fault, suggested=span.log_odds < threshold or fault.kind == "cut"))
     for windup in (Span(start, stop, bones, 0) for start, stop, bones in windups(analysis)):
-        if not _overlaps_any(windup, spans):
+        if not any(windup.overlap(span) and windup.bones <= span.bones for span in spans):
             reason = "The bones wind up as the body turns about."
             faults.append(replace(to_fault(analysis, windup), kind="flip", reason=reason, suggested=True))
     return faults

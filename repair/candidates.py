@@ -14,6 +14,7 @@ from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan, decide
 from ..analysis.unsteadiness import is_unsteady
 from ..finding.fault import Fault
+from ..finding.kinds import is_whole_body
 from ..motion import Pose
 from ..motion.arrays import Array
 from ..motion.series import runs
@@ -66,11 +67,14 @@ def make_candidates(
     results = [made(Method.SWAP, Plan(swap.turned), partial(_swapped_back, swap)) for swap in swaps]
     if results and job.length == len(analysis):
         return results
+    plan = Plan(list(bones))  # a whole body over a whole take has no neighbour to trust
+    if job.length < len(analysis) or not is_whole_body(analysis, set(bones)):
+        plan = decide(analysis, bones, rows, options.child, (rows.start + np.flatnonzero(kept.any(1))).tolist())
     if options.method == "AUTO" and is_unsteady(analysis, bones, rows):
-        turns, moves = analysis.anatomy.turns, analysis.anatomy.moves
-        plan = Plan([bone for bone in bones if turns[bone]], [bone for bone in bones if moves[bone]])
+        # A child that keeps its orientation thrashes on its parent just as much.
+        shaking, anatomy = sorted({*bones, *plan.fixed_orientation}), analysis.anatomy
+        plan = Plan([bone for bone in shaking if anatomy.turns[bone]], [bone for bone in bones if anatomy.moves[bone]])
         return [*results, made(Method.STABILIZE, plan, stabilize)] if plan.changed else results
-    plan = decide(analysis, bones, rows, options.child, (rows.start + np.flatnonzero(kept.any(1))).tolist())
     if not plan.unknown_rotation and not plan.unknown_position:
         return results
     if job.length == len(analysis) and not plan.fixed_position:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..analysis.flicker import bone_jumps, good_frames_in_flicker
+from ..analysis.flicker import bone_jumps, good_frames_in_flicker, jumps
 from ..analysis.take_analysis import TakeAnalysis
 from ..motion.arrays import Array
 from ..motion.series import ranked
 
 _NEARBY_SECONDS = 0.3  # on each side, in which a jump may be the fault's true edge
 _CONTEXT_SECONDS = 1.5  # on each side, which show how much the bones jump anyway
+_LONGEST_REST_SECONDS = 3.0  # of a fault that a range covers only in part
 _FADE_SECONDS = 0.1  # by which a fault with no sharp edge may outlast what shows of it
 _CLEAR_JUMP_RATIO = 5.0  # times the usual
 _LEAST_JUMP = 0.06  # radians or body sizes
@@ -54,6 +55,25 @@ def other_extents(analysis: TakeAnalysis, found: Extent, has_values: bool) -> li
         cut = int(inner[own[inner].argmax()])
         extents += [Extent(found.bones, slice(start, cut)), Extent(found.bones, slice(cut, stop))]
     return extents
+
+
+def goes_on_beyond(analysis: TakeAnalysis, extent: Extent) -> bool:
+    """Return whether the bones jump at one end of an extent only, and jump as far again soon after its other end."""
+    (start, stop), reach = (extent.rows.start, extent.rows.stop), round(_LONGEST_REST_SECONDS * analysis.rate)
+    if start == 0 or stop == len(analysis) or analysis.turning.dead[extent.rows, extent.bones].mean() > 0.5:
+        return False
+    first, last = jumps(analysis, extent.bones, np.array([start, stop]))
+    size = max(first, last)
+    beyond = (
+        np.arange(stop + 1, min(stop + reach, len(analysis)))
+        if first > last
+        else np.arange(max(start - reach, 1), start)
+    )
+    unlisted = ~(analysis.pending[beyond] | analysis.pending[beyond - 1])[:, extent.bones].any(1)
+    beyond = beyond[analysis.breaks[beyond][:, extent.bones].any(1) & unlisted]
+    if size < 2 * _LEAST_JUMP or min(first, last) > _EDGE_SHARE * size / 2 or not len(beyond):
+        return False
+    return bool(jumps(analysis, extent.bones, beyond).max() > _EDGE_SHARE * size)
 
 
 def _widened(analysis: TakeAnalysis, found: Extent, is_edge: Array, has_values: bool) -> slice:

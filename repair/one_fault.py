@@ -14,7 +14,7 @@ from ..motion.take import Patch
 from ..prediction.library import Library
 from .candidates import Candidate, make_candidates
 from .choice import Judged, judge
-from .extents import Extent, other_extents
+from .extents import Extent, goes_on_beyond, other_extents
 from .job import Method, Options
 
 NOT_REPAIRED = "not repaired"  # the method of a repair that changes nothing; its review says why
@@ -23,6 +23,7 @@ REACHED = 0.01  # body sizes: a joint that is nearer to its target has reached i
 UNMEASURED_KINDS = ("freeze", "lost", "dropout", "line", "rest")
 _ALWAYS_REPAIRED_KINDS = (*UNMEASURED_KINDS, "shaky")
 _REVIEW_ESTIMATE = 0.3  # body sizes: a repair that may be further off has to be looked at
+_SURE_CONFIDENCE = 0.999
 _WHIRL_SPEED = 12.0  # radians a second
 _LONGEST_GUESS_SECONDS = 2.0  # for which motion that nothing holds in place can be predicted
 
@@ -83,7 +84,11 @@ def repair_fault(analysis: TakeAnalysis, fault: Fault, listed: Extent, options: 
     smooth = [one for one in ranking if not one.measures.leaves_jolt and not one.measures.adds_jolt]
     if options.forced or fault.kind in _ALWAYS_REPAIRED_KINDS or ranking[0].candidate.method is Method.STABILIZE:
         return _as_repair(fault, (smooth or ranking)[0])
-    if smooth and (smooth[0].gain > 0 or fault.kind == "step"):
+    # At an end of the take only one edge can speak for a repair, so there a sure find is enough.
+    is_sure_at_end = fault.confidence > _SURE_CONFIDENCE and (
+        listed.rows.start == 0 or listed.rows.stop == len(analysis)
+    )
+    if smooth and (smooth[0].gain > 0 or fault.kind == "step" or is_sure_at_end):
         return _as_repair(fault, smooth[0])
     cause = (
         "every repair leaves a jolt" if ranking[0].gain > 0 else "no repair explains it better than the capture does"
@@ -142,6 +147,8 @@ def _reason_for_review(best: Judged, estimate: float) -> str:
         return "only one edge shows the offset, and the other side of it may be the wrong one"
     if best.measures.leaves_jolt and candidate.method is not Method.STABILIZE and not len(job.posed):
         return "the motion still jolts at its edge"
+    if candidate.method is not Method.STABILIZE and goes_on_beyond(analysis, candidate.extent):
+        return "the fault seems to go on beyond these frames"
     if estimate > _REVIEW_ESTIMATE * analysis.size:
         return f"it may be off by {share_of_body(estimate / analysis.size)}"
     return ""

@@ -80,7 +80,7 @@ def clean_steps(
         faults_in(part, [*spared, *(fault for index, fault in enumerate(faults) if index not in group)])
         for part, group in zip(parts, map(set, groups))
     )
-    work = parts, own, others, repeat(options)
+    work = parts, own, others, repeat(replace(options, mapper=None))
     results = options.mapper(_repaired_section, *work) if options.mapper and parts[1:] else map(_repair_section, *work)
     for group, section, repairs in zip(groups, rows, results):
         for index, repair in repairs:

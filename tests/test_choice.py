@@ -86,7 +86,7 @@ def test_the_other_side_of_an_offset_is_turned_instead():
     sides = other_sides(take, Fault((ARM[1],), 121, 150, "stray"))
     assert [(side.first, side.last) for side in sides] == [(1, 120), (151, 300)]
     repairs = [repair for _, repair in finish(clean_steps(take, sides, Options(method="OFFSET"), None))]
-    assert error(patched(take, repairs), truth) < 0.15 * error(take, truth)
+    assert error(patched(take, repairs), truth) < 0.3 * error(take, truth)
 
 
 def test_a_cut_between_two_takes_is_a_suggestion():

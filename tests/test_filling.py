@@ -20,7 +20,7 @@ from bonesetter.motion.mirror import mirrored, twin_bones
 from bonesetter.motion.weights import packed, unpacked
 from bonesetter.prediction import prior
 from bonesetter.repair import Fault, repair_faults
-from bonesetter.repair.methods import inbetween
+from bonesetter.repair.methods import refill
 from bonesetter.scene import review
 
 SHORT, GAP = slice(20, 80), slice(16, 44)
@@ -66,7 +66,7 @@ def test_the_prior_knows_a_step_that_a_short_take_does_not(monkeypatch):
     truth, gap = cut(walk(), slice(10, 55)), slice(14, 32)
     take, bones = damage(truth, "freeze", gap)
     helped, repair = mend(take, bones, gap)
-    monkeypatch.setattr(inbetween, "can_consult", lambda _: False)
+    monkeypatch.setattr(refill, "can_consult", lambda _: False)
     assert "prior" in repair.method
     assert error(helped, truth, gap) < 0.7 * error(mend(take, bones, gap)[0], truth, gap)
 

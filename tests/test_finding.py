@@ -214,9 +214,8 @@ def test_bones_that_wind_up_as_the_body_turns_are_seen():
 
 
 def test_a_wind_up_that_the_classifier_misses_is_suggested(shared):
-    (fault,) = find_faults(Bvh.read(shared / "cases/takes/twist-when-facing-back.bvh").take(), suggestions=True)
-    assert fault.suggested
-    assert "wind up" in fault.reason
+    faults = find_faults(Bvh.read(shared / "cases/takes/twist-when-facing-back.bvh").take(), suggestions=True)
+    assert any(fault.suggested and "wind up" in fault.reason for fault in faults)
 
 
 def test_a_half_turn_inside_a_flip_is_turned_back(shared):

@@ -31,7 +31,7 @@ def statuses(armature):
     return [row.status for row in armature.bonesetter.faults]
 
 
-def test_a_second_look_takes_in_what_the_first_range_left_and_the_row_covers_it():
+def test_a_found_range_is_widened_to_its_jump_and_the_row_covers_it():
     truth = walk()
     take, bones = damage(truth, "pop", slice(100, 130))
     ((_, repair),) = finish(clean_steps(take, [Fault(tuple(bones), 101, 122, "pop")], Options(), 1.0))
@@ -48,7 +48,7 @@ def test_a_repair_that_leaves_the_fault_there_is_not_green(kind):
     assert not repair_faults(take, [Fault(tuple(bones), 101, 140)])[0].review
 
 
-def test_a_second_look_spares_an_ignored_row(blender):
+def test_a_wider_range_spares_an_ignored_row(blender):
     armature = build(damage(walk(), "pop", slice(100, 130))[0])
     ops.find_faults()
     armature.bonesetter.faults[0].last = 120
@@ -90,7 +90,7 @@ def test_find_and_repair_all_converge_on_what_cannot_be_mended(blender):
 def test_suggestions_are_listed_and_left_alone(blender):
     """Whatever the classifier makes of these, some sensitivity puts one of them just under the line."""
     take = walk()
-    for start, angle in zip(range(20, 280, 30), np.geomspace(0.03, 0.3, 9)):
+    for start, angle in zip(range(20, 280, 15), np.geomspace(0.03, 0.3, 18)):
         make_take.swivel(take, slice(start, start + 8), ARM[:2], ARM[2], angle)
     armature = build(take)
     level = next(s for s in (0.25, 0.5, 1, 2, 4) if any(f.suggested for f in find_faults(take, s, suggestions=True)))

@@ -34,8 +34,8 @@ def test_faults_on_and_between_the_cuts(short_sections):
     whole = find_faults(take)
     short_sections()
     assert [core.start for core in sections.cores(take)] == [0, 400, 800]
-    assert [replace(f, severity=0, reason="") for f in find_faults(take)] == [
-        replace(f, severity=0, reason="") for f in whole
+    assert [replace(f, severity=0, reason="", confidence=1) for f in find_faults(take)] == [
+        replace(f, severity=0, reason="", confidence=1) for f in whole
     ]
     repairs = repair_faults(take)
     assert sorted((r.patch.rows for r in repairs), key=lambda rows: rows.start) == list(FAULTS.values())

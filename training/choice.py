@@ -54,7 +54,9 @@ def samples(takes: DamagedTakes) -> Iterator[Sample]:
     """Yield the candidates of found faults, of mistaken finds and of ranges as a person gives them, without end."""
     random, number = takes.random, 0
     while True:
-        damage = takes.draw((40, 80, 80, 200), keyed_share=0.1, faster=random.choice([1, 1, 1, 2, 4]))
+        damage = takes.draw(
+            (60, 100, 200), keyed_share=0.1, faster=random.choice([1, 1, 1, 2, 4]), rigid=random.random() < 0.4
+        )
         given = random.random() < 0.22
         faults = given_faults(damage) if given else found_faults(damage, random)
         analysis, options = TakeAnalysis(damage.take).for_repairs(), Options(forced=given)
@@ -167,7 +169,7 @@ def fit(data: list[Sample], steps: int) -> dict[str, Array]:
 
 def main() -> None:
     parser = arguments(__doc__, 2500, ROOT / "repair" / "choice.npz")
-    parser.add_argument("--candidates", type=int, default=12_000, help="how many to learn from")
+    parser.add_argument("--candidates", type=int, default=18_000, help="how many to learn from")
     DamagedTakes.add_arguments(parser)
     options = parser.parse_args()
     torch.manual_seed(options.seed)

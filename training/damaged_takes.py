@@ -30,10 +30,12 @@ class DamagedTakes:
     def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--clips", type=Path, help="a folder of BVH files of finished, keyed animation")
 
-    def draw(self, spacings: tuple[float, ...], keyed_share: float = 0.4, faster: int = 1) -> Damage:
+    def draw(
+        self, spacings: tuple[float, ...], keyed_share: float = 0.4, faster: int = 1, rigid: bool = False
+    ) -> Damage:
         """Return a take whose faults lie, on average, one of `spacings` thirtieths of a second apart.
 
-        Capture has `faster` times 30 frames a second.
+        Capture has `faster` times 30 frames a second. `rigid` offsets hardly drift.
         """
         random = self.random
         clip_share = 0.575 * keyed_share if self.clips else 0
@@ -41,7 +43,7 @@ class DamagedTakes:
         take = self._stretch(style)
         anatomy, keyed = Anatomy.of(take.skeleton, take.local), style != "capture"
         if len(take) < 12 or not anatomy.turns.any():
-            return self.draw(spacings, keyed_share, faster)
+            return self.draw(spacings, keyed_share, faster, rigid)
         tracked = not keyed and random.random() < 0.1
         take = styles.as_another_creature(take, random, anatomy) if random.random() < 0.2 else take
         take = styles.as_another_performer(take, random, anatomy) if random.random() < 0.4 else take
@@ -57,6 +59,7 @@ class DamagedTakes:
         else:
             take = styles.as_captured(take, random, anatomy, tracked)
         damage = Damage(replace(take, rate=faster * RATE), random, keyed, tracked)
+        damage.rigid = rigid
         if not keyed and random.random() < 0.08:
             damage.cut()
         spacing = styles.between(random, 2, 20) if tracked else random.choice(spacings)

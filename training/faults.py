@@ -29,6 +29,7 @@ class Damage:
         self.skeleton, self.anatomy, self.count = clean.skeleton, self.analysis.anatomy, len(clean)
         self.truth, self.take = clean, replace(clean, local=clean.local.copy())
         self.placed: list[tuple[slice, list[int]]] = []  # each fault's rows and the bones to blame
+        self.rigid = False  # whether every offset stays exactly as it began
         self._last_kind, self._next_to_last, self._throughout = self.bend, False, False
         self.false_step, self.taken = np.zeros((2, self.count, len(self.skeleton)), bool)
         self.wrong = np.zeros((*self.taken.shape, 2), bool)  # the rotation, and the position
@@ -359,11 +360,11 @@ class Damage:
         random, count = self.random, rows.stop - rows.start
         drift = wander(random, count, 3, between(random, 5, 60)) * random.choice([0, 0, 0.2, 0.6])
         walk = np.cumsum(random.normal(size=(count, 3)), 0) * random.uniform(0, 0.25) * (random.random() < 0.4)
-        return unit(unit(random.normal(size=3)) + drift + walk)
+        return unit(unit(random.normal(size=3)) + (drift + walk) * (not self.rigid))
 
     def _strength(self, rows: slice, drift: float = 0.4, eased: bool = True) -> Array:
         """Return about 1, as (frames, 1). It may drift, ease in and out, or flicker."""
-        random, count = self.random, rows.stop - rows.start
+        random, count, drift = self.random, rows.stop - rows.start, drift / 3 if self.rigid else drift
         strength = 1 + wander(random, count, 1, between(random, 2, 30)) * random.uniform(0, drift) * 0.7
         manner = random.random()
         if self._throughout:

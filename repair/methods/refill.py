@@ -55,16 +55,26 @@ def refill(job: Job, expected: Forecast) -> Draft:
     return Draft(expected.local.at(slice(job.length)), words, estimate, unsettled=unsettled)
 
 
-def with_feet_standing(job: Job, expected: Forecast, local: Pose, errors: dict[int, float]) -> Pose:
-    """Return the gap's poses with the path bent, within `errors` (body sizes, by bone), so that the feet stand."""
-    if not expected.sliding:
+def with_feet_standing(job: Job, expected: Forecast, local: Pose, errors: dict[tuple[int, int], float]) -> Pose:
+    """Return the gap's poses bent so that the feet stand.
+
+    `errors` says how far each bone's rotation (0) and position (1) may bend, in radians and body sizes.
+    """
+    feet, plan = [leg.end for leg in job.analysis.ground.legs], job.plan
+    if plan.fixed_orientation or not plan.unknown(job.analysis.skeleton.parents)[0][feet].any():
         return local
     samples = replace(expected.samples, rows=expected.samples.rows[: job.length])
-    filling = _Filling(job, own := replace(expected, samples=samples, local=local, turning=[]))
+    filling = _Filling(job, replace(expected, samples=samples, local=local))
     goals = [
-        Goal(bone, filling.fit.world(bone).positions.copy(), position_weight=1 / errors[bone]) for bone in own.sliding
+        Goal(bone, filling.fit.world(bone).positions.copy(), position_weight=1 / errors[bone, 1])
+        for bone in expected.sliding
     ]
-    filling.weigh(list(stack_goals(goals, job.length)), True)
+    goals += [
+        Goal(bone, rotation=local.rotations[:, bone].copy(), rotation_weight=1 / errors[bone, 0], local=True)
+        for bone in expected.turning
+    ]
+    if goals:
+        filling.weigh(list(stack_goals(goals, job.length)), True)
     return local
 
 

@@ -48,7 +48,7 @@ def undo_offset(job: Job, expected: Forecast) -> Draft | None:
         apart = (seen.positions[:, bone] - predicted.positions[:, bone]) / analysis.size
         offset = _slow_offset(job, apart, *_refill_error(job, expected, 1, bone))
         local.positions[:, bone] -= offset.vectors * analysis.size
-        errors[bone] = offset.error
+        errors[bone, 1] = offset.error
         estimate, largest = estimate + offset.error, max(largest, norm(offset.vectors).max())
     for bone in plan.unknown_rotation:
         own, above = seen.rotations[:, bone], np.broadcast_to(problem.parent_world(bone).rotations, (job.length, 4))
@@ -59,13 +59,12 @@ def undo_offset(job: Job, expected: Forecast) -> Draft | None:
         tries = [(space, _slow_offset(job, quat.exp(quat.rotate(space, turn)), *error)) for space in spaces]
         space, offset = min(tries, key=lambda pair: pair[1].drift)
         local.rotations[:, bone] = quat.multiply(quat.exp(-quat.unrotate(space, offset.vectors)), own)
+        errors[bone, 0] = offset.error
         estimate += offset.error * max(analysis.anatomy.reach[bone] / analysis.size, _LEVER)
         largest = max(largest, norm(offset.vectors).max())
     if largest < _LEAST_OFFSET:
         return None
-    if plan.unknown_position:
-        local = with_feet_standing(job, expected, local, errors)
-    return Draft(local, "offset taken out", 1.6 * estimate * analysis.size)
+    return Draft(with_feet_standing(job, expected, local, errors), "offset taken out", 1.6 * estimate * analysis.size)
 
 
 def _has_values(job: Job) -> bool:

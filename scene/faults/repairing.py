@@ -97,7 +97,7 @@ def key_repairs(rig: Rig, repairs: list[Repair], rows: Iterable[str] = ()) -> li
         keyed = [owners[change.path.rpartition(".")[0]] for change in written.changes]
         fault = replace(repair.fault, bones=tuple(dict.fromkeys([*repair.fault.bones, *keyed])))
         doubts = [repair.review] if repair.review else []
-        if written.miss > max(2 * REACHED * repair.size, repair.estimate):
+        if written.miss > max(2 * REACHED * repair.size, min(repair.estimate, 5 * REACHED * repair.size)):
             doubts.insert(0, f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}")
         done.append(replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=", and ".join(doubts)))
     return done
