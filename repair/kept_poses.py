@@ -16,6 +16,8 @@ from ..posing.problem import PoseProblem
 from .finishing import unposed
 from .job import Job
 
+_MOST_MOTION_IN_GAP = 0.6  # of the whole body's
+
 
 def with_kept_poses(job: Job, kept: Array, fill: Callable[[Job], Pose]) -> Job:
     """Return the job with the frames on which `kept` (gap frames, bones) marks any bone, and pose them in the analysis.
@@ -25,7 +27,15 @@ def with_kept_poses(job: Job, kept: Array, fill: Callable[[Job], Pose]) -> Job:
     analysis, plan, skeleton = job.analysis, job.plan, job.analysis.skeleton
     local, kept = analysis.local.at(job.gap).copy(), kept & np.isin(np.arange(len(skeleton)), plan.changed)
     at_start, at_end = job.gap.start == 0, job.gap.stop == len(analysis)
-    if at_start != at_end and (loop := Loop.of(analysis, plan.changed)) is not None and loop.period < len(analysis):
+    # Only bones that are right can show that a take loops, and a few that hardly move show nothing.
+    motion = analysis.turning.speed[:: len(analysis) // 256 + 1].mean(0)
+    has_witnesses = motion[plan.changed].sum() < _MOST_MOTION_IN_GAP * motion.sum()
+    if (
+        at_start != at_end
+        and has_witnesses
+        and (loop := Loop.of(analysis, plan.changed)) is not None
+        and loop.period < len(analysis)
+    ):
         own, other = (0, -1) if at_start else (-1, 0)
         bones = [bone for bone in plan.changed if not kept[own, bone] and bone != loop.carrier]
         if not (analysis.no_rotation | analysis.no_position | analysis.pending)[other, bones].any():

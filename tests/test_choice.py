@@ -125,8 +125,11 @@ def test_a_flipped_thumb_is_turned_back():
 
 
 def test_after_an_opening_rest_pose_the_first_frame_is_next_to_the_second():
+    """The one bone that is right hardly moves, so it looks as if the take loops."""
     take = copy(cut(wandering(), slice(20, None)))
     take.local.rotations[0] = take.skeleton.rest.rotations
+    sway = 0.01 * np.sin(np.linspace(0, 2 * np.pi, len(take)))
+    take.local.rotations[:, take.skeleton.joint("Head")] = make_take.turn(make_take.X, sway)
     rotations = patched(take, repair_faults(take)).local.rotations
     assert quat.angle(rotations[0], rotations[1]).max() < 1.5 * quat.angle(rotations[1], rotations[2]).max()
 

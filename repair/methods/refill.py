@@ -99,8 +99,8 @@ class _Filling:
         self.seen = expected.source.world.at(expected.samples.rows)
         self.seen.rotations[: job.length], self.seen.positions[: job.length] = in_gap
         self.fit = PoseProblem(analysis.skeleton, job.plan, expected.local, self.seen, analysis.size, analysis.hinges)
-        # What is known says more than smoothness could. But over a long gap an orientation alone leaves the views so far
-        # apart that frames which are solved one by one end up in different answers.
+        # What is known says more than smoothness could. But over a long gap an orientation alone leaves the views so
+        # far apart that frames which are solved one by one end up in different answers.
         is_short = job.length < _LONGEST_ORIENTED_GAP * analysis.rate
         self.anchored = bool(job.plan.fixed_position or (job.plan.fixed_orientation and is_short))
         stride = 1 if self.anchored else max(round(analysis.rate / _SOLVE_RATE), job.length // _MOST_SOLVED, 1)
