@@ -50,7 +50,10 @@ bench: export OPENBLAS_NUM_THREADS = 1
 bench: setup $(PEERS)/.ready
 	$(VENV)/bin/python benchmarks/speed/in_blender.py
 	$(VENV)/bin/python benchmarks/speed/batches.py
+	$(VENV)/bin/python benchmarks/speed/stabilize.py
+	$(VENV)/bin/python benchmarks/speed/redraw.py
 	$(VENV)/bin/python benchmarks/speed/retargeting.py
+	$(VENV)/bin/python benchmarks/speed/reduction.py
 	$(PEERS)/bin/python benchmarks/speed/arm.py
 	$(PEERS)/bin/python benchmarks/speed/fly.py
 

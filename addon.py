@@ -9,6 +9,7 @@ from functools import partial
 import bpy
 
 from . import cli, operators, ui
+from .analysis.take_analysis import forget_analysis
 from .scene.stored import marker_rows, records, retarget_map
 
 _undo: list[Callable[[], object]] = []
@@ -33,6 +34,7 @@ def register() -> None:
         setattr(owner, name, bpy.props.PointerProperty(type=group))
         _undo.append(partial(delattr, owner, name))
     _undo.append(partial(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("bonesetter", cli.main)))
+    _undo.append(forget_analysis)
     _undo.extend(ui.attach())
 
 

@@ -161,12 +161,17 @@ def remembered_analysis(take: Take) -> TakeAnalysis:
     arrays += [] if take.unkeyed is None else [take.unkeyed.T]
     key = (take.rate, skeleton.names, *(zlib.crc32(np.ascontiguousarray(values).data) for values in arrays))
     if key not in _last:
-        _last.clear()
+        forget_analysis()
         _last[key] = TakeAnalysis(replace(take, local=take.local.copy()))  # the caller may change its own later
     # Limits, controls and the floor are not in the key, since nothing that is kept depends on them.
     analysis = _last[key]
     analysis.take, analysis.skeleton = replace(take, local=analysis.take.local), skeleton
     return analysis
+
+
+def forget_analysis() -> None:
+    """Free the analysis that `remembered_analysis` keeps."""
+    _last.clear()
 
 
 def _filled(values: Array, missing: Array, rest: Array) -> Array:

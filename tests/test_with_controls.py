@@ -1,7 +1,4 @@
-"""Rigs with controls: the body is read as Blender evaluates it, and only the animator's controls are keyed.
-
-This file's name sorts last, since bpy 4.2 crashes in a glTF export once Rigify has run.
-"""
+"""Rigs with controls: the body is read as Blender evaluates it, and only the animator's controls are keyed."""
 
 import bpy
 import numpy as np

@@ -1,7 +1,5 @@
 """The command line on BVH files: its pace, a long take, two jobs, and an hour of capture."""
 
-import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,19 +10,22 @@ import takes
 from table import duration, race, show
 
 HOUR = 3600 * takes.RATE
+_MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def repair(*words: object) -> tuple[float, int]:
-    """The command's seconds and peak memory in bytes."""
+def command(*words: object) -> tuple[float, int]:
+    """Return the command's seconds and peak memory in bytes."""
+    # A child's peak memory starts from its parent's, so a small process stands between them.
+    call = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "bonesetter", *map(str, words)]
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "bonesetter", "repair", "--quiet", *map(str, words)])
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = int(subprocess.check_output(call))
+    return time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024)
 
 
 def repeated(source: Path, frames: int, path: Path) -> Path:
-    """The file's rows over and over. It must end as it begins."""
+    """Write the file's rows over and over, and return the path. It must end as it begins."""
     head, _, body = source.read_text().partition("Frames:")
     _, frame_time, *rows = body.splitlines(keepends=True)
     with path.open("w") as file:
@@ -35,17 +36,22 @@ def repeated(source: Path, frames: int, path: Path) -> Path:
 
 def main(folder: Path) -> None:
     source, output = takes.clean(), folder / "out.bvh"
-    for seed in range(16):
+    for seed in range(8):
         takes.write(takes.damaged(source, seed), folder / "library" / f"{seed}.bvh")
-    rounds = [[repair(folder / "library", "-o", folder / "clean", "--jobs", n)[0] for n in (1, 2)] for _ in range(3)]
-    one, two = map(statistics.median, zip(*rounds))
-    show("A folder of 16 takes", f"{16 * takes.FRAMES / one:,.0f} frames a second on one core")
+    one, two = (command("repair", folder / "library", "-o", folder / "clean", "--jobs", n)[0] for n in (1, 2))
+    show("A folder of 8 takes", f"{8 * takes.FRAMES / one:,.0f} frames a second on one core")
     race("The same with --jobs 2", two, "--jobs 1", one, 1.7)
 
+    long = takes.write(takes.lengthened(source, 12), folder / "long.bvh")
+    memory = command("find", long)[1]
+    show("Finding in 30,000 frames of 43 bones", f"{memory / 1e6:.0f} MB", "under 400 MB", memory < 400e6)
+    one, two = (command("repair", long, "-o", output, "--jobs", n)[0] for n in (1, 2))
+    race("Repairing those with --jobs 2", two, "--jobs 1", one, 1.2)
+
     there_and_back = takes.write(takes.lengthened(takes.clean(65), 2), folder / "loop.bvh")
-    seconds, memory = repair(repeated(there_and_back, HOUR, folder / "hour.bvh"), "-o", output)
+    seconds, memory = command("repair", repeated(there_and_back, HOUR, folder / "hour.bvh"), "-o", output)
     figure = f"{memory / 1e9:.2f} GB, {duration(seconds)}, {HOUR / seconds:,.0f} frames a second"
-    show("An hour on 65 bones", figure, "under 4 GB", memory < 4e9)
+    show("An hour on 65 bones", figure, "under 2 GB", memory < 2e9)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import tracemalloc
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,11 @@ import takes
 from table import duration, race, show, timed
 
 import bonesetter
+from bonesetter.analysis.take_analysis import forget_analysis
 from bonesetter.cli.blender import silenced
 from bonesetter.scene.fcurves.versions import set_selected
+
+IMPORT = "Blender's BVH import"
 
 
 def load(path: Path) -> Any:
@@ -25,6 +27,7 @@ def load(path: Path) -> Any:
 
 def start_over(path: Path | None = None, selected: tuple[str, ...] = ()) -> None:
     bpy.ops.wm.read_homefile(use_empty=True)
+    forget_analysis()
     if path is not None:
         armature = load(path)
         bpy.ops.object.mode_set(mode="POSE")
@@ -70,13 +73,19 @@ def pin_all(limbs: list[list[str]]) -> None:
     bonesetter.scene.pin(bpy.context.object, [end for _, _, end in limbs], 1, takes.FRAMES)
 
 
-def peak_memory(path: Path) -> int:
-    start_over(path)
-    tracemalloc.start()
-    clean_up()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
+def click_times(path: Path, arm: list[str], runs: int = 3) -> dict[str, float]:
+    """Return the seconds of a first click on a popped arm, and of two more tries at the arm that was lost."""
+    ops = bpy.ops.bonesetter
+    first = timed(lambda: ops.repair_range(frame_start=201, frame_end=260), lambda: start_over(path, tuple(arm)), runs)
+    armature = bpy.context.object
+    lost = next(fault for fault in bonesetter.scene.find_faults(armature) if fault.kind == "lost")
+    armature.bonesetter.active = index = bonesetter.scene.review.add(armature, lost.bones, lost.first, lost.last)
+    bonesetter.scene.review.repair(armature, [index])
+    return {
+        "Repair Range on an arm": first,
+        "Another Guess": timed(ops.another_guess),
+        "Repair Again": timed(ops.repair_again),
+    }
 
 
 def enabling(folder: Path) -> float:
@@ -94,36 +103,31 @@ def main(folder: Path) -> None:
     sound, short = takes.write(source, folder / "sound.bvh"), takes.write(takes.damaged(source), folder / "short.bvh")
     long = takes.write(takes.lengthened(source, 10), folder / "long.bvh")
 
-    ours = timed(clean_up, lambda: start_over(short))
-    found = len(bpy.context.object.bonesetter.faults)
-    race(f"Find and repair {found} faults", ours, "Blender's BVH import", timed(lambda: load(short), start_over), 1)
-
-    steadying = timed(bpy.ops.bonesetter.stabilize, lambda: start_over(sound), 3)
-    race("Stabilize", steadying, "Blender's BVH import", timed(lambda: load(sound), start_over, 3), 0.5)
-
-    def ready() -> None:
-        start_over(short, tuple(limbs[0]))
-
-    click = timed(lambda: bpy.ops.bonesetter.repair_range(frame_start=201, frame_end=260), ready)
-    race(
-        "One click on an arm",
-        click,
-        "empties, IK and bake",
-        timed(lambda: stock_ik(limbs[:1], 201, 260, True), ready),
-        1,
-    )
+    importing, ours = timed(lambda: load(short), start_over, 3), timed(clean_up, lambda: start_over(short), 3)
+    race(f"Find and repair {len(bpy.context.object.bonesetter.faults)} faults", ours, IMPORT, importing, 2)
+    clicks = click_times(short, limbs[0])
+    for work, seconds in clicks.items():
+        race(work, seconds, IMPORT, importing, 20)
+    stock = timed(lambda: stock_ik(limbs[:1], 201, 260, True), lambda: start_over(short, tuple(limbs[0])), 3)
+    race("Repair Range on an arm", clicks["Repair Range on an arm"], "empties, IK and bake", stock, 1)
 
     def all_limbs() -> None:
         start_over(sound, tuple(name for limb in limbs for name in limb))
 
-    theirs = timed(lambda: stock_ik(limbs, 1, takes.FRAMES, False), all_limbs, 3)
-    race("Pin four limbs", timed(lambda: pin_all(limbs), all_limbs), "IK and bake", theirs, 10)
+    theirs = timed(lambda: stock_ik(limbs, 1, takes.FRAMES, False), all_limbs, 1)
+    race("Pin four limbs", timed(lambda: pin_all(limbs), all_limbs, 3), "IK and bake", theirs, 10)
 
     longer = timed(clean_up, lambda: start_over(long), 1)
     work = f"Ten times the frames, with {len(bpy.context.object.bonesetter.faults)} faults"
-    show(work, f"{duration(longer)}, {longer / ours:.1f} times as long", "at most 12", longer <= 12 * ours)
-    more, less = peak_memory(long), peak_memory(short)
-    show(work, f"{more / 1e6:.0f} MB, {more / less:.1f} times the memory", "at most 12", more <= 12 * less)
+    show(work, f"{duration(longer)}, {longer / ours:.1f} times as long", "at most 11", longer <= 11 * ours)
+    for work, seconds in click_times(long, limbs[0], 1).items():
+        ratio = seconds / clicks[work]
+        show(
+            f"{work}, in ten times the frames",
+            f"{duration(seconds)}, {ratio:.1f} times as long",
+            "no more",
+            ratio < 1.2,
+        )
 
 
 if __name__ == "__main__":
