@@ -116,7 +116,8 @@ def _likely(analysis: TakeAnalysis, scores: Scores, spans: list[Span], least_log
             )
             rows = slice(max(span.start - 1, 0) * scores.stride, (span.stop + 1) * scores.stride)
             fastest = analysis.turning.speed[rows, list(span.bones)].max(initial=0) * analysis.take.rate
-            log_odds = min(log_odds - (_MINOR_PENALTY if fastest < _IMPOSSIBLE_SPEED else 0), *ends)
+            is_possible = fastest < _IMPOSSIBLE_SPEED
+            log_odds = min(log_odds - _MINOR_PENALTY if is_possible else log_odds + _MINOR_PENALTY, *ends)
         weighed.append(replace(span, log_odds=float(log_odds)))
     return [span for span in weighed if span.log_odds > least_log_odds]
 

@@ -71,7 +71,8 @@ def _possible_edges(analysis: TakeAnalysis, scores: Scores, span: Span, end: boo
         ]
     )
     merit = sizes / (1 + np.abs(rows / stride - sample + 0.5) / 4)
-    usable = clear & (false > _STEP_LOG_ODDS)
+    # In a fault that flickers, an edge is no larger than the jumps around it.
+    usable = (clear & (false > _STEP_LOG_ODDS)) | ((false > 0) & (sizes > 0.5 * sizes.max(initial=0)))
     return np.r_[rows[usable], faded], np.r_[merit[usable], 0]
 
 

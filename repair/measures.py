@@ -39,7 +39,7 @@ class Measures:
     change: float  # how much the candidate changes the take: `noticeable` distances, summed over its frames
     pops_removed: int  # how many fewer sharp jolts there are in and beside the found range
     leaves_jolt: bool  # whether a seam is left with a jolt far above the take's own
-    adds_jolt: bool  # and that jolt is no smaller than the take had there
+    adds_jolt: bool  # whether it has such a jolt anywhere, larger than any that the take had there
 
 
 def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_odds: float | None) -> Measures:
@@ -79,7 +79,7 @@ def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_od
     ]  # fmt: skip
     features = np.nan_to_num(np.r_[np.log(np.array(sizes) + 2e-3) / 2 + 1.5, flags, others])
     leaves_jolt = max(after[:2]) > _JOLT_RATIO * usual + _LEAST_JOLT
-    adds_jolt = max(after[:3]) > max(_JOLT_RATIO * usual + _LEAST_JOLT, 0.7 * max(before[:3]))
+    adds_jolt = max(after[:3]) > max(_JOLT_RATIO * usual + _LEAST_JOLT, max(before[:3]))
     return Measures(features, float(noticeable(moved).mean()) * count, pops_removed, bool(leaves_jolt), bool(adds_jolt))
 
 

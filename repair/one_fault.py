@@ -84,16 +84,19 @@ def repair_fault(analysis: TakeAnalysis, fault: Fault, listed: Extent, options: 
     smooth = [one for one in ranking if not one.measures.leaves_jolt and not one.measures.adds_jolt]
     if options.forced or fault.kind in _ALWAYS_REPAIRED_KINDS or ranking[0].candidate.method is Method.STABILIZE:
         return _as_repair(fault, (smooth or ranking)[0])
-    # At an end of the take only one edge can speak for a repair, so there a sure find is enough.
-    is_sure_at_end = fault.confidence > _SURE_CONFIDENCE and (
-        listed.rows.start == 0 or listed.rows.stop == len(analysis)
-    )
-    if smooth and (smooth[0].gain > 0 or fault.kind == "step" or is_sure_at_end):
+    if smooth and (smooth[0].gain > 0 or fault.kind == "step" or _is_beyond_doubt(fault, smooth[0])):
         return _as_repair(fault, smooth[0])
     cause = (
         "every repair leaves a jolt" if ranking[0].gain > 0 else "no repair explains it better than the capture does"
     )
     return unchanged(analysis, replace(fault, suggested=True), listed.rows, NOT_REPAIRED, cause)
+
+
+def _is_beyond_doubt(fault: Fault, best: Judged) -> bool:
+    """Return whether the search is sure of a fault, and the repair takes out a pop at each edge that it has."""
+    rows, count = best.candidate.patch.rows, len(best.candidate.job.analysis)
+    edges = (rows.start > 0) + (rows.stop < count)
+    return fault.confidence > _SURE_CONFIDENCE and best.measures.pops_removed >= edges > 0
 
 
 def unchanged(analysis: TakeAnalysis, fault: Fault, rows: slice, method: str, review: str = "") -> Repair:

@@ -103,6 +103,7 @@ def test_suggestions_are_listed_and_left_alone(blender):
     assert (row.status, np.array_equal(shown(armature, inside), before)) == ("SUGGESTED", True)
     assert 0.5 < row.confidence < 1
     review.repair(armature, [index])
+    assert row.status in ("REPAIRED", "REVIEW")
     assert not np.array_equal(shown(armature, inside), before)
 
 

@@ -130,6 +130,7 @@ def true_outcome(candidate: Candidate, truth: Pose) -> tuple[float, float]:
 def fit(data: list[Sample], steps: int) -> dict[str, Array]:
     """Return the networks' weights. Each member sees its own resampling of the faults."""
     features, change, share, log_factor, fault = (torch.tensor(np.array(part)).float() for part in zip(*data))
+    share = share.clamp(-1 - HARM, 1)  # a candidate that changes next to nothing can have any share
     mean, spread = features.mean(0), features.std(0) + 0.05
     counts = fault.unique_consecutive(return_counts=True)[1][:, None]
     present = torch.arange(MOST_RIVALS) < counts
