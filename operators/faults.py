@@ -108,6 +108,20 @@ class BONESETTER_OT_another_guess(Again, bpy.types.Operator):
         return self.again(context, None)
 
 
+class BONESETTER_OT_other_side(OnRow, bpy.types.Operator):
+    """Keep this fault's frames as captured, and repair the stretches on either side instead. Press again to go back"""
+
+    bl_idname = "bonesetter.other_side"
+    bl_label = "The Other Side Is the Good One"
+
+    def run(self, context: Any) -> str:
+        (armature, index), settings = self.row(context), context.scene.bonesetter
+        indices = review.other_side(armature, index, solver=settings.solver, child=settings.child)
+        self.warn_about(armature)
+        frames = " and ".join(overview_of(armature).faults[each].frames() for each in indices)
+        return f"The fault is now on frames {frames}"
+
+
 class BONESETTER_OT_ignore_fault(Ignore, bpy.types.Operator):
     bl_idname = "bonesetter.ignore_fault"
 

@@ -24,6 +24,7 @@ from .faults.listing import key_rows, list_faults, spared_faults
 from .faults.partial_revert import revert_stretch
 from .faults.repairing import options_for, rig_for
 from .faults.reverting import Reverted, prepare, revert_everything, revert_rows
+from .faults.switching_sides import method_for, switch_sides
 from .fcurves.animation import Animation, check_armature, check_local
 from .rigs.reading import open_rig
 from .stored import journal
@@ -40,6 +41,7 @@ __all__ = [
     "approve",
     "changed",
     "ignore",
+    "other_side",
     "preview",
     "remove",
     "repair",
@@ -96,7 +98,10 @@ def repair(
     sensitivity: float = 1.0,
     examples: Iterable[Any] | bool = (),
 ) -> Outcome:
-    """Repair the given rows, or every open row whose keys are as the search saw them."""
+    """Repair the given rows, or every open row whose keys are as the search saw them.
+
+    Given rows are always repaired. Of the others, one whose repair is no better than the capture becomes a suggestion.
+    """
     return finish(repairing(armature, indices, solver, child, sensitivity, examples))
 
 
@@ -109,7 +114,7 @@ def repairing(
     examples: Iterable[Any] | bool = (),
 ) -> Generator[float, None, Outcome]:
     """Do what `repair` does, yielding its progress. Nothing changes until the last step."""
-    listed, skipped = _editable_rows(armature), []
+    listed, skipped, is_asked_for = _editable_rows(armature), [], indices is not None
     if indices is None:
         prepare(armature)
         waiting = {index: row for index, row in listed.items() if row.status == "OPEN"}
@@ -119,6 +124,7 @@ def repairing(
     faults = [replace(to_fault(row), suggested=False) for row in chosen.values()]
     rig = rig_for(armature, faults, None)
     options = options_for(rig, solver, child, examples)
+    options = replace(options, forced=is_asked_for, method=method_for(list(chosen.values())))
     repairs = yield from clean_steps(rig.take, faults, options, sensitivity, spared_faults(listed, chosen))
     keyed = key_rows(rig, list(chosen.values()), faults, repairs)
     if any(len(rig.take) < 2 * len(repair.patch.local.rotations) for repair in keyed):  # most of the take has changed
@@ -146,7 +152,7 @@ def trying(
     listed = rows(armature)
     fault = replace(to_fault(_unrepaired_row(listed, index)), suggested=False)
     rig = rig_for(armature, [fault], None)
-    options = options_for(rig, solver, child, examples)
+    options = replace(options_for(rig, solver, child, examples), forced=True, method=method_for([listed[index]]))
     return rig.take, finish(clean_steps(rig.take, [fault], options, sensitivity, spared_faults(listed, [index])))[0][1]
 
 
@@ -174,10 +180,20 @@ def repair_again(
     found = as_found(row)
     fault = replace(found, first=row.first, last=row.last)
     present = rig_for(armature, [found], None)
-    options = replace(options_for(present, solver, child, examples), guess=guess)
+    options = replace(options_for(present, solver, child, examples), guess=guess, method=method_for([row]))
     take = as_before(present, row, fault, options.guides)
     repairs = finish(clean_steps(take, [fault], options, None, spared_faults(listed, [index])))
     return key_rows(present, [row], [found], repairs, guess)[0]
+
+
+def other_side(armature: Any, index: int, *, solver: str = "AUTO", child: str = "AUTO") -> list[int]:
+    """Take a row's frames for the good ones: revert it, and repair the stretches on either side of it instead.
+
+    The row makes way for rows for those, whose indices are returned. On one of them, this switches back.
+    """
+    check_armature(armature)
+    _row(_editable_rows(armature), index)
+    return switch_sides(armature, index, solver, child)
 
 
 def revert(armature: Any, index: int | Iterable[int]) -> list[int]:

@@ -10,6 +10,7 @@ import bpy
 from ..common.wording import percent, share_of_body
 from ..repair.one_fault import NOT_REPAIRED
 from ..scene import review
+from ..scene.faults.switching_sides import has_other_side
 from ..scene.stored import kept_poses
 from ..scene.stored.records import record_of
 from ..scene.stored.rows import MENDED, edited, is_of_markers, to_fault
@@ -37,7 +38,14 @@ def draw_details(context: Any, box: Any, subject: Any, row: Any) -> None:
     frames.prop(row, "last")
     if is_mended:
         _draw_repair(context, box, subject, row)
-        return
+    else:
+        _draw_choices(box, subject, row)
+    if not is_of_markers(row) and has_other_side(row):
+        text = "Other Side Is the Good One"
+        box.operator("bonesetter.other_side", text=text, icon="ARROW_LEFTRIGHT", depress=bool(row.instead_of))
+
+
+def _draw_choices(box: Any, subject: Any, row: Any) -> None:
     buttons = box.row(align=True)
     buttons.operator(operator_for("repair", subject), icon="CON_KINEMATIC")
     buttons.operator(operator_for("ignore", subject), icon="HIDE_ON", depress=row.status == "IGNORED")
