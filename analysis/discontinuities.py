@@ -63,14 +63,16 @@ def between_breaks(breaks: Array, rate: float) -> Array:
 def freezes(path: Array) -> Array:
     """Return a mask (frames,) of where a moving path (frames, 3), in body sizes, stops dead and then jumps to catch up.
 
-    A foot that is planted leaves smoothly, and stepped animation jumps into its holds, so neither is one.
+    A foot that is planted slows down first or leaves smoothly, and stepped animation jumps into its holds.
     """
     changes = Discontinuities.of(path[:, None], 1.0, np.ones(1, bool), np.zeros((len(path), 1), bool))
     held, breaks, frozen = changes.held[:, 0], changes.breaks[:, 0], np.zeros(len(path), bool)
     for start, stop in runs(held):
-        before = slice(max(start - 3, 0), start)
-        if stop - start >= 2 and stop < len(path) and breaks[stop] and not (held[before] | breaks[before]).any():
-            frozen[start:stop] = True
+        if start < 3 or stop - start < 2 or stop == len(path) or not breaks[stop]:
+            continue
+        was_moving = not (held[start - 3 : start] | breaks[start - 3 : start]).any()
+        lands = changes.speed[start - 2, 0] < 0.8 * changes.speed[start - 3, 0] and held[stop + 1 : stop + 3].any()
+        frozen[start:stop] = was_moving and not lands
     return frozen
 
 
