@@ -17,7 +17,7 @@ def tolerance_property(**extra: Any) -> Any:
     description = "How far a joint may move, as a share of the body's size. For an adult, 0.005 is about 5 mm"
     low, high = TOLERANCES
     return FloatProperty(
-        name="Tolerance", description=description, default=0.005, min=low, max=high, step=0.1, precision=4, **extra
+        name="Tolerance", description=description, default=0.005, min=low, max=high, step=1, precision=4, **extra
     )
 
 

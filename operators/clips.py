@@ -149,7 +149,7 @@ class ExportsClip(OverClipRange, ExportHelper):
         description="How far a joint may move, as a share of the body's size. At 0, every frame is keyed",
         min=0,
         max=TOLERANCES[1],
-        step=0.1,
+        step=1,
         precision=4,
         options=FRESH,
     )

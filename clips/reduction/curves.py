@@ -32,7 +32,7 @@ class Keys:
         before, shares = self.segments()
         parts = [self.values] if self.slopes is None else [self.values, self.slopes]
         bases = _bases(shares[:, None], np.diff(self.rows)[before, None], self.slopes is not None)
-        return sum(start * part[before] + end * part[before + 1] for part, (start, end) in zip(parts, bases))
+        return np.sum([start * part[before] + end * part[before + 1] for part, (start, end) in zip(parts, bases)], 0)
 
     def only(self, keys: Array) -> Keys:
         """Return a copy of some of the keys, by their indices."""
@@ -51,7 +51,7 @@ class Keys:
 
 def on_every_row(values: Array, cubic: bool) -> Keys:
     """Return keys for a curve (rows, n) with one on every row."""
-    slopes = np.gradient(values, axis=0, edge_order=min(len(values) - 1, 2)) if cubic else None
+    slopes = np.gradient(values, axis=0, edge_order=2 if len(values) > 2 else 1) if cubic else None
     return Keys(np.arange(len(values)), values, slopes)
 
 

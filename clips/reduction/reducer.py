@@ -222,7 +222,7 @@ class Reducer:
     def _played(self, reader: str) -> tuple[Pose, Array]:
         """Return the local poses that a reader makes of the keys, and each track's error (frames, tracks) in limits."""
         local = self._analysis.local.copy()
-        misses = {track: np.zeros(len(self._analysis)) for track in self.tracks}
+        misses: dict[Track, Array] = {track: np.zeros(len(self._analysis)) for track in self.tracks}
         for channel, tracks in self._tracks_of.items():
             reduced = {track: track.keys for track in tracks if track.keys is not None and track.leverage.any()}
             if not reduced:
