@@ -158,6 +158,8 @@ def test_flags_keep_a_bvh_header_and_the_rows_that_stay(run, tmp_path):
     result = Bvh.read(out).take()
     assert (result.skeleton.names[0], round(result.rate)) == ("Root", 60)
     assert np.abs(joints(result)[::2, 1:] - joints(Bvh.read(source).take())).max() < 1e-4
+    assert run("repair", source, "-o", out, "--root-motion", "--up", "z")[0] == 0
+    assert np.abs(Bvh.read(out).take().local.rotations[:, 0, 1:3]).max() < 1e-6  # the root only turns about Z
     assert "every frame" in run("repair", source, "-o", out, "--reduce", 0.01)[2]
 
 

@@ -27,7 +27,7 @@ def with_take(file: Bvh, take: Take) -> Bvh:
     old = file.take()
     added = take.skeleton.names[1:] == old.skeleton.names and (old.skeleton.parents < 0).sum() == 1
     same = take.skeleton.names == old.skeleton.names
-    if not (added or (same and np.allclose(take.skeleton.rest.rotations, old.skeleton.rest.rotations))):
+    if not (added or same) or not np.allclose(take.skeleton.rest.rotations, quat.IDENTITY):
         return from_take(take)
     sources = np.clip(np.round(take.frames).astype(int) - 1, 0, len(old) - 1)
     new = Bvh(_lines(file, sources, take.rate, take.skeleton.names[0] if added else ""), file.encoding)
