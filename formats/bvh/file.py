@@ -49,11 +49,12 @@ class Bvh:
             return cls(*read_lines(path, MAX_FILE_BYTES, SpooledLines if is_large else list))
 
     def take(self) -> Take:
-        """Frames count from 1. Position channels replace a joint's offset."""
+        """Return the motion. Frames count from 1, and position channels replace a joint's offset."""
         take, self._parsed = self._parsed or self._parse(), None
         return take
 
     def apply(self, patch: Patch) -> None:
+        """Write a patch into the text. Numbers that it does not change keep their spelling."""
         self._parsed, start = None, max(patch.rows.start - 1, 0)
         near, rows = self.motion.values(slice(start, patch.rows.stop + 1)), patch.shifted(-start).rows
         columns: dict[int, Array] = {}
@@ -78,7 +79,7 @@ class Bvh:
         write_lines(path, self._counted_lines(), self.encoding)
 
     def _counted_lines(self) -> Iterator[str]:
-        """Yield the lines, with the true number of frames in the header."""
+        """Return the lines, with the true number of frames in the header."""
         for index, line in enumerate(self.lines):
             yield FRAME_COUNT.sub(rf"\g<1>{len(self.motion)}", line, 1) if index == self.motion.count_line else line
 
@@ -97,7 +98,7 @@ class Bvh:
 
 
 def _angles(joint: Joint, values: Array, rows: slice, rotations: Array) -> dict[int, Array]:
-    """Degrees by column, for some rows of `values`. A joint with under three channels has the absent ones at zero."""
+    """Return degrees by column for some rows of `values`. Rotation channels that the joint lacks count as zero."""
     present = np.radians(values[:, list(joint.turns.values())])
     if (quat.angle(eulers.to_quaternions(present[rows], list(joint.turns)), rotations) < 1e-9).all():
         return {}
@@ -111,7 +112,7 @@ def _angles(joint: Joint, values: Array, rows: slice, rotations: Array) -> dict[
 
 
 def _edited(line: str, edits: dict[int, float], width: int) -> str:
-    """The row with some numbers replaced, and its spacing and decimal mark kept."""
+    """Return the row with some numbers replaced, and its spacing and decimal mark kept."""
     body = line.strip()
     lead, trail = line[: len(line) - len(line.lstrip())], line[len(line.rstrip()) :]
     parts = re.split(r"(\s+)", body)

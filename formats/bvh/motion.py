@@ -41,7 +41,7 @@ class Motion:
 
     @property
     def warnings(self) -> list[str]:
-        """About the rows that have been read."""
+        """The warnings about the rows that have been read so far."""
         warnings = []
         if self._short:
             others = f", as are {len(self._short) - 1} more" if len(self._short) > 1 else ""
@@ -53,7 +53,7 @@ class Motion:
         return warnings
 
     def values(self, rows: slice = slice(None)) -> Array:
-        """(rows, columns), NaN where missing."""
+        """Return the numbers of these rows as (rows, columns), with NaN for the missing."""
         indices = self.row_lines[rows]
         with suppress(ValueError):  # some row is unusual; going row by row will read it or name it
             values = np.loadtxt((self.lines[index] for index in indices), ndmin=2, comments=None)

@@ -34,7 +34,7 @@ _CAUSES = {
 
 
 def find_point_faults(recording: Recording, sensitivity: float = 1.0, *, suggestions: bool = False) -> list[Fault]:
-    """The wrong and the missing points, in time order and by the file's frame numbers. `bones` names the points.
+    """Return the wrong and the missing points in time order, by the file's frame numbers. `bones` names points.
 
     A higher sensitivity takes smaller faults. With `suggestions`, the doubtful are listed too.
     """
@@ -57,7 +57,7 @@ def find_point_faults(recording: Recording, sensitivity: float = 1.0, *, suggest
 
 
 def _search(points: Array, size: float, rate: float, sensitivity: float) -> tuple[list[Swap], list[Suspect]]:
-    """In `points`, swaps are undone and what is surely wrong becomes NaN."""
+    """Return the swaps and the suspects. In `points`, swaps are undone and what is surely wrong becomes NaN."""
     swaps: list[Swap] = []
     if len(points) < 3:
         return swaps, []
@@ -88,6 +88,7 @@ def _search(points: Array, size: float, rate: float, sensitivity: float) -> tupl
 
 
 def _removed(points: Array, suspects: Iterable[Suspect]) -> list[Suspect]:
+    """Set the sure suspects to NaN in `points`, and return them."""
     sure = [suspect for suspect in suspects if suspect.sure]
     for suspect in sure:
         points[suspect.start : suspect.stop, suspect.point] = np.nan
@@ -95,7 +96,7 @@ def _removed(points: Array, suspects: Iterable[Suspect]) -> list[Suspect]:
 
 
 def _grouped(recording: Recording, suspects: list[Suspect], size: float) -> list[Fault]:
-    """Points that are wrong on the same frames, for the same cause, are one fault."""
+    """Return one fault for each set of points that are wrong on the same frames, for the same cause."""
     groups: dict[tuple[int, int, str, bool], list[Suspect]] = defaultdict(list)
     for suspect in sorted(suspects):
         brief = suspect.cause == "jump" and suspect.stop - suspect.start <= _SPIKE
