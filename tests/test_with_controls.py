@@ -164,3 +164,15 @@ def test_a_hand_made_rig(blender):
     (repair,) = scene.repair_faults(rig)
     assert apart(shown(rig, FRAMES, legs), truth) < 0.2 * apart(bad, truth)
     assert changed_bones(rig, before) == {"Pole.L"} <= set(repair.fault.bones)
+
+
+def test_a_repair_on_controls_is_made_again_reverted_in_part_and_then_exactly(human):
+    perform(human, damage(TRUTH, "freeze", ROWS)[0], TRUTH)
+    before, middle = keys(human), (ROWS.start + ROWS.stop) // 2
+    review.repair(human, [index := review.add(human, "foot_ik.L", ROWS.start + 1, ROWS.stop)])
+    review.repair_again(human, index, guess=1)
+    repaired = keys(human)
+    review.revert_part(human, index, ["foot_ik.L"], middle, ROWS.stop)
+    assert before != keys(human) != repaired
+    review.revert(human, index)
+    assert keys(human) == before

@@ -11,7 +11,7 @@ import bpy
 from ...common.wording import listing
 from . import channels, versions
 from .animation import Animation, bone_path, is_muted
-from .stack import BEFORE_OF, Stack, is_ours
+from .stack import Stack, is_before_copy, is_ours
 
 _LEAST_FIT = 0.8  # the share of an action's bones that an armature must have
 
@@ -28,7 +28,7 @@ def actions_of(armature: Any) -> list[Any]:
     return [
         a
         for a in bpy.data.actions
-        if (a in own or a not in others) and not is_ours(a) and a.get(BEFORE_OF) is None and a not in layers
+        if (a in own or a not in others) and not is_ours(a) and not is_before_copy(a) and a not in layers
         if slot_for(armature, a)[0] >= _LEAST_FIT
     ]
 

@@ -92,6 +92,10 @@ def is_ours(action: Any) -> bool:
     return action is not None and (LAYER_OF in action or UNDER_LAYER in action)
 
 
+def is_before_copy(action: Any) -> bool:
+    return BEFORE_OF in action
+
+
 def marked_strip(data: Any, mark: str, action: Any) -> Any:
     """Return the strip, playing or not, whose action has this mark for a take's action, or None."""
     tracks = [] if data is None else data.nla_tracks

@@ -10,7 +10,7 @@ from ...errors import BonesetterError
 from ..fcurves import layering, versions
 from ..fcurves.animation import Animation
 from ..fcurves.edits import Edit, Original, all_keys
-from ..fcurves.stack import BEFORE_OF
+from ..fcurves.stack import BEFORE_OF, is_before_copy
 from . import journal
 from .rewinding import Rewind
 
@@ -38,7 +38,7 @@ def leave_before(armature: Any) -> str:
     """
     animation = Animation(armature)
     take = animation.stack.take
-    is_playing = take is not None and BEFORE_OF in take.action
+    is_playing = take is not None and is_before_copy(take.action)
     # The user may have chosen the take's own action again by hand, which leaves the copy aside.
     if not is_playing and (take is None or not _may_have_copy(armature)):
         return ""
@@ -71,7 +71,7 @@ def leave_before(armature: Any) -> str:
 
 def _may_have_copy(armature: Any) -> bool:
     """A quick test, as every reading of a rig comes here."""
-    return journal.is_kept(armature) and any(action.get(BEFORE_OF) for action in bpy.data.actions)
+    return journal.is_kept(armature) and any(map(is_before_copy, bpy.data.actions))
 
 
 def _animation_of_copy(animation: Animation, copy: Any) -> Animation:
