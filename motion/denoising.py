@@ -119,6 +119,8 @@ def _gross_outliers(samples: Array, one_body: bool = False) -> Array:
 
     A kick or a flip goes as far, but takes several samples to get there. The tracks of `one_body` also fail together.
     """
+    if len(samples) <= 2 * _GROSS_REACH:  # too few to show which stretch is the odd one
+        return np.zeros(samples.shape[:2], bool)
     despiked = _running_median(samples, 2)
     accelerations = np.pad(norm(np.diff(despiked, 2, axis=0)), ((1, 1), (0, 0)))
     jumps = accelerations - _running_median(accelerations[..., None], 4)[..., 0]

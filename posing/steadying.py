@@ -21,7 +21,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, cross, dot, norm, reject, unit
 from ..motion.denoising import PATH_STRENGTH, denoise_body, denoise_tracks
 from ..motion.limbs import Limb
-from ..motion.noise import noise_level, whiteness
+from ..motion.noise import FEWEST_SAMPLES, noise_level, whiteness
 from ..motion.sampling import stride_for, to_frames, to_samples
 from ..motion.series import envelope, moving_mean, smoothstep
 from ..motion.take import forward
@@ -65,6 +65,8 @@ def at_sample_rate(analysis: TakeAnalysis, part: Take, work: Callable[[TakeAnaly
 def steadied(analysis: TakeAnalysis, plan: Plan, strength: float) -> Pose:
     """Return the take's poses without jitter and outliers in the plan's channels. Run it through `at_sample_rate`."""
     skeleton, size, local = analysis.skeleton, analysis.size, analysis.local
+    if len(analysis) < FEWEST_SAMPLES:
+        return local
     is_small = analysis.anatomy.reach < _SMALL_BONE * size
     for limb in analysis.limbs:
         is_small |= skeleton.lineage[skeleton.children[limb.end]].any(0)

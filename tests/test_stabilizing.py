@@ -8,6 +8,7 @@ from takes import ARM, LEG, copy, error, walk
 
 from bonesetter.analysis.jitter import body_trembles, trembling_bones
 from bonesetter.analysis.take_analysis import TakeAnalysis
+from bonesetter.analysis.trust import Plan
 from bonesetter.keypoints.fitting.stabilizing import stabilized
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import cross, norm, unit
@@ -17,6 +18,7 @@ from bonesetter.motion.sampling import to_frames, to_samples
 from bonesetter.motion.series import moving_mean
 from bonesetter.motion.smoother import smoothest
 from bonesetter.polish.stabilizing import stabilize
+from bonesetter.posing import steadying
 
 
 def steadied(take, **options):
@@ -113,6 +115,11 @@ def test_a_bone_that_trembles_alone_is_found_and_calmed_alone():
     assert error(result, truth) < 0.5 * error(take, truth)
     assert np.array_equal(*(np.delete(one.local.rotations, bones, 1) for one in (result, take)))
     assert np.array_equal(result.local.positions, take.local.positions)
+
+
+def test_too_few_frames_are_left_as_they_are():
+    analysis = TakeAnalysis(shaken(walk(5.0)).part(slice(4)))
+    assert np.array_equal(steadying.steadied(analysis, Plan(list(range(16))), 1.0).rotations, analysis.local.rotations)
 
 
 def test_spikes_are_no_jitter():
