@@ -27,7 +27,7 @@ def show(rig: Any, shown: bool) -> None:
         each.hide_set(not shown)
 
 
-def _look(frame: int, hips: str, distance: float = 4.0, turn: float = -2.0) -> None:
+def _look(frame: int, hips: str, distance: float = 4.6, turn: float = -1.1) -> None:
     """Go to a frame, and look at the body from its side, in the part of the view that the sidebar leaves free."""
     bpy.context.scene.frame_set(frame)
     region = view()["area"].spaces.active.region_3d
@@ -92,7 +92,7 @@ def _make_clip(hero: Any) -> Steps:
     yield from call("use_loop", straight=True)
     yield from call("root_motion")
     _paths(("root", "torso", "foot_ik.L"))
-    _look(middle, "torso")
+    _look(middle, "torso", 4.0, -2.0)
     yield from shoot("job_root", 2.0)
     before = len(keys())
     yield from call("reduce_keys")
