@@ -42,7 +42,8 @@ def skinned(addon: Any, take: Any) -> Any:
     rig, takes, part = at_rest(addon), helper(addon, "make_take"), slice(FRAMES)
     performed = (take or takes.damaged(takes.walk())).part(part)
     helper(addon, "control_rigs").perform(rig, performed, takes.walk().part(part))
-    bpy.context.scene.frame_end, bpy.context.view_layer.objects.active = FRAMES, rig
+    bpy.context.scene.frame_start, bpy.context.scene.frame_end = 1, FRAMES
+    bpy.context.view_layer.objects.active = rig
     bpy.ops.object.mode_set(mode="POSE")
     return rig
 

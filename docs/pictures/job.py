@@ -19,7 +19,6 @@ def game_clip() -> Steps:
     yield from _retarget(armature(), hero)
     yield from _make_clip(hero)
     yield from _export()
-    yield from toggle("Clip", "Clean Up")
 
 
 def show(rig: Any, shown: bool) -> None:
@@ -97,6 +96,7 @@ def _make_clip(hero: Any) -> Steps:
     before = len(keys())
     yield from call("reduce_keys")
     assert len(keys()) < before / 2, "Reduce Keys"
+    yield from toggle("Clip", "Clean Up")
     yield from _shoot_curves("job_reduced", "foot_ik.L")
 
 

@@ -191,7 +191,9 @@ def rough() -> Steps:
         if name == "rough":
             yield from click(0.5, CLEAN_UP_ROW)
             yield from idle()
-            assert not rig.bonesetter.notes, "Clean Up Take"
+            for tool in [note.tool for note in rig.bonesetter.notes]:
+                yield from call(tool)
+            assert not rig.bonesetter.notes, "Clean Up Take, and the buttons on its notes"
 
 
 PARTS = {"job": [game_clip], "character": [on_a_character, rough], "tools": [plain_take, long_list, tools]}
