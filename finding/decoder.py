@@ -117,7 +117,7 @@ def _likely(analysis: TakeAnalysis, scores: Scores, spans: list[Span], least_log
             rows = slice(max(span.start - 1, 0) * scores.stride, (span.stop + 1) * scores.stride)
             fastest = analysis.turning.speed[rows, list(span.bones)].max(initial=0) * analysis.take.rate
             is_possible = fastest < _IMPOSSIBLE_SPEED
-            log_odds = min(log_odds - _MINOR_PENALTY if is_possible else log_odds + _MINOR_PENALTY, *ends)
+            log_odds = min(log_odds - _MINOR_PENALTY, *ends) if is_possible else log_odds + _MINOR_PENALTY
         weighed.append(replace(span, log_odds=float(log_odds)))
     return [span for span in weighed if span.log_odds > least_log_odds]
 

@@ -19,11 +19,12 @@ from .job import Method, Options
 
 NOT_REPAIRED = "not repaired"  # the method of a repair that changes nothing; its review says why
 REACHED = 0.01  # body sizes: a joint that is nearer to its target has reached it
-# These hold no performance, so they are always filled. A lone step has no side to keep, so it is always bridged.
+# These hold no performance, so they are always filled.
 UNMEASURED_KINDS = ("freeze", "lost", "dropout", "line", "rest")
 _ALWAYS_REPAIRED_KINDS = (*UNMEASURED_KINDS, "shaky")
 _REVIEW_ESTIMATE = 0.3  # body sizes: a repair that may be further off has to be looked at
-_SURE_CONFIDENCE = 0.999
+_DOUBTFUL_LOG_ODDS = 3.0  # of a find: up to this, none of the doubt about its repair is forgiven
+_FORGIVEN_PER_LOG_ODDS = 0.35  # of the change that the repair makes
 _WHIRL_SPEED = 12.0  # radians a second
 _LONGEST_GUESS_SECONDS = 2.0  # for which motion that nothing holds in place can be predicted
 
@@ -80,11 +81,11 @@ def repair_fault(analysis: TakeAnalysis, fault: Fault, listed: Extent, options: 
             cause = f"the range covers the whole take, so nothing says where {fault.subject()} belongs"
             return unchanged(analysis, fault, listed.rows, NOT_REPAIRED, cause)
         return unchanged(analysis, fault, listed.rows, "nothing to change")
-    ranking = judge(candidates, listed, log_odds_of(fault, options))
+    ranking = judge(candidates, listed, log_odds := log_odds_of(fault, options))
     smooth = [one for one in ranking if not one.measures.leaves_jolt and not one.measures.adds_jolt]
     if options.forced or fault.kind in _ALWAYS_REPAIRED_KINDS or ranking[0].candidate.method is Method.STABILIZE:
         return _as_repair(fault, (smooth or ranking)[0])
-    if smooth and (smooth[0].gain > 0 or fault.kind == "step" or _is_beyond_doubt(fault, smooth[0])):
+    if smooth and _beats_leaving_alone(fault, smooth[0], log_odds or 0.0):
         return _as_repair(fault, smooth[0])
     cause = (
         "every repair leaves a jolt" if ranking[0].gain > 0 else "no repair explains it better than the capture does"
@@ -92,11 +93,14 @@ def repair_fault(analysis: TakeAnalysis, fault: Fault, listed: Extent, options: 
     return unchanged(analysis, replace(fault, suggested=True), listed.rows, NOT_REPAIRED, cause)
 
 
-def _is_beyond_doubt(fault: Fault, best: Judged) -> bool:
-    """Return whether the search is sure of a fault, and the repair takes out a pop at each edge that it has."""
-    rows, count = best.candidate.patch.rows, len(best.candidate.job.analysis)
-    edges = (rows.start > 0) + (rows.stop < count)
-    return fault.confidence > _SURE_CONFIDENCE and best.measures.pops_removed >= edges > 0
+def _beats_leaving_alone(fault: Fault, best: Judged, log_odds: float) -> bool:
+    """Return whether a repair wins over the capture as it is.
+
+    The choice was fitted on far more mistaken finds than a search makes, so the surer the search, the more doubt
+    about the repair is forgiven. A lone step has no side to keep, so a sure one is bridged.
+    """
+    forgiven = max(log_odds - _DOUBTFUL_LOG_ODDS, 0) * _FORGIVEN_PER_LOG_ODDS
+    return best.gain > -forgiven * best.measures.change or (fault.kind == "step" and forgiven > 0.5)
 
 
 def unchanged(analysis: TakeAnalysis, fault: Fault, rows: slice, method: str, review: str = "") -> Repair:

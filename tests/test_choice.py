@@ -1,5 +1,6 @@
 """A repair has to earn its place."""
 
+import json
 from dataclasses import replace
 
 import make_take
@@ -12,6 +13,7 @@ from bonesetter.analysis.take_analysis import TakeAnalysis, remembered_analysis
 from bonesetter.common.progress import finish
 from bonesetter.finding.decoder import viterbi
 from bonesetter.formats.bvh import Bvh
+from bonesetter.formats.bvh.export import from_take
 from bonesetter.motion import Pose, Skeleton
 from bonesetter.motion import quaternions as quat
 from bonesetter.repair import Fault, find_faults, repair_faults
@@ -89,11 +91,14 @@ def test_the_other_side_of_an_offset_is_turned_instead():
     assert error(patched(take, repairs), truth) < 0.3 * error(take, truth)
 
 
-def test_a_cut_between_two_takes_is_a_suggestion():
+def test_a_cut_between_two_takes_is_a_suggestion(run, tmp_path):
     take = replace(walk(), local=walk().local.at(np.r_[0:140, 222:300, 0:82]))
     faults = find_faults(take, suggestions=True)
     assert [(f.kind, f.suggested) for f in faults if f.first <= 140 < f.last] == [("cut", True)]
-    assert repair_faults(take) == []
+    from_take(take).write(tmp_path / "a.bvh")
+    run("repair", tmp_path / "a.bvh", "-o", tmp_path / "b.bvh", "--report", tmp_path / "r.json")
+    assert (tmp_path / "b.bvh").read_bytes() == (tmp_path / "a.bvh").read_bytes()
+    assert {row["kind"] for row in json.loads((tmp_path / "r.json").read_text())["takes"][0]["faults"]} == {"cut"}
 
 
 def with_fingers(take):

@@ -21,6 +21,7 @@ from ...motion.arrays import Array, norm
 from ...motion.input_limits import MAX_FILE_BYTES
 from ...motion.take import Patch
 from ...repair import Fault, Repair
+from ...repair.one_fault import NOT_REPAIRED
 from ..files import read_text, write_text
 from ..text import naming, parse_json, well_formed
 from .outcome import Entry, status_of_rows, worst_status
@@ -47,6 +48,7 @@ def describe(
     """Return one take's entry. `repairs` is None after a search alone. `names` has the take's armature and action.
 
     A repair that was rejected comes with its fault marked as suggested, and is listed among the suggestions.
+    A cut is certainly there, and only its repair is in doubt, so it is a suggestion that stands among the faults.
     """
     repair_of = dict(repairs or [])
     patches = _Patches([repair.patch for repair in repair_of.values() if not repair.fault.suggested])
@@ -57,13 +59,15 @@ def describe(
         repair = repair_of.get(index)
         fault = repair.fault if repair else found
         row = asdict(fault) | names
-        if fault.suggested:
+        if fault.suggested and fault.kind != "cut":
             suggestions.append(row | ({"rejected": repair.review} if repair else {}))
             continue
         pose = pose_of(take, patches.touching(take.rows(found.first, found.last)), found, body.ground.up)
         row |= {"plot": _plot(take, patches, found), "pose": pose, "size": body.size}
         if repair:
             row |= {"method": repair.method, "estimate": repair.estimate, "review": repair.review}
+        elif fault.suggested and repairs is not None:
+            row |= {"method": NOT_REPAIRED, "estimate": 0.0, "review": "it may be meant"}
         rows.append(row)
     entry = take_entry(file, status_of_rows(rows, repairs is not None))
     entry |= {"first": float(take.frames[0]), "last": float(take.frames[-1]), "rate": take.rate}
