@@ -135,7 +135,7 @@ def test_join_finds_where_the_second_take_belongs(gap):
 
 def test_a_take_of_another_rate_and_size_is_made_to_fit():
     other, said = conformed(walk(2, 60).transformed(quat.IDENTITY, 100), stroll())
-    assert (other.rate, len(other), len(said)) == (30, 61, 2)
+    assert (other.rate, len(other), len(said)) == (30, 60, 2)
     assert rigid_miss(joints(other)[:60], joints(stroll(60))) < 0.1
 
 

@@ -169,7 +169,7 @@ def fit(data: list[Sample], steps: int) -> dict[str, Array]:
 
 
 def main() -> None:
-    parser = arguments(__doc__, 2500, ROOT / "repair" / "choice.npz")
+    parser = arguments(__doc__, 3500, ROOT / "repair" / "choice.npz")
     parser.add_argument("--candidates", type=int, default=18_000, help="how many to learn from")
     DamagedTakes.add_arguments(parser)
     options = parser.parse_args()
