@@ -22,9 +22,7 @@ def twins(analysis: TakeAnalysis) -> list[tuple[Limb, Limb]]:
 
 
 def crossings(analysis: TakeAnalysis, pair: tuple[Limb, Limb], rows: slice = slice(None)) -> Array:
-    """Return the size of the jump from the frame before, where each limb lands on the other's path; else 0, as
-    (frames,).
-    """
+    """Return each frame's jump (frames,) where it lands both limbs on each other's paths, and elsewhere 0."""
     world, local = analysis.world.at(rows), analysis.local.at(rows)
     joints = np.array([limb.joints for limb in pair])
     sizes = np.zeros(len(world.positions))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..motion.arrays import Array, dot, norm, unit
-from ..motion.series import ranked
+from ..motion.series import gather, ranked
 from .take_analysis import TakeAnalysis
 
 _LEAST_JUMP = 0.15  # radians or body sizes
@@ -17,20 +17,16 @@ def jumps(analysis: TakeAnalysis, bones: list[int], rows: Array) -> Array:
     return bone_jumps(analysis, bones, rows).max(1).astype(float)
 
 
-def bone_jumps(analysis: TakeAnalysis, bones: list[int] | slice, rows: Array) -> Array:
+def bone_jumps(analysis: TakeAnalysis, bones: list[int], rows: Array) -> Array:
     """Return how unlike both of its neighbours the step into each row is (rows, bones), in radians or body sizes."""
-    sizes = []
-    for track in (analysis.turning.steps, analysis.moving.steps):
-        own, last = track[rows - 1][:, bones], len(track) - 1
-        beside = (track[np.abs(rows - 2).clip(0, last)], track[np.where(rows > last, rows - 2, rows)])
-        sizes.append(np.minimum(*(norm(own - other[:, bones]) for other in beside)))
-    return np.maximum(*sizes)
+    last = len(analysis) - 2
+    steps = np.array([rows - 1, np.abs(rows - 2).clip(0, last), np.where(rows > last, rows - 2, rows)])
+    tracks = np.array([gather(part.steps, steps % (last + 1), bones) for part in (analysis.turning, analysis.moving)])
+    return norm(tracks[:, :1] - tracks[:, 1:]).min(1).max(0)
 
 
 def good_frames_in_flicker(analysis: TakeAnalysis, bones: list[int], gap: slice) -> Array:
-    """Return the frames between a jump back and the next jump away, if the gap's edges are such jumps, as (gap
-    frames,).
-    """
+    """Return a mask (gap frames,) of those between a jump back and the next jump away. Both edges must be jumps."""
     none = np.zeros(gap.stop - gap.start, bool)
     if (
         gap.start == 0

@@ -190,7 +190,7 @@ class _Track:
         self.thin = slice(None, None, max(len(track) // 400, 1))
 
     def sizes(self) -> list[Array]:
-        """Return the log of the speed, acceleration, jump and jitter, and of the bone's usual speed and jitter."""
+        """Return logs of the speed, acceleration, jump, jitter, usual speed, low and high jitter, and large jumps."""
         usual = [ranked(self.speed[self.thin], 0.6), *(ranked(self.jitter[self.thin], share) for share in (0.4, 0.85))]
         sizes = (self.speed, self.acceleration, self.jump, self.jitter, *usual)
         return [*map(_log, sizes), np.log1p(self.jump / 0.15)]

@@ -1,4 +1,4 @@
-"""What to call a fault, and why, in words. The name is for people: no repair depends on it."""
+"""What to call a fault, and why, in words."""
 
 from __future__ import annotations
 

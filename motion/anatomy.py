@@ -21,7 +21,7 @@ class Anatomy:
     turns: Array  # (bones,): whether the rotation is animated for much of the take
     moves: Array  # (bones,): likewise for the position
     hubs: Array  # (bones,): the bone that carries each one's body, such as the hips
-    size: float  # about a leg's length, in the take's units
+    size: float  # the longest way from the hips to a tip, in the take's units
 
     @classmethod
     def of(cls, skeleton: Skeleton, local: Pose) -> Anatomy:

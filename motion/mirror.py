@@ -64,5 +64,7 @@ def mirrored(skeleton: Skeleton, anatomy: Anatomy, twins: Array, local: Pose, up
             return None
     above = np.swapaxes(flips[parents], 1, 2)
     before, after = quat.from_matrix(-above), quat.from_matrix(-flips[:-1])  # less a reflection, each is a turn
-    rotations = quat.multiply(quat.multiply(before, local.rotations[:, twins]), after)
-    return Pose(rotations, -quat.rotate(before, local.positions[:, twins]))
+    # Both are linear maps, so each bone's frames go through one product.
+    basis = np.eye(4)[:, None]
+    maps = quat.multiply(quat.multiply(before, basis), after).swapaxes(0, 1), flips[parents]
+    return Pose(*((part.swapaxes(0, 1)[twins] @ own).swapaxes(0, 1) for part, own in zip(local, maps)))

@@ -43,12 +43,25 @@ class Pose(NamedTuple):
 
 def forward(parents: Array, local: Pose) -> Pose:
     """Return local poses (frames, bones) in the world, by forward kinematics. Parents come first."""
+    return _carried(parents, local, generations(tuple(parents.tolist()))[1:])
+
+
+def forward_below(skeleton: Skeleton, local: Pose, world: Pose, changed: Sequence[int]) -> Pose:
+    """Return what `forward` does, given the `world` poses from before the `changed` bones' local ones changed."""
+    stale = skeleton.lineage[list(changed)].any(0)
+    start = Pose(*(np.where(stale[:, None], own, known) for own, known in zip(local, world)))
+    levels = generations(tuple(skeleton.parents.tolist()))[1:]
+    return _carried(skeleton.parents, start, [level[stale[level]] for level in levels])
+
+
+def _carried(parents: Array, poses: Pose, levels: list[Array]) -> Pose:
+    """Return the poses (frames, bones), with the bones of each level in turn carried by their parents."""
     # With bones on the first axis, each step works on contiguous memory.
-    rotations, positions = (np.array(np.swapaxes(part, 0, 1), float, order="C") for part in local)
+    rotations, positions = (np.array(np.swapaxes(part, 0, 1), float, order="C") for part in poses)
     together = max(_BATCH // max(rotations.shape[1], 1), 1)
-    for generation in generations(tuple(parents.tolist()))[1:]:
-        for start in range(0, len(generation), together):
-            bones = generation[start : start + together] if together > 1 else generation[start]
+    for level in levels:
+        for start in range(0, len(level), together):
+            bones = level[start : start + together] if together > 1 and len(level) > 1 else level[start]
             above = Pose(rotations[parents[bones]], positions[parents[bones]])
             rotations[bones], positions[bones] = above.carry(Pose(rotations[bones], positions[bones]))
     return Pose(np.swapaxes(rotations, 0, 1), np.swapaxes(positions, 0, 1))

@@ -9,7 +9,7 @@ from ..analysis.trust import Plan
 from ..motion import Pose
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
-from ..motion.take import forward
+from ..motion.take import forward, forward_below
 from .views import Forecast
 from .windows import Windows
 
@@ -21,9 +21,7 @@ _FEWEST_TRIALS = 3  # that do not overlap
 
 
 def distance(a: Pose, b: Pose, analysis: TakeAnalysis) -> Array:
-    """Return how far apart two world poses (frames, bones) are, at the joint or bone end where they differ most, as
-    (frames,).
-    """
+    """Return the greatest distance (frames,) of any joint or tip between two world poses (frames, bones)."""
     tips = analysis.skeleton.tips
     heads = a.positions - b.positions
     ends = heads + quat.rotate(a.rotations, tips) - quat.rotate(b.rotations, tips)
@@ -34,14 +32,14 @@ def distance(a: Pose, b: Pose, analysis: TakeAnalysis) -> Array:
 def estimate_error(analysis: TakeAnalysis, plan: Plan, expected: Forecast) -> float:
     """Return the 90th percentile of the trials' mean `distance`, scaled by how active this gap's edges are."""
     windows, samples, local = expected.windows, expected.samples, expected.local
-    parents, count = analysis.skeleton.parents, len(samples.trials)
     independent = len(np.unique(windows.starts[samples.trials] // windows.length))
     if independent < _FEWEST_TRIALS:
         return _motion_nearby(analysis, plan, windows, local.at(slice(windows.length)))
     tried = slice(windows.length, None)
-    errors = distance(forward(parents, local.at(tried)), expected.source.world.at(samples.rows[tried]), analysis)
+    truth = expected.source.world.at(samples.rows[tried])
+    errors = distance(forward_below(analysis.skeleton, local.at(tried), truth, plan.changed), truth, analysis)
     hardness = np.exp(np.log(expected.difficulty).mean(1))
-    relative = errors.reshape(count, -1).mean(1) / hardness[samples.trials]
+    relative = errors.reshape(len(samples.trials), -1).mean(1) / hardness[samples.trials]
     # Few independent trials understate the worst case. A whole body's errors have a longer tail still.
     margin = (1 + 1 / independent) * (
         _WHOLE_BODY_MARGIN if plan.unknown_rotation and analysis.body.hub in plan.unknown_position else 1

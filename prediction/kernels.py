@@ -61,10 +61,10 @@ def kernels(
 
 
 def _points(analysis: TakeAnalysis, bones: Array, weights: Array, rows: Array, heading: Array) -> Array:
-    """Return each head, then each bone's direction, as the first bone (the hub) sees them, as (windows, samples, 2 *
-    bones, 3).
+    """Return the bones' heads and then their directions (windows, samples, 2 * bones, 3), seen from the hub.
 
-    The hub's own head is measured from where the window starts. Each bone's are multiplied by its weight.
+    The hub is the first bone, and its own head is measured from where the window starts. Each bone's points are
+    multiplied by its weight.
     """
     near = np.zeros(len(analysis.world.positions), bool)
     near[rows] = True

@@ -102,8 +102,7 @@ def _alternative(known: Array, hidden: Array, guess: Array, difficulty: Array, w
 
 
 def _uncertainty(known: Array, guess: Array, errors: Array, windows: Windows) -> tuple[Array, Array, Array]:
-    """Return each window's difficulty (windows, tracks), and the axes (tracks, 3, 3) and sizes (windows, tracks, 3) of
-    errors.
+    """Return the difficulties (windows, tracks), and the errors' axes (tracks, 3, 3) and sizes (windows, tracks, 3).
 
     A track that is calm at both edges is likely calm between them, so errors are scaled by its activity there.
     """

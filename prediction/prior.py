@@ -8,19 +8,17 @@ import numpy as np
 
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan
-from ..motion import Pose, roles
 from ..motion import quaternions as quat
+from ..motion import roles
 from ..motion.arrays import Array, dot, norm
 from ..motion.series import spline_weights
-from ..motion.take import forward
+from ..motion.take import forward_below
 from .prior_network import LONGEST, SHARES, TAPS, Question, answer
 from .views import Forecast
 
 _SHORTEST_GAP = 0.1  # seconds: the edges alone settle a shorter gap
-_DEFAULT_SHARE, _DEFAULT_SHARE_TRIALS = (
-    0.8,
-    2.0,
-)  # the prior's share with no trials, and the number of trials that this belief is worth
+_DEFAULT_SHARE = 0.8  # of the prior in the blend, with no trials
+_DEFAULT_SHARE_TRIALS = 2.0  # the number of trials that this default is worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,24 +53,20 @@ def consult(plan: Plan, expected: Forecast) -> Opinion | None:
     sought = adrift[biped.bones] | (askew[biped.bones] & biped.offsets.any(1))
     if not sought.any():
         return None
-    own = biped.points(forward(analysis.skeleton.parents, expected.local))
+    seen = analysis.world.at(samples.rows)
+    own = biped.points(forward_below(analysis.skeleton, expected.local, seen, plan.changed))
     prior = _prior_points(analysis, biped, expected, own[: windows.length], sought, seconds)[:, sought]
     own, tried = own[:, sought], slice(windows.length, None)
 
-    missed, apart = biped.points(analysis.world.at(samples.rows[tried]))[:, sought] - own[tried], (prior - own)[tried]
+    missed, apart = biped.points(seen.at(tried))[:, sought] - own[tried], (prior - own)[tried]
     share, deviations = _DEFAULT_SHARE, norm(prior - own).mean(0)
     if len(apart):
         # The wildest trials count less, or one of them would decide.
         weights = 1 / (norm(missed).mean(1) + norm(apart).mean(1) + 1e-3 * biped.leg)
         best = float(dot(missed, apart).sum(1) @ weights / (dot(apart, apart).sum(1) @ weights + 1e-30))
         independent = len(np.unique(windows.starts[samples.trials] // max(windows.length, round(analysis.rate / 2))))
-        share = float(
-            np.clip(
-                (best * independent + _DEFAULT_SHARE * _DEFAULT_SHARE_TRIALS) / (independent + _DEFAULT_SHARE_TRIALS),
-                0,
-                1,
-            )
-        )
+        share = (best * independent + _DEFAULT_SHARE * _DEFAULT_SHARE_TRIALS) / (independent + _DEFAULT_SHARE_TRIALS)
+        share = min(max(share, 0.0), 1.0)
         deviations = norm(missed - share * apart).mean(0)
     return Opinion(biped.bones[sought], biped.offsets[sought], own, prior, share, deviations / analysis.size)
 
@@ -135,7 +129,7 @@ def _points_at(analysis: TakeAnalysis, biped: roles.Biped, rows: Array) -> Array
     low = np.floor(rows + 1e-6).astype(int)
     share = (rows - low)[..., None, None]
     near, which = np.unique([low, low + (share[..., 0, 0] > 1e-6)], return_inverse=True)
-    points = biped.points(Pose(*(part[near] for part in analysis.world)))[which.reshape(2, *rows.shape)]
+    points = biped.points(analysis.world.at(near))[which.reshape(2, *rows.shape)]
     return points[0] + share * (points[1] - points[0])
 
 

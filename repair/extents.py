@@ -37,7 +37,9 @@ def other_extents(analysis: TakeAnalysis, found: Extent, has_values: bool) -> li
     if len(found) == count or len(rows) < 3:
         return []
     sizes = np.zeros((count + 1, len(analysis.skeleton)), np.float32)
-    sizes[rows] = bone_jumps(analysis, slice(None), rows)
+    lineage = analysis.skeleton.lineage
+    chain = np.flatnonzero(lineage[found.bones].any(0) | lineage[:, found.bones].any(1)).tolist()
+    sizes[rows[:, None], chain] = bone_jumps(analysis, chain, rows)
     usual = ranked(sizes[rows], 0.7)
     own, largest = np.zeros(count + 1), sizes[start : stop + 1, found.bones].max()
     clear = np.zeros_like(sizes, bool)
@@ -89,11 +91,9 @@ def _widened(analysis: TakeAnalysis, found: Extent, is_edge: Array, has_values: 
 
 
 def _also_jumping(analysis: TakeAnalysis, found: Extent, clear: Array) -> list[int]:
-    """Return the other bones of the same chain that jump at both ends, and have no fault of their own there."""
+    """Return the other bones that have a `clear` jump at both ends, and no fault of their own there."""
     ends = [row for row in (found.rows.start, found.rows.stop) if 0 < row < len(analysis)]
-    lineage = analysis.skeleton.lineage
-    related = lineage[found.bones].any(0) | lineage[:, found.bones].any(1)
-    jumping = clear[ends].all(0) & related & ~analysis.pending[found.rows].any(0)
+    jumping = clear[ends].all(0) & ~analysis.pending[found.rows].any(0)
     jumping[found.bones] = False
     # A child that keeps its orientation in the world jumps on its parent, and is not at fault.
     world = analysis.world.rotations[np.subtract.outer(ends, [1, 0])]

@@ -89,9 +89,7 @@ def unposed(job: Job, poses: Pose) -> Pose:
 
 
 def kept_pose_weights(job: Job) -> Array:
-    """Return smooth weights that are 1 on one kept frame, 0 on the others, and flat at the gap's edges, as (gap frames,
-    kept).
-    """
+    """Return smooth weights (gap frames, kept): 1 on one kept frame, 0 on the others, and flat at the gap's edges."""
     before, after = (
         ([-2, -1] if job.gap.start else []),
         ([job.length, job.length + 1] if job.gap.stop < len(job.analysis) else []),

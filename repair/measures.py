@@ -12,7 +12,7 @@ from ..analysis.take_analysis import TakeAnalysis
 from ..motion import Pose
 from ..motion.arrays import Array
 from ..motion.series import ranked, runs
-from ..motion.take import forward
+from ..motion.take import forward_below
 from ..prediction.estimate import distance
 from .candidates import Candidate
 from .extents import Extent
@@ -48,12 +48,13 @@ def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_od
     rows, size, count = patch.rows, analysis.size, len(candidate.extent)
     picks = np.unique(np.linspace(0, count - 1, _MOST_FRAMES).round().astype(int))
     old_local, old = analysis.local.at(rows.start + picks), analysis.world.at(rows.start + picks)
-    new = forward(analysis.skeleton.parents, new_local := patch.local.at(picks))
+    new = forward_below(analysis.skeleton, new_local := patch.local.at(picks), old, plan.changed)
     moved = distance(new, old, analysis) / size
     refill = next((r for r in rivals if r.extent is candidate.extent and r.method is Method.REFILL), candidate)
     from_refill = 0.0
     if refill is not candidate:
-        from_refill = distance(new, forward(analysis.skeleton.parents, refill.patch.local.at(picks)), analysis).mean()
+        refilled = forward_below(analysis.skeleton, refill.patch.local.at(picks), old, refill.job.plan.changed)
+        from_refill = distance(new, refilled, analysis).mean()
 
     before, after, usual, pops_removed = _jolts(candidate, found)
     rotated, bones = plan.unknown_rotation, plan.unknown_rotation + plan.unknown_position
