@@ -40,6 +40,7 @@ class Measures:
     pops_removed: int  # how many fewer sharp jolts there are in and beside the found range
     leaves_jolt: bool  # whether a seam is left with a jolt far above the take's own
     adds_jolt: bool  # whether it has such a jolt anywhere, larger than any that the take had there
+    added_surprise: float  # how much less likely its poses are for any person than the capture's, in nats
 
 
 def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_odds: float | None) -> Measures:
@@ -72,16 +73,18 @@ def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_od
         analysis.turning.dead[rows, rotated].mean() if rotated else analysis.moving.dead[rows, bones].mean(),
         len(candidate.job.kept) / candidate.job.length,
     ]  # fmt: skip
+    surprises = _surprises(analysis, bones, [old, new])
     others = [
         min(log_odds or 0.0, 9.0) / 4, np.log(count / analysis.rate), np.log(count / len(found)), count / len(analysis),
         np.log(len(candidate.extent.bones) / len(found.bones)), np.log(len(bones)) / 2,
         np.log(analysis.anatomy.reach[bones].max() / size + 0.05), np.log(analysis.rate / 30),
-        *_surprise(analysis, bones, [old, new]),
+        *np.arcsinh(surprises / 4).mean(1),
     ]  # fmt: skip
     features = np.nan_to_num(np.r_[np.log(np.array(sizes) + 2e-3) / 2 + 1.5, flags, others])
     leaves_jolt = max(after[:2]) > _JOLT_RATIO * usual + _LEAST_JOLT
     adds_jolt = max(after[:3]) > max(_JOLT_RATIO * usual + _LEAST_JOLT, max(before[:3]))
-    return Measures(features, float(noticeable(moved).mean()) * count, pops_removed, bool(leaves_jolt), bool(adds_jolt))
+    change, added_surprise = float(noticeable(moved).mean()) * count, float(np.median(surprises[1] - surprises[0]))
+    return Measures(features, change, pops_removed, bool(leaves_jolt), bool(adds_jolt), added_surprise)
 
 
 def _jolts(candidate: Candidate, found: Extent) -> tuple[list[float], list[float], float, int]:
@@ -140,10 +143,10 @@ def _height_error(analysis: TakeAnalysis, world: Pose) -> float:
     return float(np.abs((world.positions[:, bones] @ up).min(1) - usual).mean() / analysis.size)
 
 
-def _surprise(analysis: TakeAnalysis, bones: list[int], worlds: list[Pose]) -> Array:
-    """Return how unlikely, for any person, the parts with these bones are in each run of poses; 0 for an animal."""
+def _surprises(analysis: TakeAnalysis, bones: list[int], worlds: list[Pose]) -> Array:
+    """Return how unlikely for any person the parts with these bones are, in nats (worlds, frames); 0 for an animal."""
     if (biped := analysis.biped) is None:
-        return np.zeros(len(worlds))
+        return np.zeros((len(worlds), 1))
     parts = np.unique(part_of_each_bone(biped, analysis.skeleton.lineage)[bones])
     surprise = pose_surprise(biped, Pose(*map(np.concatenate, zip(*worlds))), analysis.ground.up)
-    return np.arcsinh(surprise[:, parts].max(1) / 4).reshape(len(worlds), -1).mean(1)
+    return surprise[:, parts].max(1).reshape(len(worlds), -1)

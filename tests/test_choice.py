@@ -22,9 +22,9 @@ from bonesetter.repair.other_side import other_sides
 from bonesetter.repair.pipeline import clean_steps
 
 
-def as_found(take, fault):
+def as_found(take, fault, confidence=0.97):
     """The repair of a fault that a search is fairly sure of."""
-    ((_, repair),) = finish(clean_steps(take, [replace(fault, confidence=0.97)], Options(), 1.0))
+    ((_, repair),) = finish(clean_steps(take, [replace(fault, confidence=confidence)], Options(), 1.0))
     return repair
 
 
@@ -66,6 +66,35 @@ def test_a_range_that_runs_on_is_cut_back_to_the_fault(first, last):
     take = turned(wandering(), ARM[0], during((100, 125)), [0.3, 0.9, 0.4])
     repair = as_found(take, Fault((ARM[0],), first, last, "stray"))
     assert (repair.patch.rows, repair.fault.first, repair.fault.last) == (slice(100, 125), 101, 125)
+
+
+@pytest.mark.parametrize(("first", "last"), [(105, 125), (101, 120)])
+def test_a_range_that_falls_short_is_widened_to_the_fault(first, last):
+    take = turned(wandering(), ARM[0], during((100, 125)), [0.3, 0.9, 0.4])
+    assert as_found(take, Fault((ARM[0],), first, last, "stray")).patch.rows == slice(100, 125)
+
+
+def test_a_neighbour_that_jumps_with_the_found_bone_is_repaired_too():
+    take = turned(wandering(), ARM[0], during((100, 125)), [0.3, 0.9, 0.4])
+    take = turned(take, ARM[1], during((100, 125)), [0.8, 0.2, 0.5])
+    assert as_found(take, Fault((ARM[1],), 101, 125, "stray")).fault.bones == tuple(ARM[:2])
+
+
+def test_a_repair_of_part_of_a_fault_says_that_it_goes_on():
+    take = turned(wandering(), ARM[0], during((100, 170)), [0.3, 0.9, 0.4])
+    assert "go on beyond" in repair_faults(take, [Fault((ARM[0],), 101, 130)])[0].review
+
+
+def test_the_search_blames_the_side_that_a_body_cannot_do():
+    take = turned(walk(), LEG[1], during((0, 200)), [-1.5, 0, 0])
+    assert [(fault.first, fault.last) for fault in find_faults(take)] == [(1, 200)]
+
+
+def test_a_good_stretch_is_not_bent_backwards_to_match_the_rest():
+    take = turned(walk(), LEG[1], 1 - during((100, 130)), [-1.5, 0, 0])
+    repair = as_found(take, Fault((LEG[1],), 101, 130, "stray"), confidence=0.9999)
+    assert (repair.fault.suggested, repair.patch.turned) == (True, [])
+    assert "the other side" in repair.review
 
 
 def test_the_good_frames_between_two_snaps_are_not_blamed():
@@ -139,7 +168,14 @@ def test_after_an_opening_rest_pose_the_first_frame_is_next_to_the_second():
     assert quat.angle(rotations[0], rotations[1]).max() < 1.5 * quat.angle(rotations[1], rotations[2]).max()
 
 
-def test_no_repair_of_a_found_offset_leaves_a_jolt():
+def test_a_repair_that_leaves_a_jolt_at_its_seam_is_not_written():
+    take = turned(wandering(), ARM[0], during((100, 130)), [0.3, 0.9, 0.4])
+    take = turned(take, ARM[1], during((100, 300)), [0.9, 0.1, 0.4])
+    repair = as_found(take, Fault((ARM[0],), 101, 130, "stray"), confidence=0.9999)
+    assert (repair.review, repair.patch.turned) == ("every repair leaves a jolt", [])
+
+
+def test_a_doubtful_find_of_part_of_a_fault_is_only_suggested():
     take, bones = damage(walk(), "pop", slice(100, 190))
     repair = as_found(take, Fault(tuple(bones), 101, 130, "pop"))
     assert (repair.fault.suggested, repair.patch.turned) == (True, [])
