@@ -28,6 +28,9 @@ KINDS = {
     "shaky": "The bones thrash about, with no steady frames nearby",
     "manual": "Marked by hand",
 }
+UNMEASURED_KINDS = ("freeze", "lost", "dropout", "line", "rest")  # they hold no performance, so are always filled
+OFFSET_KINDS = ("pop", "flip", "stray", "teleport", "jump", "step")  # either side of their edges may be the wrong one
+WHOLE_BODY_KINDS = ("dropout", "rest", "cut")
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..analysis.take_analysis import TakeAnalysis
 from ..common.wording import count, share_of_body
-from ..finding.fault import Fault
+from ..finding.fault import UNMEASURED_KINDS, Fault
 from ..motion import quaternions as quat
 from ..motion.take import Patch
 from ..prediction.library import Library
@@ -19,8 +19,6 @@ from .job import Method, Options
 
 NOT_REPAIRED = "not repaired"  # the method of a repair that changes nothing; its review says why
 REACHED = 0.01  # body sizes: a joint that is nearer to its target has reached it
-# These hold no performance, so they are always filled.
-UNMEASURED_KINDS = ("freeze", "lost", "dropout", "line", "rest")
 _ALWAYS_REPAIRED_KINDS = (*UNMEASURED_KINDS, "shaky")
 _REVIEW_ESTIMATE = 0.3  # body sizes: a repair that may be further off has to be looked at
 _DOUBTFUL_LOG_ODDS = 3.0  # of a find: up to this, none of the doubt about its repair is forgiven

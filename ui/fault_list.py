@@ -6,7 +6,7 @@ from typing import Any
 
 import bpy
 
-from ..finding.fault import Fault
+from ..finding.fault import WHOLE_BODY_KINDS, Fault
 from ..operators.filtering import shown_rows
 from ..scene.stored.overview import overview_of
 from ..scene.stored.records import record_of
@@ -22,7 +22,6 @@ _TALLIED = {
     "SUGGESTED": "suggested",
     "IGNORED": "ignored",
 }
-_WHOLE_BODY_KINDS = ("dropout", "rest", "cut")
 _WHOLE_BODY_SHARE = 1 / 3  # of the skeleton's bones, for a shaky row
 _FEWEST_FOR_PREFIX = 9  # bones: fewer may share the start of their names by chance
 _WIDE = 340  # pixels of sidebar from which a row shows its last frame too
@@ -112,7 +111,7 @@ def _title(subject: Any, fault: Fault) -> str:
     if isinstance(subject, bpy.types.Scene):
         return _without_namespace(fault.bones[0]) + more
     most_shake = fault.kind == "shaky" and len(fault.bones) > _WHOLE_BODY_SHARE * len(subject.data.bones)
-    return "Body" if more and (fault.kind in _WHOLE_BODY_KINDS or most_shake) else short(subject, fault.bones[0]) + more
+    return "Body" if more and (fault.kind in WHOLE_BODY_KINDS or most_shake) else short(subject, fault.bones[0]) + more
 
 
 def _without_namespace(name: str) -> str:

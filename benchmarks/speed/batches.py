@@ -11,7 +11,8 @@ from table import duration, race, show
 
 HOUR = 3600 * takes.RATE
 _MEASURE = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+assert status in (0, 1), status  # 1 says that there are faults
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...common.progress import finish
 from ...errors import BonesetterError
-from ...finding.fault import Fault
+from ...finding.fault import OFFSET_KINDS, Fault
 from ...repair.guides import NO_GUIDES
 from ...repair.other_side import other_sides
 from ...repair.pipeline import clean_steps
@@ -22,12 +22,11 @@ from .repairing import options_for, rig_for
 from .reverting import prepare, revert_rows
 
 # The kinds whose values were captured, but with an offset.
-_OFFSET_KINDS = ("pop", "flip", "stray", "teleport", "jump", "step")
 _REMEMBERED = ("first", "last", "kind", "severity", "reason", "confidence")
 
 
 def has_other_side(row: Any) -> bool:
-    return bool(row.instead_of or row.kind in _OFFSET_KINDS)
+    return bool(row.instead_of or row.kind in OFFSET_KINDS)
 
 
 def switch_sides(armature: Any, index: int, solver: str, child: str) -> list[int]:
