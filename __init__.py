@@ -7,7 +7,7 @@ nothing is imported until it is asked for.
 from __future__ import annotations
 
 import importlib
-from types import ModuleType
+from typing import Any
 
 from .errors import BonesetterError
 
@@ -27,7 +27,9 @@ def unregister() -> None:
     addon.unregister()
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
+    if name == "glTF2ExportUserExtension":  # Blender's glTF exporter asks each enabled add-on for this
+        return importlib.import_module(".scene.files.gltf_hooks", __name__).LayeredTakes
     if name in ("formats", "keypoints", "motion", "polish", "repair", "scene", "solvers"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,6 +9,9 @@ from rigs import build, curves, keys, retime, select, shown
 from takes import ARM, cut, damage, walk
 
 from bonesetter import BonesetterError, scene
+from bonesetter.formats.fbx.file import Fbx
+from bonesetter.formats.gltf.file import Gltf
+from bonesetter.formats.nodes.performance import performances
 from bonesetter.motion import quaternions as quat
 from bonesetter.scene import layers, review
 from bonesetter.scene.armature.reading import Rig
@@ -207,24 +210,32 @@ def test_a_preview_is_the_repair_and_changes_nothing(armature):
     assert np.allclose(ghost.bones[ghost.frames == 25][0, 0, 1], elbow, atol=1e-4)
 
 
-@pytest.mark.parametrize("suffix", ["glb", "fbx"])
-def test_blenders_exporters_give_an_unmerged_layer_with_the_settings_in_the_guide(armature, tmp_path, suffix):
-    layers.add(armature)
+def turns_of_clips(path):
+    """Each clip's name, with how far the upper arm turns from frame 20 to frame 21, where the fault begins."""
+    turns = {}
+    for performance in performances((Gltf if path.suffix == ".glb" else Fbx).read(path)):
+        take = performance.read()
+        rotations = take.local.rotations[19:21, take.skeleton.names.index("UpperArm.R")]
+        turns[performance.clip.name] = quat.angle(rotations[:1], rotations[1:]).sum()
+    return turns
+
+
+def test_exports_of_an_unmerged_layer_are_as_the_manual_says(run, tmp_path):
+    layers.add(armature := build(TAKE))
     repair(armature)
-    wanted, path = shown(armature, [25], ["Forearm.R"])[..., :3, 3], str(tmp_path / f"a.{suffix}")
-    rate = bpy.context.scene.render.fps
-    if suffix == "glb":
-        bpy.ops.export_scene.gltf(filepath=path, export_animation_mode="SCENE")
-    else:
-        bpy.ops.export_scene.fbx(filepath=path, bake_anim_use_nla_strips=False, bake_anim_use_all_actions=False)
-    bpy.ops.wm.read_homefile(use_empty=True)
-    bpy.context.scene.render.fps = rate
-    if suffix == "glb":
-        bpy.ops.import_scene.gltf(filepath=path)
-    else:
-        bpy.ops.import_scene.fbx(filepath=path, anim_offset=0)
-    assert len(bpy.data.actions) == 1
-    assert np.allclose(shown(bpy.data.objects["Rig"], [25], ["Forearm.R"])[..., :3, 3], wanted, atol=5e-3)
+    wanted = pytest.approx(quat.angle(*(np.array(pose_on(armature, frame).expected) for frame in (20, 21))), abs=1e-3)
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "a.glb"))
+    assert turns_of_clips(tmp_path / "a.glb") == {"Rig": wanted}
+    data = armature.animation_data
+    assert (data.action, data.action_influence, data.use_nla) == (None, 1, True)
+    assert not any(track.mute for track in data.nla_tracks)
+    bpy.ops.export_scene.fbx(filepath=str(tmp_path / "a.fbx"))
+    clips = turns_of_clips(tmp_path / "a.fbx")
+    assert clips["Rig|Rig Bonesetter"] == wanted != clips["Rig"]
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    (none := tmp_path / "none.json").write_text("[]")
+    assert run("repair", tmp_path / "a.blend", "-o", tmp_path / "b.fbx", "--faults", none)[0] == 0
+    assert turns_of_clips(tmp_path / "b.fbx") == {"Rig": wanted}
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from ..scene import layers
 from ..scene.fcurves.animation import Animation
 from .text import paragraph
 
-_EXPORTING = "Merge before you export: Blender's glTF and FBX exporters write each NLA track as a clip of its own."
+_EXPORTING = "Merge before you use Blender's FBX exporter, which writes the raw take and each track as clips."
 
 
 def draw_changes(context: Any, layout: Any, armature: Any) -> None:

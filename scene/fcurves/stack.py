@@ -59,20 +59,21 @@ class Stack:
     def working(self, beneath: bool, in_full: bool) -> Iterator[None]:
         """For a while, mute the user's layers if `beneath`, and play Bonesetter's at full influence if `in_full`."""
         with ExitStack() as undo:
-
-            def hold(owner: Any, name: str, value: Any) -> None:
-                if (before := getattr(owner, name)) != value:
-                    setattr(owner, name, value)
-                    undo.callback(setattr, owner, name, before)
-
             for source in self.above if beneath else ():
-                hold(source, *(("action_influence", 0.0) if hasattr(source, "nla_tracks") else ("mute", True)))
+                hold(undo, source, *(("action_influence", 0.0) if hasattr(source, "nla_tracks") else ("mute", True)))
             if in_full and (layer := self.layer) is not None:
                 undo.callback(setattr, layer, "influence", layer.influence)
-                hold(track_of(layer.id_data.animation_data, layer), "mute", False)
-                hold(layer, "mute", False)
-                hold(layer, "use_animated_influence", False)
+                hold(undo, track_of(layer.id_data.animation_data, layer), "mute", False)
+                hold(undo, layer, "mute", False)
+                hold(undo, layer, "use_animated_influence", False)
             yield
+
+
+def hold(undo: ExitStack, owner: Any, name: str, value: Any) -> None:
+    """Give a property a value until `undo` is closed."""
+    if (before := getattr(owner, name)) != value:
+        setattr(owner, name, value)
+        undo.callback(setattr, owner, name, before)
 
 
 def live_strips(data: Any) -> list[Any]:

@@ -6,6 +6,7 @@ import os
 import sys
 import types
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import bpy
@@ -101,3 +102,11 @@ def leave(status: int) -> None:
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status)
+
+
+def filter_gltf_actions(gathered: Any, keeps: Callable[[Any], bool]) -> None:
+    """Drop actions from those that the glTF exporter has gathered for an object."""
+    if SLOTS:
+        gathered.actions = {key: uses for key, uses in gathered.actions.items() if keeps(uses[0].action)}
+    else:
+        gathered.blender_actions = list(filter(keeps, gathered.blender_actions))

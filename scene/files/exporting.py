@@ -14,7 +14,9 @@ import numpy as np
 from ...formats.fbx.file import Fbx
 from ...formats.gltf.file import Gltf
 from ...motion.take import FRAME_TOLERANCE
+from .. import layers
 from ..fcurves import versions
+from ..fcurves.stack import Stack
 from .loading import FBX_ADDON, GLTF_ADDON, call, enable, key_step, retime
 
 
@@ -34,6 +36,7 @@ def contents() -> Counter[str]:
 def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
     """Export into a scratch folder, and return the file and any warnings."""
     enable(FBX_ADDON)
+    _merge_layers()
     scene, actions = bpy.context.scene, list(bpy.data.actions)
     playing = {user.animation_data.action for user in _animatable() if user.animation_data}
     several_takes, step = any(action not in playing for action in actions), min(key_step(), 1.0)
@@ -79,6 +82,7 @@ def to_fbx(folder: Path) -> tuple[Fbx, list[str]]:
 def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     """Export into a scratch folder, and return the file. `takes` are the names of an imported FBX's takes."""
     enable(GLTF_ADDON)
+    _merge_layers()
     options: dict[str, Any] = dict.fromkeys(("export_extras", "export_cameras", "export_lights"), True)
     # The exporter samples whole frames, and misreads a rate that is not whole. So it gets one key to a frame, at a
     # whole rate, and the times are put right afterwards.
@@ -103,6 +107,14 @@ def to_gltf(folder: Path, takes: list[str]) -> Gltf:
     for clip in file.clips:
         file.shift(clip, -shift * stretch / render.fps - lead, stretch)
     return file
+
+
+def _merge_layers() -> None:
+    """Put each layer into its take, or the exporters would write the raw take, and the layer as clips of its own."""
+    for owner in bpy.data.objects:
+        if owner.library is None and Stack.of(owner.animation_data).layer is not None:
+            layers.show_before(owner, False)
+            layers.merge(owner)
 
 
 def _animatable() -> list[Any]:
