@@ -18,6 +18,8 @@ _DRAWN_JITTER_SHARE = 0.03  # of the bone's usual jitter
 _BREAK_RATIO = 8.0  # times the jolts nearby
 _NEARBY_FRAMES = 48  # frames
 _LEAST_BREAK = 0.08  # radians or body sizes
+_CATCH_UP_RATIO = 3.0  # times the next step
+_LEAST_CATCH_UP = 0.02  # body sizes
 _LONGEST_FAULT_SECONDS = 1.5  # seconds: two breaks this close are taken to have a fault between them
 
 
@@ -63,16 +65,22 @@ def between_breaks(breaks: Array, rate: float) -> Array:
 def freezes(path: Array) -> Array:
     """Return a mask (frames,) of where a moving path (frames, 3), in body sizes, stops dead and then jumps to catch up.
 
-    A foot that is planted slows down first or leaves smoothly, and stepped animation jumps into its holds.
+    It may stop where it is, or drop to some other value. A foot that is planted slows down first or leaves smoothly,
+    and stepped animation jumps from one hold to the next.
     """
     changes = Discontinuities.of(path[:, None], 1.0, np.ones(1, bool), np.zeros((len(path), 1), bool))
-    held, breaks, frozen = changes.held[:, 0], changes.breaks[:, 0], np.zeros(len(path), bool)
+    held, breaks, speed = changes.held[:, 0], changes.breaks[:, 0], changes.speed[:, 0]
+    frozen = np.zeros(len(path), bool)
     for start, stop in runs(held):
-        if start < 3 or stop - start < 2 or stop == len(path) or not breaks[stop]:
+        first = start - (drops := int(breaks[start - 1]))
+        if first < 3 or stop - start < 2 or stop == len(path) or (held | breaks)[first - 3 : first].any():
             continue
-        was_moving = not (held[start - 3 : start] | breaks[start - 3 : start]).any()
-        lands = changes.speed[start - 2, 0] < 0.8 * changes.speed[start - 3, 0] and held[stop + 1 : stop + 3].any()
-        frozen[start:stop] = was_moving and not lands
+        holds_again = held[stop + 1 : stop + 3].any()
+        may_be_meant = drops or speed[first - 2] < 0.8 * speed[first - 3]
+        if breaks[stop]:
+            frozen[first:stop] = not (may_be_meant and holds_again)
+        elif not drops and not holds_again and stop + 1 < len(path):  # a slow path has little to catch up
+            frozen[first:stop] = speed[stop - 1] > _CATCH_UP_RATIO * speed[stop] + _LEAST_CATCH_UP
     return frozen
 
 

@@ -126,7 +126,7 @@ def repairing(
     options = options_for(rig, solver, child, examples)
     options = replace(options, forced=is_asked_for, method=method_for(list(chosen.values())))
     repairs = yield from clean_steps(rig.take, faults, options, sensitivity, spared_faults(listed, chosen))
-    keyed = key_rows(rig, list(chosen.values()), faults, repairs)
+    keyed = key_rows(rig, list(chosen.values()), faults, repairs, forced=is_asked_for)
     if any(len(rig.take) < 2 * len(repair.patch.local.rotations) for repair in keyed):  # most of the take has changed
         update_notes(armature)
     return Outcome(keyed, skipped)

@@ -11,6 +11,7 @@ from bonesetter import scene
 from bonesetter.motion.arrays import norm
 from bonesetter.scene import review
 from bonesetter.scene.armature.selection import selected_bones
+from bonesetter.scene.fcurves.animation import Animation
 
 ops = bpy.ops.bonesetter
 ROWS, FRAMES = slice(40, 54), range(39, 57)
@@ -108,30 +109,41 @@ def test_what_the_rig_cannot_reach_is_said_and_the_other_rows_are_repaired(human
     for bone in human.pose.bones:
         if bone.name == "foot_ik.L" or "tweak" in bone.name or bone.name.startswith("foot_spin"):
             bone.lock_location = bone.lock_rotation = [True] * 3
-    pop, freeze = sorted(scene.repair_faults(human), key=lambda repair: repair.fault.first)
-    assert not pop.review
-    assert "the rig cannot reach" in freeze.review
+    legs, human.bonesetter.on_layer = shown(human, range(68, 85), BODY), True
+    review.search(human)
+    pop, freeze = review.repair(human).repairs
+    assert (pop.review, freeze.review) == ("", "the rig cannot reach the pose, and would jolt")
+    assert [row.status for row in human.bonesetter.faults] == ["REPAIRED", "SUGGESTED"]
+    assert np.array_equal(shown(human, range(68, 85), BODY), legs)
+    assert not any("thigh" in path for path, _ in Animation(human).on_layer)
+    assert "the rig cannot reach the pose by" in review.repair(human, [1]).repairs[0].review
 
 
-@pytest.mark.parametrize("rows", [slice(52, 64), slice(40, 62)])
-def test_a_frozen_ik_foot_is_listed_by_its_control_and_leaves_no_pop(human, rows):
+@pytest.mark.parametrize(
+    ("control", "rows", "held"),
+    [
+        ("foot_ik.L", slice(52, 64), "last"),
+        ("foot_ik.L", slice(40, 62), "last"),
+        ("foot_ik.L", slice(52, 64), "zero"),
+        ("torso", slice(52, 56), "last"),
+    ],
+)
+def test_a_frozen_control_is_listed_by_its_name_and_leaves_no_pop(human, control, rows, held):
+    def longest_step():
+        frames = range(rows.start - 3, rows.stop + 6)
+        return norm(np.diff(shown(human, frames, [control])[:, 0, :3, 3], axis=0)).max()
+
     perform(human, TRUTH)
-    frames = range(rows.start - 3, rows.stop + 6)
-    truth = np.array(
-        [human.pose.bones["foot_ik.L"].head.copy() for frame in frames if not bpy.context.scene.frame_set(frame)]
-    )
+    truth = longest_step()
     for (path, _), curve in curves(human).items():
-        if '"foot_ik.L"' in path:
+        if f'"{control}"' in path and (held == "last" or path.endswith("location")):
             for point in curve.keyframe_points[rows]:
-                point.co.y = curve.keyframe_points[rows.start - 1].co.y
+                point.co.y = curve.keyframe_points[rows.start - 1].co.y if held == "last" else 0
     ops.find_faults()
     (row,) = human.bonesetter.faults
-    assert (row.kind, row.bones[0].name, row.last) == ("freeze", "foot_ik.L", rows.stop)
+    assert (row.kind, row.bones[0].name, row.last) == ("freeze", control, rows.stop)
     ops.repair_faults()
-    path = np.array(
-        [human.pose.bones["foot_ik.L"].head.copy() for frame in frames if not bpy.context.scene.frame_set(frame)]
-    )
-    assert norm(np.diff(path, axis=0)).max() < 1.5 * norm(np.diff(truth, axis=0)).max()
+    assert longest_step() < 1.5 * truth
 
 
 def test_hidden_bones_are_not_selected(human):

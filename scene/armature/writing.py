@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -21,7 +21,7 @@ from ..fcurves import channels, layering
 from ..fcurves.animation import Animation, NeedsBaking, bone_path
 from ..fcurves.changes import Change
 from ..fcurves.edits import Edit, check_editable, refusal
-from ..rigs.driving import drive
+from ..rigs.driving import drive, leaves_jolt
 from ..rigs.reading import ControlRig
 from ..stored import journal
 from .evaluation import evaluate
@@ -60,6 +60,33 @@ def write_patches(
     return results
 
 
+class _Jolting(Exception):
+    """Rolls an edit back."""
+
+
+def write_unless_jolting(rig: Rig, patches: list[Patch], optional: list[bool], rows: list[str]) -> list[Written | None]:
+    """Do what `write_patches` does, but leave out, as None, each optional patch that a control rig shows with a jolt.
+
+    That is known only once it is keyed, so the others are then keyed afresh without it.
+    """
+    if not isinstance(rig, ControlRig):
+        return list(write_patches(rig, patches, rows=rows))
+    places, intended = list(range(len(patches))), rig.intended.copy()
+    while places:
+        with suppress(_Jolting), editing(rig) as edit:
+            written = {}
+            for place in places:
+                edit.row = rows[place]
+                written[place] = write_patch(rig, edit, patches[place])
+            places = [place for place in places if not (optional[place] and leaves_jolt(rig, patches[place].rows))]
+            if len(places) < len(written):
+                raise _Jolting
+            return [written.get(place) for place in range(len(patches))]
+        rig.intended = intended.copy()
+        rig.look(np.unique(np.r_[tuple(patches[place].rows for place in written)]))
+    return [None] * len(patches)
+
+
 @contextmanager
 def editing(rig: Rig, *, in_take: bool = False, revertible: bool = True) -> Iterator[Edit]:
     """Yield the edit through which every tool changes a take, and add it to the journal when it has succeeded.
@@ -83,6 +110,7 @@ def editing(rig: Rig, *, in_take: bool = False, revertible: bool = True) -> Iter
     except BaseException:
         if adding:
             layering.remove_layer(armature)
+            rig.animation = Animation(armature)
         raise
     journal.record_layer_baseline(edit)
     if revertible:

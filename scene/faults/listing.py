@@ -43,12 +43,19 @@ def list_faults(rig: Rig, found: list[Fault]) -> list[Fault]:
 
 
 def key_rows(
-    rig: Rig, rows: list[Any], found: list[Fault], repairs: list[tuple[int, Repair]], guess: int = 0
+    rig: Rig,
+    rows: list[Any],
+    found: list[Fault],
+    repairs: list[tuple[int, Repair]],
+    guess: int = 0,
+    *,
+    forced: bool = True,
 ) -> list[Repair]:
     """Key the rows' repairs, and note each on its row with the bones and frames that it really changed.
 
     `found` has each row's fault as it was found. `repairs` are in the order of keying, each with its place among the
     rows. One that is only suggested is not keyed. Returns them as they turned out, in the rows' order.
+    See `key_repairs` for `forced`.
     """
     results = dict(repairs)
     places = [place for place, repair in repairs if not repair.fault.suggested]
@@ -56,7 +63,8 @@ def key_rows(
     with keeping_fingerprints(
         rig.armature, [(results[place].fault.first, results[place].fault.last) for place in places]
     ):
-        results |= zip(places, key_repairs(rig, [results[place] for place in places], uids.values()))
+        results |= zip(places, key_repairs(rig, [results[place] for place in places], uids.values(), forced=forced))
+    places = [place for place in places if not results[place].fault.suggested]
     was_open = {place for place in places if rows[place].status not in MENDED}
     note_repairs(rig.armature, [(rows[place], uids[place], results[place]) for place in places])
     for place in places:

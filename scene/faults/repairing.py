@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import bpy
+import numpy as np
 
 from ...common.wording import share_of_body
 from ...errors import BonesetterError
@@ -16,11 +17,11 @@ from ...motion.take import check_range
 from ...prediction.library import Example
 from ...repair import Fault, Repair
 from ...repair.guides import Guides, Hold
-from ...repair.one_fault import REACHED, Options
+from ...repair.one_fault import NOT_REPAIRED, REACHED, Options
 from ...repair.pipeline import as_example, clean
 from .. import layers
 from ..armature.reading import Rig
-from ..armature.writing import patch_refusal, write_patches
+from ..armature.writing import patch_refusal, write_unless_jolting
 from ..fcurves.actions import actions_of, playing_alone, slot_for
 from ..fcurves.animation import Animation, bone_path
 from ..rigs.reading import open_rig
@@ -84,16 +85,23 @@ def repair_faults(
 
 def _repair(rig: Rig, faults: Sequence[Fault] | None, options: Options, sensitivity: float) -> list[Repair]:
     _, repairs = clean(rig.take, faults, options, sensitivity)
-    return key_repairs(rig, [repair for _, repair in repairs])
+    return key_repairs(rig, [repair for _, repair in repairs], forced=faults is not None)
 
 
-def key_repairs(rig: Rig, repairs: list[Repair], rows: Iterable[str] = ()) -> list[Repair]:
+def key_repairs(rig: Rig, repairs: list[Repair], rows: Iterable[str] = (), *, forced: bool) -> list[Repair]:
     """Key repairs, for the rows with these `uid`s if they are listed, and return them as they turned out.
 
-    On a control rig each gains the controls that it keyed, and how far they fell short.
+    On a control rig each gains the controls that it keyed, and how far they fell short. One that leaves a jolt by
+    falling short comes back as a suggestion, unless it is `forced`, was asked for by hand or fills missing values.
     """
     done, owners = [], {bone_path(name): name for name in rig.rest.names}
-    for repair, written in zip(repairs, write_patches(rig, [repair.patch for repair in repairs], rows=rows)):
+    patches, uids = [repair.patch for repair in repairs], list(rows) or [""] * len(repairs)
+    optional = [not forced and _may_be_left(rig, repair) for repair in repairs]
+    for repair, written in zip(repairs, write_unless_jolting(rig, patches, optional, uids)):
+        if written is None:
+            fault, patch = replace(repair.fault, suggested=True), replace(repair.patch, turned=[], moved=[])
+            done.append(Repair(fault, patch, NOT_REPAIRED, 0.0, 0.0, "the rig cannot reach the pose, and would jolt"))
+            continue
         keyed = [owners[change.path.rpartition(".")[0]] for change in written.changes]
         fault = replace(repair.fault, bones=tuple(dict.fromkeys([*repair.fault.bones, *keyed])))
         doubts = [repair.review] if repair.review else []
@@ -101,6 +109,11 @@ def key_repairs(rig: Rig, repairs: list[Repair], rows: Iterable[str] = ()) -> li
             doubts.insert(0, f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}")
         done.append(replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=", and ".join(doubts)))
     return done
+
+
+def _may_be_left(rig: Rig, repair: Repair) -> bool:
+    has_values = all(np.isfinite(part).all() for part in rig.take.local.at(repair.patch.rows))
+    return has_values and repair.fault.kind != "manual" and bool(repair.patch.turned or repair.patch.moved)
 
 
 def options_for(

@@ -36,7 +36,7 @@ class LayeredTakes:
             owner.animation_data.use_nla = False
 
     def post_animation_switch_hook(self, owner: Any, action: Any, *others: Any) -> None:
-        """Play the take's strip and its layer alone, in place of the action. That stays active, as it names the clip."""
+        """Play the take's strip and its layer alone, in place of the action. That stays active, to name the clip."""
         if not (own := _tracks_of(owner, action, others[-1])):
             return
         data, self._undo = owner.animation_data, ExitStack()

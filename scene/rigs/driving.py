@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...analysis.acceleration import jolts
 from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, cross, dot, norm, reject, unit
-from ...motion.series import nearest_valid
+from ...motion.series import nearest_valid, ranked
 from ...motion.take import Patch, forward
 from ..armature.keying import key_channels
 from ..fcurves.changes import Change
@@ -23,6 +24,9 @@ _ROUNDS = 6
 _CLOSE = 1e-3  # radians; a third of that in body sizes
 _SWIVEL = 4.0  # times that: Blender's IK is not exact
 _ARRIVED = 0.02  # body sizes: a limb's end that is further off is brought in before the limb is swung
+_CONTEXT_SECONDS = 1.5  # on each side, which show a joint's own jolts
+_JOLT_RATIO = 2.0  # times those
+_LEAST_JOLT = 0.03  # body sizes
 
 
 def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Change], Array]:
@@ -43,6 +47,18 @@ def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Change], Arra
     known = np.isfinite(world.positions[..., 0] + world.rotations[..., 0])
     miss = np.where(known, np.nan_to_num(np.maximum(*misses), nan=rig.extent), 0).max(0)
     return work.originals, miss * np.cbrt(abs(np.linalg.det(rig.matrices[rows.start])))
+
+
+def leaves_jolt(rig: ControlRig, rows: slice) -> bool:
+    """Return whether the rig, by falling short of what was keyed on these rows, jolts far more than it does nearby."""
+    margin = max(round(_CONTEXT_SECONDS * rig.rate), 4)
+    near = slice(max(rows.start - margin, 0), min(rows.stop + margin, len(rig.frames)))
+    goal = rig.into_armature(forward(rig.take.skeleton.parents, rig.intended.at(near)), near)
+    seen = rig.seen(near).at(slice(None), slice(len(rig.tips)))
+    wanted, shown = (jolts(_points(pose, slice(None), rig.tips)) / rig.extent for pose in (goal, seen))
+    wanted, shown = np.nan_to_num(wanted), np.nan_to_num(shown)
+    own = slice(max(rows.start - near.start - 1, 0), rows.stop - near.start + 1)
+    return bool((shown[own] > wanted[own] + _JOLT_RATIO * ranked(wanted, 0.9) + _LEAST_JOLT).any())
 
 
 class _Controls:

@@ -121,18 +121,22 @@ class ControlRig(Rig):
         return Take(skeleton, local, self.frames, self.rate, self._frozen_limbs(), self.floor())
 
     def _frozen_limbs(self) -> Array | None:
-        """Return a mask (frames, bones) of the limbs whose IK target freezes, or None if none does.
+        """Return a mask (frames, bones) of what a frozen IK target or torso poses wrongly, or None if none freezes.
 
-        The hips carry such a limb along, so none of its bones holds still, and only the control shows the fault.
+        An IK limb spans the torso and its target, so its bones move on when either stops: only the control shows it.
         """
         frozen = np.zeros((len(self.frames), len(self.body.bones)), bool)
         for links, in_use in zip(self.links, self.states.T):
-            for link in (link for link in links if link.is_ik and link.moves and not link.swivel):
+            limbs = [link for link in links if link.is_ik and link.moves and not link.swivel]
+            spanning = [bone for limb in limbs for bone in limb.chain[: len(limb.chain) - (not limb.at_tip)]]
+            torsos = [link for link in links if limbs and link.moves and self.body.parents[link.bone] < 0]
+            for link in limbs + torsos:
+                bones = list(link.chain) if link.is_ik else [link.bone, *spanning]
                 control = int(self.columns[link.column])
                 key = (self.path(control, "location"), 0)
                 if self.animation.playing(*key) and len(self.animation.points_of(*key)) > _BAKED * len(self.frames):
                     path = np.nan_to_num(self.channels_of(control, slice(None)).positions) * link.scale / self.extent
-                    frozen[:, list(link.chain)] |= (freezes(path) & in_use)[:, None]
+                    frozen[:, bones] |= (freezes(path) & in_use)[:, None]
         return frozen if frozen.any() else None
 
     def _controls(self) -> dict[int, int]:
