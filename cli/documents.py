@@ -29,7 +29,7 @@ from ..repair import Fault
 from ..repair.one_fault import Options
 from . import choosing, conversions, interrupts
 from .blender import require_blender, silenced
-from .open_take import OpenTake
+from .open_take import OpenTake, as_played
 from .reducing import check_reducible
 from .smpl_files import SmplDocument
 
@@ -126,7 +126,11 @@ class NodeDocument:
             own = choosing.meant(faults, each.is_of, each.is_in)
             # A copy holds the samples, so that they are freed before the next take's are read.
             current = Performance(self.file, each.character, each.clip)
-            take = _at_rate(current.read(), self.options)
+            take = current.read()
+            if self.file.timebase.rate and any(as_played(take, fault) != fault for fault in own or ()):
+                # New values on the capture's own keys would move frames outside the given ranges.
+                take = (current := Performance(self.file, each.character, each.clip, on_frames=True)).read()
+            take = _at_rate(take, self.options)
             names = each.character.name, each.clip.name
             how = Options(refusal=current.refusal)
             apply, store = partial(self._apply, current), partial(self._replace, each)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import BonesetterError
 from ..motion import Take
-from ..motion.take import Patch
+from ..motion.take import FRAME_TOLERANCE, Patch
 from ..repair import Fault
 from ..repair.one_fault import Options
 
@@ -29,3 +30,13 @@ class OpenTake:
     one_of_many: bool = False  # whether its faults have to say whose they are
     is_spare: bool = False  # whether the take may be changed in place, as `apply` does not read it
     replace: Callable[[Take], None] = _refuse_new_take  # stores a take of another length, rate or skeleton instead
+
+
+def as_played(take: Take, fault: Fault) -> Fault:
+    """Return a fault with the frames that play between its samples and the next, where those are frames apart."""
+    rows, first, last = take.rows(fault.first, fault.last), fault.first, fault.last
+    if rows.start > 0:
+        first = min(first, math.floor(take.frames[rows.start - 1] + FRAME_TOLERANCE) + 1)
+    if rows.stop < len(take):
+        last = max(last, math.ceil(take.frames[rows.stop] - FRAME_TOLERANCE) - 1)
+    return replace(fault, first=first, last=last)

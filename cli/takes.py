@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..finding.fault import Fault
 from ..finding.features import FEWEST_FRAMES
 from ..finding.notes import take_notes
 from ..finding.search import find_faults
@@ -25,11 +26,12 @@ from ..motion.input_limits import MAX_FILE_BYTES
 from ..motion.take import Patch
 from ..polish.recipe import REPAIR
 from ..prediction.library import Example
-from ..repair.one_fault import NOT_REPAIRED, Options
+from ..repair.one_fault import NOT_REPAIRED, Options, Repair
 from ..repair.pipeline import as_example, clean
 from ..toolbox import TOOLS
 from . import workers
 from .documents import BlenderDocument, OpenTake, open_document
+from .open_take import as_played
 from .paths import TAKES, gather
 from .points import process_points
 from .smpl_files import reads_as_smpl
@@ -78,7 +80,7 @@ def _process(
         warnings.append(f"{opened.action or 'The take'} is too short to search for anything but missing values.")
     if target is None:
         faults = find_faults(take, options.sensitivity, suggestions=True)
-        return describe(source, take, faults, None, names) | {"warnings": warnings, "notes": _notes(take)}
+        return _described(source, take, faults, None, names) | {"warnings": warnings, "notes": _notes(take)}
     how = _repair_options(opened, library, options, warnings)
     if options.jobs > 1 and how.refusal is None and take.skeleton.controls is None:
         how = replace(how, mapper=workers.mapper(options.jobs))
@@ -86,13 +88,22 @@ def _process(
     warnings += [
         f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED and not repair.fault.suggested
     ]
-    entry = describe(source, take, faults, repairs, names)
+    entry = _described(source, take, faults, repairs, names)
     tools = ToolRun(take if opened.is_spare else take.patched([]), options, up.wanted)
     polished = _apply(opened, [repair.patch for _, repair in repairs], tools)
     said = [f"{TOOLS[step['tool']].done.lower()} ({step['reason'].rstrip('.')})" for step in tools.steps]
     said += [f"polishing changed {polished} frames"] if polished else []
     outcome = {"notes": _notes(tools.take), "polished": polished, "steps": tools.steps, "message": "; ".join(said)}
     return entry | outcome | {"warnings": warnings + tools.warnings}
+
+
+def _described(
+    source: Path, take: Take, faults: list[Fault], repairs: list[tuple[int, Repair]] | None, names: Entry
+) -> Entry:
+    if source.suffix.lower() == ".fbx":  # no other format keeps its capture's samples and its frames apart
+        faults = [as_played(take, fault) for fault in faults]
+        repairs = repairs and [(index, replace(each, fault=as_played(take, each.fault))) for index, each in repairs]
+    return describe(source, take, faults, repairs, names)
 
 
 def _repair_options(

@@ -40,17 +40,18 @@ class Clock:
         return np.abs(keys[nearest] - self.times) <= self.slack, nearest
 
 
-def clock_for(keys: list[Array], base: Timebase, bones: int, curved: bool = False) -> Clock:
+def clock_for(keys: list[Array], base: Timebase, bones: int, curved: bool = False, on_frames: bool = False) -> Clock:
     """Return the capture's own samples where the curves' key times show them, and otherwise whole frames.
 
     `curved` says that tangents shape the motion between keys. The frames between such keys are then samples too.
+    `on_frames` asks for whole frames in any case.
     """
     every = np.unique(np.concatenate(list({id(times): times for times in keys}.values())))
     rounding = base.rounding * np.abs(every).max()
     rate = base.rate or _rate_of(every / base.ticks, rounding / base.ticks)
     frame = base.ticks / rate
     captured = next((times for times in (every, max(keys, key=len)) if _is_capture(times, frame)), None)
-    if captured is None or (curved and base.rate and np.median(np.diff(captured)) > 1.5 * frame):
+    if captured is None or on_frames or (curved and base.rate and np.median(np.diff(captured)) > 1.5 * frame):
         first, last = np.floor(every[0] / frame + _SAME_TIME), np.ceil(every[-1] / frame - _SAME_TIME)
         check_size(int(min(last - first + 1, 1e15)), bones)
         times, step = frame * np.arange(first, max(first, last) + 1), frame

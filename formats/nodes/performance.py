@@ -37,8 +37,9 @@ def performances(file: NodeFile) -> list[Performance]:
 
 
 class Performance:
-    def __init__(self, file: NodeFile, character: Character, clip: Clip) -> None:
-        self.file, self.character, self.clip = file, character, clip
+    def __init__(self, file: NodeFile, character: Character, clip: Clip, on_frames: bool = False) -> None:
+        """With `on_frames`, a capture is sampled on the file's frames, and not on its own keys."""
+        self.file, self.character, self.clip, self._on_frames = file, character, clip, on_frames
 
     def is_of(self, name: str) -> bool:
         """Return whether the character has this name. Blender calls one that hangs from no node Armature."""
@@ -56,7 +57,7 @@ class Performance:
 
     @cached_property
     def clock(self) -> Clock:
-        return clock_of(self.file, self.clip, self.character.above + self.character.bones)
+        return clock_of(self.file, self.clip, self.character.above + self.character.bones, self._on_frames)
 
     @cached_property
     def player(self) -> Player:

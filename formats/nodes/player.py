@@ -41,7 +41,7 @@ _NO_TURN, _ONES = quat.IDENTITY, np.ones((1, 3))
 _WORLD = Placement(_NO_TURN, _NO_TURN, _NO_TURN, np.eye(3)[None], _ONES, _ONES, np.zeros((1, 3)))
 
 
-def clock_of(file: NodeFile, clip: Clip, nodes: list[int]) -> Clock:
+def clock_of(file: NodeFile, clip: Clip, nodes: list[int], on_frames: bool = False) -> Clock:
     """Return the times at which to sample these nodes in a clip that keys some of them."""
     curves = [curve for node in nodes for path in PATHS for curve in clip.all_curves((node, path)) if len(curve.times)]
     moving = [curve for curve in curves if curve.varies]
@@ -49,7 +49,7 @@ def clock_of(file: NodeFile, clip: Clip, nodes: list[int]) -> Clock:
     if clip.span and any(curve.extrapolates for curve in moving):
         keys.append(np.array(clip.span))
     curved = any(len(curve.times) > 2 and (curve.modes[:-1] == CUBIC).any() for curve in moving)
-    return clock_for(keys, file.timebase, len(nodes), curved)
+    return clock_for(keys, file.timebase, len(nodes), curved, on_frames)
 
 
 class Player:
