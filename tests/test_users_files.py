@@ -206,7 +206,7 @@ def test_the_shared_c3d_quirks(shared):
 
 @pytest.mark.parametrize("filtered", [False, True])
 @pytest.mark.parametrize("one_mean", [False, True])
-@pytest.mark.parametrize("length", [12, 50])
+@pytest.mark.parametrize("length", [1, 2, 12, 50])
 def test_points_that_are_mean_filled_from_the_first_frame_do_not_stay(length, one_mean, filtered):
     points = WALK.points.copy()
     mean = points[length:, 4:6].mean(0)
