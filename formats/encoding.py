@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from dataclasses import dataclass
 from typing import BinaryIO, TextIO
 
 import charset_normalizer
 
-# Unicode, and Windows' Western, Japanese, Cyrillic, Chinese and Korean code pages. A take has only a few letters to
-# judge by, so among all code pages a rare one would often win.
-_CODECS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp932", "cp1251", "gb18030", "cp949"]
+_UNICODE = ["utf_8", "utf_16", "utf_32"]
+# Windows' Western, Japanese, Cyrillic, Chinese and Korean code pages. A take has only a few letters to judge by, so
+# among all code pages a rare one would often win.
+_CODE_PAGES = ["cp1252", "cp932", "cp1251", "gb18030", "cp949"]
+_FOREIGN_LETTERS = re.compile(rb"[\x80-\xff][\x40-\x7e\x80-\xff]*")  # a letter's second byte may be ASCII
+_MORE_THAN_ACCENTS = re.compile(rb"[\x80-\x9f]|[\xa0-\xff]{3}")
 _HEAD_BYTES = 1 << 20
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -44,13 +48,20 @@ def open_text(file: BinaryIO) -> tuple[TextIO, Encoding]:
 
 
 def _encoding_of(data: bytes) -> Encoding:
-    # Names stand at the top of a file. Rows of numbers look like noise to the library, so nothing is too noisy.
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=4096, threshold=math.inf, cp_isolation=_CODECS, preemptive_behaviour=False
-    ).best()
+    if (match := _best_match(data, _UNICODE)) is None:
+        # The library judges prose, so it is shown the letters alone. It would take a lone accent for an ideograph.
+        letters = b" ".join(dict.fromkeys(_FOREIGN_LETTERS.findall(data)))
+        match = _best_match(letters, _CODE_PAGES if _MORE_THAN_ACCENTS.search(letters) else _CODE_PAGES[:1])
     if match is None:
         return Encoding("latin_1")  # it gives every byte a letter, so the parser can say what is wrong
     codec = match.encoding
     if codec in ("utf_16", "utf_32"):  # Python would write these in the machine's byte order
         codec += "_le" if data.startswith(b"\xff") else "_be"
     return Encoding(codec, _BYTE_ORDER_MARK if match.bom else "")
+
+
+def _best_match(data: bytes, codecs: list[str]) -> charset_normalizer.CharsetMatch | None:
+    # Rows of numbers look like noise to the library, so nothing is too noisy.
+    return charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=4096, threshold=math.inf, cp_isolation=codecs, preemptive_behaviour=False
+    ).best()

@@ -57,6 +57,15 @@ def test_blender_imports_a_western_table_whole_or_not_at_all(tmp_path, blender, 
     assert [empty.name for empty in import_points(tmp_path / "in.csv")] == ["a", "Poignét"]
 
 
+@pytest.mark.parametrize(
+    ("codec", "name"),
+    [*(("cp1252", name) for name in ("Tête", "Höft", "Mão", "Größe")), *(("cp932", name) for name in ("首", "右肩"))],
+)
+def test_one_short_name_tells_the_code_page(codec, name):
+    for text in (f"a_x,a_y,a_z,{name}_x,{name}_y,{name}_z\n1,2,3,4,5,6\n", f"Frame#\tTime\tHip\t\t\t{name}\n1\t0\t1\n"):
+        assert decode(text.encode(codec))[0] == text
+
+
 def test_a_fault_list_from_powershell_is_read(tmp_path):
     (tmp_path / "list.json").write_text('[{"bones": ["Poignét"], "first": 1, "last": 2}]', "utf-16")
     assert read_faults(tmp_path / "list.json")[""][0].bones == ("Poignét",)

@@ -395,7 +395,9 @@ def test_linear_keys_on_fours_move_only_the_frames_that_are_reported(run, given)
     written("a.fbx", {"Take": BAD}, mode=1)  # 30 keys a second, in a file of 120 frames a second
     if given:
         Path("faults.json").write_text(json.dumps([FAULT | {"first": given[0], "last": given[1]}]))
-    assert run("repair", "a.fbx", "-o", "b.fbx", "--report", "r.json", *["--faults", "faults.json"] * bool(given))[0] == 0
+    assert (
+        run("repair", "a.fbx", "-o", "b.fbx", "--report", "r.json", *["--faults", "faults.json"] * bool(given))[0] == 0
+    )
     [row] = json.loads(Path("r.json").read_text())["takes"][0]["faults"]
     before, after = (poses(name, np.arange(237) / 120) for name in ("a.fbx", "b.fbx"))
     moved = 1 + np.flatnonzero(np.abs(after - before).max((1, 2, 3)) > 1e-5)
