@@ -41,7 +41,7 @@ class Fault:
     first: float
     last: float
     kind: str = "manual"
-    severity: float = 0.0  # from 0 to 1: about how far the pose is off, in body sizes
+    severity: float = 0.0  # about how far the pose is off, in body sizes
     reason: str = ""
     keep: tuple[float, ...] = ()  # frames inside it on which the bones are right
     confidence: float = 1.0  # from 0 to 1: how sure the search is that it is a fault

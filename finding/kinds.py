@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..analysis.acceleration import jolts
 from ..analysis.crossings import crossed_pair
 from ..analysis.take_analysis import TakeAnalysis
 from ..analysis.trust import Plan, decide
@@ -18,6 +19,7 @@ from .spans import Span
 _WHOLE_BODY_SHARE = 0.7
 _CUT_SHARE = 0.25  # of the body: a cut between like poses shows in no more
 _LONGEST_SPIKE_SECONDS = 0.1
+_SHAKE_SECONDS = 1 / 30
 _BACKWARDS = 0.4  # radians: further than any knee or elbow overextends
 
 
@@ -34,10 +36,9 @@ def to_fault(analysis: TakeAnalysis, span: Span) -> Fault:
     lever = max(analysis.anatomy.reach[bones].max() / analysis.size, 0.1) if kind != "flip" else 0.2
     first, last = (_rounded_frame(frame) for frame in analysis.take.frames[[span.start, span.stop - 1]])
     names = analysis.skeleton.display_names(bones, (first + last) / 2)
-    severity, confidence = (
-        round(min(max(size * float(lever), 0.001), 1.0), 3),
-        round(float(1 / (1 + np.exp(-span.log_odds))), 4),
-    )
+    shakes = kind == "shaky" or (len(span) == len(analysis) and is_whole_body(analysis, span.bones))
+    severity = round(max(_shake(analysis, span, bones) if shakes else size * float(lever), 0.001), 3)
+    confidence = round(float(1 / (1 + np.exp(-span.log_odds))), 4)
     return Fault(names, first, last, kind, severity, reason, confidence=confidence)
 
 
@@ -66,6 +67,12 @@ def _size(analysis: TakeAnalysis, span: Span, bones: list[int]) -> float:
     )
     jump, furthest = max(jump_at(analysis, bones, row) for row in rows), float(away.min(1).max())
     return jump if jump > 0.15 * furthest else furthest
+
+
+def _shake(analysis: TakeAnalysis, span: Span, bones: list[int]) -> float:
+    """Return how far the worst joint lies from the middle of its path nearby, in body sizes, over the span."""
+    heads = analysis.world.positions[span.rows][:, analysis.skeleton.lineage[bones].any(0)]
+    return float(jolts(heads, max(round(_SHAKE_SECONDS * analysis.rate), 1)).max(1).mean() / 2 / analysis.size)
 
 
 def _kind_if_unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) -> tuple[str, str] | None:

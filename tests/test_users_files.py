@@ -16,6 +16,7 @@ from takes import damage, walk
 from bonesetter import BonesetterError
 from bonesetter.cli import main
 from bonesetter.finding.fault import Fault
+from bonesetter.finding.search import find_faults
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.points import read_points, write_points
@@ -24,6 +25,7 @@ from bonesetter.formats.reports.outcome import settled, tally
 from bonesetter.formats.reports.page import render
 from bonesetter.formats.reports.report import describe, take_entry
 from bonesetter.keypoints import Recording, find_point_faults, mend_points
+from bonesetter.motion import quaternions as quat
 from bonesetter.repair.one_fault import NOT_REPAIRED, Options
 from bonesetter.repair.pipeline import clean
 
@@ -256,6 +258,16 @@ def test_takes_whose_worst_faults_are_alike_are_ranked_by_how_much_is_wrong():
     figures = [(entry["severity"], entry["review_share"]) for entry in map(settled, takes)]
     assert figures == [(0.04, 0.04), (0.5, 0.4)]
     assert re.findall(r'href="#t(\d)"', render(takes)) == ["1", "0"]
+
+
+def test_shaky_takes_are_ranked_by_how_much_they_shake():
+    def severity(noise):
+        take = walk(6.0).patched([])
+        turns = np.random.default_rng(0).standard_t(3, take.local.positions.shape) * noise
+        take.local.rotations[:] = quat.multiply(take.local.rotations, quat.exp(turns))
+        return max((fault.severity for fault in find_faults(take) if fault.kind == "shaky"), default=0)
+
+    assert 0 < 1.3 * severity(0.2) < severity(0.4) < 1
 
 
 def test_only_a_take_with_nothing_to_say_is_clean():

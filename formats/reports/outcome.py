@@ -52,13 +52,13 @@ def settled(entry: Entry) -> Entry:
 
 
 def mean_severity(entry: Entry) -> float:
-    """Return the mean, over all frames, of the severity of the worst fault on each. It is from 0 to 1."""
+    """Return the mean, over all frames, of the severity of the worst fault on each."""
     return _mean_over_frames(entry, [(row["severity"], row) for row in entry["faults"]])
 
 
 def review_share(entry: Entry) -> float:
     """Return the share of the frames that lie in a row which needs review."""
-    return _mean_over_frames(entry, [(1.0, row) for row in entry["faults"] if row.get("review")])
+    return min(_mean_over_frames(entry, [(1.0, row) for row in entry["faults"] if row.get("review")]), 1.0)
 
 
 def tally(entry: Entry) -> str:
@@ -90,4 +90,4 @@ def _mean_over_frames(entry: Entry, valued_rows: list[tuple[float, Entry]]) -> f
     greatest = np.zeros(len(edges) - 1)  # between each two edges
     for value, row in sorted(valued_rows, key=lambda pair: pair[0]):
         greatest[np.searchsorted(edges, row["first"]) : np.searchsorted(edges, row["last"] + 1)] = value
-    return round(min(float(greatest @ np.diff(edges)) / (entry["last"] - entry["first"] + 1), 1.0), 5)
+    return round(float(greatest @ np.diff(edges)) / (entry["last"] - entry["first"] + 1), 5)

@@ -59,7 +59,7 @@ class FaultRow:
     """What a row of bones and a row of markers both have."""
 
     kind: StringProperty()
-    severity: FloatProperty(name="Severity", description="About how far the pose is off, in body sizes", min=0, max=1)
+    severity: FloatProperty(name="Severity", description="About how far the pose is off, in body sizes", min=0)
     reason: StringProperty()
     confidence: FloatProperty(
         name="Confidence", description="How sure the search was that this is a fault", default=1, min=0, max=1
