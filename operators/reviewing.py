@@ -107,6 +107,8 @@ class BONESETTER_OT_revert_all(OnChanges, bpy.types.Operator):
         if not reverted.complete:
             self.report({"WARNING"}, "Reverted all but the changes that were too large to keep")
             return ""
+        if reverted.has_older:
+            return "Reverted all that was on record. Older keys of the type Generated stay"
         return f"Reverted everything{kept_keys(reverted)}"
 
 

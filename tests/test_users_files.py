@@ -138,6 +138,8 @@ def test_a_thousands_separator_is_not_read_as_a_decimal_mark(number):
     with pytest.raises(BonesetterError, match=r"line 3: .* thousands separator"):
         opened("a.csv", f"a_x;a_y;a_z\n90;998;6\n90;{number};6\n")
     assert opened("a.csv", f"a_x;a_y;a_z\n0,5;998;6\n90;{number};6\n").recording.points[1, 0, 1] == 1.36
+    with pytest.raises(BonesetterError, match=r"line 2: .* thousands separator"):
+        opened("a.csv", f"a_x;a_y;a_z\n{'82.2' if ',' in number else '82,2'};{number};6\n")
 
 
 def test_unnamed_markers_of_a_trc_shift_no_other():

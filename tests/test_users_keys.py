@@ -17,6 +17,7 @@ from bonesetter.scene import layers, review
 from bonesetter.scene.armature.reading import Rig
 from bonesetter.scene.armature.writing import editing
 from bonesetter.scene.fcurves import versions
+from bonesetter.scene.fcurves.animation import Animation
 from bonesetter.scene.fcurves.keys import read_keys
 from bonesetter.scene.stored import journal
 
@@ -127,6 +128,17 @@ def test_a_deleted_layer_reopens_its_rows(armature):
         review.revert(armature, index)
     layers.add(armature)
     assert len(tracks) == 3
+    review.revert_all(armature)
+    assert (len(tracks), armature.animation_data.action.name) == (0, "Rig")
+
+
+def test_revert_all_says_when_changes_from_before_its_record_stay(armature):
+    repair(armature)
+    assert not review.reverting(armature, None).has_older
+    scene.smooth(armature, cutoff=3.0)
+    journal.clear(Animation(armature))
+    repair(armature)
+    assert review.reverting(armature, None).has_older
 
 
 def test_a_key_on_the_layer_outlives_revert_all(armature):

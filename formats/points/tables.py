@@ -166,8 +166,11 @@ class Table:
             try:
                 values[index, wanted] = [float(cells[column] or "nan") for column in present]
             except ValueError:
-                words = (cells[column].strip() for column in present)
+                words = [cells[column].strip() for column in present]
                 values[index, wanted] = [np.nan if w.lower() in BLANKS else to_number(w, line + 1) for w in words]
+                if "," in (row := "".join(words)) and "." in row:
+                    cause = "the row has both commas and points, so one is a thousands separator: save it without"
+                    raise LineError(line + 1, cause) from None
         return values
 
     def _refuse_thousands_separators(self) -> None:

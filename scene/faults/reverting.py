@@ -13,6 +13,7 @@ from ..clips import undo
 from ..fcurves import layering
 from ..fcurves.animation import Animation
 from ..fcurves.edits import Edit
+from ..fcurves.keys import GENERATED, read_keys
 from ..stored import journal
 from ..stored.before import leave_before
 from ..stored.bookkeeping import keeping_fingerprints, notice_deleted_layer, reopen
@@ -27,6 +28,7 @@ class Reverted:
     rows: list[int]  # the rows that are open again
     kept: int  # how many keys of the user's stayed among those that went back, a property on a frame being one
     complete: bool = True  # False if some tool's change was too large to keep in the journal
+    has_older: bool = False  # whether Generated keys stay that the journal did not hold, as from the first release
 
 
 def prepare(subject: Any, indices: Iterable[int] | None = ()) -> None:
@@ -95,7 +97,8 @@ def revert_everything(subject: Any) -> Reverted:
     journal.clear(animation)
     reopen([listed[index] for index in mended])
     stamp(listed.values())
-    return Reverted(mended, len(rewind.kept), complete)
+    has_older = any((read_keys(curve)["type"] == GENERATED).any() for curve in Animation(subject).curves.values())
+    return Reverted(mended, len(rewind.kept), complete, has_older and not rewind.kept)
 
 
 def _with_later_repairs(listed: dict[int, Any], indices: list[int]) -> list[int]:

@@ -22,10 +22,12 @@ def add_layer(owner: Any) -> None:
     data, stack = owner.animation_data, Stack.of(owner.animation_data)
     if data.use_tweak_mode or not data.use_nla or any(track.is_solo for track in data.nla_tracks):
         raise BonesetterError("A layer would not play: leave NLA tweak mode and solo, and switch the NLA on.")
-    take, action, pushed = stack.take, stack.take.action, stack.take == data
+    take, action = stack.take, stack.take.action
+    pushed = take == data
     if (left_over := _rest_strip(data, action)) is not None:  # from a layer that the user deleted
+        pushed |= bool(left_over.action.get(_PUSHED))
         _remove_strip(owner, left_over)
-    if pushed:
+    if take == data:
         take = _strip(data.nla_tracks.new(), action.name, action, versions.slot_of(data))
         start, end = action.frame_range
         take.action_frame_start, take.action_frame_end, take.frame_start_ui = start, end, start
