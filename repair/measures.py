@@ -39,6 +39,7 @@ class Measures:
     change: float  # how much the candidate changes the take: `noticeable` distances, summed over its frames
     pops_removed: int  # how many fewer sharp jolts there are in and beside the found range
     leaves_jolt: bool  # whether a seam is left with a jolt far above the take's own
+    jolts_inside: bool  # whether it has such a jolt between its seams
     adds_jolt: bool  # whether it has such a jolt anywhere, larger than any that the take had there
     added_surprise: float  # how much less likely its poses are for any person than the capture's, in nats
 
@@ -81,10 +82,16 @@ def measure(candidate: Candidate, rivals: list[Candidate], found: Extent, log_od
         *np.arcsinh(surprises / 4).mean(1),
     ]  # fmt: skip
     features = np.nan_to_num(np.r_[np.log(np.array(sizes) + 2e-3) / 2 + 1.5, flags, others])
-    leaves_jolt = max(after[:2]) > _JOLT_RATIO * usual + _LEAST_JOLT
-    adds_jolt = max(after[:3]) > max(_JOLT_RATIO * usual + _LEAST_JOLT, max(before[:3]))
-    change, added_surprise = float(noticeable(moved).mean()) * count, float(np.median(surprises[1] - surprises[0]))
-    return Measures(features, change, pops_removed, bool(leaves_jolt), bool(adds_jolt), added_surprise)
+    pop = _JOLT_RATIO * usual + _LEAST_JOLT
+    return Measures(
+        features,
+        change=float(noticeable(moved).mean()) * count,
+        pops_removed=pops_removed,
+        leaves_jolt=bool(max(after[:2]) > pop),
+        jolts_inside=bool(after[2] > pop),
+        adds_jolt=bool(max(after[:3]) > max(pop, *before[:3])),
+        added_surprise=float(np.median(surprises[1] - surprises[0])),
+    )
 
 
 def _jolts(candidate: Candidate, found: Extent) -> tuple[list[float], list[float], float, int]:

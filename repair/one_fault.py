@@ -154,10 +154,13 @@ def _reason_for_review(best: Judged, estimate: float) -> str:
             return "the two sides of the gap are too far apart for the time between them"
     if candidate.method is Method.OFFSET and (job.gap.start == 0 or job.gap.stop == len(analysis)) and longest > 1:
         return "only one edge shows the offset, and the other side of it may be the wrong one"
-    if best.measures.leaves_jolt and candidate.method is not Method.STABILIZE and not len(job.posed):
-        return "the motion still jolts at its edge"
-    if candidate.method is not Method.STABILIZE and goes_on_beyond(analysis, candidate.extent):
-        return "the fault seems to go on beyond these frames"
+    if candidate.method is not Method.STABILIZE:
+        if best.measures.leaves_jolt and not len(job.posed):
+            return "the motion still jolts at its edge"
+        if goes_on_beyond(analysis, candidate.extent):
+            return "the fault seems to go on beyond these frames"
+        if best.measures.jolts_inside and not len(job.posed):
+            return "the motion still jolts within these frames"
     if estimate > _REVIEW_ESTIMATE * analysis.size:
         return f"it may be off by {share_of_body(estimate / analysis.size)}"
     return ""

@@ -175,6 +175,13 @@ def test_a_repair_that_leaves_a_jolt_at_its_seam_is_not_written():
     assert (repair.review, repair.patch.turned) == ("every repair leaves a jolt", [])
 
 
+def test_a_repair_with_a_jolt_left_inside_it_is_not_green():
+    take = turned(wandering(), ARM[0], during((100, 130)), [0.3, 0.9, 0.4])
+    take = turned(take, ARM[2], during((115, 116)), [1.5, 0.1, 0.4])
+    (repair,) = repair_faults(take, [Fault((ARM[0],), 101, 130)], child="FOLLOW")
+    assert repair.review == "the motion still jolts within these frames"
+
+
 def test_a_doubtful_find_of_part_of_a_fault_is_only_suggested():
     take, bones = damage(walk(), "pop", slice(100, 190))
     repair = as_found(take, Fault(tuple(bones), 101, 130, "pop"))
