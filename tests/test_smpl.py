@@ -85,6 +85,17 @@ def wham(rows=slice(None)):
     return dump("a.pkl", {0: {key: values[rows] for key, values in track.items()}, 4: track})
 
 
+def wham_api():
+    poses, trans = parameters()
+    turns = matrices(quat.exp(poses.reshape(60, 24, 3)))
+    return dump("a.pkl", {0: {"poses_body": turns[:, 1:], "poses_root_world": turns[:, :1], "trans_world": trans}})
+
+
+def edge():
+    poses, trans = parameters(TO_Z_UP)
+    return dump("a.pkl", {"smpl_poses": poses, "smpl_trans": trans, "full_pose": np.ones((60, 24, 3))})
+
+
 def smpl_x():
     poses, trans = parameters(pelvis=X_PELVIS)
     hands = dict.fromkeys(("left_hand_pose", "right_hand_pose"), np.full((60, 45), 0.1))
@@ -128,7 +139,7 @@ def mdm():
     return "a.npy"
 
 
-LAYOUTS = [amass, wham, smpl_x, gvhmr_in_camera, aist, tram, easymocap]
+LAYOUTS = [amass, wham, wham_api, edge, smpl_x, gvhmr_in_camera, aist, tram, easymocap]
 
 
 def heads(take, names=BODY):
@@ -155,6 +166,24 @@ def test_each_layout_is_the_same_upright_walk_and_takes_a_change(make):
         assert (again.arrays[key].shape, again.arrays[key].dtype) == (old.shape, old.dtype)
         rows = np.r_[:10, 25:60] if old.shape[:1] == (60,) else ...
         assert np.array_equal(again.arrays[key][rows], old[rows])
+
+
+def test_people_along_the_first_axis_are_takes_and_are_written_back_so():
+    poses, trans = parameters(pelvis=X_PELVIS)
+    crowd = {"global_orient": [poses[:, :3]] * 2, "body_pose": [poses[:, 3:66]] * 2, "transl": [trans, trans + 1]}
+    file = SmplFile.read(Path(dump("a.pt", {"smpl_params_global": crowd, "K_fullimg": np.ones((60, 3, 3))})))
+    assert [track.name for track in file.tracks] == ["Person_0", "Person_1"]
+    second = file.tracks[1]
+    assert np.allclose(heads(second.take), truth()[1][:, :22] + 1, atol=1e-6)
+
+    changed = second.take.patched([])
+    changed.local.positions[:, 0] += 1
+    file.write(Path("b.npz"), {second: changed})
+    written = np.load("b.npz")
+    assert {key: written[key].shape for key in written} == {key: array.shape for key, array in file.arrays.items()}
+    assert np.allclose(written["smpl_params_global/transl"], [trans, trans + 2])
+    file.write(Path("c.npz"), {second: changed.part(slice(40))})
+    assert [len(track.take) for track in SmplFile.read(Path("c.npz")).tracks] == [60, 40]
 
 
 def test_files_from_pytorch_and_joblib_are_takes():

@@ -22,6 +22,7 @@ from .containers import ZIP_MAGIC, Arrays, npy_header, read_arrays, readable
 from .easymocap import read_frames
 from .layouts import POSE_KEYS, layout_of
 from .parameters import ParameterTrack
+from .people import People
 from .positions import JOINT_KEYS, position_tracks
 from .tracks import RATE_KEYS, Group, Told, Track, with_root_turned
 
@@ -33,7 +34,8 @@ class SmplFile:
     def __init__(self, arrays: Arrays, told: Told, npz: bytes = b"") -> None:
         """`npz` is the file itself, if it is one. What does not change in it is then copied byte for byte."""
         self.arrays, self._npz = arrays, npz
-        self.tracks = _tracks(arrays, told)
+        self._people = People(arrays)
+        self.tracks = _tracks(self._people.arrays, told)
         self.warnings = list(dict.fromkeys(warning for track in self.tracks for warning in track.warnings))
         self._told_rate = told.rate
 
@@ -57,12 +59,13 @@ class SmplFile:
 
         With `keep_axes`, the takes are turned back from Y up to the file's own axes.
         """
-        arrays, warnings = dict(self.arrays), []
+        arrays, warnings = dict(self._people.arrays), []
         for track, take in takes.items():
             warnings += track.write(with_root_turned(take, quat.inverse(track.upright)) if keep_axes else take, arrays)
             stated = [key for key in arrays if key.rpartition("/")[2] in RATE_KEYS]
             if take.rate != track.take.rate or (self._told_rate and not stated):
                 arrays |= dict.fromkeys(stated or RATE_KEYS[:1], np.array(take.rate))
+        arrays = self._people.joined(arrays)
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
             copied = self._copy_unchanged(archive, arrays) if self._npz else set()
             for key in (key for key in arrays if key not in copied):
@@ -158,6 +161,8 @@ def _in_the_world(groups: list[Group]) -> list[Group]:
 def _named(groups: list[Group]) -> list[tuple[str, Group]]:
     """Return each group with a name for its person, such as Person_0 for a tracker's track 0."""
     names = [group.prefix.rstrip("/") for group in groups]
+    if len({name.partition("/")[2] for name in names}) == 1:  # as in "0/smpl_params_global"
+        names = [name.partition("/")[0] for name in names]
     if len(names) == 1 and not names[0].isdigit():
         names = ["Person"]
     return [(f"Person_{name}" if name.isdigit() else name, group) for name, group in zip(names, groups)]

@@ -22,6 +22,8 @@ class Layout:
 _ANY_TRANSLATION = ("trans", "transl", "translation", "root_trans")
 _LAYOUTS = (
     Layout(("pose_world",), ("trans_world",), "+Y", True),  # WHAM
+    Layout(("poses_body", "poses_root_world"), ("trans_world",), "+Y", True),  # WHAM's Python API
+    Layout(("smpl_poses", "full_pose"), ("smpl_trans",), "+Z", False),  # EDGE
     Layout(("smpl_poses",), ("smpl_trans",), "+Y", False, 60.0),  # AIST++
     Layout(("pred_rotmat",), ("pred_trans",), "-Y", True),  # TRAM, in the camera
     Layout(("poses", "Rh"), ("Th",), "+Z", False),  # EasyMocap
@@ -35,10 +37,10 @@ _GVHMR = {
     "smpl_params_incam/": Layout(("body_pose", "global_orient"), ("transl",), "-Y", True),
 }
 POSE_KEYS = frozenset(layout.keys[0] for layout in _LAYOUTS)
-_WITHOUT_ROOT = ("body_pose", "pose_body")
+_WITHOUT_ROOT = ("body_pose", "pose_body", "poses_body")
 # Arrays that hold only some joints. AMASS's newer files have these beside `poses`, with the same values.
 _PARTS = {
-    **dict.fromkeys(("global_orient", "root_orient", "Rh"), BODY[:1]),
+    **dict.fromkeys(("global_orient", "root_orient", "poses_root_world", "Rh"), BODY[:1]),
     **dict.fromkeys(("jaw_pose", "pose_jaw"), FACE[:1]),
     "leye_pose": FACE[1:2],
     "reye_pose": FACE[2:],
@@ -66,14 +68,14 @@ def layout_of(group: Group) -> Layout | None:
 
 def fields_of(group: Group, layout: Layout, warnings: list[str]) -> list[Field]:
     """Return the arrays that hold a person's rotations, the body's first."""
-    main = _body_field(group, layout.keys[0])
+    main = _body_field(layout.keys[0], group.arrays[layout.keys[0]])
     if main is None:
         key = layout.keys[0]
         shape = group.arrays[key].shape
         raise BonesetterError(f"{group.prefix}{key} is shaped {shape}, which is no pose of SMPL, SMPL-H or SMPL-X.")
     frames, fields, unread = len(main.values), [main], []
     for key in filter(group.first, _WITHOUT_ROOT):
-        if key != main.key and (twin := _body_field(group, key)) and len(twin.values) == frames:
+        if key != main.key and (twin := _body_field(key, group.arrays[key])) and len(twin.values) == frames:
             fields.append(twin)
     for key in filter(group.first, _PARTS):
         array, joints = group.arrays[key], _PARTS[key]
@@ -91,9 +93,16 @@ def fields_of(group: Group, layout: Layout, warnings: list[str]) -> list[Field]:
     return fields
 
 
-def _body_field(group: Group, key: str) -> Field | None:
+def people_in(key: str, array: Array) -> int:
+    """Return how many people's poses lie along an array's first axis, or 0 if it is not of several people's."""
+    own = key.rpartition("/")[2]
+    is_batch = own in POSE_KEYS and array.ndim > 2 and array.size > 0 and _body_field(own, array) is None
+    return len(array) if is_batch and _body_field(own, array[0]) else 0
+
+
+def _body_field(key: str, array: Array) -> Field | None:
     """Return an array as the rotations of a whole body, or None if no skeleton has that many."""
-    array, skipped = group.arrays[key], int(key in _WITHOUT_ROOT)
+    skipped = int(key in _WITHOUT_ROOT)
     form = (3, 3) if array.ndim > 3 and array.shape[-2:] == (3, 3) else (3,)
     # The frames may be on the first axis, on the second after a batch of one, or absent from a single pose.
     for frames in (*array.shape[:1], *(array.shape[1:2] if array.shape[:1] == (1,) else ()), 1):
