@@ -10,6 +10,7 @@ from ..motion.series import ranked
 
 _SLOWEST_TEMPO = 0.3  # seconds; slower motion is treated as a faster capture of ordinary motion
 _TURNED = 0.8  # how far a path bends, for how far it goes, once it has changed course
+_RISEN = 1.5  # times the least bend so far: no chance of the sample
 _GREATEST_ERROR = 10.0  # times the stated rate
 
 
@@ -36,8 +37,11 @@ def tempo(positions: Array, anatomy: Anatomy) -> float:
         if index >= len(spans) * 2 // 3 and ratios[index] > _TURNED:
             ratios = ratios[: index + 1]
             break
-    # Noise bends the shortest spans too, so the search starts from the first that is fairly straight.
-    start = int(np.argmax(ratios <= max(ratios[: max(len(spans) * 2 // 3, 1)].min(), _TURNED * 0.75)))
+    # Noise bends the shortest spans too, so the search starts from the first that is fairly straight. It looks no
+    # further than the first turn, since a span of one whole stride is straight again.
+    early = ratios[: max(len(spans) * 2 // 3, 1)]
+    early = early[~np.logical_or.accumulate(early > _RISEN * np.minimum.accumulate(early))]
+    start = int(np.argmax(ratios <= max(early.min(), _TURNED * 0.75)))
     turned = np.flatnonzero(ratios[start:] > _TURNED)
     if not len(turned) or turned[0] == 0:
         return 0.0
