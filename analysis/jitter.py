@@ -32,12 +32,13 @@ def body_trembles(analysis: TakeAnalysis) -> bool:
     joints = _joint_samples(analysis, bones[~analysis.extremities[bones]])
     if not joints.size or not _is_white(joints, pooled=True):
         return False
-    # The less white the high pass is, the more of it is brisk motion.
-    if noise_level(joints, True, _ROUGH) * whiteness(joints, True) ** 2 > _VISIBLE:
-        return True
     # A tracker sees each joint on its own, so however faint its noise is, the limbs have far more than the hips.
     hips = analysis.world.positions[:: stride_at(analysis.take.rate), [analysis.body.hub]] / analysis.size
     in_hips, in_limbs = noise_level(hips, True), noise_level(joints, True)
+    # The less white the high pass is, the more of it is brisk motion. A studio's noise is in the hips too.
+    visible = _VISIBLE * (1.5 if in_hips > in_limbs / 2 else 1)
+    if noise_level(joints, True, _ROUGH) * whiteness(joints, True) ** 2 > visible:
+        return True
     is_free = (np.ptp(hips, axis=0) > 1e-5).all()  # hips that were fixed along any axis have lost their noise
     return bool(is_free and in_limbs > _FAINTEST and in_hips < _HIPS_SHARE * in_limbs)
 

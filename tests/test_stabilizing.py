@@ -122,6 +122,13 @@ def test_too_few_frames_are_left_as_they_are():
     assert np.array_equal(steadying.steadied(analysis, Plan(list(range(16))), 1.0).rotations, analysis.local.rotations)
 
 
+def test_faint_noise_that_the_hips_share_is_a_studio_s():
+    take = shaken(walk(), size=0.0045)
+    assert body_trembles(TakeAnalysis(take))
+    take.local.positions[:, 0] += np.random.default_rng(1).normal(0, 0.003, (len(take), 3))
+    assert not body_trembles(TakeAnalysis(take))
+
+
 def test_spikes_are_no_jitter():
     take = turned(walk(5.0), slice(5, None, 10), 1, [0.8, 0, 0])
     assert not trembling_bones(TakeAnalysis(take))
