@@ -51,12 +51,14 @@ class CameraFit:
         self._tilt_basis, self._tilt_rates = self._basis(supports.times, ("tilt_x", "tilt_y"))
         self._shift_basis, self._shift_rates = self._basis(supports.times, ("shift_x", "shift_y", "shift_z"))
         self._guess()
-        for tolerance in _TOLERANCES:
-            self._carry()
-            self._weigh(tolerance)
-            self._improve(tolerance)
         self._carry()
-        self._weigh(1)
+        for tolerance in _TOLERANCES:
+            self.contacts = self._contacts(tolerance, freedom.one_floor)
+            self._improve(tolerance)
+            self._carry()
+            self._settle()
+        self.contacts = self._contacts(1, freedom.one_floor)
+        self.stillness = float(self._contacts(1, one_floor=False).max(1).mean())  # `support`, at any height
         if freedom.one_floor:
             self._put_lowest_point_at_zero()
 
@@ -183,15 +185,15 @@ class CameraFit:
         falling = np.maximum(-self._acceleration[:, 2], 0) / GRAVITY
         return 1 / (1 + (falling / 0.55) ** 6)
 
-    def _weigh(self, tolerance: float) -> None:
-        """Estimate how likely each support is to be down, from its height and its speed."""
+    def _contacts(self, tolerance: float, one_floor: bool) -> Array:
+        """Return how likely each support (samples, points) is to be down, from its height and its speed."""
         rise = self.heights - self.heights.min(1, keepdims=True)
         height = np.where(self.heights > 0, self.heights, self.heights / 3) / (2 * _HEIGHT_ERROR * tolerance)
-        if not self.freedom.one_floor:
+        if not one_floor:
             height = np.zeros_like(height)
         sliding = norm(self.velocities[..., :2]) * 0.6
         speed = np.hypot(self.velocities[..., 2], sliding) / (3 * _SPEED_ERROR * tolerance**0.7)
-        self.contacts = self._grounded()[:, None] / (1 + height**2 + speed**2 + (rise / 0.08) ** 2) ** 2
+        return self._grounded()[:, None] / (1 + height**2 + speed**2 + (rise / 0.08) ** 2) ** 2
 
     def _improve(self, tolerance: float) -> None:
         """Take one Gauss-Newton step."""
@@ -215,6 +217,13 @@ class CameraFit:
             self._normal += rows.T @ rows
             gradient += rows.T @ (residuals.ravel() * roots)
         self._values -= np.linalg.solve(self._normal, gradient)
+
+    def _settle(self) -> None:
+        """Put the contacts back on the floor. A step that moves both the tilt and the pivot leaves them off it."""
+        if self.freedom.one_floor:
+            height = np.average(self.heights, weights=self.contacts + 1e-12)
+            self._values[self._places["shift_z"].start] -= height
+            self.heights -= height
 
     def _put_lowest_point_at_zero(self) -> None:
         """Shift the fit so that the body's lowest point is usually at zero while the body stands."""

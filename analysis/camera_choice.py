@@ -13,21 +13,24 @@ from .camera import CameraFit, Freedom
 from .supports import Supports
 
 _WINDOW, _OVERLAP = 16.0, 4.0  # seconds that are fitted at once, and that neighbouring fits share
+_SHORTEST_MOVING = 3.0  # seconds: in less, a camera's motion cannot be told from the body's
 _CLEAR_GAIN = 1.25  # times the support of the simpler fit
 _LEAST_SUPPORT = 0.25  # with less, nothing stands still in either fit
 _LEAST_SWING, _PLAIN_SWING = np.radians(3), np.radians(9)  # root mean square. A plain one needs no clear gain
-_WORSE_BALANCE = 1.15  # times the imbalance
+_BETTER_BALANCE = 0.85  # times the imbalance
+_STANDING = 0.7  # of support: what a swing must give a body whose hips seem fixed
 _LEAST_TILT = np.radians(1)
 _TILT_SIGNIFICANCE = 2.5  # standard errors
 _SPANNING_DOUBT = np.radians(1.7)  # a tilt with a smaller standard error is known from contacts that span some ground
 _SPANNING_GAIN = 0.06  # of support, that such a tilt must give at that doubt. A surer one needs less
-_OVER_THE_FOOT = np.radians(5)  # from over the ankle or the ball to over the middle of the foot
+_OVER_THE_FEET = np.radians(10)  # from over the nearest ankle or ball to over the middle of the feet
 _HELD_LEAN = np.radians(10)  # the most that a body seems to lean by on average, once the floor is level
-_AGREEING = 1.7  # the greatest ratio between two estimates of a tilt that agree
+_AGREEING = 2.2  # the greatest ratio between two estimates of a tilt that agree
 _ENOUGH = 0.4  # the share of the samples that a body must stand in, for its stance to show a tilt
 _RAMP_LEAN = np.radians(6)  # a body that would lean by more than this on the levelled floor is on a ramp
 _CLIMB = 0.1  # body sizes: a smaller change of the floor's height is no stair
 _HIGH_CLIMB, _NEARLY = 0.4, 0.9  # body sizes, and a share of the support
+_STIRRED = 0.015  # of stillness: a loss that is no chance
 _STAIRS_GAIN = 0.08  # of support, that shows a stair. A high climb is less like drift, and needs less
 
 
@@ -68,14 +71,20 @@ class WindowedFit:
         return self.support > max(_CLEAR_GAIN * simpler.support, _LEAST_SUPPORT)
 
 
-def likeliest_fit(supports: Supports, can_move: bool, can_tilt: bool) -> WindowedFit:
-    """Add a bob, a swing and a tilt to a level floor in turn, and keep each that the evidence bears out."""
-    best = WindowedFit(supports, Freedom())
+def likeliest_fit(supports: Supports, can_tilt: bool, fixed_hips: bool) -> WindowedFit:
+    """Add a bob, a swing and a tilt to a level floor in turn, and keep each that the evidence bears out.
+
+    Under `fixed_hips` the feet move as the hips should have, which is no camera's doing. But a body that stands still
+    and swings about its hips looks the same, until the swing is undone.
+    """
+    best, long_enough = WindowedFit(supports, Freedom()), supports.times[-1] > _SHORTEST_MOVING
+    can_move = long_enough and not fixed_hips
     if can_move and _CLEAR_GAIN * best.support < 1:
         bobbing = WindowedFit(supports, Freedom(bob=True))
         best = bobbing if bobbing.gains_on(best) else best
-    if can_move and can_tilt:
-        best = _with_swing(best)
+    if long_enough and can_tilt:
+        swinging = _with_swing(best)
+        best = swinging if can_move or swinging.support > _STANDING else best
     if can_tilt and not best.freedom.swing:
         best = _with_tilt(best)
     rises = best.carried(supports.times, supports.centre)[1] - quat.rotate(best.turn, supports.centre)
@@ -89,8 +98,8 @@ def _with_swing(steady: WindowedFit) -> WindowedFit:
     if steady.freedom.bob and (both := WindowedFit(supports, replace(swinging.freedom, bob=True))).gains_on(swinging):
         swinging = both
     swing = norm(np.vstack([fit.tilts for fit in swinging.fits]).std(0))
-    # A swing can also hide a tracker's errors at the feet, but it then throws the body off balance.
-    if swing < _LEAST_SWING or swinging.imbalance > _WORSE_BALANCE * steady.imbalance:
+    # A swing can also hide a tracker's errors at the feet, or a climb onto a seat, but it then mends no balance.
+    if swing < _LEAST_SWING or swinging.imbalance > _BETTER_BALANCE * steady.imbalance:
         return steady
     plain = swing > _PLAIN_SWING and swinging.support > max(steady.support, _LEAST_SUPPORT)
     return swinging if plain or swinging.gains_on(steady) else steady
@@ -107,9 +116,9 @@ def _with_tilt(level: WindowedFit) -> WindowedFit:
         return level
     if doubt > _SPANNING_DOUBT or free.support < level.support + _SPANNING_GAIN * (doubt / _SPANNING_DOUBT) ** 2:
         soles, overhang = _tilts_of_stance(free.fits, axis)
-        if overhang < _LEAST_TILT or not angle / _AGREEING < soles < angle * _AGREEING:
+        if overhang <= 0 or not angle / _AGREEING < soles < angle * _AGREEING:
             return level
-        angle = min(angle, soles, overhang + _OVER_THE_FOOT)
+        angle = min((angle + soles) / 2, overhang + _OVER_THE_FEET)
     elif on_a_ramp:
         return level
     tilted = WindowedFit(level.supports, Freedom(), quat.exp(axis * angle))
@@ -130,34 +139,43 @@ def _plumb(supports: Supports, axis: Array) -> float:
 def _tilts_of_stance(fits: list[CameraFit], axis: Array) -> tuple[float, float]:
     """Return two angles about an axis, from the samples in which the body stands on all of its feet.
 
-    One lays the soles flat. The other is the least that brings the centre of mass over the ankles or the balls.
+    One lays the soles flat. The other is the least that brings the centre of mass over any ankle or ball.
     """
-    sums, shares = np.zeros((3, 3)), []
+    sums, shares = [], []
     for fit in fits:
         supports = fit.supports
         standing = (fit.contacts[:, :-1].min(1) > 0.2) & supports.on_its_legs
-        ankles, balls = supports.points[:, 0:-1:2].mean(1), supports.points[:, 1:-1:2].mean(1)
-        ups = np.stack([supports.soles.mean(1), supports.centre - ankles, supports.centre - balls], 1)
-        sums += ups[standing].sum(0)
+        ups = np.hstack([supports.soles.mean(1, keepdims=True), supports.centre[:, None] - supports.points[:, :-1]])
+        sums.append(ups[standing].sum(0))
         shares.append(standing.mean())
     if np.mean(shares) < _ENOUGH:
         return 0.0, 0.0
-    angles = quat.log(quat.between(sums, np.eye(3)[2])) @ axis
+    angles = quat.log(quat.between(np.sum(sums, 0), np.eye(3)[2])) @ axis
     return float(angles[0]), float(angles[1:].min())
 
 
 def _on_stairs(one_floor: WindowedFit, climb: float) -> WindowedFit | None:
     """Return a fit in which each contact has its own height, if the body seems to climb, by `climb` body sizes."""
-    supports = one_floor.supports
-    fit = WindowedFit(supports, replace(one_floor.freedom, one_floor=False))
+    supports, freedom = one_floor.supports, one_floor.freedom
     still = WindowedFit(supports, Freedom(one_floor=False))
+    fit = WindowedFit(supports, replace(freedom, one_floor=False), one_floor.turn)
+    moves = fit.gains_on(still)
     # A floor that bobs or swings can follow any stair, so it has to leave the feet clearly stiller than they were.
-    freedom = one_floor.freedom
     could_follow = (freedom.swing and climb > _HIGH_CLIMB) or (freedom.bob and climb > _HIGH_CLIMB / 2)
     if could_follow and still.support > _NEARLY * one_floor.support:
-        return still
+        return fit if moves else still
+    if freedom.bob and climb > _HIGH_CLIMB:  # no bob is so high, and it may be all that a camera did
+        bobbing = WindowedFit(supports, Freedom(bob=True, one_floor=False))
+        if bobbing.gains_on(still) and not one_floor.gains_on(bobbing):
+            return bobbing
     gain = max(own.support - other.support for own, other in zip(fit.fits, one_floor.fits))
+    # To flatten a step, the floor has to move under a standing foot. Taking out a drift leaves the feet as still.
+    stirred = max(own.stillness - other.stillness for own, other in zip(fit.fits, one_floor.fits))
+    if climb < _HIGH_CLIMB / 2 and stirred < _STIRRED:
+        return None
     one_floor.may_climb = gain > _STAIRS_GAIN / 2
+    if moves and one_floor.may_climb and (freedom.bob or freedom.swing):  # only the slow drift is in doubt
+        return fit
     if gain < _STAIRS_GAIN * min(_HIGH_CLIMB / climb, 1) ** 2:
         return None
-    return fit if fit.gains_on(still) else still
+    return fit if moves else still

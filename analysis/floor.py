@@ -15,8 +15,8 @@ from .supports import Supports
 from .take_analysis import TakeAnalysis
 from .travel import has_fixed_hips
 
-_SHORTEST_MOVING = 3.0  # seconds: in less, a camera's motion cannot be told from the body's
 _NEARBY, _NEARBY_RATE = 5.0, 8.0  # seconds on each side of a gap that show where the floor is, and samples a second
+_HANGING = np.radians(25)  # of imbalance: such a body is held up by something other than the floor
 _GIVE = 0.012  # body sizes by which a standing foot's lowest point comes and goes
 
 
@@ -31,22 +31,24 @@ class Floor:
     freedom: Freedom  # which kinds of motion were found
     tilt_gain: float  # how much better the feet stand without the constant tilt, from 0 to 1
     flat: bool  # whether the body mostly stands on this one floor, as it does not on stairs or in water
+    standing: Array  # the rows, some a second, on which the body is on its legs
 
     @classmethod
     def of(cls, analysis: TakeAnalysis) -> Floor:
         """Fit the floor of a take that has legs."""
         supports, size = Supports.of(analysis), analysis.size
-        can_move = len(analysis) > _SHORTEST_MOVING * analysis.take.rate and not has_fixed_hips(analysis)
-        fit = likeliest_fit(supports, can_move, can_tilt=analysis.take.floor is None)
+        fit = likeliest_fit(supports, can_tilt=analysis.take.floor is None, fixed_hips=has_fixed_hips(analysis))
         hubs = analysis.world.positions[:, analysis.body.hub]
         turns, places = fit.carried(
             np.arange(len(analysis)) / analysis.take.rate, quat.rotate(supports.turn, hubs) / size
         )
         lowest = fit.carried(supports.times, supports.lowest)[1][:, 2]
         flat = fit.freedom.one_floor and not fit.may_climb and ranked(np.abs(lowest), 0.4) < 3 * _GIVE
+        flat = flat and fit.imbalance < _HANGING
         turns = quat.exp(quat.unrotate(supports.turn, quat.log(turns)))
         places = quat.unrotate(supports.turn, places) * size
-        return cls(analysis.ground.up, hubs, places, turns, fit.freedom, fit.tilt_gain, bool(flat))
+        standing = supports.rows[supports.on_its_legs]
+        return cls(analysis.ground.up, hubs, places, turns, fit.freedom, fit.tilt_gain, bool(flat), standing)
 
     def heights(self, points: Array, rows: slice) -> Array:
         """Return how far above the floor points (rows, points, 3) are."""
@@ -65,8 +67,12 @@ class Floor:
 
     @property
     def drift(self) -> float:
-        """How much the floor's height changes, apart from what a constant tilt does."""
-        levels = (quat.rotate(self.turns[0], self.hubs) - self.places) @ self.up
+        """How much the floor's height changes, apart from what a constant tilt does.
+
+        It is measured under the feet if it can be, since the joints of a body that lies are well above the floor.
+        """
+        rows = self.standing if len(self.standing) else slice(None)
+        levels = (quat.rotate(self.turns[0], self.hubs[rows]) - self.places[rows]) @ self.up
         return float(ranked(levels, 0.97) - ranked(levels, 0.03))
 
 

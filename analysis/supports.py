@@ -18,7 +18,7 @@ GRAVITY = 7.5  # body sizes a second squared, as for an adult: a take has no uni
 _RATE = 10.0  # samples a second
 _SPEED_SPAN, _ACCELERATION_SPAN = 0.05, 0.1  # seconds on each side of a sample
 _STEADYING = 0.07  # seconds on each side that a trembling take is averaged over, twice
-_LYING = 0.25  # body sizes: a centre of mass that is lower is not borne by the legs
+_LYING = 0.25  # body sizes: a centre of mass that is less high above the feet is not borne by the legs
 _SEATED = 0.8  # of a leg's length: legs that are folded to less than this may have a seat under the hips
 
 
@@ -38,7 +38,7 @@ class Supports:
     acceleration: Array  # (samples, 3): of the centre
     lowest: Array  # (samples, 3): the lowest point of all, toes included
     soles: Array  # (samples, legs, 3): each sole's normal, going by the rest pose. Zero if that does not stand
-    on_its_legs: Array  # (samples,): whether the body is neither seated nor lying
+    on_its_legs: Array  # (samples,): whether the body is not seated, lying or on its hands
 
     @classmethod
     def of(cls, analysis: TakeAnalysis) -> Supports:
@@ -68,7 +68,7 @@ class Supports:
         world = analysis.world.at(rows)
         joints = world.positions[:, [leg.joints for leg in legs]]
         straightness = norm(joints[:, :, 2] - joints[:, :, 0]) / norm(np.diff(joints, axis=2)).sum(2)
-        raised = centre[rows] @ up - heights.min(1) > _LYING * analysis.size
+        raised = centre[rows] @ up - (feet[rows] @ up).min(1) > _LYING * analysis.size
         soles = quat.rotate(world.rotations[:, [leg.end for leg in legs]], _up_in_each_foot(analysis))
         turn = quat.between(up, np.eye(3)[2])
 

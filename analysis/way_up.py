@@ -21,6 +21,7 @@ _UPRIGHT = np.cos(np.radians(40))  # of the line from the supports to the centre
 _OFTEN, _CLEARLY = 0.3, 2.5  # the least score of another axis, and how many times the expected one's it must be
 _BEARING = 0.7  # of the hub's speed: a foot that bears the body is slower
 _LYING = 0.45  # body sizes: the greatest height of the hips in a body that lies or crawls
+_CRAWLED = 1.0  # body sizes: further than hips rise and fall
 _AT_ZERO = 0.12  # body sizes
 
 
@@ -40,9 +41,11 @@ def way_up(analysis: TakeAnalysis, insist: bool = False) -> Array:
     if insist or rest_up_axis(analysis) @ best > 0.9:
         return best
     borne, upside_down = bearing[scores.argmax()], best @ expected < -0.9
+    hips = analysis.world.positions[:, analysis.body.hub] / analysis.size
+    if np.ptp(hips @ best) > max(np.ptp(hips @ expected), _CRAWLED):  # it travels head first
+        return expected
     if touches_zero(analysis, expected):  # it may lie on the floor, or stand on its hands
-        hips = ranked(analysis.world.positions[:, analysis.body.hub] @ expected, 0.5)
-        return best if borne and hips > _LYING * analysis.size else expected
+        return best if borne and ranked(hips @ expected, 0.5) > (_TALL if upside_down else _LYING) else expected
     return best if borne or upside_down else expected
 
 

@@ -20,13 +20,16 @@ from .note import Note
 _TILTED = np.radians([2.5, 3.5])
 _DRIFTING = (0.06, 0.11)
 _UNDER = (0.12, 0.3)
+_FLOATING = 0.15
 _SLIDING = (0.025, 0.09)  # in one contact
 _SEEN_IN_CONTACTS = 0.08  # the least `Floor.tilt_gain` of a tilt that is plain
+_PAST_ANY_LEAN = np.radians(9)
 _SWAY = 0.05  # that fixed hips must have lost
 _SUNK = 0.03
 _OFTEN = 0.03  # of the frames
 SAMPLE = 10.0  # seconds
-_UNEVEN, _LEANING = 0.03, np.radians(7)  # with less of both in a sample, its floor is not worth a fit
+# With less of all three in a sample, its floor is not worth a fit.
+_UNEVEN, _LEANING, _SWAYING = 0.03, np.radians(2.5), np.radians(7)
 
 
 def least_level(analysis: TakeAnalysis) -> tuple[slice, bool]:
@@ -36,14 +39,12 @@ def least_level(analysis: TakeAnalysis) -> tuple[slice, bool]:
     points = analysis.body.points(world) / analysis.size
     lowest = (points @ up).min(1)
     levels = np.minimum(lowest, np.r_[lowest[1:], np.inf])  # which passes over the flights of a run
-    # The body leans as far as its centre of mass is beyond all of its feet.
-    levers = (
-        analysis.body.centre(points)[:, None]
-        - world.positions[:, [leg.end for leg in analysis.ground.legs]] / analysis.size
-    )
-    levers = moving_mean(levers, round(0.7 * rate))
-    leans = dot(unit(levers), unit(reject(levers.mean(1), up))[:, None]).min(1)
-    badness = np.maximum(np.abs(levels - ranked(levels, 0.5)) / _UNEVEN, leans / _LEANING)
+    feet = np.hstack([sole(analysis.skeleton, leg, world) for leg in analysis.ground.legs]) / analysis.size
+    levers = unit(moving_mean(analysis.body.centre(points)[:, None] - feet, round(0.7 * rate)))
+    middle = unit(levers.mean(1))
+    # The body leans as far as its centre of mass is beyond all of its feet, and sways as far as it is from usual.
+    leans, sways = dot(levers, unit(reject(middle, up))[:, None]).min(1), norm(middle - middle.mean(0))
+    badness = np.max([np.abs(levels - ranked(levels, 0.5)) / _UNEVEN, leans / _LEANING, sways / _SWAYING], 0)
     length = min(round(SAMPLE * rate), len(badness))
     start = int(np.convolve(badness, np.ones(length), "valid").argmax())
     return slice(start * step, (start + length) * step), bool(ranked(badness[start : start + length], 0.7) > 1)
@@ -68,10 +69,14 @@ def travel_notes(analysis: TakeAnalysis) -> list[Note]:
 def floor_notes(analysis: TakeAnalysis, fit: bool = True) -> list[Note]:
     """Return the notes that Ground answers. Without `fit`, the floor is taken to be level and still."""
     notes = _camera_notes(analysis, Floor.of(analysis)) if fit else []
-    depth = -float(ranked(_lowest(analysis), 0.7))
-    if not any(note.plain for note in notes) and depth > _UNDER[0]:
+    if any(note.plain for note in notes):
+        return notes
+    lowest = _lowest(analysis)
+    if (depth := -float(ranked(lowest, 0.7))) > _UNDER[0]:
         text = f"The feet are under the floor by {share_of_body(depth)}."
         notes.append(Note("height", text, "ground", plain=depth > _UNDER[1]))
+    elif lowest.min() > _FLOATING:  # which is never plain, as the body may stand on something or fly
+        notes.append(Note("height", f"The feet stay above the floor by {share_of_body(lowest.min())}.", "ground"))
     return notes
 
 
@@ -113,8 +118,8 @@ def _camera_notes(analysis: TakeAnalysis, floor: Floor) -> list[Note]:
         text = f"The floor's height drifts by {share_of_body(drift)}."
         notes.append(Note("drift", text, "ground", plain=drift > _DRIFTING[1]))
     if floor.tilt > _TILTED[0] and not floor.freedom.swing:
-        # Balance alone can mislead, as a body may lean on something that is not in the take.
-        plain = floor.tilt > _TILTED[1] and floor.tilt_gain > _SEEN_IN_CONTACTS
+        # On one spot only the stance shows a tilt, and a body can hold a small lean.
+        plain = floor.tilt > (_TILTED[1] if floor.tilt_gain > _SEEN_IN_CONTACTS else _PAST_ANY_LEAN)
         notes.append(Note("tilt", f"The floor is tilted by {degrees:.0f}°.", "ground", plain))
     # With no floor that the body stands on, as in water, the fit has only followed the body.
     stands = floor.flat or not floor.freedom.one_floor

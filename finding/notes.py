@@ -45,9 +45,11 @@ def take_notes(take: Take) -> list[Note]:
     if notes or not is_on_its_feet(whole):
         return notes + jitter_notes(sample)
     notes = jitter_notes(sample) + heading_notes(whole)
-    if travel := travel_notes(sample):
-        return notes + travel + floor_notes(sample, fit=False)
-    return notes + (floor_notes(sample, fit=uneven) or foot_notes(sample))
+    floor = floor_notes(sample, fit=uneven)
+    # Under fixed hips the floor seems to drift, and under a camera that swings about them the hips seem fixed.
+    if not any(note.kind == "camera" for note in floor) and (travel := travel_notes(sample)):
+        return notes + travel + [note for note in floor if note.kind == "height"]
+    return notes + (floor or foot_notes(sample))
 
 
 def overview(take: Take, rate: float = _RATE) -> TakeAnalysis | None:

@@ -63,7 +63,8 @@ def ground(analysis: TakeAnalysis) -> list[Patch]:
     # A joint is inside the foot, so a floor that is only that little above zero is right as it is.
     usual = float(ranked(floor.levels, 0.5))
     level = usual if 0 <= usual <= _SOLE * analysis.size else 0.0
-    if not (has_fixed_hips(analysis) and (hubs @ up).std() < 0.5 * _lowest(analysis, up).std()):
+    fixed = has_fixed_hips(analysis) and not floor.freedom.swing
+    if not (fixed and (hubs @ up).std() < 0.5 * _lowest(analysis, up).std()):
         places = floor.places + level * up
         sideways = (places - hubs).mean(0)
         return upright + _carried(analysis, floor.turns, places - sideways + (sideways @ up) * up)

@@ -14,10 +14,12 @@ from bonesetter.analysis.floor import Floor
 from bonesetter.analysis.take_analysis import TakeAnalysis
 from bonesetter.analysis.way_up import Y_UP
 from bonesetter.errors import BonesetterError
+from bonesetter.finding.floor_notes import least_level
 from bonesetter.finding.notes import take_notes
 from bonesetter.formats.bvh import Bvh
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
+from bonesetter.motion.series import runs
 from bonesetter.polish.reach import reach
 from bonesetter.polish.recipe import STEPS
 from bonesetter.toolbox import TOOLS
@@ -57,6 +59,12 @@ def with_feet_at(take, feet):
     return take.patched([reach(analysis, ends, legs, slice(0, len(take)), goal, match_rotation=True).patch])
 
 
+def steps_of(take):
+    """Return a take's world poses, its feet, and when each swings (frames, 2)."""
+    world, ends = take.world(), take.skeleton.indices(["Foot.L", "Foot.R"])
+    return world, ends, norm(np.diff(world.positions[:, ends], axis=0, prepend=world.positions[:1, ends])) > 0.02
+
+
 def swaying(path):
     """The figure stands with its feet planted, while its hips follow a path (frames, 3)."""
     take = walk()
@@ -87,6 +95,13 @@ def test_a_body_that_lies_on_the_floor_is_left_lying():
     assert STEPS["stand_upright"].reason(carried(take, shift=[0, 1, 0]))
 
 
+def test_a_body_that_crawls_above_zero_is_not_stood_up():
+    take = carried(swaying(np.outer(0.04 * np.sin(TIME * 2), [1, 0.5, 0])), (1.57, 0, 0))
+    pushes = make_take.ease(TIME[:, None] * 2 - [4, 8, 12, 16]).sum(1)
+    assert STEPS["stand_upright"].reason(take)
+    assert not STEPS["stand_upright"].reason(carried(take, shift=np.outer(pushes, [0, 0, 0.5])))
+
+
 @pytest.mark.parametrize(
     "camera",
     [
@@ -104,6 +119,36 @@ def test_ground_undoes_a_moving_camera(camera):
     assert "ground" not in noted(result)
 
 
+def test_a_camera_that_swings_about_a_standing_body_s_hips_is_no_lost_travel():
+    truth = swaying(np.outer(np.sin(TIME * 1.5), [0.01, 0.04, 0]))
+    take = carried(truth, np.outer(0.3 * np.sin(TIME * 0.7), [0.8, 0, 0.6]))
+    assert "swings" in STEPS["ground"].reason(take)
+    assert noted(take) == ["ground"]
+    result = after("ground", take)
+    assert misfit(result, truth) < 0.3 * misfit(take, truth)
+    assert not STEPS["restore_travel"].reason(result)
+
+
+def test_a_steep_tilt_is_cleaned_up_even_on_one_spot():
+    truth = swaying(np.outer(0.05 * np.sin(TIME * 1.5), [1, 0, 0.4]))
+    take = carried(truth, (0.3, 0, 0))
+    assert "tilted" in STEPS["ground"].reason(take)
+    assert misfit(after("ground", take), truth) < 0.3 * misfit(take, truth)
+
+
+def test_the_notes_fit_no_floor_under_a_level_walk_but_do_under_a_small_swing():
+    standing = swaying(np.outer(np.sin(TIME * 1.5), [0.03, 0.04, 0]))
+    assert not any(least_level(TakeAnalysis(take))[1] for take in (walk(), carried(standing, (0.1, 0, 0))))
+    assert least_level(TakeAnalysis(carried(standing, np.outer(0.2 * np.sin(TIME * 0.7), [0, 0, 1]))))[1]
+
+
+def test_noise_does_not_make_a_walk_seem_a_faster_capture():
+    take = walk(20.0)
+    noise = np.random.default_rng(0).normal(0, np.radians(2), (len(take), len(take.skeleton), 3))
+    take.local.rotations[:] = quat.multiply(take.local.rotations, quat.exp(noise))
+    assert TakeAnalysis(take).rate == 30
+
+
 def test_a_long_take_is_fitted_in_windows_that_join():
     truth = walk(30.0)
     take = carried(truth, shift=np.outer(0.08 * np.sin(np.arange(900) / 9), Y_UP))
@@ -119,16 +164,45 @@ def test_ground_invents_no_tilt_when_the_hips_sit_behind_the_feet():
     assert error(after("ground", walk()), walk()) < 0.01
 
 
+def test_ground_invents_no_tilt_when_the_body_leans_onto_one_foot_and_lifts_the_other():
+    take = swaying(np.outer(np.sin(TIME * 1.5), [0.01, 0.03, 0]) - [0, 0.05, 0])
+    feet = take.world()
+    feet.positions[..., 0] *= 2.2
+    assert Floor.of(TakeAnalysis(carried(with_feet_at(take, feet), (0, 0, 0.2)))).tilt == 0
+
+
 def test_stairs_are_not_flattened():
     truth = walk()
-    feet, ends = truth.world(), truth.skeleton.indices(["Foot.L", "Foot.R"])
-    swinging = norm(np.diff(feet.positions[:, ends], axis=0, prepend=feet.positions[:1, ends])) > 0.02
+    feet, ends, swinging = steps_of(truth)
     rises = np.cumsum(swinging, 0) / swinging.sum(0)
     feet.positions[:, ends, 1] += rises
     take = with_feet_at(carried(truth, shift=np.outer(TIME / 10 - 0.06, Y_UP)), feet)
     assert not STEPS["ground"].reason(take)
     with pytest.raises(BonesetterError, match="stairs"):
         after("ground", take)
+
+
+@pytest.mark.parametrize("rise", [0.14, 0.2])
+def test_one_low_step_is_not_cleaned_up(rise):
+    truth = walk()
+    feet, ends, swinging = steps_of(truth)
+    for end, swings in zip(ends, swinging.T):
+        start, stop = next(run for run in runs(swings) if run[0] > 140)
+        feet.positions[:, end, 1] += rise * make_take.ease((np.arange(300) - start) / (stop - start))
+    hips = np.outer(rise * make_take.ease(TIME - 5.4) - 0.04, Y_UP)
+    assert not STEPS["ground"].reason(with_feet_at(carried(truth, shift=hips), feet))
+
+
+def test_a_drift_is_no_step_though_the_contacts_are_a_little_uneven():
+    feet, ends, swinging = steps_of(walk())
+    feet.positions[:, ends[0], 1] += 0.04 * np.sin(np.cumsum(swinging[:, 0]) / swinging[:, 0].sum() * 14) ** 2
+    truth = with_feet_at(carried(walk(), shift=[0, -0.04, 0]), feet)
+    assert "drifts" in STEPS["ground"].reason(carried(truth, shift=np.outer(0.17 * np.sin(TIME * 0.3), Y_UP)))
+
+
+def test_a_body_that_floats_is_noted_but_not_moved_unasked():
+    take = carried(walk(), shift=[0, 0.4, 0])
+    assert (noted(take), STEPS["ground"].reason(take)) == (["ground"], "")
 
 
 def test_hips_under_the_floor_are_noted_and_lifted():
@@ -181,6 +255,14 @@ def test_drifting_hips_are_turned_back_under_the_legs_and_the_chest():
     assert "correct_heading" in noted(take)
     assert error(after("correct_heading", take), truth) < 0.15 * error(take, truth)
     assert not list(TOOLS["correct_heading"](truth))
+
+
+def test_a_trunk_that_slowly_twists_on_its_legs_is_no_drift():
+    take, legs = walk(), walk().skeleton.indices(["Thigh.L", "Thigh.R"])
+    world = take.world().rotations
+    take.local.rotations[:, 0] = quat.multiply(quat.exp(np.outer(TIME * 0.06, Y_UP)), world[:, 0])
+    take.local.rotations[:, legs] = quat.relative(take.local.rotations[:, :1], world[:, legs])
+    assert not STEPS["correct_heading"].reason(take)
 
 
 @pytest.mark.parametrize(
