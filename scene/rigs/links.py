@@ -19,6 +19,7 @@ from .body import RigBody
 
 _TURN, _MOVE = 0.1, 0.01  # radians and body sizes: well above the precision of Blender's IK
 _RIGID = 0.2  # of the nudge: how much a bone that follows it exactly may differ
+FOLLOWS = 0.7  # of a control's turn: a bone that leaves out the twist still follows it
 _STIRS = 0.03  # of the nudge
 _LEANING = np.array([0.7, 0.5, 0.6])  # so that no nudge is about a bone's own axis
 
@@ -76,6 +77,7 @@ def find_links(
         link_offered(column, controls[column][1], pair[0], pair[1], body, below) for column, pair in responses.items()
     ]
     offers = sorted((link for link in tried if link is not None), key=lambda link: -(link.gains > 0.3).any(0).sum())
+    offers = [_moved_up(link, offers, parents) for link in offers]
     bent = {column: _bent(pair[0], parents) for column, pair in responses.items()}
     links: list[Link] = []
     for bone in range(count):
@@ -99,6 +101,18 @@ def find_links(
         free = {column: (controls[column][1], pair) for column, pair in responses.items() if column not in taken}
         links += swivel_link(target, free)
     return sorted(links, key=lambda link: (link.swivel, -(link.gains[:, count:] > 0.3).any(0).sum(), link.bone))
+
+
+def _moved_up(link: Link, offers: list[Link], parents: Array) -> Link:
+    """Return the link for its bone's parent, if it bends that and carries another control in use for its own bone.
+
+    In a chain of FK controls, a bone that takes only a part of its control's twist would otherwise have none.
+    """
+    parent, in_use = int(parents[link.bone]), [other for other in offers if other.turns and other.use < UNKEYED]
+    if link not in in_use or parent < 0 or link.gains[0, parent] < FOLLOWS or any(k.bone == parent for k in in_use):
+        return link
+    inner = [k for k in in_use if k.bone == link.bone and k.gains[0, parent] < FOLLOWS < link.gains[0, k.column]]
+    return replace(link, bone=parent, moves=False, chain=(parent,)) if inner else link
 
 
 def _by_merit(rivals: list[Link], below: Array, is_root: bool, in_use: bool) -> list[Link]:

@@ -21,10 +21,9 @@ from ..armature.evaluation import pose_matrices, scrubbing
 from ..armature.rest import decompose
 from ..fcurves import versions
 from ..fcurves.animation import live_constraints
-from .links import UNKEYED, Link, Response, link_offered, nudged, swivel_link
+from .links import FOLLOWS, UNKEYED, Link, Response, link_offered, nudged, swivel_link
 from .reading import ControlRig
 
-_FOLLOWS = 0.7  # of a control's turn: a bone that leaves out the twist still follows it
 _SLACK = 0.1  # of a limb's length
 _TURNS = 0.3  # radians for each body size that a control moves: the bone above it is then being solved for
 
@@ -111,7 +110,7 @@ class UnkeyedRig(ControlRig):
     def _turning(self, offers: list[Link], posed: set[int], start: Pose) -> list[Link]:
         """Return, for each turned bone that IK does not pose, the control that turns the fewest others with it."""
         count = len(self.body.bones)
-        follows = np.array([link.gains[0, :count] > _FOLLOWS for link in offers]).reshape(-1, count)
+        follows = np.array([link.gains[0, :count] > FOLLOWS for link in offers]).reshape(-1, count)
         shares: dict[int, list[int]] = {}
         for bone in np.flatnonzero(self._turned & follows.any(0)).tolist():
             if bone not in posed:
