@@ -17,13 +17,12 @@ from ..polish.planting import plant_feet
 from ..posing import loops
 from .heading import FloorPath, analysed, carriers_of, moved, rest_in_world, turns_about
 from .matching import SEARCH_RATE, pose_features
-from .root_motion import eighth_turn_error
+from .root_motion import TRAVELS, eighth_turn_error
 from .timing import trim
 
 _SHORTEST, _LONGEST = 0.4, 8.0  # seconds
 _UNSEEN = 0.01  # body sizes: a mismatch that nobody sees. It keeps a body that stands still from being the best cycle
 _LENGTH_COST = 0.06  # share of a cycle's cost, for each second: of two equal cycles, the shorter is better
-_TRAVELS = 0.15  # body sizes in a round
 
 
 @dataclass(frozen=True)
@@ -74,14 +73,20 @@ def best_loop(take: Take) -> Take:
 
 
 def as_loop(take: Take, rows: slice) -> Take:
-    """Return some rows of a take as a closed loop."""
+    """Return some rows of a take as a loop whose last frame is its first again."""
     part = trim(take, rows)
-    return part.patched(close_loop(part, slice(0, len(part))))
+    return part.patched(loops.close_loop(TakeAnalysis(part)))
 
 
 def close_loop(take: Take, rows: slice) -> list[Patch]:
-    """Return patches that make some rows end as they start, in pose and velocity. No other row changes."""
-    return [patch.shifted(rows.start) for patch in loops.close_loop(TakeAnalysis(take.part(rows)))]
+    """Return patches that make some rows end as they start, in pose and velocity. No other row changes.
+
+    There are none for rows that loop already, with or without a repeated frame.
+    """
+    analysis = analysed(take.part(rows))
+    if (loop := loops.Loop.of(analysis)) is not None and loop.period == len(analysis):
+        return []
+    return [patch.shifted(rows.start) for patch in loops.close_loop(analysis)]
 
 
 def _costs(features: Array, lags: Array) -> Array:
@@ -108,17 +113,17 @@ def straighten(take: Take) -> Take:
     angles -= np.angle(np.exp(1j * (path.headings + angles)).mean())
     steps = quat.rotate(turns_about(path.up, (angles[1:] + angles[:-1]) / 2), np.diff(path.places, axis=0))
     offsets = np.vstack([np.zeros(3), np.cumsum(steps, 0)])
-    if norm(offsets[-1]) > _TRAVELS * analysis.size:
+    if norm(offsets[-1]) > TRAVELS * analysis.size:
         error = eighth_turn_error(unit(offsets[-1]), path.up)
         offsets, angles = quat.rotate(turns_about(path.up, -error), offsets), angles - error
     else:
         offsets -= np.outer(share, offsets[-1])
     turns = turns_about(path.up, angles)
     home = reject(rest_in_world(take.skeleton).positions[path.hips], path.up)
-    start = path.places[0] if norm(path.places[0] - home) < _TRAVELS * analysis.size else home
+    start = path.places[0] if norm(path.places[0] - home) < TRAVELS * analysis.size else home
     motion = Pose(turns, start + offsets - quat.rotate(turns, path.places))
     result = replace(take, local=moved(take.skeleton, take.local, carriers_of(analysis), motion))
     if abs(turn) < 1e-3:
         return result
     # Bending the path drags the feet that stand.
-    return result.patched(plant_feet(TakeAnalysis(result), find_contacts(analysis)))
+    return result.patched(loops.still_looping(result, plant_feet(TakeAnalysis(result), find_contacts(analysis))))

@@ -13,7 +13,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, perpendicular, unit
 from ..motion.series import ranked
 from ..motion.smoother import smoothest
-from ..posing.loops import Loop
+from ..posing.loops import NEARLY_CLOSED, Loop
 from .heading import FloorPath, analysed, carriers_of, inverted, moved, rest_in_world, turns_about, with_root_bone
 
 _SMOOTHING_TIME = 0.3  # seconds: about a ninth of the sway of a walk is left in the path
@@ -23,7 +23,7 @@ _CLIMB = 0.3  # body sizes: a body whose feet end up this much higher is on stai
 _LONGEST_JUMP = 1.5  # seconds
 _STRAIGHT = 0.02  # radians that a loop may turn in a round, and still go straight
 _ALIGNED = np.radians(20)  # a straight loop whose hips face this near to its way, or across it, faces exactly so
-_TRAVELS = 0.15  # body sizes in a round
+TRAVELS = 0.15  # body sizes: a loop that goes less far than this in one cycle is in place
 
 
 def root_motion(take: Take) -> Take:
@@ -68,7 +68,7 @@ def root_path(analysis: TakeAnalysis) -> Pose:
     """Return level poses (frames,) on the floor under the hips, smoother than they are. A loop's path loops too."""
     hips = FloorPath.of(analysis)
     places, headings, rows = hips.places, hips.headings, slice(None)
-    if (loop := Loop.of(analysis)) is not None:
+    if (loop := Loop.of(analysis, seam=NEARLY_CLOSED)) is not None:
         rounds = int(np.ceil(10 * _SMOOTHING_TIME * analysis.rate / loop.period))
         places, headings = _repeated(hips, loop, rounds)
         rows = slice(rounds * loop.period, rounds * loop.period + len(analysis))
@@ -78,14 +78,14 @@ def root_path(analysis: TakeAnalysis) -> Pose:
     for _ in range(4):
         smooth_places = smoothest(places[:, None], trust, stiffness)[:, 0]
         trust[:, 0] *= np.maximum(norm(smooth_places - places) / (_LEASH * analysis.size), 1) ** 3
-    if loop is not None and abs(headings[loop.period] - headings[0]) < _STRAIGHT:
-        travel = places[loop.period] - places[0]
-        if norm(travel) > _TRAVELS * analysis.size:
-            smooth_places, smooth_headings = _on_a_line(smooth_places, smooth_headings, unit(travel), hips.up)
-    places = smooth_places[rows]
-    return Pose(
-        turns_about(hips.up, smooth_headings[rows]), places + np.outer(_floor_heights(analysis, places), hips.up)
-    )
+    places, headings, may_climb = smooth_places[rows], smooth_headings[rows], True
+    if loop is not None:
+        travel, turn = places[-1] - places[0], smooth_headings[rows.start + loop.period] - headings[0]
+        if abs(turn) < _STRAIGHT and norm(travel) > TRAVELS * analysis.size:
+            places, headings = _on_a_line(places, headings, unit(travel), hips.up)
+        may_climb = abs(loop.travel.positions @ hips.up) > TRAVELS * analysis.size
+    heights = _floor_heights(analysis, places, may_climb)
+    return Pose(turns_about(hips.up, headings), places + np.outer(heights, hips.up))
 
 
 def _own_root_path(analysis: TakeAnalysis) -> Pose | None:
@@ -130,7 +130,7 @@ def eighth_turn_error(way: Array, up: Array) -> float:
     return float((angle + np.pi / 8) % (np.pi / 4) - np.pi / 8)
 
 
-def _floor_heights(analysis: TakeAnalysis, places: Array) -> Array:
+def _floor_heights(analysis: TakeAnalysis, places: Array, may_climb: bool) -> Array:
     """Return the floor's height (frames,) under level places (frames, 3). It is one height unless the body climbs."""
     up, size = analysis.ground.up, analysis.size
     lowest = (analysis.body.points(analysis.world) @ up).min(1)
@@ -139,7 +139,7 @@ def _floor_heights(analysis: TakeAnalysis, places: Array) -> Array:
     if analysis.take.floor is not None:
         surface = analysis.take.floor((places + np.outer(lowest, up))[:, None], up, size)[:, 0]
         heights = np.where(np.isfinite(surface), surface, heights)
-    elif analysis.ground.legs and np.ptp(stood := _without_jumps(lowest, analysis.rate)) > _CLIMB * size:
+    elif may_climb and analysis.ground.legs and np.ptp(stood := _without_jumps(lowest, analysis.rate)) > _CLIMB * size:
         heights = stood
     else:
         return heights

@@ -11,7 +11,7 @@ from ..motion import Pose, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, unit
 from ..motion.input_limits import check_size
-from ..posing.loops import Loop
+from ..posing.loops import NEARLY_CLOSED, Loop
 from .heading import analysed
 
 RATES = (1.0, 1000.0)  # frames a second
@@ -37,7 +37,7 @@ def resample(take: Take, rate: float) -> Take:
     if abs(rate / take.rate - 1) < SAME_RATE or len(take) < 2:
         return replace(take, local=take.local.copy())
     analysis = analysed(take)
-    loop = Loop.of(analysis)
+    loop = Loop.of(analysis, seam=NEARLY_CLOSED)
     rows = new_rows(len(take), take.rate / rate, loop.period if loop else None)
     check_size(len(rows), len(take.skeleton))
     margin = min(kernel_radius(take.rate / rate), loop.period - 1) if loop else 0

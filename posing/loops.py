@@ -19,6 +19,7 @@ from .problem import PoseProblem
 
 FEWEST_FRAMES = 8
 _CLOSED_SEAM = 1e-3  # radians or body sizes: a narrower seam is closed
+NEARLY_CLOSED = 0.03  # likewise: a control rig's IK may leave a closed seam this wide
 _WIDEST_SEAM = 1.0  # likewise: no blend hides a wider seam
 _IN_PLACE = 0.15  # likewise: a body that ends nearer than this to where it began was not meant to travel or turn
 _BLEND_TIME = 0.4  # seconds on each side of the seam
@@ -35,14 +36,17 @@ class Loop:
     travel: Pose  # what one cycle does to that bone, in the world
 
     @classmethod
-    def of(cls, analysis: TakeAnalysis, ignored: Sequence[int] = ()) -> Loop | None:
-        """Return the take's loop, or None if it does not loop. The `ignored` bones need not match at the seam."""
+    def of(cls, analysis: TakeAnalysis, ignored: Sequence[int] = (), seam: float = _CLOSED_SEAM) -> Loop | None:
+        """Return the take's loop, or None if it does not loop.
+
+        The last frame may differ from the first by `seam`, in radians or body sizes, and by more on `ignored` bones.
+        """
         judged = np.ones(len(analysis.skeleton), bool)
         judged[list(ignored)] = False
         if len(analysis) < 6 or not (judged & (analysis.anatomy.turns | analysis.anatomy.moves)).any():
             return None
         repeating = cls.fitted(analysis, len(analysis) - 1)
-        if repeating.seam(analysis.local)[judged].max() < _CLOSED_SEAM:
+        if repeating.seam(analysis.local)[judged].max() < seam:
             return repeating
         # With no repeated frame, the step over the seam has to be as regular as those beside it.
         loop = cls.fitted(analysis, len(analysis))
@@ -143,14 +147,14 @@ def can_close(analysis: TakeAnalysis, first: int, last: int) -> bool:
 
 
 def close_loop(analysis: TakeAnalysis) -> list[Patch]:
-    """Return patches that give the last frame the first one's pose and speed, or none if the take loops already."""
+    """Return patches that give the last frame the first one's pose and speed, or none if it has that pose."""
     count = len(analysis)
     check_whole(analysis, slice(0, count))
     if count < FEWEST_FRAMES:
         raise BonesetterError("The take is too short to loop.")
-    loop, closed = Loop.fitted(analysis, count - 1, _IN_PLACE), Loop.of(analysis)
+    loop = Loop.fitted(analysis, count - 1, _IN_PLACE)
     seam = loop.seam(analysis.local)
-    if seam.max() < _CLOSED_SEAM or (closed is not None and closed.period == count):
+    if seam.max() < _CLOSED_SEAM:
         return []
     if (seam := seam * ~analysis.extremities).max() > _WIDEST_SEAM:
         name = analysis.skeleton.names[int(seam.argmax())]
