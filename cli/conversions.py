@@ -64,11 +64,12 @@ def save_loaded(
 
     The input `had` these contents, and this many `frames` in its longest take. `cast` is its takes, if it was an FBX.
     """
+    if target.suffix.lower() == ".blend":
+        reduce_loaded(target, options)
     with _scratch() as folder:
         from ..scene.files import exporting, loading
 
         if target.suffix.lower() == ".blend":
-            reduce_loaded(options)
             interrupts.hold()
             loading.save_blend(target)
             return dropped(target, had, exporting.contents() + Counter(take=had["take"]))
@@ -87,7 +88,7 @@ def save_loaded(
 
 def write(file: Fbx | Gltf, target: Path, options: Namespace) -> None:
     """Write a file, with fewer keys if the options ask for that."""
-    file = reduced_file(file, options)  # type: ignore[type-var]
+    file = reduced_file(file, target, options)  # type: ignore[type-var]
     interrupts.hold()
     if isinstance(file, Gltf):
         file.write(target, options.spared)

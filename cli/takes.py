@@ -92,8 +92,14 @@ def _process(
     tools = ToolRun(take if opened.is_spare else take.patched([]), options, up.wanted)
     polished = _apply(opened, [repair.patch for _, repair in repairs], tools)
     said = [f"{TOOLS[step['tool']].done.lower()} ({step['reason'].rstrip('.')})" for step in tools.steps]
-    said += [f"polishing changed {polished} frames"] if polished else []
-    outcome = {"notes": _notes(tools.take), "polished": polished, "steps": tools.steps, "message": "; ".join(said)}
+    if tools.is_new and tools.clip_tools:
+        said.append(", ".join(tool.done.lower() for tool in tools.clip_tools) + f" ({polished} frames)")
+    elif polished:
+        said.append(f"polishing changed {polished} frames")
+    # In Place makes the feet slide on purpose.
+    unwanted = ("restore_travel", "plant_feet") if TOOLS["in_place"] in tools.clip_tools else ()
+    notes = [note for note in _notes(tools.take) if note["tool"] not in unwanted]
+    outcome = {"notes": notes, "polished": polished, "steps": tools.steps, "message": "; ".join(said)}
     return entry | outcome | {"warnings": warnings + tools.warnings}
 
 

@@ -62,6 +62,7 @@ class ToolRun:
         self.take = take  # as the tools have left it so far. It is changed in place
         self.is_new = False  # whether a tool has replaced the take with a whole new one
         self.steps: list[dict[str, str]] = []  # the `tool` and the `reason` of each step that the take needed
+        self.clip_tools: list[Tool] = []  # those that have run
         self.warnings: list[str] = []
         self._options = options
         self._up = up
@@ -98,6 +99,7 @@ class ToolRun:
             self.warnings.append(f"{tool.label} was left out: {error}")
         else:
             self.steps += [{"tool": tool.name, "reason": reason}] if reason else []
+            self.clip_tools += [tool] if tool.reads == "clip" else []
 
     def _applied(self, result: Result) -> Iterator[Patch]:
         if isinstance(result, Take):

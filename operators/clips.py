@@ -1,5 +1,6 @@
 """The Clip panel's operators that are no rows of the table of tools."""
 
+from collections.abc import Generator
 from typing import Any
 
 import bpy
@@ -14,9 +15,9 @@ from ..scene.clips import undo
 from ..scene.clips.exporting import export_clip
 from ..scene.clips.joining import join
 from ..scene.clips.looping import find_loops, list_loops, listed_loops, use_loop
-from ..scene.clips.reducing import reduce_keys
+from ..scene.clips.reducing import reducing_steps
 from ..scene.fcurves.animation import Animation
-from .base import FRESH, Verb
+from .base import FRESH, Stepwise, Verb
 from .clip_settings import gap_property, tolerance_property
 from .tools import OverClipRange
 
@@ -100,8 +101,9 @@ class BONESETTER_OT_use_loop(OnLoop, bpy.types.Operator):
 
     def run(self, context: Any) -> str:
         loop = self.loop(context)
-        frames = use_loop(armature_of(context), loop.first, loop.last, straight=self.straight)
-        return f"Kept a loop of {count(frames, 'frame')}"
+        first, last = loop.first, loop.last  # the list is cleared
+        use_loop(armature_of(context), first, last, straight=self.straight)
+        return f"Kept frames {first:.0f} to {last:.0f} as a loop"
 
 
 class BONESETTER_OT_join(WithClipSettings, bpy.types.Operator):
@@ -127,7 +129,7 @@ class BONESETTER_OT_join(WithClipSettings, bpy.types.Operator):
         return summary.rstrip(".")
 
 
-class BONESETTER_OT_reduce_keys(WithClipSettings, bpy.types.Operator):
+class BONESETTER_OT_reduce_keys(WithClipSettings, Stepwise, bpy.types.Operator):
     """Keep the fewest keys that hold every joint within the tolerance, in the world. Planted feet stay still"""
 
     bl_idname = "bonesetter.reduce_keys"
@@ -135,8 +137,8 @@ class BONESETTER_OT_reduce_keys(WithClipSettings, bpy.types.Operator):
 
     tolerance: tolerance_property(options=FRESH)
 
-    def run(self, context: Any) -> str:
-        keys = reduce_keys(armature_of(context), min(max(self.tolerance, TOLERANCES[0]), TOLERANCES[1]))
+    def steps(self, context: Any) -> Generator[float, None, str]:
+        keys = yield from reducing_steps(armature_of(context), min(max(self.tolerance, TOLERANCES[0]), TOLERANCES[1]))
         return f"Kept {keys.after:,} of {keys.before:,} keys"
 
 
@@ -159,7 +161,7 @@ class ExportsClip(OverClipRange, ExportHelper):
         super().fill_defaults(context)
         # The exporters bake every frame, which would undo Reduce Keys.
         if not self.properties.is_property_set("reduce"):
-            self.reduce = undo.tolerance_used(armature_of(context))
+            self.reduce = undo.remembered(armature_of(context), "tolerance")
 
     def invoke(self, context: Any, event: Any) -> set[Any]:
         self.fill_defaults(context)

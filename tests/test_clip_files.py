@@ -50,7 +50,8 @@ def test_one_take_is_trimmed_and_given_a_root_and_the_other_plays_as_before(run,
 @FORMATS
 def test_reduce_keeps_the_tolerance_as_the_formats_reader_plays_it(run, tmp_path, ending):
     source, out = write(tmp_path / f"a{ending}", {"One": stroll(90)}), tmp_path / f"b{ending}"
-    assert run("repair", source, "-o", out, "--reduce", 0.01)[0] == 0
+    said = run("repair", source, "-o", out, "--reduce", 0.01)[2]
+    assert f"kept {key_count(read(out)):,} of {key_count(read(source)):,} keys" in said
     before, after = played(source, range(90)), played(out, range(90))
     assert 0.002 < norm(after - before).max() / analysed(performances(read(source))[0].read()).size <= 0.01
     assert key_count(read(out)) < 0.5 * key_count(read(source))

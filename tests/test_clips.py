@@ -11,11 +11,13 @@ from takes import FLAT, copy, cut, cycle, foot, matrices, slide, walk, wandering
 from bonesetter.clips.conforming import conformed
 from bonesetter.clips.heading import analysed
 from bonesetter.clips.joining import join
-from bonesetter.clips.looping import best_loop, find_loops, straighten
+from bonesetter.clips.looping import as_loop, best_loop, find_loops, straighten
 from bonesetter.clips.mirroring import mirror
-from bonesetter.clips.reduction.reducer import CUBIC, LINEAR, Channel, Reducer
+from bonesetter.clips.reduction.reducer import Reducer
+from bonesetter.clips.reduction.tracks import CUBIC, LINEAR, Channel
 from bonesetter.clips.root_motion import in_place, root_motion
 from bonesetter.clips.timing import resample
+from bonesetter.common.progress import finish
 from bonesetter.errors import BonesetterError
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
@@ -46,6 +48,20 @@ def test_the_best_loop_closes_in_pose_and_speed_and_can_go_straight():
     assert np.ptp(joints(loop)[-1] - joints(loop)[0], axis=0).max() > 0.01  # it did turn
 
 
+def test_a_chosen_loop_ends_on_its_first_frame_even_if_it_led_into_it():
+    assert seam(joints(as_loop(cycle(), slice(0, len(cycle()) - 1))))[0] < 1e-6
+
+
+def test_the_root_of_a_loop_loops_despite_a_slight_turn_and_an_inexact_knee():
+    take = cut(cycle(), slice(None))
+    turns = Pose(quat.exp(np.outer(np.linspace(0, 0.004, len(take)), UP)), np.zeros((len(take), 3)))
+    take.local.rotations[:, 0], take.local.positions[:, 0] = turns.carry(take.local.at(slice(None), 0))
+    knee = take.local.rotations[-1, take.skeleton.names.index("Shin.L")]
+    knee[:] = quat.multiply(knee, quat.exp(np.array([0.02, 0, 0])))
+    hips = root_motion(take).local.positions[:, 1]
+    assert norm(hips[-1] - hips[0]) < 1e-3
+
+
 def test_a_take_with_no_cycle_says_so():
     with pytest.raises(BonesetterError, match="no loop"):
         best_loop(stroll(10))
@@ -72,6 +88,12 @@ def test_the_root_of_a_loop_loops_and_that_of_a_climb_climbs():
     climb = stroll()
     climb.local.positions[:, 0, 1] += np.linspace(0, 1, 120)
     assert np.ptp(joints(root_motion(climb))[:, 0, 1]) > 0.8
+
+
+def test_the_root_of_a_loop_that_starts_in_the_air_stays_on_the_floor():
+    take = cut(cycle(), slice(None))
+    take.local.positions[:, 0, 1] += 0.6 * np.maximum(np.cos(np.linspace(0, 2 * np.pi, len(take))), 0)
+    assert np.ptp(joints(root_motion(take))[:, 0, 1]) < 1e-9
 
 
 def test_in_place_keeps_the_sway_and_the_pose():
@@ -163,18 +185,37 @@ def test_flags_keep_a_bvh_header_and_the_rows_that_stay(run, tmp_path):
     assert "every frame" in run("repair", source, "-o", out, "--reduce", 0.01)[2]
 
 
+def test_the_command_names_its_tools_and_does_not_advise_undoing_in_place(run, tmp_path):
+    from_take(stroll(90)).write(source := tmp_path / "a.bvh")
+    said = run("repair", source, "-o", tmp_path / "b.bvh", "--trim", 1, 80, "--in-place")[2]
+    assert "trimmed, removed the travel (80 frames)" in said and "Try" not in said
+
+
+def reduced_tracks(take, tolerance, reader, compensate=True):
+    rotations, count = quat.continuous(take.local.rotations), len(take)
+    channels = [Channel(bone, True, rotations[:, bone], unit, np.full(4, count)) for bone in range(len(take.skeleton))]
+    channels.append(Channel(0, False, take.local.positions[:, 0], lambda values: values, np.full(3, count)))
+    reducer = Reducer(analysed(take), channels, tolerance, [reader])
+    finish(reducer.steps(compensate))
+    return reducer.tracks
+
+
+def test_bones_that_make_up_for_each_other_need_fewer_keys():
+    take = cut(wandering(), slice(60))
+    counts = [
+        sum(len(track.keys.rows) if track.keys else 60 for track in reduced_tracks(take, 0.01, LINEAR, compensate))
+        for compensate in (True, False)
+    ]
+    assert counts[0] < 0.97 * counts[1]
+
+
 @pytest.mark.parametrize("reader", [LINEAR, CUBIC])
 @pytest.mark.parametrize("tolerance", [0.002, 0.03])
 def test_reduction_holds_the_tolerance_in_the_world_and_planted_feet_closer(reader, tolerance):
     take = cut(wandering(), slice(120))
-    analysis, bones = analysed(take), range(len(take.skeleton))
-    channels = [
-        Channel(bone, True, quat.continuous(take.local.rotations[:, bone]), unit, np.full(4, 120)) for bone in bones
-    ]
-    channels.append(Channel(0, False, take.local.positions[:, 0], lambda values: values, np.full(3, 120)))
-    tracks, played = Reducer(analysis, channels, tolerance, [reader]).tracks, copy(take)
+    analysis, tracks, played = analysed(take), reduced_tracks(take, tolerance, reader), copy(take)
     for track in (track for track in tracks if track.keys is not None):
-        played.local[not track.channel.is_rotation][:, track.channel.bone, track.columns] = track.keys.played()
+        played.local[not track.channel.is_rotation][:, track.channel.bone, track.columns] = track.keys.played
     played.local.rotations[:] = unit(played.local.rotations)
     misses = norm(joints(played) - joints(take)) / analysis.size
     assert 0.3 * tolerance < misses.max() <= tolerance

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,15 +22,17 @@ class Keys:
     values: Array  # (keys, n)
     slopes: Array | None  # (keys, n), by the row, for cubic keys. None for linear ones
 
+    @cached_property
     def segments(self) -> tuple[Array, Array]:
-        """Return, for every row, the key before it and the share of the way to the next."""
+        """For every row, the key before it and the share of the way to the next."""
         spans = np.diff(self.rows)
         before = np.append(np.repeat(np.arange(len(spans)), spans), len(spans) - 1)
         return before, (np.arange(len(before)) - self.rows[before]) / spans[before]
 
+    @cached_property
     def played(self) -> Array:
-        """Return the curve (rows, n)."""
-        before, shares = self.segments()
+        """The curve (rows, n)."""
+        before, shares = self.segments
         parts = [self.values] if self.slopes is None else [self.values, self.slopes]
         bases = _bases(shares[:, None], np.diff(self.rows)[before, None], self.slopes is not None)
         return np.sum([start * part[before] + end * part[before + 1] for part, (start, end) in zip(parts, bases)], 0)
@@ -103,17 +106,16 @@ def cheapest_rows(errors: Array, weights: Array) -> list[Array]:
     return found
 
 
-def fitted(keys: Keys, exact: Keys, weights: Array, free: Array | None = None) -> Keys:
-    """Return the keys with the values and slopes that have about the least squared error, by `weights` (rows,).
+def fitted(keys: Keys, curve: Array, weights: Array, free: Array | None = None) -> Keys:
+    """Return the keys with the values and slopes that fit a curve (rows, n) by least squares, with `weights` (rows,).
 
     Only the `free` (keys,) ones change, and never the first or the last, so that a loop stays closed.
     """
-    keys = keys.only(np.arange(len(keys.rows)))
-    rows, slopes = keys.rows, keys.slopes
+    rows, values, slopes = keys.rows, keys.values.copy(), None if keys.slopes is None else keys.slopes.copy()
     movable = np.ones(len(rows)) if free is None else free.astype(float)
     movable[[0, -1]] = 0
-    before, shares = keys.segments()
-    parts = [keys.values] if slopes is None else [keys.values, slopes]
+    before, shares = keys.segments
+    parts = [values] if slopes is None else [values, slopes]
     bases = _bases(shares[:, None], np.diff(rows)[before, None], slopes is not None)
     weights = weights[:, None] / weights.max()
 
@@ -125,13 +127,13 @@ def fitted(keys: Keys, exact: Keys, weights: Array, free: Array | None = None) -
 
     # Jacobi steps: each key moves by the weighted mean of the errors that it bears on.
     stiffness = [by_key(weights * start**2, weights * end**2) + 0.02 * weights[rows] + 1e-12 for start, end in bases]
-    miss = exact.values - keys.played()
+    miss = curve - keys.played
     for _ in range(_FITTING_STEPS):
         for part, (start, end), own in zip(parts, bases, stiffness):
             step = 0.9 * movable[:, None] * by_key(weights * start * miss, weights * end * miss) / own
             part += step
             miss -= start * step[before] + end * step[before + 1]
-    return keys
+    return Keys(rows, values, slopes)
 
 
 def _bases(share: Array | float, span: Array | int, cubic: bool) -> list[tuple[Array | float, Array | float]]:

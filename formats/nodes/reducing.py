@@ -10,7 +10,9 @@ from functools import partial
 import numpy as np
 
 from ...clips.heading import analysed
-from ...clips.reduction.reducer import LINEAR, NLERP, SLERP, Channel, Reducer
+from ...clips.reduction.reducer import Reducer
+from ...clips.reduction.tracks import LINEAR, NLERP, SLERP, Channel
+from ...common.progress import finish
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, transform
 from ..fbx.file import Fbx
@@ -57,7 +59,9 @@ def _reduce(editor: Editor, performance: Performance, tolerance: float) -> None:
                 editor.set_keys(clip, (node, path), times[[0, -1]], values[[0, 0]])
     # A glTF's rotations are to be played by slerp, and Blender plays the rotations of both formats by nlerp.
     readers = (LINEAR, NLERP) if isinstance(performance.file, Fbx) else (LINEAR, SLERP)
-    for place, track in zip(places, Reducer(analysed(take), channels, tolerance, readers).tracks):
+    reducer = Reducer(analysed(take), channels, tolerance, readers)
+    finish(reducer.steps())
+    for place, track in zip(places, reducer.tracks):
         if track.keys is not None:
             editor.set_keys(clip, place, times[track.keys.rows], track.keys.values)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +12,9 @@ import numpy as np
 from ...analysis.take_analysis import TakeAnalysis
 from ...clips.heading import analysed
 from ...clips.reduction.curves import Keys
-from ...clips.reduction.reducer import CUBIC, Channel, Reducer, Track, check_tolerance, limits_of
+from ...clips.reduction.reducer import Reducer, check_tolerance
+from ...clips.reduction.tracks import CUBIC, Channel, Track, error_limits
+from ...common.progress import finish
 from ...errors import BonesetterError
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, transform
@@ -44,11 +47,11 @@ def reduce_keys(armature: Any, tolerance: float = 0.005) -> Reduced:
 
     Planted feet are held closer than that. A curve that has few keys already stays as it is.
     """
-    return reduce_take(armature, tolerance, revertible=True)
+    return finish(reducing_steps(armature, tolerance))
 
 
-def reduce_take(armature: Any, tolerance: float, revertible: bool) -> Reduced:
-    """Do what `reduce_keys` does. If not `revertible`, the new keys count as the user's own."""
+def reducing_steps(armature: Any, tolerance: float, revertible: bool = True) -> Generator[float, None, Reduced]:
+    """Do what `reduce_keys` does, and yield the progress. If not `revertible`, the new keys count as the user's own."""
     check_tolerance(tolerance)
     body = open_rig(armature, span=(-np.inf, np.inf), shown=True, drivable=False)
     rig = Rig(armature, frames=body.frames, shown=True) if isinstance(body, ControlRig) else body
@@ -58,9 +61,10 @@ def reduce_take(armature: Any, tolerance: float, revertible: bool) -> Reduced:
     analysis = analysed(take_in_scene(body))
     keyed = analysis if rig is body else analysed(rig.take)
     found = _channels(rig)
-    reducer = Reducer(keyed, list(found.values()), tolerance * analysis.size / keyed.size, [CUBIC])
     # The reducer knows only plain parenting. Whatever else poses the bones, Blender has to show.
     is_plain = not rig.driven and rig.stretch.ndim == 2 and rig.rest.inherits_rotation[rig.rest.parents >= 0].all()
+    reducer = Reducer(keyed, list(found.values()), tolerance * analysis.size / keyed.size, [CUBIC])
+    yield from reducer.steps(compensate=is_plain)
     wanted = None if is_plain else _shown_points(body)
     originals = {key: read_keys(curve) for key, curve in rig.animation.curves.items() if key[0] in found}
     with editing(rig, revertible=revertible) as edit:
@@ -163,4 +167,4 @@ def _shown_points(rig: Rig) -> Array:
 
 def _astray(rig: Rig, analysis: TakeAnalysis, wanted: Array, tolerance: float) -> Array:
     """Return (frames,): whether Blender shows some joint or tip further from its place than it may be."""
-    return (norm(_shown_points(rig) - wanted).max(2) > limits_of(analysis, tolerance)).any(1)
+    return (norm(_shown_points(rig) - wanted).max(2) > error_limits(analysis, tolerance)).any(1)

@@ -99,8 +99,10 @@ def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
         if added:
             remove_root_bone(armature, added)
         raise
-    if revertible and (added or not is_whole):
-        undo.remember(armature, added)
+    if revertible and added:
+        undo.remember(armature, root=added)
+    if revertible and not is_whole:
+        undo.remember(armature, **({"key_rate": 0 if takes_rate else new.rate} if is_resampled else {}))
     if takes_rate:
         _set_rate(rig, new.rate)
     if not is_whole:

@@ -12,8 +12,8 @@ from ..stored import journal
 from .root_bone import remove_root_bone
 
 
-def remember(armature: Any, added_root: str = "", tolerance: float = 0.0) -> None:
-    """Note any bone that was added and any reduction's tolerance, and the first time the scene's range and rate."""
+def remember(armature: Any, **fields: Any) -> None:
+    """Set fields of the action's `BonesetterClipUndo`. The first call also saves the scene's range and rate in it."""
     if not journal.is_kept(armature):
         return
     entries, scene = armature.bonesetter.clip.undo, scene_of(armature)
@@ -22,14 +22,14 @@ def remember(armature: Any, added_root: str = "", tolerance: float = 0.0) -> Non
         entry.action, entry.rate = Animation(armature).action, armature.bonesetter.rate
         entry.frame_range = scene.frame_start, scene.frame_end
         entry.fps, entry.fps_base = scene.render.fps, scene.render.fps_base
-    entries[index].root = entries[index].root or added_root
-    entries[index].tolerance = tolerance or entries[index].tolerance
+    for name, value in fields.items():
+        setattr(entries[index], name, value)
 
 
-def tolerance_used(armature: Any) -> float:
-    """Return the tolerance with which the take's keys were last reduced, or 0."""
-    index = _index(armature)
-    return 0.0 if index is None else float(armature.bonesetter.clip.undo[index].tolerance)
+def remembered(armature: Any, field: str) -> float:
+    """Return a number that `remember` has set, or 0."""
+    index = _index(armature) if journal.is_kept(armature) else None
+    return 0.0 if index is None else float(getattr(armature.bonesetter.clip.undo[index], field))
 
 
 def restore(armature: Any) -> None:

@@ -21,6 +21,7 @@ class BonesetterClipUndo(bpy.types.PropertyGroup):
     rate: FloatProperty(options={"HIDDEN"})  # `Object.bonesetter.rate`
     root: StringProperty(options={"HIDDEN"})  # the root bone that was added, if any
     tolerance: FloatProperty(options={"HIDDEN"})  # of the last Reduce Keys, if any
+    key_rate: FloatProperty(options={"HIDDEN"})  # of the last Resample, if the scene could not take that rate
 
 
 class BonesetterClip(bpy.types.PropertyGroup):
