@@ -83,7 +83,7 @@ def root_path(analysis: TakeAnalysis) -> Pose:
         travel, turn = places[-1] - places[0], smooth_headings[rows.start + loop.period] - headings[0]
         if abs(turn) < _STRAIGHT and norm(travel) > TRAVELS * analysis.size:
             places, headings = _on_a_line(places, headings, unit(travel), hips.up)
-        may_climb = abs(loop.travel.positions @ hips.up) > TRAVELS * analysis.size
+        may_climb = bool(abs(loop.travel.positions @ hips.up) > TRAVELS * analysis.size)
     heights = _floor_heights(analysis, places, may_climb)
     return Pose(turns_about(hips.up, headings), places + np.outer(heights, hips.up))
 

@@ -48,14 +48,15 @@ class BonesetterClipSettings(bpy.types.PropertyGroup):
     )
 
 
-def clip_range(scene: Any, whole: tuple[int, int]) -> tuple[int, int]:
+def clip_range(scene: Any, whole: tuple[int, int], trust_factory_range: bool = False) -> tuple[int, int]:
     """Return the part of a take that the preview range covers, or else the scene's range.
 
-    Importers often leave the scene at Blender's 1 to 250, so that range, or one that misses the take, means all of it.
+    Importers often leave the scene at Blender's 1 to 250, so that range means all of the take unless it is trusted.
+    So does a range that misses the take.
     """
     first, last = scene.frame_start, scene.frame_end
     if scene.use_preview_range:
         first, last = scene.frame_preview_start, scene.frame_preview_end
-    elif (first, last) == _FACTORY_RANGE or first >= whole[1] or last <= whole[0]:
+    elif ((first, last) == _FACTORY_RANGE and not trust_factory_range) or first >= whole[1] or last <= whole[0]:
         return whole
     return (first, last) if first > whole[1] or last < whole[0] else (max(first, whole[0]), min(last, whole[1]))

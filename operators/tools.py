@@ -34,7 +34,8 @@ class OverClipRange(OverRange):
     """Works on the preview range or the scene's range, as the Clip panel shows them."""
 
     def default_range(self, context: Any) -> tuple[int, int]:
-        return clip_range(context.scene, self.whole_take(context))
+        # Whoever presses Trim means the range that the panel shows, even if that is still Blender's own.
+        return clip_range(context.scene, self.whole_take(context), getattr(self, "tool_name", "") == "trim")
 
 
 class RunsTool(Verb):

@@ -1,10 +1,12 @@
 """The clip tools on armatures: plain, layered and control rigs."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 import pytest
 from clip_takes import cloud_miss, elsewhere, imported, rigid_miss, seam, skin, skin_points, stroll
-from control_rigs import perform, rigify, with_ik_legs
+from control_rigs import key, perform, rigify, with_ik_legs
 from rigs import build, curves, keys, set_mode, shown
 from takes import cut, walk
 
@@ -14,6 +16,7 @@ from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.fbx.file import Fbx
 from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.performance import performances
+from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
 
 ops = bpy.ops.bonesetter
@@ -94,6 +97,24 @@ def test_every_tool_works_on_rigify(blender):
     every_tool_then_revert(armature, RIGIFY, "root", 3e-3)
 
 
+def test_a_rigify_spine_in_fk_is_mirrored_and_exported_as_one_tree(blender, tmp_path):
+    perform(armature := rigify(), stroll(12))
+    for name in ("spine_fk.002", "spine_fk.003"):
+        key(armature, name, quat.exp(np.outer(np.linspace(1, 2, 12), [0.1, 0.15, 0.1])))
+    before, mesh = heads(armature, 1, 12, RIGIFY), skin(armature)
+    scene.mirror(armature)
+    after = heads(armature, 1, 12, RIGIFY)
+    assert norm(after[:, [0, 1, 3, 2, 6, 7, 4, 5]] * [-1, 1, 1] - before).max() < 0.005
+
+    names = set(bpy.data.objects.keys())
+    scene.export_clip(armature, path := tmp_path / "clip.fbx", deform_only=True)
+    assert set(bpy.data.objects.keys()) == names and mesh.parent == mesh.find_armature() == armature
+    fresh = imported(path, 1)[0]
+    assert [bone.name for bone in fresh.data.bones if not bone.name.startswith("DEF-")] == ["root"]
+    assert {"root", "DEF-spine", "DEF-shoulder.L"} < {b.name for b in fresh.data.bones["DEF-hand.L"].parent_recursive}
+    assert norm(heads(fresh, 0, 11, RIGIFY) - after).max() < 1e-3
+
+
 def test_close_loop_leaves_the_middle_of_a_control_rigs_keys(blender):
     with_ik_legs(armature := build(stroll(67)), stroll(67))
     before = all_keys(armature)
@@ -131,6 +152,13 @@ def test_trim_close_loop_and_bvh_honour_the_range(blender, tmp_path):
     assert scene_range() == (20, 53) and not current.use_preview_range
 
 
+def test_trim_takes_blenders_own_range_at_its_word(blender):
+    armature = build(replace(stroll(30), frames=np.arange(231.0, 261)))
+    bpy.context.scene.frame_start, bpy.context.scene.frame_end = 1, 250
+    ops.trim()
+    assert max(curve.range()[1] for curve in curves(armature).values()) == 250
+
+
 def test_trim_keeps_the_motion_between_sparse_keys(blender):
     armature = build(stroll())
     scene.reduce_keys(armature, 0.02)
@@ -141,7 +169,7 @@ def test_trim_keeps_the_motion_between_sparse_keys(blender):
 
 
 @pytest.mark.parametrize("on_layer", [False, True])
-def test_resample_keeps_the_timing(blender, on_layer):
+def test_resample_keeps_the_timing(blender, tmp_path, on_layer):
     armature = build(stroll(61))
     set_mode(armature, "ZXY")
     armature.bonesetter.on_layer = on_layer
@@ -151,6 +179,9 @@ def test_resample_keeps_the_timing(blender, on_layer):
     after = heads(armature, *scene_range())[:: 1 + on_layer]
     assert norm(after - before[::2]).max() < 0.02
     assert max(len(curve.keyframe_points) for curve in curves(armature).values()) == 31
+    scene.export_clip(armature, tmp_path / "clip.fbx")
+    (clip,) = performances(Fbx.read(tmp_path / "clip.fbx"))
+    assert (clip.clock.rate, len(clip.clock.times)) == (15, 31)
     scene.review.revert_all(armature)
     assert (render.fps, scene_range()) == (30, (1, 61))
     assert norm(heads(armature, 1, 61) - before).max() < 1e-5

@@ -111,8 +111,10 @@ def _try_keys(
     kept = (numbers % 4 != first % 4) | (not remove)
     kept[[0, -1]] = True
     anchors = numbers % 4 == (first + 2) % 4  # these keys stay as they are, between one trial and the next
-    goal = _descent(track, branch, playbacks[0].errors) if compensate else (track.exact.values, track.leverage**2)
-    new = fitted(keys.only(numbers[kept]), *goal, ~anchors[kept])
+    curve, weights = track.exact.values, track.leverage**2
+    if compensate:
+        curve, weights = _descent(track, branch, playbacks[0].errors)
+    new = fitted(keys.only(numbers[kept]), curve, weights, ~anchors[kept])
     trials = [playback.tried(track, branch, new) for playback in playbacks]
     worst = np.max([branch.squared(trial.errors).max(1) for trial in trials], 0)
     starts = np.r_[0, keys.rows[1:-1][anchors[1:-1]]]

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ...analysis.units import METRES_PER_UNIT, guess_unit
 from ...clips.reduction.reducer import check_tolerance
@@ -29,15 +30,18 @@ from ...formats.nodes.rewriting import editor_of
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
 from ...motion.take import FRAME_TOLERANCE, Y_UP_TO_Z_UP
-from ..armature.evaluation import evaluate
+from ..armature.evaluation import Evaluated, evaluate
 from ..armature.reading import Rig
 from ..fcurves.animation import Animation, check_armature, scene_of
 from ..files.loading import FBX_ADDON, GLTF_ADDON, call, enable
-from .undo import set_range
+from ..rigs.body import is_control_rig
+from .game_skeleton import game_skeleton
+from .undo import remembered, set_range
 
 UNITS = ("AUTO", "SCENE", *(unit.upper() for unit in METRES_PER_UNIT))
 _CHECKED_FRAMES = 9
 _MOVED = 0.005  # of the skeleton's extent
+_STRETCHED = 0.15  # of a bone's largest scale, by which its least may differ unsaid
 
 
 def export_clip(
@@ -75,13 +79,22 @@ def export_clip(
         warnings.append("The format has no bendy bones, so the skin on those bends only at their joints.")
     name = whole.animation.action.name if whole.animation.action else armature.name
     baked = math.floor(first + FRAME_TOLERANCE), math.ceil(last - FRAME_TOLERANCE)
-    with tempfile.TemporaryDirectory(prefix="bonesetter-") as folder, _alone(armature, name, *baked):
+    with (
+        tempfile.TemporaryDirectory(prefix="bonesetter-") as folder,
+        _staged(armature, name, baked, deform_only) as exported,
+    ):
         export = _to_fbx if path.suffix.lower() == ".fbx" else _to_gltf
-        file = export(armature, Path(folder), deform_only, metres)
-    frames = np.linspace(first, last, max(round(last - first), 1) + 1)
-    rate = whole.rate * whole.step / (frames[1] - frames[0])
+        file = export(exported, Path(folder), deform_only, metres)
+    scene_rate = whole.rate * whole.step
+    key_rate = remembered(armature, "key_rate")
+    frames = np.linspace(first, last, max(round((last - first) * (key_rate or scene_rate) / scene_rate), 1) + 1)
+    rate = key_rate or scene_rate / (frames[1] - frames[0])
     file = _from_zero(file, (frames - baked[0]) / (baked[1] - baked[0]), rate)
-    warnings += _moved_joints(armature, file, frames, rate, metres)
+    rows = np.unique(np.linspace(0, len(frames) - 1, _CHECKED_FRAMES).astype(int))
+    seen = evaluate(armature, frames[rows], [])
+    warnings += _moved_joints(armature, seen, file, rows / rate, metres)
+    if deform_only and is_control_rig(armature):
+        warnings += _lost_stretch(armature, seen)
     (file if reduce is None else reduced(file, reduce)).write(path)  # type: ignore[type-var]
     return warnings
 
@@ -98,8 +111,8 @@ def _metres(rig: Rig, unit: str) -> tuple[float, list[str]]:
 
 
 @contextmanager
-def _alone(armature: Any, name: str, first: int, last: int) -> Iterator[None]:
-    """Meanwhile only the character is selected, and the scene has the clip's name and range."""
+def _staged(armature: Any, name: str, frames: tuple[int, int], deform_only: bool) -> Iterator[Any]:
+    """Yield the armature to export. Meanwhile only it and the meshes are selected, in a scene named as the clip."""
     scene, layer = scene_of(armature), bpy.context.view_layer
     meshes = [
         each
@@ -110,20 +123,47 @@ def _alone(armature: Any, name: str, first: int, last: int) -> Iterator[None]:
         and (each.find_armature() == armature or each in armature.children_recursive)
     ]
     with ExitStack() as undo:
+
+        def change(owner: Any, field: str, value: Any) -> None:
+            old = getattr(owner, field)
+            undo.callback(setattr, owner, field, old.copy() if isinstance(old, Matrix) else old)
+            setattr(owner, field, value)
+
         undo.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
         undo.callback(set_range, scene, scene.frame_start, scene.frame_end)
-        set_range(scene, first, last)
+        set_range(scene, *frames)
+        exported = armature
+        if deform_only and is_control_rig(armature):
+            holders = {mesh.parent_bone for mesh in meshes if mesh.parent_type == "BONE"}
+            exported = undo.enter_context(game_skeleton(armature, holders))
+            _stand_in(exported, armature, meshes, change)
         for each in filter(None, layer.objects):
             undo.callback(each.select_set, each.select_get())
-            each.select_set(each == armature or each in meshes)
-        changes = [(scene, "name", name), (scene, "frame_step", 1), (layer.objects, "active", armature)]
+            each.select_set(each == exported or each in meshes)
+        change(scene, "name", name)
+        change(scene, "frame_step", 1)
+        change(layer.objects, "active", exported)
         # The exporters would drop a root bone that deforms nothing, and the travel with it.
-        tops = [bone for bone in armature.data.bones if bone.parent is None]
-        changes += [(bone, "use_deform", True) for bone in tops if any(b.use_deform for b in bone.children_recursive)]
-        for owner, field, value in changes:
-            undo.callback(setattr, owner, field, getattr(owner, field))
-            setattr(owner, field, value)
-        yield
+        for bone in exported.data.bones:
+            if bone.parent is None and any(child.use_deform for child in bone.children_recursive):
+                change(bone, "use_deform", True)
+        yield exported
+
+
+def _stand_in(copy: Any, armature: Any, meshes: list[Any], change: Callable[[Any, str, Any], None]) -> None:
+    """Give a copy the armature's meshes and name, by way of `change(owner, field, value)`."""
+    for mesh in meshes:
+        if mesh.parent == armature:
+            change(mesh, "matrix_parent_inverse", inverse := mesh.matrix_parent_inverse.copy())
+            change(mesh, "parent", copy)
+            mesh.matrix_parent_inverse = inverse
+        for modifier in mesh.modifiers:
+            if modifier.type == "ARMATURE" and modifier.object == armature:
+                change(modifier, "object", copy)
+    if armature.library is None and armature.override_library is None:
+        name = armature.name
+        change(armature, "name", f"{name} controls")
+        change(copy, "name", name)
 
 
 def _to_fbx(armature: Any, folder: Path, deform_only: bool, metres: float) -> Fbx:
@@ -187,16 +227,24 @@ def _from_zero(file: Fbx | Gltf, shares: Array, rate: float) -> Fbx | Gltf:
     return editor.finish()
 
 
-def _moved_joints(armature: Any, file: Fbx | Gltf, frames: Array, rate: float, metres: float) -> list[str]:
-    """Return a warning if the file's joints are not where Blender shows them, as under a stretched parent."""
-    rows = np.unique(np.linspace(0, len(frames) - 1, _CHECKED_FRAMES).astype(int))
-    seen, bones = evaluate(armature, frames[rows], []), armature.pose.bones
+def _lost_stretch(armature: Any, seen: Evaluated) -> list[str]:
+    """Return a warning if a deform bone is plainly stretched or squashed, which a `game_skeleton` makes even."""
+    bones, scales = armature.pose.bones, np.linalg.norm(seen.poses[..., :3, :3], axis=2)
+    uneven = (np.ptp(scales, axis=2) / (scales.max(2) + 1e-9)).max(0) * [bone.bone.use_deform for bone in bones]
+    if uneven.max() < _STRETCHED:
+        return []
+    return [f"{bones[int(uneven.argmax())].name} stretches, and with Deform Bones Only it grows thicker too."]
+
+
+def _moved_joints(armature: Any, seen: Evaluated, file: Fbx | Gltf, seconds: Array, metres: float) -> list[str]:
+    """Return a warning if the file's joints are not where Blender has `seen` them, as under a stretched parent."""
+    bones = armature.pose.bones
     shown = metres * quat.unrotate(Y_UP_TO_Z_UP, (seen.placement[:, None] @ seen.poses)[..., :3, 3].astype(float))
     warnings = []
     for each in performances(file):
         names = [name for node in each.character.bones if (name := file.nodes[node].name) in bones]
         wanted = shown[:, [bones.find(name) for name in names]]
-        misses = norm(joint_origins(each, names, rows / rate) - wanted).max(0) if names else np.zeros(1)
+        misses = norm(joint_origins(each, names, seconds) - wanted).max(0) if names else np.zeros(1)
         if names and misses.max() > _MOVED * norm(np.ptp(wanted[0], axis=0)) + 1e-6:
             joint = names[misses.argmax()]
             warnings.append(f"The format cannot hold the pose exactly: {joint} is off by {100 * misses.max():.2g} cm.")

@@ -28,7 +28,7 @@ def root_control(rig: ControlRig) -> int | None:
 
 def add_root_bone(armature: Any, name: str, children: list[str], length: float) -> str:
     """Add a parent for these bones, at the object's origin and along the world's axes. Return the name that it got."""
-    with _edit_bones(armature) as bones:
+    with edit_bones(armature) as bones:
         root = bones.new(name)
         root.tail = (0, length / max(armature.matrix_world.to_scale()), 0)
         root.matrix = armature.matrix_world.to_quaternion().inverted().to_matrix().to_4x4()
@@ -39,19 +39,19 @@ def add_root_bone(armature: Any, name: str, children: list[str], length: float) 
 
 
 def remove_root_bone(armature: Any, name: str) -> None:
-    with _edit_bones(armature) as bones:
+    with edit_bones(armature) as bones:
         bones.remove(bones[name])
 
 
 def disconnect(armature: Any, names: list[str]) -> None:
     """Let these bones move away from their parents. Their rest pose stays."""
-    with _edit_bones(armature) as bones:
+    with edit_bones(armature) as bones:
         for name in names:
             bones[name].use_connect = False
 
 
 @contextmanager
-def _edit_bones(armature: Any) -> Iterator[Any]:
+def edit_bones(armature: Any) -> Iterator[Any]:
     """Yield the armature's bones in Edit Mode, and go back to the mode and the active object from before."""
     if armature.data.library is not None or armature.data.override_library is not None:
         raise BonesetterError(f"{armature.name!r} is linked from another file, so its bones cannot be changed.")
