@@ -16,10 +16,9 @@ from ..errors import BonesetterError
 from ..formats.bvh import rewriting as bvh_rewriting
 from ..formats.bvh.export import from_take
 from ..formats.gltf import GLTF
-from ..formats.nodes.character import RestingCharacter
+from ..formats.nodes.character import RestingCharacter, whole_characters
 from ..formats.nodes.performance import performances
 from ..formats.nodes.rewriting import NewTake, with_takes
-from ..formats.nodes.tree import characters
 from ..motion import Skeleton, Take
 from ..motion.arrays import Array
 from . import conversions, interrupts
@@ -81,7 +80,7 @@ class NodeCharacter:
 
     def __init__(self, path: Path, options: Namespace) -> None:
         self._document = document = NodeDocument(path, options)
-        cast = {each.name: each for each in characters(document.file.nodes, document.file.clips)}
+        cast = {each.name: each for each in whole_characters(document.file)}
         self._character = cast[_chosen({name: len(each.bones) for name, each in cast.items()}, options.onto_armature)]
         resting = RestingCharacter(document.file, self._character)
         self.body, self.skin, self.declared = resting.skeleton, resting.skin(), resting.declared_parts()

@@ -48,7 +48,7 @@ def retarget_file(source: Path, target: Path | None, options: Namespace) -> Entr
     given, results = read_map(options.map) if options.map else None, {}
     with naming(source):
         for name, take in takes.items():
-            bone_map = given or find_map(take, character.body, character.declared)
+            bone_map = given or find_map(take, character.body, character.declared, character.skin)
             result = retarget(take, character.body, bone_map, character.skin)
             tools = _run_tools(result.take, options, cleaning=False)
             results[name] = tools.take

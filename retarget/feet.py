@@ -23,6 +23,7 @@ _MOST_HELD = 0.2  # a foot that would be held further than this from where its l
 _SLACK = 0.3  # the share of a leg's remaining reach that may be used before the hips come down
 _MOST_TOE_BEND = 1.2  # radians
 _ON_INSTEP = (1.3, 2.3)  # radians by which toes point down
+_OFF_FLOOR = 0.2  # a rest pose whose feet are this far from zero does not stand there
 _DEEPEST = 0.2  # how far the hips may come down
 
 
@@ -39,9 +40,10 @@ class Soles:
             return cls.of_take(figure, neutral, figure.samples)
         heights = np.array([_ankle_and_ball(figure, limb, figure.rest)[0, :, 1] for limb in figure.feet])
         lowest = min(figure.points(list(limb.path), figure.rest)[0, :, 1].min() for limb in figure.feet)
-        if not figure.rests_on_floor:
+        # A character may stand on a platform, but one that came with a take has that take's floor.
+        if not figure.rests_on_floor or (len(figure.shape.take) > 1 and abs(lowest) >= _OFF_FLOOR):
             return cls(heights - lowest, 0.0)
-        return cls(heights, 0.0 if abs(lowest) < 0.2 else float(lowest))
+        return cls(heights, 0.0 if abs(lowest) < _OFF_FLOOR else float(lowest))
 
     @classmethod
     def of_take(cls, figure: Figure, neutral: Pose, world: Pose) -> Soles:
@@ -93,6 +95,16 @@ class Step:
         if pairing.source.four_legged:
             return cls(heights[:, 1], np.zeros(len(heel)), ball)
         return cls(heights.min(1), heel, np.maximum(heel, ball))
+
+
+def underfoot(steps: list[Step]) -> Array:
+    """Return the level (frames,) that a body stays above: the floor, or a lower one that the take's feet are on."""
+    return np.minimum(_unsunk(np.min([step.clearance for step in steps], 0)), 0)
+
+
+def _unsunk(clearance: Array) -> Array:
+    """A foot that is a little under the floor is on it. One that is far under has gone down some stairs."""
+    return clearance - np.minimum(clearance, 0) * fading(-clearance, _NEAR_FLOOR)
 
 
 def hips_path(pairing: Pairing, own: Soles, theirs: Soles) -> Array:
@@ -185,9 +197,7 @@ def _lift(pairing: Pairing, step: Step, heights: Array) -> Array:
     """Return how far (frames,) to raise a foot whose ankle and ball are `heights` (frames, 2) above their places."""
     present = heights[:, 1] if pairing.target.four_legged else heights.min(1)
     down = softened(step.still * fading(np.abs(step.clearance), _ON_FLOOR), pairing.frames(0.03))
-    # A foot that the take has far under its usual floor is on a lower one, as at the foot of some stairs.
-    sunk = np.minimum(step.clearance, 0) * fading(-step.clearance, _NEAR_FLOOR)
-    wanted = (step.clearance - sunk) * (1 - down)
+    wanted = _unsunk(step.clearance) * (1 - down)
     bearing = np.maximum(fading(step.clearance, _NEAR_FLOOR), softened(step.still, pairing.frames(0.05)))
     return (wanted - present) * bearing
 

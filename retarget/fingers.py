@@ -22,7 +22,9 @@ def find_fingers(shape: Shape, hand: int) -> Parts:
     wrist = shape.samples.at(slice(None), [hand])
     points = [quat.unrotate(wrist.rotations, shape.points(path, shape.samples) - wrist.positions) for path in paths]
     points = [np.median(each, 0) for each in points]
-    knuckles = [min(int(np.argmax(norm(each) > _KNUCKLE * norm(each).max())), len(each) - 2) for each in points]
+    # Measured along the finger, since a fist brings the tip back to the palm.
+    ways = [np.cumsum(norm(np.diff(each, axis=0, prepend=0))) for each in points]
+    knuckles = [min(int(np.argmax(way > _KNUCKLE * way[-1])), len(way) - 2) for way in ways]
     # A thumb is the finger that lies furthest from the others, and of two it is the one that points aside.
     middles = np.array([each[knuckle:].mean(0) for each, knuckle in zip(points, knuckles)])
     along = unit(quat.unrotate(shape.rest.rotations[0, hand], _forearm(shape, hand)))

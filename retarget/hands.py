@@ -7,18 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..motion import Pose
+from ..motion import quaternions as quat
 from ..motion.arrays import Array, dot, norm, unit
+from ..motion.series import envelope
 from .fades import fading, softened, speed, stillness
 from .feet import Soles, held_still
 from .figure import UP, Figure
 from .first_pose import Pairing
+from .neutral import limb_axes
 from .surfaces import HEAD, SHINS, THIGHS, Surfaces
 
 # Each pair is the range over which a touch fades. Lengths are in the take's arms.
 _MEETING = (0.3, 0.8)  # between the wrists
+_FINGERS_MEETING = (0.08, 0.2)
 _TOUCHING = (0.15, 0.3)  # from the wrist to the skin
 _RESTING = (0.5, 1.2)  # arms a second, against what is touched: a faster hand only passes by
 _ON_FLOOR = (0.2, 0.6)
+_USUAL_HAND = 0.3  # of an arm
 _REACH = 0.985  # of an arm: any straighter, and the elbow would snap
 
 
@@ -29,17 +34,17 @@ class Wrists(NamedTuple):
 
 
 def place_hands(pairing: Pairing, world: Pose, soles: tuple[Soles, Soles], bodies: tuple[Surfaces, Surfaces]) -> Wrists:
-    source, target = pairing.source, pairing.target
+    target = pairing.target
     places = world.positions[:, target.arms[:, 2]].copy()
     leaning = np.zeros(places.shape[:2])
     for side in (0, 1):
         move, on_legs = _onto_body(pairing, world, side, bodies)
         places[:, side] += move
-        move, on_floor = _onto_floor(pairing, places[:, side], side, *soles)
+        hanging = -bodies[1].hand(world, side)[..., 1].min(1)
+        move, on_floor = _onto_floor(pairing, places[:, side], hanging, side, soles)
         places[:, side] += move
         leaning[:, side] = np.maximum(on_legs, on_floor)
-    gap = np.diff(pairing.motion.positions[:, source.arms[:, 2]], axis=1)[:, 0] / _arm(source)
-    meeting = softened(fading(norm(gap), _MEETING), pairing.frames(0.02))[:, None]
+    gap, meeting = _meeting(pairing, bodies, 1 - leaning.max(1))
     closing = meeting * (gap * _arm(target) - np.diff(places, axis=1)[:, 0]) / 2
     places += np.stack([-closing, closing], 1)
     # Hands that meet out of one arm's reach are drawn in together.
@@ -59,6 +64,31 @@ def beyond_reach(figure: Figure, world: Pose, places: Array, side: int) -> Array
 
 def _arm(figure: Figure) -> float:
     return (figure.length(figure.limbs[2]) + figure.length(figure.limbs[3])) / 2
+
+
+def _meeting(pairing: Pairing, bodies: tuple[Surfaces, Surfaces], free: Array) -> tuple[Array, Array]:
+    """Return the way (frames, 3) from one wrist to the other, in arms, and how surely (frames, 1) the hands meet.
+
+    They meet at the wrists, the palms or the fingertips, whichever are nearest, so larger hands need more room.
+    Hands that rest on something are not `free` (frames,) to make that room.
+    """
+    source = pairing.source
+    gap = np.diff(pairing.motion.positions[:, source.arms[:, 2]], axis=1)[:, 0] / _arm(source)
+    left, right = (quat.rotate(pairing.turn_of(source.arms[side, 2]), limb_axes(2 + side)[0]) for side in (0, 1))
+    own = _hand_length(bodies[0], pairing.source_neutral) or _USUAL_HAND
+    theirs = _hand_length(bodies[1], pairing.target_neutral) or own
+    closing = (right - left) * own
+    # Hands that are side by side, or wrist to wrist, are as near at the wrists as anywhere.
+    along = np.clip(-dot(gap, closing) / (dot(closing, closing) + 0.1 * own**2), 0, 1)[:, None]
+    along *= free[:, None]
+    meeting = np.maximum(fading(norm(gap), _MEETING), fading(norm(gap + along * closing), _FINGERS_MEETING))
+    return gap + along * closing * (1 - theirs / own), softened(meeting, pairing.frames(0.02))[:, None]
+
+
+def _hand_length(body: Surfaces, neutral: Pose) -> float | None:
+    """Return a hand's length in arms, or None if neither fingers nor skin show it."""
+    length = float(norm(body.hand(neutral, 0)).max()) / _arm(body.figure)
+    return length if length > _USUAL_HAND / 2 else None
 
 
 def _onto_body(pairing: Pairing, world: Pose, side: int, bodies: tuple[Surfaces, Surfaces]) -> tuple[Array, Array]:
@@ -90,15 +120,19 @@ def _hanging(pairing: Pairing, side: int) -> Array:
     return 1 - fading(dot(span, down), (0.82, 0.92))
 
 
-def _onto_floor(pairing: Pairing, places: Array, side: int, own: Soles, theirs: Soles) -> tuple[Array, Array]:
-    """Return the move (frames, 3) that keeps a low hand at its height and a planted one still, and how low it is."""
-    source = pairing.source
+def _onto_floor(
+    pairing: Pairing, places: Array, hanging: Array, side: int, soles: tuple[Soles, Soles]
+) -> tuple[Array, Array]:
+    """Return the move (frames, 3) that keeps a low hand at its height and a planted one still, and how low it is.
+
+    `hanging` (frames,) is how far the fingers reach below the wrist. They stay above the floor.
+    """
+    source, (own, theirs) = pairing.source, soles
     wrist = pairing.motion.positions[:, source.arms[side, 2]]
     height = (wrist[:, 1] - own.floor) / _arm(source)
     low = softened(fading(np.abs(height), _ON_FLOOR), pairing.frames(0.03))
-    if not low.any():
-        return np.zeros_like(places), low
     lift = theirs.floor + np.maximum(height, 0.03) * _arm(pairing.target) - places[:, 1]
     still = stillness(wrist, pairing.rate) * low
     held = held_still(pairing, places, np.zeros_like(places), still, still)
-    return (held + np.outer(lift, UP)) * low[:, None], low
+    depth = (theirs.floor + hanging - places[:, 1] - lift * low) * fading(-height, _ON_FLOOR)
+    return held * low[:, None] + np.outer(lift * low + envelope(depth, pairing.frames(0.03)), UP), low

@@ -9,13 +9,14 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import forward
 from .fades import fading, softened
-from .feet import Soles, Step, bend_toes, common_move, hips_path, place_feet, within_reach
+from .feet import Soles, Step, bend_toes, common_move, hips_path, place_feet, underfoot, within_reach
 from .figure import UP, Figure
 from .first_pose import Pairing, first_rotations
 from .hands import beyond_reach, place_hands
+from .loose import carry_helpers
 from .neutral import posed
 from .solving import keep_out, lean, reach
-from .surfaces import HEAD, THIGHS, TRUNK, Skin, Surfaces
+from .surfaces import HEAD, SHINS, THIGHS, TRUNK, Skin, Surfaces
 from .tails import lift_tail
 from .twist import share_twist
 
@@ -23,13 +24,9 @@ _HIND, _FORE = slice(0, 2), slice(2, 4)
 _LYING = (0.5, 2.0)  # radii of the trunk above the floor, over which a knee or a trunk stops resting on it
 
 
-def perform(pairing: Pairing, others: list[tuple[int, int]], skin: Skin | None) -> Pose:
-    """Return the character's poses (frames, bones), in the parents' spaces and in legs."""
+def perform(pairing: Pairing, soles: tuple[Soles, Soles], others: list[tuple[int, int]], skin: Skin | None) -> Pose:
+    """Return the character's local poses (frames, bones), in legs. `soles` are the take's and the character's."""
     source, target = pairing.source, pairing.target
-    soles = (
-        Soles.of_take(source, pairing.source_neutral, pairing.motion),
-        Soles.of_character(target, pairing.target_neutral),
-    )
     local, world = posed(target, first_rotations(pairing, others), len(pairing.motion.positions))
     _move_body(target, local, world, hips_path(pairing, *soles) - target.middle(target.legs, world))
     steps = [Step.of(pairing, number, soles[0]) for number in range(len(source.feet))]
@@ -39,6 +36,7 @@ def perform(pairing: Pairing, others: list[tuple[int, int]], skin: Skin | None) 
         _on_two_legs(pairing, local, world, steps, soles, skin)
         share_twist(target, local, pairing.target_neutral)
     lift_tail(target, local, soles[1].floor)
+    carry_helpers(target, local)
     return local
 
 
@@ -60,12 +58,15 @@ def _on_two_legs(
     bodies = Surfaces(pairing.source, pairing.source_neutral), Surfaces(target, pairing.target_neutral, skin)
     feet = place_feet(pairing, world, steps, soles[1])
     _move_body(target, local, world, common_move(pairing, world, feet, steps, _HIND))
-    _move_body(target, local, world, np.outer(_lying_lift(pairing, world, soles, bodies), UP))
+    level = underfoot(steps)
+    lift, lying = _lying(pairing, world, soles, bodies, level)
+    _move_body(target, local, world, np.outer(lift, UP))
     _stand(target, local, world, feet)
     world = forward(parents, local)
     hands = world.rotations[:, target.arms[:, 2]]
     wrists = place_hands(pairing, world, soles, bodies)
-    if lean(pairing, local, world, _out_of_reach(target, world, wrists.places) * wrists.leaning[..., None]):
+    leaning = wrists.leaning * (1 - lying[:, None])
+    if lean(pairing, local, world, _out_of_reach(target, world, wrists.places) * leaning[..., None]):
         _stand(target, local, world, feet)
         world = forward(parents, local)
         wrists = place_hands(pairing, world, soles, bodies)
@@ -73,7 +74,7 @@ def _on_two_legs(
     bend_toes(pairing, local, world, soles[1])
     reach(target, local, world, target.limbs[_FORE], Pose(hands, places))
     held = np.column_stack([*(step.still for step in steps), wrists.held])
-    keep_out(pairing, local, forward(parents, local), bodies, [each.floor for each in soles], held)
+    keep_out(pairing, local, forward(parents, local), bodies, soles[1].floor + level, held)
     if steps[0].still.any() or steps[1].still.any():
         _stand_again(pairing, local, feet, held[:, _HIND])
 
@@ -96,15 +97,22 @@ def _out_of_reach(figure: Figure, world: Pose, wrists: Array) -> Array:
     return np.stack([beyond_reach(figure, world, wrists[:, side], side) for side in (0, 1)], 1)
 
 
-def _lying_lift(pairing: Pairing, world: Pose, soles: tuple[Soles, Soles], bodies: tuple[Surfaces, Surfaces]) -> Array:
-    """Return how far (frames,) to raise a body that kneels, sits or lies, for it to rest on its floor."""
+def _lying(
+    pairing: Pairing, world: Pose, soles: tuple[Soles, Soles], bodies: tuple[Surfaces, Surfaces], level: Array
+) -> tuple[Array, Array]:
+    """Return how far (frames,) to raise a body to rest on its floor, and how surely its shoulders are down there."""
     clearances, parts = [], [*TRUNK, *THIGHS, HEAD]
     for pose, sole, body in zip((pairing.motion, world), soles, bodies):
         starts, spans = (each[:, parts, 1] for each in body.capsules(pose))
-        clearances.append((starts + np.minimum(spans, 0) - body.radii[parts]).min(1) - sole.floor)
+        shoulders = pose.positions[:, body.figure.arms[:, 0], 1] - body.radii[SHINS]  # an arm is about as thick
+        clearances.append(np.c_[starts + np.minimum(spans, 0) - body.radii[parts], shoulders].min(1) - sole.floor)
+    # A body whose thickness is only guessed may seem to sink a little, as the take's does.
     own, theirs = clearances
-    lift = np.maximum((own - theirs) * fading(own / bodies[0].radii[TRUNK[0]], _LYING), np.minimum(own, 0) - theirs)
-    return softened(lift, pairing.frames(0.06))
+    radius = bodies[0].radii[TRUNK[0]]
+    own = np.maximum(own, level - (0 if bodies[1].is_measured else radius / 2))
+    lift = np.maximum((own - theirs) * fading(own / radius, _LYING), np.minimum(own, 0) - theirs)
+    chest = pairing.source.middle(pairing.source.arms, pairing.motion)[:, 1] - soles[0].floor
+    return softened(lift, pairing.frames(0.06)), fading(chest / radius - 1, _LYING)
 
 
 def _move_body(figure: Figure, local: Pose, world: Pose, shift: Array) -> None:

@@ -18,7 +18,7 @@ from ..posing.easing import difference, displaced
 from ..posing.problem import PoseProblem
 from ..posing.terms import Apart
 from ..solvers.terms import Bends, Places, Term
-from .fades import softened
+from .fades import fading, softened
 from .figure import UP, Figure
 from .first_pose import Pairing
 from .surfaces import HEAD, SHINS, THIGHS, TRUNK, Capsules, Surfaces
@@ -26,6 +26,7 @@ from .surfaces import HEAD, SHINS, THIGHS, TRUNK, Capsules, Surfaces
 _SOLVES_A_SECOND = 12.0  # these corrections change slowly, so the frames between are interpolated
 _SLIGHT = 0.01  # legs: a smaller miss or overlap is left alone
 _LIMB_RADIUS = 0.035  # legs
+_SUNK = (0.02, 0.06)  # legs that an elbow must rise, over which its hand is let go
 _HAND = 0.3  # of a forearm: how far its capsule goes on past the wrist
 # Weights, against 1 for a radian of a limb's own turn.
 _OFF_HINGE, _SPINE, _HIPS, _FREE_END, _HELD_END = 100.0, 1.5, 3.0, 3.0, 30.0
@@ -78,21 +79,22 @@ class Overlaps(NamedTuple):
 
 
 def keep_out(
-    pairing: Pairing, local: Pose, world: Pose, bodies: tuple[Surfaces, Surfaces], floors: list[float], held: Array
+    pairing: Pairing, local: Pose, world: Pose, bodies: tuple[Surfaces, Surfaces], floor: Array, held: Array
 ) -> None:
-    """Move forearms and shins out of the body and the floor, as far as the take has them out of its own.
+    """Move forearms and shins out of the floor (frames,), and as far out of the body as they are in the take.
 
-    `bodies` and `floors` are the take's and the character's. `held` (frames, limbs) says how firmly each hand or foot
-    is on something.
+    `bodies` are the take's and the character's. `held` (frames, limbs) is how firmly each hand or foot is on something.
     """
     rows = slice(None, None, _step(pairing))
     poses = [pairing.motion.at(rows), world.at(rows)]
     for number, limb in enumerate(pairing.target.limbs):
-        found = _in_body(poses, bodies, number), _in_floor(pairing, poses, floors, number)
+        found = _in_body(poses, bodies, number), _in_floor(poses[1], limb, floor[rows])
         points, normals, depths = (np.hstack(parts) for parts in zip(*found))
         if (hit := depths.max(0) > 0).any():
             pushes = envelope(depths[:, hit], 1)
-            _push(pairing, local, poses[1], limb, points[:, hit], normals[:, hit], pushes, held[rows, number])
+            # An elbow that points straight into the floor can only come up with its hand.
+            firm = held[rows, number] * (fading(envelope(depths[:, -1], 1), _SUNK) if number >= 2 else 1)
+            _push(pairing, local, poses[1], limb, points[:, hit], normals[:, hit], pushes, firm)
 
 
 def _in_body(poses: list[Pose], bodies: tuple[Surfaces, Surfaces], number: int) -> Overlaps:
@@ -109,11 +111,10 @@ def _in_body(poses: list[Pose], bodies: tuple[Surfaces, Surfaces], number: int) 
     return Overlaps(nearest[1][0], normals, np.where(norm(line) < room, room - dot(line, normals) - _SLIGHT, 0))
 
 
-def _in_floor(pairing: Pairing, poses: list[Pose], floors: list[float], number: int) -> Overlaps:
+def _in_floor(world: Pose, limb: Limb, floor: Array) -> Overlaps:
     """Of the elbow or the knee. Hands and feet have been placed above the floor already."""
-    own = poses[0].positions[:, [pairing.source.limbs[number].lower]]
-    points = poses[1].positions[:, [pairing.target.limbs[number].lower]]
-    depths = np.minimum(own[..., 1] - floors[0], _LIMB_RADIUS) - (points[..., 1] - floors[1]) - _SLIGHT
+    points = world.positions[:, [limb.lower]]
+    depths = floor[:, None] + _LIMB_RADIUS - points[..., 1] - _SLIGHT
     return Overlaps(points, np.broadcast_to(UP, points.shape), depths)
 
 

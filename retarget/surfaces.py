@@ -45,6 +45,8 @@ class Surfaces:
         height = 1 + float(norm(figure.middle(figure.arms, neutral) - figure.middle(figure.legs, neutral))[0])
         self.radii = _RADII * height  # (capsules,), in legs
         self.skull = quat.unrotate(neutral.rotations[0, self.head], UP * self.radii[HEAD] / 2)  # in the head's space
+        self.is_measured = bool(skin)
+        self._ends = np.zeros((len(figure.skeleton), 3))  # where each bone's skin ends, in its own space
         if skin:
             self._measure(neutral, skin)
 
@@ -58,8 +60,16 @@ class Surfaces:
         starts = np.concatenate([hips, hips, knees, skull], 1)
         return Capsules(starts, np.concatenate([flanks, knees, ankles, skull], 1) - starts)
 
+    def hand(self, world: Pose, side: int) -> Array:
+        """Return a hand's joints and the ends of its skin (frames, points, 3), from the wrist."""
+        bones = np.flatnonzero(self.figure.skeleton.lineage[self.figure.arms[side, 2]])
+        rotations, heads = world.at(slice(None), bones)
+        return np.hstack([heads, heads + quat.rotate(rotations, self._ends[bones])]) - heads[:, :1]
+
     def _measure(self, neutral: Pose, skin: Skin) -> None:
         figure, chain = self.figure, self.figure.shape.chain
+        for bone, own in skin.items():
+            self._ends[bone] = own[norm(own).argmax()] / figure.unit if len(own) else 0
 
         def points(bones: list[int]) -> Array:
             own = [

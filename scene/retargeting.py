@@ -41,7 +41,8 @@ def retarget(source: Any, target: Any, bone_map: BoneMap | None = None) -> Retar
 
 def find_map(source: Any, target: Any) -> BoneMap:
     """Return which bones of the source would drive which of the target, with a sentence for each doubt."""
-    return core.find_map(_take_of(source, target), Character(target).skeleton)
+    take, character = _take_of(source, target), Character(target)
+    return core.find_map(take, character.skeleton, skin=character.skin())
 
 
 def save_map(path: str | Path, bone_map: BoneMap) -> None:

@@ -1,14 +1,29 @@
 """Retargeting without Blender: the map, the first pose and the contacts."""
 
 import json
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from characters import X, Y, Z, animal, disguised, heads, in_other_axes, person, prowl, with_hands_at
+from characters import (
+    X,
+    Y,
+    Z,
+    animal,
+    disguised,
+    from_joints,
+    heads,
+    in_other_axes,
+    person,
+    prowl,
+    reach,
+    with_hands_at,
+)
 from takes import cut, cycle, walk
 
 from bonesetter import BonesetterError
+from bonesetter.analysis import sections
 from bonesetter.formats.bone_map import read_map, write_map
 from bonesetter.formats.bvh import Bvh
 from bonesetter.motion import quaternions as quat
@@ -169,6 +184,116 @@ def test_fingers_curl_as_in_the_take():
     for finger in ("Index", "Middle", "Thumb"):
         own, theirs = (np.subtract(*heads(each, f"{finger}2.L", f"{finger}1.L")) for each in (take, result))
         assert degrees(own, theirs).max() < 2
+
+
+def rebuilt(skeleton, parents=(), more=()):
+    """The skeleton with other parents for some bones, and further bones, each with its parent and its head."""
+    names, places = skeleton.names, at_rest(skeleton).world().positions[0]
+    joints = {name: (names[up] if up >= 0 else None, at) for name, up, at in zip(names, skeleton.parents, places)}
+    joints |= {name: (parent, joints[name][1]) for name, parent in dict(parents).items()} | dict(more)
+    return from_joints(joints, dict(zip(names, skeleton.tips)) | dict.fromkeys(dict(more), 0.02 * Y))
+
+
+def movable(skeleton):
+    return replace(skeleton, can_move=skeleton.can_turn)
+
+
+@pytest.mark.parametrize("loose", [("Foot",), ("Thigh", "Collar", "UpperArm")])
+def test_a_body_in_pieces_moves_as_a_whole_one(loose):
+    whole = person(extras=EVERYTHING)
+    pieces = movable(rebuilt(whole, {f"{name}.{side}": "Root" for name in loose for side in "LR"}))
+    skin = {bone: np.outer([0.2, 0.8], tip) for bone, tip in enumerate(whole.tips) if bone}
+    wanted, result = (retarget(walk(1.0), each, skin=skin).take for each in (whole, pieces))
+    assert result.skeleton is pieces
+    assert norm(result.world().positions - wanted.world().positions).max() < 1e-6
+    assert find_map(walk(1.0), pieces, skin=skin) == find_map(walk(1.0), whole)
+
+
+def test_a_game_rigs_helpers_go_with_its_hands_and_feet():
+    plain = person(extras=["root"])
+    left, right, foot = (each[0] for each in heads(at_rest(plain), "Hand.L", "Hand.R", "Foot.L"))
+    helpers = {"a": ("Root", right), "b": ("a", left), "c": ("Root", foot), "camera": ("Root", Y)}
+    result = retarget(walk(1.0), movable(rebuilt(plain, more=helpers))).take
+    assert np.allclose(heads(result, *helpers), [*heads(result, "Hand.R", "Hand.L", "Foot.L"), [Y] * len(result)])
+    assert quat.angle(rotations(result, "b"), rotations(result, "Hand.L")).max() < 1e-6
+
+
+def test_a_fist_does_not_pass_for_longer_fingers():
+    plain = person(extras=["fingers"])
+    places = at_rest(plain).world().positions[0]
+    knuckles = {name: places[bone] for bone, name in enumerate(plain.names) if name[-3:-1] == "1."}
+    joints = {
+        name: (plain.names[up] if up >= 0 else None, at) for name, up, at in zip(plain.names, plain.parents, places)
+    }
+    palmed = {}
+    for name, (parent, at) in joints.items():
+        if name in knuckles and "Thumb" not in name:
+            palmed[f"Palm{name}"] = parent, 0.6 * joints[parent][1] + 0.4 * at
+        palmed[name] = f"Palm{name}" if f"Palm{name}" in palmed else parent, at
+    take = at_rest(from_joints(palmed, dict(zip(plain.names, plain.tips))))
+    take.local.rotations[:, take.skeleton.indices(["Index1.L", "Index2.L"])] = quat.exp(-1.6 * Z)
+    assert Match("left index finger", "Index1.L", "Index1.L") in find_map(take, plain).matches
+
+
+def test_large_hands_meet_at_their_fingertips():
+    take, skeleton = with_hands_at([0.16, 1.25, 0.3]), person()
+    for side, out in (("L", X), ("R", -X)):
+        hand = take.skeleton.names.index(f"Hand.{side}")
+        now = rotations(take, f"Hand.{side}")
+        turned = quat.multiply(quat.between(quat.rotate(now, take.skeleton.tips[hand]), -out), now)
+        take.local.rotations[:, hand] = quat.relative(rotations(take, f"Forearm.{side}"), turned)
+    skin = {skeleton.names.index(f"Hand.{side}"): np.array([0.3 * out]) for side, out in (("L", X), ("R", -X))}
+    result = retarget(take, skeleton, skin=skin).take
+    assert norm(np.subtract(*heads(result, "Hand.L", "Hand.R"))) == pytest.approx(0.58, abs=0.06)
+
+
+def test_large_hands_stay_above_the_floor():
+    take, skeleton = with_hands_at([0.3, 0.1, 0.35], crouch=1.0), person()
+    result = retarget(take, skeleton, skin={skeleton.names.index("Hand.L"): np.array([0.4 * X])}).take
+    tips = heads(result, "Hand.L")[0] + quat.rotate(rotations(result, "Hand.L"), 0.4 * X)
+    assert tips[:, 1] == pytest.approx(0, abs=0.02)
+
+
+def test_an_elbow_that_the_take_has_in_the_floor_comes_out():
+    take = with_hands_at([0.04, 1.2, 0.2])
+    take.local.rotations[:, 0], take.local.positions[:, 0] = quat.exp(-np.pi / 2 * X), 0.1 * Y
+    for side in "LR":
+        hand = take.skeleton.names.index(f"Hand.{side}")
+        reach(take, hand, take.world().positions[:, hand] - 0.15 * Y, pole=-9 * Y)
+    assert heads(take, "Forearm.L")[0][:, 1].max() < -0.05
+    assert heads(retarget(take, person(arm=0.7)).take, "Forearm.L")[0][:, 1].min() > -0.01
+
+
+def test_a_long_take_is_worked_in_sections(monkeypatch):
+    take, skeleton, results, peaks = walk(40.0), person(extras=EVERYTHING), [], []
+    for _ in ("whole", "in sections"):
+        tracemalloc.start()
+        results.append(retarget(take, skeleton).take)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        monkeypatch.setattr(sections, "MARGIN", 120)
+        monkeypatch.setattr(sections, "_POSES", 1)
+    assert peaks[1] < 0.6 * peaks[0]
+    assert np.array_equal(results[1].frames, take.frames)
+    assert norm(results[0].world().positions - results[1].world().positions).max() < 0.005
+
+
+def test_a_distorted_take_and_a_level_trunk_are_warned_of():
+    take, skeleton = walk(1.0), person()
+    take = replace(take, local=take.local.copy())
+    take.local.positions[:, take.skeleton.names.index("Forearm.L")] *= 3
+    skeleton.rest.rotations[skeleton.names.index("Spine0")] = quat.exp(1.5 * X)
+    distorted, level = retarget(take, skeleton, find_map(walk(1.0), person())).warnings
+    assert "One of the take's arms is 1." in distorted
+    assert "trunk is not upright" in level
+
+
+def test_a_character_with_a_take_stands_on_that_takes_floor():
+    character = walk(1.0)
+    sunk = character.skeleton.rest.copy()
+    sunk.positions[0] -= 0.4 * Y
+    result = retarget(walk(1.0), replace(character, skeleton=replace(character.skeleton, rest=sunk))).take
+    assert np.allclose(heads(result, "Foot.L")[0][:, 1], heads(character, "Foot.L")[0][:, 1], atol=0.03)
 
 
 def test_a_loop_stays_one():

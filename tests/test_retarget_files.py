@@ -129,9 +129,9 @@ def test_a_vrm_is_matched_as_its_humanoid_says(run, folder, version):
     assert len(after["animations"]) == 2
 
 
-def skinned():
+def skinned(skeleton=None):
     """A character with a ring of vertices around its spine."""
-    armature = build(at_rest(person()), "Ape")
+    armature = build(at_rest(skeleton or person()), "Ape")
     armature.animation_data_clear()
     armature.scale = (2, 2, 2)
     bpy.ops.mesh.primitive_cylinder_add(radius=0.3, depth=0.1, location=(0, 0, 1.0))
@@ -153,6 +153,26 @@ def test_a_skinned_character_with_no_take_comes_back_with_its_mesh(run, folder, 
     resting = RestingCharacter(file, characters(file.nodes, file.clips)[0])
     (points,) = resting.skin().values()
     assert np.allclose(norm(points - points.mean(0)) * file.upright[1], 2 * np.hypot(0.3, 0.05), atol=0.01)
+
+
+def test_a_gltf_whose_limbs_have_no_parents_is_one_character(run, folder):
+    armature = skinned(person(extras=["collars", "fingers"]))
+    bpy.context.view_layer.objects.active = armature
+    mesh = bpy.data.objects["Cylinder"]
+    bones = armature.data.bones
+    mesh.data = bpy.data.meshes.new("Points")
+    points = [bone.head_local.lerp(bone.tail_local, share) for bone in bones for share in (0.3, 0.5, 0.7)]
+    mesh.data.from_pydata(points, [], np.arange(len(points)).reshape(-1, 3).tolist())
+    for index, bone in enumerate(bones):
+        mesh.vertex_groups.new(name=bone.name).add(range(3 * index, 3 * index + 3), 1, "REPLACE")
+    bpy.ops.object.mode_set(mode="EDIT")
+    for name in ("Thigh.L", "Thigh.R", "UpperArm.L", "UpperArm.R"):
+        armature.data.edit_bones[name].parent = None
+    bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.ops.export_scene.gltf(filepath=str(folder / "pieces.glb"))
+    assert run("retarget", "walk.bvh", "--onto", "pieces.glb", "-o", "out.glb", "--save-map", "map.json")[0] == 0
+    rows = json.loads((folder / "map.json").read_text())["bones"]
+    assert {"part": "left hand", "source": "Hand.L", "target": "Hand.L"} in rows
 
 
 def test_a_blend_file_gains_an_action(run, folder):

@@ -89,6 +89,27 @@ def test_a_hand_made_rig_is_keyed_on_its_targets_and_poles(blender):
     assert miss(walk(1.0), rig, ["Foot.L", "Shin.R", "Hand.L"]) < 0.02
 
 
+def test_a_control_rigs_mesh_is_not_bent_on_every_frame_and_stays_as_it_was(blender):
+    source, rig = pair()[0], build(walk(1.0, seed=2))
+    with_ik_legs(rig, walk(1.0, seed=2))
+    bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.ops.mesh.primitive_cube_add()
+    mesh, bent = bpy.context.object, []
+    mesh.modifiers.new("Skin", "ARMATURE").object = rig
+
+    def note(_, graph):
+        bent.append(any(obj.name == mesh.name for obj in graph.objects))
+
+    bpy.app.handlers.frame_change_post.append(note)
+    try:
+        scene.retarget(source, rig)
+    finally:
+        bpy.app.handlers.frame_change_post.remove(note)
+    assert sum(bent) < 10 < 30 < len(bent)
+    assert mesh.select_get()
+    assert mesh.visible_get()
+
+
 def test_rigify_is_keyed_on_the_controls_that_its_switches_choose(blender):
     rig, take = rigify(), cut(walk(1.0), slice(12))
     for name in ("upper_arm_parent.L", "thigh_parent.R"):

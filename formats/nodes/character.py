@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..gltf.file import Gltf
 from ..text import well_formed
 from .clock import Clock
 from .performance import Performance
-from .tree import Character, Clip
+from .tree import Character, Clip, characters
 
 _MOST_VERTICES = 20_000  # of one mesh, that are enough to size a body by
 _HUMANOID = {"hips": "hips", "head": "head"} | {
@@ -39,6 +40,21 @@ _HUMANOID = {"hips": "hips", "head": "head"} | {
         "LittleProximal": "little finger",
     }.items()
 }
+
+
+def whole_characters(file: Fbx | Gltf) -> list[Character]:
+    """Return the file's characters. Trees of bones that lie side by side and bend one mesh are one character."""
+    cast = characters(file.nodes, file.clips)
+    with suppress(BonesetterError), well_formed("skin"):
+        for joints in _skins(file):
+            sharing = [each for each in cast if not joints.isdisjoint(each.bones)]
+            if len(sharing) > 1 and all(each.above == sharing[0].above for each in sharing):
+                first = sharing[0]
+                name = file.nodes[first.above[-1]].name if first.above and len(sharing) == len(cast) else first.name
+                bones = [bone for each in sharing for bone in each.bones]
+                ends = {bone: end for each in sharing for bone, end in each.ends.items()}
+                cast = [Character(name, bones, first.above, ends), *(each for each in cast if each not in sharing)]
+    return cast
 
 
 class RestingCharacter:
@@ -79,6 +95,18 @@ class RestingCharacter:
             return {
                 part: self._bones[nodes[name]] for name, part in _HUMANOID.items() if nodes.get(name) in self._bones
             }
+
+
+def _skins(file: Fbx | Gltf) -> list[set[int]]:
+    """Return the nodes of each skin's joints."""
+    if isinstance(file, Gltf):
+        return [set(skin["joints"]) for skin in file.json.get("skins", [])]
+    objects, nodes = file.objects, {model: node for node, model in enumerate(file.models)}
+    return [
+        {nodes[model] for cluster in objects.inside(skin, "Deformer") for model in objects.inside(cluster, "Model")}
+        for mesh in objects.all("Geometry")
+        for skin in objects.inside(mesh, "Deformer")
+    ]
 
 
 def _gltf_skin(file: Gltf) -> Iterator[tuple[int, Array]]:

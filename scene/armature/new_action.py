@@ -148,17 +148,35 @@ def _hold_the_rest(armature: Any, frame: float) -> None:
                 _add_curves(bone, channel, np.array([frame]), np.array([getattr(bone, channel)[:]]))
 
 
+@contextmanager
+def _skin_hidden(armature: Any) -> Iterator[None]:
+    """Spare Blender bending the armature's meshes each time that it is evaluated, which is most of the work."""
+    shown = [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH" and not obj.hide_viewport]
+    selected = {obj: obj.select_get() for obj in shown if obj.library is None and obj.find_armature() == armature}
+    try:
+        for obj in selected:
+            obj.hide_viewport = True
+        yield
+    finally:
+        for obj in selected:
+            obj.hide_viewport = False
+        bpy.context.view_layer.update()
+        for obj, was_selected in selected.items():
+            obj.select_set(was_selected)
+
+
 def _drive_controls(resting: ControlRig, take: Take, turned: Array) -> list[str]:
     # A rig may not let a large bone follow its parent, as with a head, so one that merely has to is posed too.
     skeleton = take.skeleton
     large = Shape(skeleton).reach > _LARGE * resting.extent * abs(np.cbrt(np.linalg.det(resting.matrices[0])))
     lone = np.bincount(skeleton.parents + 1, minlength=len(skeleton) + 1)[skeleton.parents + 1] == 1
     turned = turned | large | (lone & large[skeleton.parents])
-    rig = UnkeyedRig(resting.armature, take.frames, turned)
     every = list(range(len(turned)))
     patch = Patch(slice(0, len(take)), take.local, every, every)
-    with Edit(rig.animation) as edit:
-        misses = drive(rig, edit, patch)[1] * turned
+    with _skin_hidden(resting.armature):
+        rig = UnkeyedRig(resting.armature, take.frames, turned)
+        with Edit(rig.animation) as edit:
+            misses = drive(rig, edit, patch)[1] * turned
     size = float(np.ptp(take.part(slice(0, 1)).world().positions[0], axis=0).max())
     if misses.max() < 0.03 * size:
         return []
