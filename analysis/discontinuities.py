@@ -18,7 +18,7 @@ _DRAWN_JITTER_SHARE = 0.03  # of the bone's usual jitter
 _BREAK_RATIO = 8.0  # times the jolts nearby
 _NEARBY_FRAMES = 48  # frames
 _LEAST_BREAK = 0.08  # radians or body sizes
-_CATCH_UP_RATIO = 3.0  # times the next step
+_CATCH_UP_RATIO = 2.0  # times the next change of velocity
 _LEAST_CATCH_UP = 0.02  # body sizes
 _LONGEST_FAULT_SECONDS = 1.5  # seconds: two breaks this close are taken to have a fault between them
 
@@ -79,9 +79,18 @@ def freezes(path: Array) -> Array:
         may_be_meant = drops or speed[first - 2] < 0.8 * speed[first - 3]
         if breaks[stop]:
             frozen[first:stop] = not (may_be_meant and holds_again)
-        elif not drops and not holds_again and stop + 1 < len(path):  # a slow path has little to catch up
-            frozen[first:stop] = speed[stop - 1] > _CATCH_UP_RATIO * speed[stop] + _LEAST_CATCH_UP
+        elif not drops and not holds_again and stop + 2 < len(path):
+            frozen[first:stop] = _catches_up(*changes.steps[stop - 1 : stop + 2, 0])
     return frozen
+
+
+def _catches_up(first: Array, second: Array, third: Array) -> bool:
+    """Return whether the first of three steps (3,) out of a hold is a jump. One that sets off is a part of the second.
+
+    The jump may be no longer than the others, if the path was slow or came back round to where it stuck.
+    """
+    share = np.clip(first @ second / (second @ second + 1e-12), 0, 1)
+    return bool(norm(first - share * second) > _CATCH_UP_RATIO * norm(third - second) + _LEAST_CATCH_UP)
 
 
 def _drawn(bends: Array, speed: Array) -> Array:

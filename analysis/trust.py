@@ -97,6 +97,10 @@ def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, po
     chosen, below = np.isin(np.arange(len(skeleton)), bones), skeleton.lineage[bones].any(0)
     signs = _read_signs(analysis, chosen, below, rows, posed)
     bad_turn, bad_move = _blame_channels(signs, chosen, analysis.anatomy.moves)
+    if skeleton.controls is not None:  # a control turns all of its bones, though fast motion may hide that in some
+        frame = float(analysis.take.frames[rows.start])
+        owners = np.array([skeleton.controls.of(bone, frame) for bone in range(len(skeleton))])
+        bad_turn = bad_turn | np.isin(owners, owners[bad_turn & chosen & (owners != "")])
     plan, handed = Plan(), dict[int, Inherited]()
     for bone in np.flatnonzero(below).tolist():
         handed[bone] = state = _inherit(analysis, handed, chosen, bone)

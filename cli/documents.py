@@ -26,7 +26,7 @@ from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.take import Patch
 from ..repair import Fault
-from ..repair.one_fault import Options
+from ..repair.one_fault import Options, Repair
 from . import choosing, conversions, interrupts
 from .blender import require_blender, silenced
 from .open_take import OpenTake, as_played
@@ -204,9 +204,8 @@ class BlenderDocument:
             prefix = f"{names[1]}: " if len(chosen) > 1 else ""
             self.warnings += [prefix + text for text in actions.unplayed(self.armature)]
             how = repairing.options_for(rig, "AUTO", "AUTO")
-            yield OpenTake(
-                rig.take, how, partial(self._write, rig), own, *names, len(chosen) > 1, replace=self._replace
-            )
+            write, key = partial(self._write, rig), partial(self._key_repairs, rig)
+            yield OpenTake(rig.take, how, write, own, *names, len(chosen) > 1, replace=self._replace, key_repairs=key)
             if target is None or _format(target) != ".bvh":
                 put_back()
 
@@ -216,6 +215,14 @@ class BlenderDocument:
         with silenced():
             store_take(self.armature, take, self.options.rate)
         self.longest = 0
+
+    def _key_repairs(self, rig: Any, repairs: list[Repair], forced: bool) -> list[Repair]:
+        from ..scene.faults import repairing
+
+        with silenced():
+            repairs = repairing.key_repairs(rig, repairs, forced=forced, revertible=False)
+        self.warnings += repairing.cautions(rig.armature) if repairs else []
+        return repairs
 
     def _write(self, rig: Any, patches: Iterable[Patch]) -> None:
         from ..scene.armature import writing

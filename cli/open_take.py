@@ -10,7 +10,7 @@ from ..errors import BonesetterError
 from ..motion import Take
 from ..motion.take import FRAME_TOLERANCE, Patch
 from ..repair import Fault
-from ..repair.one_fault import Options
+from ..repair.one_fault import Options, Repair
 
 
 def _refuse_new_take(take: Take) -> None:
@@ -30,6 +30,9 @@ class OpenTake:
     one_of_many: bool = False  # whether its faults have to say whose they are
     is_spare: bool = False  # whether the take may be changed in place, as `apply` does not read it
     replace: Callable[[Take], None] = _refuse_new_take  # stores a take of another length, rate or skeleton instead
+    # Where storing can change a repair, as on a control rig, this stores the repairs and returns them as they turned
+    # out. It is told whether they were asked for, and `apply` then gets only the tools' patches.
+    key_repairs: Callable[[list[Repair], bool], list[Repair]] | None = None
 
 
 def as_played(take: Take, fault: Fault) -> Fault:

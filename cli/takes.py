@@ -85,6 +85,9 @@ def _process(
     if options.jobs > 1 and how.refusal is None and take.skeleton.controls is None:
         how = replace(how, mapper=workers.mapper(options.jobs))
     faults, repairs = clean(take, [] if is_skipped(REPAIR, options) else opened.faults, how, options.sensitivity)
+    if opened.key_repairs:
+        keyed = opened.key_repairs([repair for _, repair in repairs], opened.faults is not None)
+        repairs = [(index, repair) for (index, _), repair in zip(repairs, keyed)]
     warnings += [
         f"{repair.summary()}." for _, repair in repairs if repair.method == NOT_REPAIRED and not repair.fault.suggested
     ]
@@ -132,7 +135,7 @@ def _apply(opened: OpenTake, repairs: list[Patch], tools: ToolRun) -> int:
 
     def patches() -> Iterator[Patch]:
         """Yield one patch at a time, so that a BVH never holds an hour's at once."""
-        yield from repairs
+        yield from () if opened.key_repairs else repairs
         for patch in repairs:
             patch.apply_to(tools.take.local)
         for patch in tools.patches():

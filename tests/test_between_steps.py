@@ -193,7 +193,7 @@ def smooth(session):
 
 def replace_curves(session):
     path = session.bone().path_from_id("rotation_quaternion")
-    with editing(opened := Rig(rig()), in_take=True) as edit:
+    with editing(opened := Rig(rig())) as edit:
         for index in range(4):
             keys = read_keys(opened.animation.curves[path, index])
             keys["co"][:, 1] *= np.linspace(0.9, 1, len(keys)) ** 2

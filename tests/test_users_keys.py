@@ -162,12 +162,12 @@ def test_a_key_beneath_the_layer_outlives_merge_and_revert_all(armature):
 
 def test_whole_curves_are_replaced_made_removed_and_reverted(armature):
     raw, index = keys(armature), repair(armature)
-    with editing(Rig(armature), in_take=True) as edit:
+    with editing(Rig(armature)) as edit:
         for channel, curve in list(edit.animation.curves.items()):
             trimmed = read_keys(curve)[10:50]
             trimmed["co"][:, 0] -= 10
             edit.replace_curve(*channel, "", trimmed)
-        edit.remove_curve('pose.bones["Hips"].location', 0)
+        edit.replace_curve('pose.bones["Hips"].location', 0, "", trimmed[:0])
         edit.write_all("location", "Object Transforms", np.array([1.0, 40.0]), np.ones((2, 3)))
     with pytest.raises(BonesetterError, match="only Revert All"):
         review.revert(armature, index)

@@ -8,6 +8,7 @@ from rigs import build, curves, keys, select, shown
 from takes import FLAT, cut, damage, slide, walk
 
 from bonesetter import scene
+from bonesetter.analysis.discontinuities import freezes
 from bonesetter.motion.arrays import norm
 from bonesetter.scene import review
 from bonesetter.scene.armature.selection import selected_bones
@@ -104,15 +105,28 @@ def test_the_whole_take_tools_work_through_the_controls(human):
     assert not any(name[:4] in ("MCH-", "ORG-", "DEF-") for name in changed_bones(human, {}))
 
 
-def test_what_the_rig_cannot_reach_is_said_and_the_other_rows_are_repaired(human):
-    perform(human, damage(damage(TRUTH, "pop", ROWS)[0], "freeze", slice(70, 82))[0], TRUTH)
-    for bone in human.pose.bones:
+def with_a_pop_and_a_locked_frozen_foot(rig):
+    perform(rig, damage(damage(TRUTH, "pop", ROWS)[0], "freeze", slice(70, 82))[0], TRUTH)
+    for bone in rig.pose.bones:
         if bone.name == "foot_ik.L" or "tweak" in bone.name or bone.name.startswith("foot_spin"):
             bone.lock_location = bone.lock_rotation = [True] * 3
+
+
+def test_the_command_line_leaves_what_the_rig_cannot_reach(run, human, tmp_path):
+    with_a_pop_and_a_locked_frozen_foot(human)
+    before = keys(human)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "in.blend"))
+    assert "1 repaired; 1 suggestion" in run("repair", tmp_path / "in.blend", "-o", tmp_path / "out.blend")[2]
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
+    assert changed_bones(bpy.data.objects["rig"], before) <= {"upper_arm_fk.R", "forearm_fk.R", "hand_fk.R"}
+
+
+def test_what_the_rig_cannot_reach_is_said_and_the_other_rows_are_repaired(human):
+    with_a_pop_and_a_locked_frozen_foot(human)
     legs, human.bonesetter.on_layer = shown(human, range(68, 85), BODY), True
     review.search(human)
     pop, freeze = review.repair(human).repairs
-    assert (pop.review, freeze.review) == ("", "the rig cannot reach the pose, and would jolt")
+    assert (pop.review, freeze.review) == ("", "the rig cannot reach the pose without a jolt")
     assert [row.status for row in human.bonesetter.faults] == ["REPAIRED", "SUGGESTED"]
     assert np.array_equal(shown(human, range(68, 85), BODY), legs)
     assert not any("thigh" in path for path, _ in Animation(human).on_layer)
@@ -144,6 +158,17 @@ def test_a_frozen_control_is_listed_by_its_name_and_leaves_no_pop(human, control
     assert (row.kind, row.bones[0].name, row.last) == ("freeze", control, rows.stop)
     ops.repair_faults()
     assert longest_step() < 1.5 * truth
+
+
+def test_a_path_that_sticks_for_a_whole_turn_is_frozen_and_one_that_rests_is_not():
+    def circling(angles):
+        return 0.2 * np.c_[np.cos(angles), np.sin(angles), 0 * angles]
+
+    frames = np.arange(80)
+    stuck = circling(frames * 2 * np.pi / 25)
+    stuck[30:53] = stuck[29]
+    assert freezes(stuck)[30:53].all()
+    assert not freezes(circling((frames - np.clip(frames - 29, 0, 23)) * 2 * np.pi / 25)).any()
 
 
 def test_hidden_bones_are_not_selected(human):

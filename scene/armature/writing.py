@@ -10,7 +10,6 @@ from itertools import chain
 import numpy as np
 
 from ...analysis.trust import Plan
-from ...errors import BonesetterError
 from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import norm
@@ -21,7 +20,7 @@ from ..fcurves import channels, layering
 from ..fcurves.animation import Animation, NeedsBaking, bone_path
 from ..fcurves.changes import Change
 from ..fcurves.edits import Edit, check_editable, refusal
-from ..rigs.driving import drive, leaves_jolt
+from ..rigs.driving import drive, jolt_left_by
 from ..rigs.reading import ControlRig
 from ..stored import journal
 from .evaluation import evaluate
@@ -40,6 +39,7 @@ class Written:
     changes: list[Change]
     miss: float = 0.0  # the furthest that a rig leaves a joint from its place, in the take's units
     anchor_miss: float = 0.0  # likewise, of the patch's anchors alone
+    jolt: str = ""  # how a control rig jolts with it, if it does
 
 
 def write_patches(
@@ -64,41 +64,42 @@ class _Jolting(Exception):
     """Rolls an edit back."""
 
 
-def write_unless_jolting(rig: Rig, patches: list[Patch], optional: list[bool], rows: list[str]) -> list[Written | None]:
-    """Do what `write_patches` does, but leave out, as None, each optional patch that a control rig shows with a jolt.
+def write_unless_jolting(
+    rig: Rig, patches: list[Patch], optional: list[bool], rows: list[str], revertible: bool = True
+) -> list[Written]:
+    """Do what `write_patches` does, but leave out each optional patch that a control rig shows with a jolt.
 
     That is known only once it is keyed, so the others are then keyed afresh without it.
     """
     if not isinstance(rig, ControlRig):
-        return list(write_patches(rig, patches, rows=rows))
-    places, intended = list(range(len(patches))), rig.intended.copy()
-    while places:
-        with suppress(_Jolting), editing(rig) as edit:
-            written = {}
-            for place in places:
+        return write_patches(rig, patches, revertible=revertible, rows=rows)
+    places, intended, results = list(range(len(patches))), rig.intended.copy(), [Written([])] * len(patches)
+    while keyed := places:
+        with suppress(_Jolting), editing(rig, revertible=revertible) as edit:
+            for place in keyed:
                 edit.row = rows[place]
-                written[place] = write_patch(rig, edit, patches[place])
-            places = [place for place in places if not (optional[place] and leaves_jolt(rig, patches[place].rows))]
-            if len(places) < len(written):
+                results[place] = write_patch(rig, edit, patches[place])
+            for place in (place for place in keyed if patches[place].turned or patches[place].moved):
+                results[place] = replace(results[place], jolt=jolt_left_by(rig, patches[place]))
+            places = [place for place in keyed if not (optional[place] and results[place].jolt)]
+            if places != keyed:
                 raise _Jolting
-            return [written.get(place) for place in range(len(patches))]
+            break
         rig.intended = intended.copy()
-        rig.look(np.unique(np.r_[tuple(patches[place].rows for place in written)]))
-    return [None] * len(patches)
+        rig.look(np.unique(np.r_[tuple(patches[place].rows for place in keyed)]))
+    return results
 
 
 @contextmanager
-def editing(rig: Rig, *, in_take: bool = False, revertible: bool = True) -> Iterator[Edit]:
+def editing(rig: Rig, *, revertible: bool = True) -> Iterator[Edit]:
     """Yield the edit through which every tool changes a take, and add it to the journal when it has succeeded.
 
-    It writes to the layer if there is one, and makes one if On a Layer is ticked. `in_take` is for what a layer cannot
-    hold, such as a trim. If not `revertible`, the new keys count as the user's own.
+    It writes to the layer if there is one, and makes one if On a Layer is ticked. If not `revertible`, the new keys
+    count as the user's own.
     """
     armature = rig.armature
     check_editable(rig.animation)
-    wants_layer = journal.is_kept(armature) and armature.bonesetter.on_layer and not in_take
-    if in_take and rig.animation.stack.layer is not None:
-        raise BonesetterError("A layer cannot hold this change: merge the layer first.")
+    wants_layer = journal.is_kept(armature) and armature.bonesetter.on_layer
     if journal.is_kept(armature):
         prepare(armature)
     if adding := wants_layer and rig.animation.stack.layer is None:

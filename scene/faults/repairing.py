@@ -88,32 +88,37 @@ def _repair(rig: Rig, faults: Sequence[Fault] | None, options: Options, sensitiv
     return key_repairs(rig, [repair for _, repair in repairs], forced=faults is not None)
 
 
-def key_repairs(rig: Rig, repairs: list[Repair], rows: Iterable[str] = (), *, forced: bool) -> list[Repair]:
+def key_repairs(
+    rig: Rig, repairs: list[Repair], rows: Iterable[str] = (), *, forced: bool, revertible: bool = True
+) -> list[Repair]:
     """Key repairs, for the rows with these `uid`s if they are listed, and return them as they turned out.
 
-    On a control rig each gains the controls that it keyed, and how far they fell short. One that leaves a jolt by
-    falling short comes back as a suggestion, unless it is `forced`, was asked for by hand or fills missing values.
+    On a control rig each gains the controls that it keyed, and how far they fell short. One that leaves a jolt there
+    comes back as a suggestion or, if it is `forced`, was asked for by hand or fills missing values, for review.
     """
     done, owners = [], {bone_path(name): name for name in rig.rest.names}
     patches, uids = [repair.patch for repair in repairs], list(rows) or [""] * len(repairs)
     optional = [not forced and _may_be_left(rig, repair) for repair in repairs]
-    for repair, written in zip(repairs, write_unless_jolting(rig, patches, optional, uids)):
-        if written is None:
+    results = write_unless_jolting(rig, patches, optional, uids, revertible)
+    for repair, written, may_be_left in zip(repairs, results, optional):
+        if written.jolt and may_be_left:
             fault, patch = replace(repair.fault, suggested=True), replace(repair.patch, turned=[], moved=[])
-            done.append(Repair(fault, patch, NOT_REPAIRED, 0.0, 0.0, "the rig cannot reach the pose, and would jolt"))
+            done.append(Repair(fault, patch, NOT_REPAIRED, 0.0, 0.0, written.jolt))
             continue
         keyed = [owners[change.path.rpartition(".")[0]] for change in written.changes]
         fault = replace(repair.fault, bones=tuple(dict.fromkeys([*repair.fault.bones, *keyed])))
         doubts = [repair.review] if repair.review else []
         if written.miss > max(2 * REACHED * repair.size, min(repair.estimate, 5 * REACHED * repair.size)):
             doubts.insert(0, f"the rig cannot reach the pose by {share_of_body(written.miss / repair.size)}")
-        done.append(replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=", and ".join(doubts)))
+        review = ", and ".join(doubts) or written.jolt
+        done.append(replace(repair, fault=fault, miss=max(repair.miss, written.miss), review=review))
     return done
 
 
 def _may_be_left(rig: Rig, repair: Repair) -> bool:
+    """Return whether a repair was found by a search, and replaces values that are all there."""
     has_values = all(np.isfinite(part).all() for part in rig.take.local.at(repair.patch.rows))
-    return has_values and repair.fault.kind != "manual" and bool(repair.patch.turned or repair.patch.moved)
+    return has_values and repair.fault.kind != "manual"
 
 
 def options_for(

@@ -119,11 +119,6 @@ class Edit:
         self.replaces_curves = True
         self.replace_keys((path, index), group, -np.inf, np.inf, keys)
 
-    def remove_curve(self, path: str, index: int) -> None:
-        """Remove a channel's curve. The property keeps the value that it has now."""
-        if (path, index) in self.animation.curves:
-            self.replace_curve(path, index, _group_of(path), NO_KEYS)
-
     def replace_keys(self, key: Channel, group: str, first: float, last: float, keys: Array) -> None:
         """Put `KEY` records in place of a channel's keys between two action times. A curve left with none goes."""
         buffer = self._open(key, group)

@@ -25,7 +25,8 @@ _CLOSE = 1e-3  # radians; a third of that in body sizes
 _SWIVEL = 4.0  # times that: Blender's IK is not exact
 _ARRIVED = 0.02  # body sizes: a limb's end that is further off is brought in before the limb is swung
 _CONTEXT_SECONDS = 1.5  # on each side, which show a joint's own jolts
-_JOLT_RATIO = 2.0  # times those
+_JOLT_RATIO = 2.0  # times those: the most that falling short may add
+_POP_RATIO = 3.0  # times those: the most that may be left at a seam
 _LEAST_JOLT = 0.03  # body sizes
 
 
@@ -49,16 +50,21 @@ def drive(rig: ControlRig, edit: Edit, patch: Patch) -> tuple[list[Change], Arra
     return work.originals, miss * np.cbrt(abs(np.linalg.det(rig.matrices[rows.start])))
 
 
-def leaves_jolt(rig: ControlRig, rows: slice) -> bool:
-    """Return whether the rig, by falling short of what was keyed on these rows, jolts far more than it does nearby."""
-    margin = max(round(_CONTEXT_SECONDS * rig.rate), 4)
+def jolt_left_by(rig: ControlRig, patch: Patch) -> str:
+    """Return how the rig, with a patch keyed, jolts far more than it does nearby, or "" if it does not."""
+    rows, margin = patch.rows, max(round(_CONTEXT_SECONDS * rig.rate), 4)
     near = slice(max(rows.start - margin, 0), min(rows.stop + margin, len(rig.frames)))
-    goal = rig.into_armature(forward(rig.take.skeleton.parents, rig.intended.at(near)), near)
+    start, stop, skeleton = rows.start - near.start, rows.stop - near.start, rig.take.skeleton
+    goal = rig.into_armature(forward(skeleton.parents, rig.intended.at(near)), near)
     seen = rig.seen(near).at(slice(None), slice(len(rig.tips)))
-    wanted, shown = (jolts(_points(pose, slice(None), rig.tips)) / rig.extent for pose in (goal, seen))
-    wanted, shown = np.nan_to_num(wanted), np.nan_to_num(shown)
-    own = slice(max(rows.start - near.start - 1, 0), rows.stop - near.start + 1)
-    return bool((shown[own] > wanted[own] + _JOLT_RATIO * ranked(wanted, 0.9) + _LEAST_JOLT).any())
+    wanted, shown = (np.nan_to_num(jolts(_points(pose, slice(None), rig.tips))) / rig.extent for pose in (goal, seen))
+    usual, own = ranked(wanted, 0.9), slice(max(start - 1, 0), stop + 1)
+    if (shown[own] > wanted[own] + _JOLT_RATIO * usual + _LEAST_JOLT).any():
+        return "the rig cannot reach the pose without a jolt"
+    # A pop jolts on both sides of a seam, and an impact on only one.
+    pops = np.array([shown[max(edge - 1, 0) : edge + 1].min(0) for edge in (start, stop)])
+    below = skeleton.lineage[[*patch.turned, *patch.moved]].any(0)
+    return "the rig still jolts at its edge" if (pops > _POP_RATIO * usual + _LEAST_JOLT)[:, below].any() else ""
 
 
 class _Controls:
