@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, cross, norm
+from ..motion.arrays import Array, cross, cross_matrix, norm
 from ..motion.series import moving_mean, ranked
 from .supports import GRAVITY, Supports
 
@@ -88,7 +88,7 @@ class CameraFit:
 
     @property
     def support(self) -> float:
-        """How well the corrected body is borne by still points, from 0 to 1: what a better fit has more of."""
+        """The share of the time, from 0 to 1, in which the corrected body has a point at rest on the floor."""
         return float(self.contacts.max(1).mean())
 
     @property
@@ -235,11 +235,11 @@ class CameraFit:
 
     def _jacobians(self, sample: Array, point: Array) -> tuple[Array, Array]:
         """Return how these supports' positions and velocities (supports, 3, unknowns) change with the unknowns."""
-        levers, tilt, turns = _crossing(self._arms[sample, point]), self._tilt_basis[sample], self._turns[sample]
+        levers, tilt, turns = cross_matrix(self._arms[sample, point]), self._tilt_basis[sample], self._turns[sample]
         moves = self._shift_basis[sample] - levers @ tilt
         moves[..., self._places["pivot"]] = np.eye(3) - turns
         speeds = self._shift_rates[sample] - levers @ self._tilt_rates[sample]
-        speeds[..., self._places["pivot"]] = -_crossing(self._tilt_rates[sample] @ self._values) @ turns
+        speeds[..., self._places["pivot"]] = -cross_matrix(self._tilt_rates[sample] @ self._values) @ turns
         return moves, speeds
 
     def _balance(self, tolerance: float) -> tuple[Array, Array, Array]:
@@ -262,8 +262,3 @@ class CameraFit:
         jacobian[..., self._places["lean"]] = -np.eye(2)
         weights = believed * np.clip(means[:, 2] / 0.5, 0, 1) / np.hypot(1, norm(leans) / (_LEAN_ERROR * tolerance))
         return jacobian, leans, np.repeat(weights[:, None], 2, 1) / (_LEAN_ERROR**2 * _LEAN_TIME)
-
-
-def _crossing(vectors: Array) -> Array:
-    """Return the matrices (..., 3, 3) that cross each vector with another."""
-    return cross(np.eye(3), vectors[..., None, :])

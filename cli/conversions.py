@@ -11,18 +11,18 @@ from pathlib import Path
 
 import numpy as np
 
+from ..common.wording import count
 from ..formats.fbx.baking import baked
 from ..formats.fbx.file import Fbx
 from ..formats.gltf.file import Gltf
 from ..formats.nodes.comparison import moved_joints
 from ..formats.nodes.performance import Performance, performances
 from ..formats.nodes.tree import Clip, NodeFile
+from ..motion.input_limits import LATEST_START
 from ..motion.take import Y_UP_TO_Z_UP, Take
 from . import interrupts
 from .blender import silenced
 from .reducing import reduce_loaded, reduced_file
-
-_LATEST_START = 100_000  # frames; Blender's stop at about a million, and lose their fractions well before
 
 
 def load_takes(takes: dict[str, Take]) -> None:
@@ -46,7 +46,7 @@ def load_nodes(file: NodeFile) -> list[str]:
         start = each.clock.frames[0], each.clock.times[0] / file.timebase.ticks
         starts[each.clip] = min(start, starts.get(each.clip, start))
     for clip, (frame, seconds) in starts.items():
-        if frame > _LATEST_START:
+        if frame > LATEST_START:
             file.shift(clip, -seconds)
             clock = f"{seconds // 3600:.0f}:{seconds // 60 % 60:02.0f}:{seconds % 60:06.3f}"
             warnings.append(f"{clip.name} started at {clock}, which is too late for Blender, and now starts at 0.")
@@ -98,15 +98,8 @@ def write(file: Fbx | Gltf, target: Path, options: Namespace) -> None:
 
 def dropped(target: Path, had: Counter[str], has: Counter[str]) -> list[str]:
     """Return a warning that lists what the input had and the output has not, or none."""
-    lost = [_counted(number, thing) for thing, number in (had - has).items()]
+    lost = [thing if thing.startswith("the ") else count(number, thing) for thing, number in (had - has).items()]
     return [f"The conversion to {target.suffix.lower()} drops {', '.join(lost)}."] if lost else []
-
-
-def _counted(number: int, thing: str) -> str:
-    if thing.startswith("the "):
-        return thing
-    plural = f"{thing}es" if thing.endswith("sh") else f"{thing}s"
-    return f"{number} {thing if number == 1 else plural}"
 
 
 @contextmanager

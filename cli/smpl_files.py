@@ -24,6 +24,7 @@ from ..formats.smpl.file import SmplFile, is_smpl_container
 from ..formats.smpl.tracks import Told, Track
 from ..formats.text import choose
 from ..motion import Take
+from ..motion.input_limits import LATEST_START
 from ..motion.take import Patch
 from ..repair import Fault
 from ..repair.one_fault import Options
@@ -32,7 +33,6 @@ from .open_take import OpenTake
 from .paths import TAKES
 
 _ARRAYS = (".npy", ".npz")
-_LATEST_START = 100_000  # frames
 
 
 def reads_as_smpl(source: Path, target: Path | None) -> bool:
@@ -113,7 +113,7 @@ class SmplDocument:
         names = dict(zip(self.file.tracks, self.file.object_names(self.source)))
         takes = {names[track]: take for track, take in self._results.items()}
         start = min(take.frames[0] for take in takes.values())
-        if start != 1 and (suffix == ".bvh" or not 0 <= start <= _LATEST_START):
+        if start != 1 and (suffix == ".bvh" or not 0 <= start <= LATEST_START):
             self.warnings.append(f"The output's first frame is the input's frame {start:.0f}.")
             takes = {name: replace(take, frames=take.frames - start + 1) for name, take in takes.items()}
         if suffix == ".bvh":

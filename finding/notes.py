@@ -19,12 +19,13 @@ from ..common.wording import listing
 from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.arrays import norm
+from ..motion.noise import SAMPLE_RATE, stride_at
 from ..motion.series import ranked
 from .floor_notes import SAMPLE, floor_notes, foot_notes, least_level, travel_notes
 from .note import Note
 
 _SHORTEST = 1.0  # seconds
-_RATE, _SKIMMING_RATE = 30.0, 6.0  # frames a second
+_SKIMMING_RATE = 6.0  # frames a second
 _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, which are no jitter
 
 
@@ -32,7 +33,7 @@ def take_notes(take: Take) -> list[Note]:
     """Return the notes on a take, quickly. A long one is skimmed, and only a sample of it is looked at closely."""
     take = take.part(sections.cores(take)[0])
     is_long = len(take) > 1.5 * SAMPLE * take.rate
-    if (whole := overview(take, _SKIMMING_RATE if is_long else _RATE)) is None:
+    if (whole := overview(take, _SKIMMING_RATE if is_long else SAMPLE_RATE)) is None:
         return []
     rows, uneven = least_level(whole) if whole.ground.legs else (slice(0, round(SAMPLE * whole.take.rate)), False)
     sample = whole
@@ -52,9 +53,9 @@ def take_notes(take: Take) -> list[Note]:
     return notes + (floor or foot_notes(sample))
 
 
-def overview(take: Take, rate: float = _RATE) -> TakeAnalysis | None:
+def overview(take: Take, rate: float = SAMPLE_RATE) -> TakeAnalysis | None:
     """Return the take with frames left out until it has about this rate, or None if it is too short for notes."""
-    stride = max(int(take.rate / rate + 0.25), 1)
+    stride = stride_at(take.rate, rate)
     if len(take) < max(_SHORTEST * take.rate, 8 * stride):
         return None
     return TakeAnalysis(replace(take.part(slice(None, None, stride)), rate=take.rate / stride))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 TINY = 1e-30
+_CROSSING = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -55,6 +56,11 @@ def unit(vectors: Array) -> Array:
 def cross(a: Array, b: Array) -> Array:
     ax, ay, az, bx, by, bz = a[..., 0], a[..., 1], a[..., 2], b[..., 0], b[..., 1], b[..., 2]
     return joined(ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx)
+
+
+def cross_matrix(vectors: Array) -> Array:
+    """Return the matrices (..., 3, 3) that take the cross product of the vectors with another."""
+    return (vectors.reshape(-1, 3) @ _CROSSING).reshape(*vectors.shape, 3)
 
 
 def reject(vectors: Array, axis: Array) -> Array:

@@ -12,6 +12,8 @@ MAX_BONES = 2_000
 MAX_DEPTH = 250
 MAX_FRAMES = 2_000_000
 MAX_POSES = 60_000_000  # frames times bones
+LAST_FRAME = 1_048_574  # that a Blender scene can have
+LATEST_START = 100_000  # frames: well before the last, Blender's frames lose their fractions
 HUGE = 1e9  # no real angle or distance is this large; exporters write such values for "unknown"
 
 

@@ -14,15 +14,15 @@ from .arrays import TINY, Array, norm
 from .series import ranked
 
 FEWEST_SAMPLES = 8
-_RATE = 30.0  # samples a second at which noise is told from motion
+SAMPLE_RATE = 30.0  # samples a second at which noise is told from motion
 _HELD = 1e-7  # in the curves' unit: a smaller difference means that the value was held, not measured
 _ALL_NOISE = 0.65  # the least whiteness of the trackers that were measured
 _BY_CHANCE = 1.7  # how many times the variance of the others one axis may have with no cause
 
 
-def stride_at(rate: float) -> int:
-    """Return the number of frames that make one sample at about 30 a second."""
-    return max(int(rate / _RATE + 0.25), 1)
+def stride_at(rate: float, sample_rate: float = SAMPLE_RATE) -> int:
+    """Return the number of frames that make one sample, at about `sample_rate` samples a second."""
+    return max(int(rate / sample_rate + 0.25), 1)
 
 
 def high_pass(values: Array, order: int = 5) -> Array:

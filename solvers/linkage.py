@@ -7,11 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, cross
+from ..motion.arrays import Array, cross, cross_matrix
 from ..motion.take import Pose, forward, lineage
 from .joints import Joints, to_angles, to_rotations, turning_axes
-
-_CROSSING = cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 
 
 class Linkage:
@@ -139,11 +137,6 @@ class Posture:
             world, local = (pose.rotations[:, owner[slides]] for pose in (self._world, self._local))
             drift[:, slides] = quat.rotate(quat.multiply(world, quat.inverse(local)), np.eye(3)[slot[slides] - 3])
         return np.ascontiguousarray(np.swapaxes(np.concatenate([spin, drift], -1), 1, 2))
-
-
-def cross_matrix(vectors: Array) -> Array:
-    """Return the matrices (..., 3, 3) that take the cross product of the vectors with another."""
-    return (vectors.reshape(-1, 3) @ _CROSSING).reshape(*vectors.shape, 3)
 
 
 def _times_shared(left: Array, right: Array) -> Array:

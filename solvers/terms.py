@@ -11,8 +11,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, joined, norm, scaled, transform
-from .linkage import Posture, cross_matrix
+from ..motion.arrays import Array, cross_matrix, joined, norm, scaled, transform
+from .linkage import Posture
 
 
 class Linear(NamedTuple):

@@ -13,6 +13,7 @@ from ...motion import Pose, Skeleton
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, cross, dot, norm, reject, unit
 from ...motion.series import moving_mean
+from ...solvers.between import aim
 from .skeletons import adult, t_pose
 
 # The way that the next bone folds, in the T-pose.
@@ -47,7 +48,8 @@ def pose_from_joints(names: tuple[str, ...], points: Array, rate: float, up: Arr
         is_toeless_foot = names[joint].endswith("ankle") and not len(children[joint])
         world[:, joint] = _levelled(start, up) if is_toeless_foot else start
         for child in children[joint]:
-            world[:, joint] = _aimed(start, offsets[child], bones[:, child])
+            world[:, joint] = aim(start, offsets[child], bones[:, child])
+            world[~np.isfinite(bones[:, child]).all(1), joint] = np.nan
             if (fold := _FOLDS.get(names[joint].rpartition("_")[2])) is not None:
                 bend = _bend(bones, child, children, names[joint].endswith("hip"))
                 world[:, joint] = _twisted(world[:, joint], unit(offsets[child]), fold, bend, rate)
@@ -83,12 +85,6 @@ def _facing(names: list[str], bones: Array, template: Array) -> Array:
         return quat.from_matrix(np.stack([across, up, cross(across, up)], -1))
 
     return quat.multiply(axes(bones), quat.inverse(axes(template)))
-
-
-def _aimed(start: Array, offset: Array, bone: Array) -> Array:
-    """Return the rotations (frames, 4) nearest to `start` that point a rest offset (3,) along a bone (frames, 3)."""
-    aimed = quat.multiply(quat.between(quat.rotate(start, offset), bone), start)
-    return np.where(np.isfinite(bone).all(1, keepdims=True), aimed, np.nan)
 
 
 def _levelled(shins: Array, up: Array) -> Array:

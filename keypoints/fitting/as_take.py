@@ -11,6 +11,7 @@ from ...analysis.units import METRES_PER_UNIT
 from ...motion import Pose, Skeleton, Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
+from ...motion.input_limits import LAST_FRAME
 from ...motion.series import nearest_valid
 from ...solvers.between import aim
 from ..recording import Recording
@@ -19,7 +20,6 @@ from . import fly_head
 from .pipeline import Fitted
 
 DEFAULT_RATE = 30.0
-_LAST_FRAME = 1_048_574
 Timed = TypeVar("Timed", Recording, Fitted)
 
 
@@ -30,7 +30,7 @@ def axis_named(name: str) -> Array:
 
 def on_scene_frames(timed: Timed, frames: int) -> tuple[Timed, list[str]]:
     """Return a recording or a fit, and warnings. It is moved to frame 1 if a scene cannot hold its frame numbers."""
-    if 0 <= timed.first_frame <= _LAST_FRAME - frames:
+    if 0 <= timed.first_frame <= LAST_FRAME - frames:
         return timed, []
     warning = f"The file starts on frame {timed.first_frame}, where a scene cannot, so the keys start on frame 1."
     return replace(timed, first_frame=1), [warning]

@@ -17,12 +17,12 @@ from ...formats.smpl import SMPL_FILES
 from ...formats.smpl.body_model import BodyModel
 from ...formats.smpl.file import SmplFile
 from ...formats.smpl.tracks import AXES, Told, turn_to_y_up
+from ...motion.input_limits import LAST_FRAME
 from ...motion.take import Y_UP_TO_Z_UP, Take
 from ..armature.building import fit_scene
 from .bvh import add_take
 
 IMPORTED = (".bvh", *SMPL_FILES)
-_LAST_FRAME = 1_048_574  # that a scene can have
 
 
 def import_take(
@@ -49,7 +49,7 @@ def import_take(
     takes, warnings = _read_bvh(path, told) if path.suffix.lower() == ".bvh" else _read_smpl(path, told)
 
     frames = np.concatenate([take.frames for take in takes.values()])
-    shift = 0.0 if frames.min() >= 0 and frames.max() <= _LAST_FRAME else 1 - frames.min()
+    shift = 0.0 if frames.min() >= 0 and frames.max() <= LAST_FRAME else 1 - frames.min()
     if shift:
         warnings.append(f"It starts on frame {frames.min():.0f}, where a scene cannot hold it, and now starts on 1.")
     armatures = [
