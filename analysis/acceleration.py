@@ -49,6 +49,6 @@ def jolts_at(track: Array, rows: Array, each_lag: list[int]) -> Array:
     return sizes
 
 
-def lags(rate: float, longest: float = 0.1) -> list[int]:
-    """Return doubling lags, from one frame to about `longest` seconds."""
-    return [2**power for power in range(max(int(np.log2(max(rate * longest, 1)) + 0.25), 1) + 1)]
+def lags(rate: float) -> list[int]:
+    """Return doubling lags, from one frame to about a tenth of a second."""
+    return [2**power for power in range(max(int(np.log2(max(rate * 0.1, 1)) + 0.25), 1) + 1)]

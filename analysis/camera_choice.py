@@ -106,7 +106,10 @@ def _with_swing(steady: WindowedFit) -> WindowedFit:
 
 
 def _with_tilt(level: WindowedFit) -> WindowedFit:
-    """A tilt shows where the contacts span some ground. Otherwise balance and the soles must agree on it."""
+    """Return a fit with a constant tilt if the evidence shows one, or else the level fit.
+
+    A tilt shows where the contacts span some ground. Otherwise balance and the soles must agree on it.
+    """
     free = WindowedFit(level.supports, replace(level.freedom, tilt=True))
     weights = np.array([fit.tilt_doubt for fit in free.fits]) ** -2.0
     tilt = np.average([fit.tilts[0] for fit in free.fits], 0, weights)

@@ -50,14 +50,14 @@ def speeds(points: Array, analysis: TakeAnalysis) -> Array:
 
 def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
     """Return the stretches in which each foot is on the ground, in time order."""
-    ground, frames, rate = analysis.ground, analysis.take.frames, analysis.rate
-    if not ground.legs or len(analysis) < 3:
+    stance, frames, rate = analysis.stance, analysis.take.frames, analysis.rate
+    if not stance.legs or len(analysis) < 3:
         return []
-    points = np.stack([sole(analysis.skeleton, leg, analysis.world) for leg in ground.legs], 1)
-    heights, moving = (points @ ground.up).min(2) / analysis.size, treadmill_offset(analysis)
+    points = np.stack([sole(analysis.skeleton, leg, analysis.world) for leg in stance.legs], 1)
+    heights, moving = (points @ stance.up).min(2) / analysis.size, treadmill_offset(analysis)
     # A body that sits, kneels or lies has its lowest point elsewhere than on a foot.
-    others = ~analysis.skeleton.lineage[[leg.end for leg in ground.legs]].any(0)[analysis.body.bones]
-    trunk = (analysis.body.points(analysis.world)[:, others] @ ground.up).min(1, initial=np.inf) / analysis.size
+    others = ~analysis.skeleton.lineage[[leg.end for leg in stance.legs]].any(0)[analysis.body.bones]
+    trunk = (analysis.body.points(analysis.world)[:, others] @ stance.up).min(1, initial=np.inf) / analysis.size
     above = heights - np.minimum(heights.min(1), trunk)[:, None]
     points, hub = points + moving[:, None, None], analysis.world.positions[:, analysis.body.hub] + moving
     allowed = (_STILL + _SLIDE * speeds(moving_mean(hub, round(0.1 * rate)), analysis))[:, None]
@@ -69,7 +69,7 @@ def find_contacts(analysis: TakeAnalysis) -> list[Contact]:
     possible = (slip(speed, raised) < allowed) & (above < _ON_STEP) & ~airborne
     certain = possible & (slip(speed / 0.75, raised) < allowed)
     contacts, close = [], round(0.02 * rate)
-    for index, leg in enumerate(ground.legs):
+    for index, leg in enumerate(stance.legs):
         for start, stop in runs(~widen(~widen(possible[:, index], close), close)):
             if certain[start:stop, index].any() and stop - start >= max(_SHORTEST * rate, 2):
                 (name,) = analysis.skeleton.display_names([leg.end], frames[start])
@@ -107,8 +107,8 @@ class Footing:
     @classmethod
     def around(cls, analysis: TakeAnalysis, gap: slice, rows: Array, contacts: Sequence[Contact]) -> Footing | None:
         """Return the footing from the good frames near a gap, or None if there are no feet or too few such frames."""
-        masks, ground, rate = contact_masks(analysis, contacts), analysis.ground, analysis.rate
-        limbs = list(dict.fromkeys([*ground.legs, *(limb for limb, mask in masks.items() if mask[gap].any())]))
+        masks, stance, rate = contact_masks(analysis, contacts), analysis.stance, analysis.rate
+        limbs = list(dict.fromkeys([*stance.legs, *(limb for limb, mask in masks.items() if mask[gap].any())]))
         reach, step = round(_NEARBY * rate), max(round(rate / 30), 1)
         near = np.arange(max(gap.start - reach, 0), min(gap.stop + reach, len(analysis) - step), step)
         above = analysis.skeleton.lineage[:, [limb.end for limb in limbs]].any(1)
@@ -122,10 +122,10 @@ class Footing:
             np.concatenate([sole(analysis.skeleton, limb, world) for limb in limbs], 1) / analysis.size
             for world in (analysis.world.at(near), analysis.world.at(near + step))
         )
-        heights, tremble = now @ ground.up, float(np.median(norm(later - now).min(1))) * rate / step + 0.01
+        heights, tremble = now @ stance.up, float(np.median(norm(later - now).min(1))) * rate / step + 0.01
         down = np.column_stack([masks[limb][rows] if limb in masks else np.zeros(len(rows), bool) for limb in limbs])
         resting = np.percentile(heights, 10, axis=0)
-        return cls(bones, offsets, ground.up, resting, heights.min(0), tremble, rows, rows / rate, down[1:] & down[:-1])
+        return cls(bones, offsets, stance.up, resting, heights.min(0), tremble, rows, rows / rate, down[1:] & down[:-1])
 
     def firmness(self, points: Array) -> Array:
         """Return one over the speed (samples - 1, points) that each of the points (samples, points, 3) may keep.

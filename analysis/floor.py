@@ -48,7 +48,7 @@ class Floor:
         turns = quat.exp(quat.unrotate(supports.turn, quat.log(turns)))
         places = quat.unrotate(supports.turn, places) * size
         standing = supports.rows[supports.on_its_legs]
-        return cls(analysis.ground.up, hubs, places, turns, fit.freedom, fit.tilt_gain, bool(flat), standing)
+        return cls(analysis.stance.up, hubs, places, turns, fit.freedom, fit.tilt_gain, bool(flat), standing)
 
     def heights(self, points: Array, rows: slice) -> Array:
         """Return how far above the floor points (rows, points, 3) are."""
@@ -79,8 +79,8 @@ class Floor:
 def floor_under(analysis: TakeAnalysis, points: Array, rows: slice, floor: Floor | None = None) -> Array:
     """Return how low (rows, points) each of the points (rows, points, 3) may go along up: minus infinity for any."""
     if analysis.take.floor is not None:
-        return analysis.take.floor(points, analysis.ground.up, analysis.size)
-    if not analysis.ground.legs or len(analysis) < 4 or not (floor := floor or Floor.of(analysis)).flat:
+        return analysis.take.floor(points, analysis.stance.up, analysis.size)
+    if not analysis.stance.legs or len(analysis) < 4 or not (floor := floor or Floor.of(analysis)).flat:
         return np.full(points.shape[:2], -np.inf)
     levels: Array = points @ floor.up - floor.heights(points, rows)
     return levels - _GIVE * analysis.size
@@ -94,8 +94,8 @@ def floor_in_gap(analysis: TakeAnalysis, points: Array, gap: slice) -> Array:
     near = np.r_[gap.start - 1 : max(gap.start - reach, -1) : -step, gap.stop : gap.stop + reach : step]
     near = near[near < len(analysis)]
     near = near[~(analysis.pending[near] | analysis.no_position[near] | analysis.no_rotation[near]).any(1)]
-    if not analysis.ground.legs or len(near) < 2:
+    if not analysis.stance.legs or len(near) < 2:
         return np.full(points.shape[:2], -np.inf)
-    lowest = (analysis.body.points(analysis.world.at(near)) @ analysis.ground.up).min(1)
+    lowest = (analysis.body.points(analysis.world.at(near)) @ analysis.stance.up).min(1)
     level, stands = ranked(lowest, 0.05), ranked(lowest, 0.5) - ranked(lowest, 0.05) < 4 * _GIVE * analysis.size
     return np.full(points.shape[:2], level - 2 * _GIVE * analysis.size if stands else -np.inf)

@@ -30,7 +30,7 @@ def hip_drift(analysis: TakeAnalysis) -> Array | None:
     world = analysis.world.rotations[::step]
     hips, others = world[:, [hub]], world[:, carried]
     usual = quat.mean(quat.relative(hips, others))
-    twists = quat.twist_angle(quat.multiply(quat.multiply(hips, usual), quat.inverse(others)), analysis.ground.up)
+    twists = quat.twist_angle(quat.multiply(quat.multiply(hips, usual), quat.inverse(others)), analysis.stance.up)
     width = max(round(_BIN * rate / step), 1)
     twists = moving_mean(np.unwrap(twists, axis=0), width // 2)[::width]
     drift = _slow_course(np.median(twists, 1))

@@ -67,7 +67,7 @@ def _candidates(analysis: TakeAnalysis, limb: Limb) -> list[Offset]:
     """Return the offsets that make one of a limb's bones sit as its twin usually does, the most symmetric first."""
     skeleton, usual = analysis.skeleton, analysis.anatomy.usual
     twins = twin_bones(skeleton, analysis.anatomy, analysis.limbs)
-    if (image := mirrored(skeleton, analysis.anatomy, twins, usual.at(None), analysis.ground.up)) is None:
+    if (image := mirrored(skeleton, analysis.anatomy, twins, usual.at(None), analysis.stance.up)) is None:
         return []
     offsets = [
         Offset(bone, quat.relative(usual.rotations[bone], image.rotations[0, bone]), keeps_children)
@@ -91,4 +91,4 @@ def _lasting_surprise(analysis: TakeAnalysis, sample: Pose, offset: Offset | Non
     if offset is not None:
         offset.apply_to(analysis.skeleton, sample.rotations)
     world = forward(analysis.skeleton.parents, sample)
-    return ranked(pose_surprise(analysis.biped, world, analysis.ground.up), _CALMEST)
+    return ranked(pose_surprise(analysis.biped, world, analysis.stance.up), _CALMEST)

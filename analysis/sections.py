@@ -13,7 +13,7 @@ SEARCH_MARGIN = 1000  # and that it is searched with
 _POSES = 400_000  # frames times bones in a section, margins aside
 
 
-def cores(take: Take) -> list[slice]:
+def section_rows(take: Take) -> list[slice]:
     """Return equal runs of rows that cover the take; just one, unless that is well over a section long."""
     count = max(round(len(take) / max(_POSES // len(take.skeleton), 2 * MARGIN)), 1)
     cuts = np.linspace(0, len(take), count + 1).astype(int).tolist()
@@ -28,7 +28,7 @@ def around(take: Take, start: int, stop: int, margin: int | None = None) -> slic
 
 def groups(take: Take, ranges: Sequence[slice]) -> list[list[int]]:
     """Return the ranges' indices, by the core that they start in. Ranges that overlap or touch stay together."""
-    ends = [core.stop for core in cores(take)]
+    ends = [core.stop for core in section_rows(take)]
     grouped: list[list[int]] = []
     limit = reach = -1
     for index in sorted(range(len(ranges)), key=lambda index: ranges[index].start):

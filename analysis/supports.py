@@ -9,7 +9,6 @@ import numpy as np
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm
 from ..motion.series import moving_mean
-from ..motion.take import forward
 from .jitter import JITTERY, jitter_of
 from .take_analysis import TakeAnalysis
 from .upright import rest_up, sole
@@ -43,7 +42,7 @@ class Supports:
     @classmethod
     def of(cls, analysis: TakeAnalysis) -> Supports:
         """Sample a take that has legs. Heights are above its floor object, if it has one."""
-        body, up, legs = analysis.body, analysis.ground.up, analysis.ground.legs
+        body, up, legs = analysis.body, analysis.stance.up, analysis.stance.legs
         rate = analysis.take.rate
         rows = np.arange(0, len(analysis), max(min(round(rate / _RATE), len(analysis) // 12), 1))
         soles_of_legs = [sole(analysis.skeleton, leg, analysis.world) for leg in legs]
@@ -120,12 +119,12 @@ def _above_floor_object(analysis: TakeAnalysis, points: Array) -> Array:
     """Return points (..., 3), lowered by the height of the take's floor object under each, if it has one."""
     if analysis.take.floor is None:
         return points
-    under = analysis.take.floor(points, analysis.ground.up, analysis.size)
-    return points - np.where(np.isfinite(under), under, 0)[..., None] * analysis.ground.up
+    under = analysis.take.floor(points, analysis.stance.up, analysis.size)
+    return points - np.where(np.isfinite(under), under, 0)[..., None] * analysis.stance.up
 
 
 def _up_in_each_foot(analysis: TakeAnalysis) -> Array:
     """Return (legs, 3) which way is up in each foot's own axes when it stands flat, going by the rest pose."""
-    skeleton, legs = analysis.skeleton, analysis.ground.legs
-    rest = forward(skeleton.parents, skeleton.rest.at(None)).at(0)
+    skeleton, legs = analysis.skeleton, analysis.stance.legs
+    rest = skeleton.rest_in_world()
     return quat.unrotate(rest.rotations[[leg.end for leg in legs]], rest_up(rest, legs))

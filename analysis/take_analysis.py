@@ -23,7 +23,7 @@ from ..motion.take import Patch, forward
 from .body import Body
 from .discontinuities import Discontinuities, between_breaks
 from .frame_rate import believable_rate
-from .upright import Ground
+from .upright import Stance
 
 _EXTREMITY_REACH = 0.25  # of the body's size
 _last: dict[tuple[Any, ...], TakeAnalysis] = {}  # see `remembered_analysis`
@@ -74,8 +74,8 @@ class TakeAnalysis:
         return find_limbs(self.skeleton, self.anatomy, self.local)
 
     @cached_property
-    def ground(self) -> Ground:
-        return Ground.of(self.skeleton, self.anatomy, self.limbs, self.world)
+    def stance(self) -> Stance:
+        return Stance.of(self.skeleton, self.anatomy, self.limbs, self.world)
 
     @cached_property
     def body(self) -> Body:
@@ -83,7 +83,7 @@ class TakeAnalysis:
 
     @cached_property
     def biped(self) -> Biped | None:
-        return Biped.of(self.skeleton, self.anatomy, self.limbs, self.ground.legs, self.ground.up, self.world)
+        return Biped.of(self.skeleton, self.anatomy, self.limbs, self.stance.legs, self.stance.up, self.world)
 
     @cached_property
     def hinges(self) -> list[Hinge]:

@@ -26,27 +26,27 @@ _WALKING = 0.12  # body sizes a second: the least usual speed of a walk in place
 
 def stays_in_place(analysis: TakeAnalysis) -> bool:
     """Return whether the hips keep to a small patch of the floor."""
-    path = reject(analysis.world.positions[:, analysis.body.hub], analysis.ground.up)
+    path = reject(analysis.world.positions[:, analysis.body.hub], analysis.stance.up)
     return bool(norm(ranked(path, 0.98) - ranked(path, 0.02)) < _IN_PLACE * analysis.size)
 
 
 def has_fixed_hips(analysis: TakeAnalysis) -> bool:
     """Return whether the hips are held at one place while every foot moves, as no living body's are."""
-    paths = analysis.world.positions[:, [analysis.body.hub, *(leg.end for leg in analysis.ground.legs)]]
-    hips, *feet = norm(reject(paths, analysis.ground.up).std(0))
+    paths = analysis.world.positions[:, [analysis.body.hub, *(leg.end for leg in analysis.stance.legs)]]
+    hips, *feet = norm(reject(paths, analysis.stance.up).std(0))
     return bool(hips < _PINNED * min(feet, default=0) and hips < _PINNED_SPREAD * analysis.size)
 
 
 def _has_fixed_height(analysis: TakeAnalysis, lowest: Array) -> bool:
     """Return whether the feet rise where the hips should have sunk. `lowest` (frames,) is the body's least height."""
-    hips = analysis.world.positions[:, analysis.body.hub] @ analysis.ground.up
+    hips = analysis.world.positions[:, analysis.body.hub] @ analysis.stance.up
     unsettled = ranked(np.abs(lowest - ranked(lowest, 0.3)), 0.4) > _NEAR_FLOOR * analysis.size
     return bool(unsettled or hips.std() < 0.5 * lowest.std())
 
 
 def lost_path(analysis: TakeAnalysis) -> Array:
     """Return the offsets (frames, 3) that give the body its path back. The first frame keeps its place on the floor."""
-    up, rate = analysis.ground.up, analysis.rate
+    up, rate = analysis.stance.up, analysis.rate
     points = analysis.body.points(analysis.world) / analysis.size
     centre = analysis.body.centre(points)
     lowest = (points @ up).min(1)
@@ -69,10 +69,10 @@ def _centre_velocity(analysis: TakeAnalysis, points: Array, flying: Array) -> Ar
 
     `points` (frames, points, 3) are the body's, in body sizes. `flying` (frames - 1,) marks the steps in the air.
     """
-    up, rate = analysis.ground.up, analysis.rate
+    up, rate = analysis.stance.up, analysis.rate
     heights = points @ up
     above = heights - heights.min(1, keepdims=True)
-    feet = analysis.skeleton.lineage[[leg.end for leg in analysis.ground.legs]].any(0)[analysis.body.bones]
+    feet = analysis.skeleton.lineage[[leg.end for leg in analysis.stance.legs]].any(0)[analysis.body.bones]
     low = np.flatnonzero(feet | (above.min(0) < 2 * _NEAR_FLOOR))
     # An ankle that is down is still higher than its toe.
     above = np.maximum(above[:, low] - np.minimum(ranked(above[:, low], 0.25), 0.08) * feet[low], 0)
@@ -94,9 +94,9 @@ def _centre_velocity(analysis: TakeAnalysis, points: Array, flying: Array) -> Ar
 
 def treadmill_offset(analysis: TakeAnalysis) -> Array:
     """Return how far (frames, 3) a walk in place has gone, as on a treadmill, or zeros for any other take."""
-    if not analysis.ground.legs or len(analysis) < 4 or not stays_in_place(analysis):
+    if not analysis.stance.legs or len(analysis) < 4 or not stays_in_place(analysis):
         return np.zeros((len(analysis), 3))
-    speed, radius = np.diff(reject(lost_path(analysis), analysis.ground.up), axis=0), round(0.6 * analysis.rate)
+    speed, radius = np.diff(reject(lost_path(analysis), analysis.stance.up), axis=0), round(0.6 * analysis.rate)
     speed = moving_mean(moving_mean(speed, radius), radius)
     walking = ranked(norm(speed), 0.5) * analysis.rate > _WALKING * analysis.size
     return np.vstack([np.zeros(3), np.cumsum(speed, 0)]) * walking

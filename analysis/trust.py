@@ -64,7 +64,7 @@ class JoltStatistics:
 
 
 @dataclass(frozen=True)
-class Signs:
+class BoneSymptoms:
     """Per bone: what its tracks show over the range."""
 
     bend: JoltStatistics  # of the rotation in the parent's space
@@ -88,7 +88,7 @@ class Inherited:
     direct: bool = False  # whether the bone is chosen, or hangs right below one that is
 
 
-def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, posed: Sequence[int] = ()) -> Plan:
+def plan_repair(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, posed: Sequence[int] = ()) -> Plan:
     """Return what is unknown and what is right around the bones.
 
     `child` is AUTO, KEEP or FOLLOW. On the `posed` rows the animator has set the bones, so jolts say nothing.
@@ -126,16 +126,16 @@ def decide(analysis: TakeAnalysis, bones: list[int], rows: slice, child: str, po
     return plan
 
 
-def _read_signs(analysis: TakeAnalysis, chosen: Array, below: Array, rows: slice, posed: Sequence[int]) -> Signs:
+def _read_signs(analysis: TakeAnalysis, chosen: Array, below: Array, rows: slice, posed: Sequence[int]) -> BoneSymptoms:
     bend, shift, facing, place = _jolt_statistics(analysis, chosen, below, rows, posed)
     lost = analysis.no_rotation[rows].any(0)
     dead_turn = (analysis.turning.dead[rows].mean(0) > 0.3) | lost
     dead_move = (analysis.moving.dead[rows].mean(0) > 0.3) | analysis.no_position[rows].any(0)
     strongest = max(bend.peak[chosen].max(), shift.peak[chosen].max())
-    return Signs(bend, shift, facing, place, dead_turn, dead_move, lost, strongest)
+    return BoneSymptoms(bend, shift, facing, place, dead_turn, dead_move, lost, strongest)
 
 
-def _blame_channels(signs: Signs, chosen: Array, moves: Array) -> tuple[Array, Array]:
+def _blame_channels(signs: BoneSymptoms, chosen: Array, moves: Array) -> tuple[Array, Array]:
     """Return two masks (bones,): whose rotation is at fault, and whose position."""
     # A bone that happens to hold still is not to blame for a jump of its position.
     idle = signs.shift.wrong & ~signs.dead_move & ~signs.lost
@@ -148,6 +148,7 @@ def _blame_channels(signs: Signs, chosen: Array, moves: Array) -> tuple[Array, A
 
 
 def _inherit(analysis: TakeAnalysis, handed: dict[int, Inherited], chosen: Array, bone: int) -> Inherited:
+    """Return how far a bone may be off because of the bones above it, whose states are in `handed`."""
     parent, anatomy = int(analysis.skeleton.parents[bone]), analysis.anatomy
     if (above := handed.get(parent)) is None:
         return Inherited(direct=chosen[bone])
@@ -163,7 +164,7 @@ def _inherit(analysis: TakeAnalysis, handed: dict[int, Inherited], chosen: Array
 
 
 def _judge_in_world(
-    signs: Signs, state: Inherited, bone: int, chosen: bool, child: str, can_turn: bool
+    signs: BoneSymptoms, state: Inherited, bone: int, chosen: bool, child: str, can_turn: bool
 ) -> tuple[bool, bool] | None:
     """Return whether a bone's orientation, and its position, are right in the world. None if it is told to follow."""
     bend, facing = signs.bend, signs.facing

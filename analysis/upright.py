@@ -10,19 +10,19 @@ from ..motion import quaternions as quat
 from ..motion.anatomy import Anatomy
 from ..motion.arrays import Array, norm, unit
 from ..motion.limbs import Limb
-from ..motion.take import Pose, Skeleton, forward
+from ..motion.take import Pose, Skeleton
 
 _LOW = 0.15  # of the body's size: a foot comes this close to the lowest point now and then
 _ON_AN_AXIS = 0.2  # of a vote: up is usually an axis, even if the take is tilted
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class Stance:
     up: Array  # (3,), in the world
     legs: list[Limb]
 
     @classmethod
-    def of(cls, skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], world: Pose) -> Ground:
+    def of(cls, skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], world: Pose) -> Stance:
         """Return the way up and the legs, from world poses (frames, bones) that are finite."""
         if not limbs or len(world.positions) < 2:
             return cls(np.eye(3)[2], [])
@@ -56,7 +56,7 @@ def _likeliest_up(skeleton: Skeleton, anatomy: Anatomy, limbs: list[Limb], sampl
 
     That misleads if the body lies down, so the rest pose has a vote too, as has an axis along which it touches zero.
     """
-    rest = forward(skeleton.parents, skeleton.rest.at(None)).positions[0]
+    rest = skeleton.rest_in_world().positions
     spans = np.array([rest[limb.upper] - rest[limb.end] for limb in limbs])
     standing = spans.sum(0) / (norm(spans).sum() + 1e-30)
     axes = np.vstack([np.eye(3), -np.eye(3)])

@@ -7,7 +7,7 @@ import numpy as np
 from ..motion.arrays import Array, norm
 from ..motion.limbs import Limb
 from ..motion.series import ranked
-from ..motion.take import Take, forward
+from ..motion.take import Take
 from .take_analysis import TakeAnalysis
 from .upright import rest_up
 
@@ -86,7 +86,7 @@ def _legs(analysis: TakeAnalysis) -> list[Limb]:
 def rest_up_axis(analysis: TakeAnalysis) -> Array:
     """Return the axis that the rest pose stands along, or zero."""
     skeleton, legs = analysis.skeleton, _legs(analysis)
-    return rest_up(forward(skeleton.parents, skeleton.rest.at(None)).at(0), legs) if legs else np.zeros(3)
+    return rest_up(skeleton.rest_in_world(), legs) if legs else np.zeros(3)
 
 
 def _standing(analysis: TakeAnalysis) -> tuple[Array, Array]:

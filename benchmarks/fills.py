@@ -50,9 +50,9 @@ def whole(analysis: TakeAnalysis) -> list[int]:
 
 def slide(analysis: TakeAnalysis, joints: Array) -> float:
     """How far the stillest joint of the feet goes along the floor, at about 30 frames a second."""
-    feet = analysis.skeleton.lineage[[leg.end for leg in analysis.ground.legs]].any(0)
+    feet = analysis.skeleton.lineage[[leg.end for leg in analysis.stance.legs]].any(0)
     steps = np.diff(joints[:: max(round(analysis.take.rate / 30), 1), feet], axis=0)
-    return float(norm(reject(steps, analysis.ground.up)).min(1).sum() / analysis.size)
+    return float(norm(reject(steps, analysis.stance.up)).min(1).sum() / analysis.size)
 
 
 errors, slides = np.zeros(2), np.zeros(2)

@@ -27,7 +27,7 @@ with atheris.instrument_imports(include=["bonesetter"]):
     from bonesetter.formats.sdf import parse_sdf
     from bonesetter.formats.smpl.containers import read_arrays
     from bonesetter.formats.smpl.file import SmplFile
-    from bonesetter.formats.smpl.tracks import Told
+    from bonesetter.formats.smpl.tracks import Overrides
     from bonesetter.motion.take import Patch
     from bonesetter.repair import Fault
 
@@ -74,7 +74,7 @@ def rewrite(kind: type[Fbx | Gltf], text: str) -> None:
 SMPL = [file for file in (EXAMPLES.parent / "tests" / "smpl").iterdir() if file.suffix in (".pt", ".pkl", ".npy")]
 PARSERS = {
     "smpl": (
-        lambda text: SmplFile(read_arrays(text.encode("utf-8", "surrogateescape")), Told()),
+        lambda text: SmplFile(read_arrays(text.encode("utf-8", "surrogateescape")), Overrides()),
         [file.read_bytes().decode("utf-8", "surrogateescape") for file in SMPL],
     ),
     "fbx": (partial(rewrite, Fbx), [FBX, as_binary(FBX)]),

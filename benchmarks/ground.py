@@ -33,7 +33,7 @@ def shifted(take: Take, shift: Array) -> Take:
 def measure(take: Take, random: np.random.Generator) -> dict[str, tuple[float, float]]:
     """For each row, the error afterwards and what it is measured against."""
     analysis, time = TakeAnalysis(take), np.arange(len(take)) / take.rate
-    joints, hub, limb = analysis.body.bones, analysis.body.hub, analysis.ground.legs[0]
+    joints, hub, limb = analysis.body.bones, analysis.body.hub, analysis.stance.legs[0]
     truth, second = analysis.world.positions, round(take.rate)
     leg = norm(np.diff(truth[0, list(limb.joints)], axis=0)).sum()
     centimetre = leg / 85

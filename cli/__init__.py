@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
-    """The imports are here, so that a signal or a failure during them is handled too."""
+    """Run a command and return its exit status. It imports late, so that a signal during the imports is handled."""
     from .workers import SERVE, serve
 
     if words == [SERVE]:
@@ -46,10 +46,10 @@ def _run(words: list[str]) -> int:
 
 
 def script() -> NoReturn:
-    """The whole program, outside a Blender executable."""
+    """Run the command line outside a Blender executable, and exit."""
     status = main()
     if sys.modules.get("bpy"):
-        from ..scene.fcurves.versions import leave
+        from ..scene.fcurves.versions import exit_before_crash
 
-        leave(status)
+        exit_before_crash(status)
     sys.exit(status)

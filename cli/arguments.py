@@ -10,6 +10,7 @@ from ..errors import BonesetterError
 from ..formats.smpl.tracks import AXES
 from .joining import add_join_options
 from .numbers import number_between
+from .paths import FORMATS
 from .reducing import add_reduce_flag
 from .retargeting import add_retarget_flags
 from .tools import add_tool_flags
@@ -36,9 +37,7 @@ def parser() -> argparse.ArgumentParser:
     repair = command("repair", "Repair the faults of takes or point files. Exits with 2 if any file fails.")
     _take_options(repair)
     _output_options(repair)
-    repair.add_argument(
-        "--format", choices=["bvh", "fbx", "glb", "gltf", "blend"], help="of the takes in an output folder"
-    )
+    repair.add_argument("--format", choices=FORMATS, help="of the takes in an output folder")
     repair.add_argument("--faults", type=Path, metavar="FILE", help="JSON list of the bones and frames to repair")
     repair.add_argument("--solver", choices=["auto", "two-bone", "iterative"], default="auto", help="the IK solver")
     repair.add_argument(

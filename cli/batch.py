@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..common.wording import count
-from ..formats.files import identity, remove_drafts
-from ..formats.reports.outcome import Entry, advice, settled, tally
+from ..formats.files import file_identity, remove_drafts
+from ..formats.reports.outcome import Entry, advice, tally, with_ranking
 from ..formats.reports.report import RunningReport, take_entry
 from . import interrupts
 from .documents import needs_blender
@@ -26,7 +26,7 @@ def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]
     options.only_input = len(files) == 1
     report = RunningReport(options.report, list(files))
     if getattr(options, "skip_existing", False):
-        report.resume([file for file, target in files.items() if target and identity(target)])
+        report.resume([file for file, target in files.items() if target and file_identity(target)])
         if report.entries and not options.quiet:
             print(f"Skipping {len(report.entries)} of {len(files)}: their output exists.", file=sys.stderr)
     waiting = {file: target for file, target in files.items() if file not in report.entries}
@@ -56,7 +56,7 @@ def run_batch(files: Files, process: Process, options: Namespace) -> list[Entry]
 
 def _attempt(process: Process, file: Path, target: Path | None, options: Namespace) -> Entry:
     try:
-        return settled(process(file, target, options))
+        return with_ranking(process(file, target, options))
     except Exception as error:  # noqa: BLE001, as the other files have to go on
         interrupts.release()
         return _failed(file, sentence(error))
@@ -68,7 +68,7 @@ def _failed(file: Path, cause: str) -> Entry:
 
 def _in_processes(files: Files, process: Process, options: Namespace, record: Callable[[Path, Entry], None]) -> None:
     """Work on the files in worker processes, the largest first, and record each entry as it comes."""
-    queue = sorted(files, key=lambda file: file.stat().st_size if identity(file) else 0, reverse=True)
+    queue = sorted(files, key=lambda file: file.stat().st_size if file_identity(file) else 0, reverse=True)
     alone = Namespace(**vars(options) | {"jobs": 1, "inputs": []})
 
     def finished(index: int, result: Entry | Lost) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..clips.heading import without_root_bone
+from ..clips.root_bones import without_root_bone
 from ..clips.root_motion import root_motion
 from ..errors import BonesetterError
 from ..formats.bvh import rewriting as bvh_rewriting
@@ -107,17 +107,17 @@ class BlenderCharacter:
         with silenced():
             import bpy
 
-            from ..scene.armature.character import Character
+            from ..scene.armature.character import TargetArmature
 
             armatures: dict[str, Any] = {
                 obj.name: obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene
             }
             name = _chosen({name: len(obj.data.bones) for name, obj in armatures.items()}, options.onto_armature)
-            self._character = Character(armatures[name])
+            self._character = TargetArmature(armatures[name])
         self.body, self.skin, self.declared = self._character.skeleton, self._character.skin(), dict[str, int]()
 
     def save(self, takes: dict[str, Take], target: Path) -> list[str]:
-        """The scene keeps its rate, so a take of another rate has its keys between frames."""
+        """Write the scene with the takes, and return warnings. A take of another rate is keyed between frames."""
         from ..scene.clips.storing import open_clip, store_clip
         from ..scene.fcurves.animation import rate_of, scene_of
 

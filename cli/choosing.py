@@ -54,7 +54,7 @@ def character_of_unnamed(cast: list[Performance], faults: list[Fault] | None, wa
     return names[0]
 
 
-def meant(faults: list[Fault] | None, is_armature: Answers, is_action: Answers) -> list[Fault] | None:
+def faults_for_take(faults: list[Fault] | None, is_armature: Answers, is_action: Answers) -> list[Fault] | None:
     """Return the listed faults that are for one take: those that name it, and those that name none."""
     if faults is None:
         return None
@@ -67,7 +67,7 @@ def unmatched(faults: list[Fault] | None, takes: list[tuple[Answers, Answers]]) 
     return [
         f"The fault list names a take that is not in the file: {', '.join(filter(None, names))}."
         for names, fault in whose.items()
-        if not any(meant([fault], *take) for take in takes)
+        if not any(faults_for_take([fault], *take) for take in takes)
     ]
 
 

@@ -9,7 +9,7 @@ from ..common.wording import percent
 from ..errors import BonesetterError
 from ..formats.bone_map import read_map
 from ..formats.fault_list import dump_faults, read_faults
-from ..formats.files import check_links, check_readable, check_suffix, identity, write_text
+from ..formats.files import check_links, check_readable, check_suffix, file_identity, write_text
 from ..formats.models import read_model
 from ..formats.points.file import POINTS
 from ..formats.reports import report
@@ -21,10 +21,10 @@ from .batch import Files, Process, run_batch
 from .characters import CHARACTERS
 from .joining import join as join
 from .own_outputs import sparing_raw_takes
-from .paths import TAKES, destinations, gather, guard, outputs_of
-from .points import FIT_OUTPUTS, fit_file, without_strays
+from .paths import TAKES, destinations, guard, input_files, outputs_of
+from .points import FIT_OUTPUTS, fit_file, without_unrelated_tables
 from .retargeting import retarget_file
-from .smpl_files import sorted_out
+from .smpl_files import without_unrelated_pickles
 from .takes import process_take
 
 FAULTS_FOUND, FAILED = 1, 2
@@ -34,7 +34,9 @@ _INPUTS = (*TAKES, *POINTS, *PICKLES, ".json")
 def find(options: Namespace) -> int:
     if options.output is not None and options.output.suffix.lower() in TAKES + POINTS:
         raise BonesetterError(f"{options.output}: find writes a fault list, so name a .json file, or use repair.")
-    files = without_strays(sorted_out(dict.fromkeys(gather(options.inputs, _INPUTS)), options), options)
+    files = without_unrelated_tables(
+        without_unrelated_pickles(dict.fromkeys(input_files(options.inputs, _INPUTS)), options), options
+    )
     entries = _run(files, process_take, options, options.output)
     takes = {
         entry["file"]: list(map(Fault.from_row, entry["faults"])) for entry in entries if entry["status"] != "failed"
@@ -57,7 +59,9 @@ def repair(options: Namespace) -> int:
     if options.faults is not None:
         read_faults(options.faults)  # a broken list is one error, not one for every file
     files = destinations(options.inputs, options.output, (_INPUTS, TAKES + POINTS))
-    return _status(_run(without_strays(sorted_out(dict(files), options), options), process_take, options))
+    return _status(
+        _run(without_unrelated_tables(without_unrelated_pickles(dict(files), options), options), process_take, options)
+    )
 
 
 def retarget(options: Namespace) -> int:
@@ -68,10 +72,10 @@ def retarget(options: Namespace) -> int:
     ending = f".{options.format}" if options.format else options.onto.suffix
     files = destinations(options.inputs, options.output, (TAKES + PICKLES + (".npz",), CHARACTERS), ending)
     # A character that lies in the folder of takes is not one of them.
-    takes = [file for file in files if file in options.inputs or identity(file) != identity(options.onto)]
+    takes = [file for file in files if file in options.inputs or file_identity(file) != file_identity(options.onto)]
     if len(takes) > 1 and options.save_map is not None:
         raise BonesetterError("--save-map writes one take's map, so give one input.")
-    usable = sorted_out(dict.fromkeys(takes), options)
+    usable = without_unrelated_pickles(dict.fromkeys(takes), options)
     return _status(_run({file: files[file] for file in usable}, retarget_file, options))
 
 
@@ -96,7 +100,7 @@ def _run(files: Files, process: Process, options: Namespace, fault_list: Path | 
             check_links(path)
             outputs.append((what, path))
     given = vars(options)
-    inputs = [*files, *gather(given.get("learn_from") or [], TAKES)]
+    inputs = [*files, *input_files(given.get("learn_from") or [], TAKES)]
     inputs += [Path(given[name]) for name in ("faults", "model", "body_model", "onto", "map") if given.get(name)]
     options.spared = guard(outputs, inputs, options.overwrite_input)
     with sparing_raw_takes([target for target in files.values() if target], options):

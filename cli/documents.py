@@ -123,7 +123,7 @@ class NodeDocument:
             self.warnings.append(choosing.only_one(chosen[0].clip.name, len(chosen) - 1))
         self.warnings += choosing.unmatched(faults, [(each.is_of, each.is_in) for each in self.cast])
         for each in chosen[:1] if single else chosen:
-            own = choosing.meant(faults, each.is_of, each.is_in)
+            own = choosing.faults_for_take(faults, each.is_of, each.is_in)
             # A copy holds the samples, so that they are freed before the next take's are read.
             current = Performance(self.file, each.character, each.clip)
             take = current.read()
@@ -183,10 +183,10 @@ class BlenderDocument:
         from ..scene.armature import baking
         from ..scene.faults import repairing
         from ..scene.fcurves import actions
-        from ..scene.files import loading
+        from ..scene.files.choosing import choose_action, choose_takes
 
         options, single = self.options, choosing.is_single(faults, target)
-        chosen = loading.choose_takes(options.armature, options.action, single)
+        chosen = choose_takes(options.armature, options.action, single)
         labels = [(armature.name, action.name if action else "") for armature, action in chosen]
         if single and not options.action and (others := len(actions.actions_of(chosen[0][0])) - 1) > 0:
             self.warnings.append(choosing.only_one(labels[0][1], others))
@@ -194,15 +194,15 @@ class BlenderDocument:
         if options.armature is None and options.action is None:
             self.warnings += choosing.unmatched(faults, tests)
         for (self.armature, action), names, test in zip(chosen, labels, tests):
-            own = choosing.meant(faults, *test)
+            own = choosing.faults_for_take(faults, *test)
             with silenced():
-                put_back = loading.choose_action(self.armature, action)
+                put_back = choose_action(self.armature, action)
                 if getattr(options, "bake", False):
                     baking.bake(self.armature)
                 rig = repairing.rig_for(self.armature, own or [], options.rate)
             self.longest = max(self.longest, len(rig.take))
             prefix = f"{names[1]}: " if len(chosen) > 1 else ""
-            self.warnings += [prefix + text for text in actions.unplayed(self.armature)]
+            self.warnings += [prefix + text for text in actions.ignored_key_warnings(self.armature)]
             how = repairing.options_for(rig, "AUTO", "AUTO")
             write, key = partial(self._write, rig), partial(self._key_repairs, rig)
             yield OpenTake(rig.take, how, write, own, *names, len(chosen) > 1, replace=self._replace, key_repairs=key)

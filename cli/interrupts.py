@@ -38,19 +38,19 @@ def hold() -> None:
 
 
 def release() -> None:
-    """Also raises again for a signal whose exception was swallowed, as Blender's operators do."""
+    """Stop putting signals off, and raise for one that came, even if a Blender operator swallowed its exception."""
     _state.held = False
     if _state.received:
         raise KeyboardInterrupt
 
 
 def status() -> int:
-    """As a shell reports the signal."""
+    """Return the exit status that a shell reports for the signal."""
     return 128 + (_state.received or signal.SIGINT)
 
 
 def _receive(number: int, _frame: object) -> None:
-    """Only the first signal raises, so that a second cannot cut the clearing up short."""
+    """Raise for the first signal only, so that a second cannot cut the clearing up short."""
     if not _state.received:
         _state.received = number
         if not _state.held:

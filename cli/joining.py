@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..clips.conforming import conformed
-from ..clips.heading import analysed
+from ..clips.heading import gapless_analysis
 from ..clips.joining import GAPS
 from ..clips.joining import join as join_takes
 from ..errors import BonesetterError
@@ -75,7 +75,7 @@ def _open(path: Path, target: Path | None, options: Namespace, action: str | Non
     with naming(path):
         document = open_document(path, target, own)
         opened = next(document.takes(None, target))
-        analysed(opened.take)
+        gapless_analysis(opened.take)
     if opened.one_of_many and action is None:
         document.warnings.append(f"It has several takes, of which {opened.action} is joined: --action chooses.")
     _warn(path, document.warnings)

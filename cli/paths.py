@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from ..errors import BonesetterError
-from ..formats.files import check_links, identity
+from ..formats.files import check_links, file_identity
 from ..formats.gltf import GLTF
 from ..formats.gltf.container import Spared, sidecars
 from ..formats.reports.plots import PLOTS
@@ -16,9 +16,10 @@ from ..formats.smpl.easymocap import is_frame
 
 Suffixes = tuple[str, ...]
 TAKES = (".bvh", ".blend", ".fbx", *GLTF)
+FORMATS = ["bvh", "fbx", "glb", "gltf", "blend"]  # what any take can be converted to
 
 
-def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -> dict[Path, Path]:
+def input_files(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -> dict[Path, Path]:
     """Return each input file, with the path that its result has below an output folder.
 
     Folders are searched through, except for hidden parts and for the `output` folder.
@@ -33,7 +34,7 @@ def gather(inputs: list[Path], suffixes: Suffixes, output: Path | None = None) -
             file: file.relative_to(given)
             for file in sorted(given.rglob("*"))
             if file.suffix.lower() in suffixes
-            and (file.is_file() or not identity(file))  # a broken link is an error of its own
+            and (file.is_file() or not file_identity(file))  # a broken link is an error of its own
             and not any(part.startswith(".") for part in file.relative_to(given).parts)
             and (file.suffix.lower() != ".json" or is_frame(file))
             and not (outputs and is_inside(file, outputs))
@@ -66,7 +67,7 @@ def destinations(
     """
     folder, (sought, suffixes) = Path(output), formats
     check_links(folder)
-    files = gather(inputs, sought, folder)
+    files = input_files(inputs, sought, folder)
     is_one_take = len(files) == 1 and is_frame(next(iter(files)))
     several = (len(inputs) > 1 or inputs[0].is_dir()) and not is_one_take
     if (
@@ -98,12 +99,12 @@ def guard(outputs: list[tuple[str, Path]], inputs: list[Path], overwrite: bool) 
 
     Returns the side files of glTF inputs that no output's may replace.
     """
-    own = {identity(file): file for file in inputs if file.suffix.lower() in GLTF}.values()
-    beside = Counter(key for file in own for key in set(map(identity, sidecars(file))))
-    sources = {*map(identity, inputs), *beside} - {None}
+    own = {file_identity(file): file for file in inputs if file.suffix.lower() in GLTF}.values()
+    beside = Counter(key for file in own for key in set(map(file_identity, sidecars(file))))
+    sources = {*map(file_identity, inputs), *beside} - {None}
     taken: dict[object, str] = {}
     for what, output in outputs:
-        if identity(output) in sources and not overwrite:
+        if file_identity(output) in sources and not overwrite:
             raise BonesetterError(f"{output}: this would overwrite an input; add --overwrite-input to allow that.")
         if taken.setdefault(place := os.path.normcase(_real(output)), what) != what:
             raise BonesetterError(f"{taken[place]} and {what} would both be written to {output}.")
@@ -112,7 +113,7 @@ def guard(outputs: list[tuple[str, Path]], inputs: list[Path], overwrite: bool) 
 
 def is_inside(path: Path, folder: Path) -> bool:
     """Return whether a path lies somewhere below a folder, whatever the links or the letter case."""
-    return (key := identity(folder)) is not None and key in map(identity, _real(path).parents)
+    return (key := file_identity(folder)) is not None and key in map(file_identity, _real(path).parents)
 
 
 def _real(path: Path) -> Path:

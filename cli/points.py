@@ -17,7 +17,7 @@ from ..formats.fault_list import faults_for, read_faults
 from ..formats.files import check_suffix
 from ..formats.models import read_model
 from ..formats.points.file import POINTS, may_hold_points, open_points, save_points, write_angles
-from ..formats.points.source import extra
+from ..formats.points.source import import_optional
 from ..formats.reports.outcome import Entry
 from ..formats.reports.plots import PLOTS, write_plot
 from ..formats.reports.point_report import describe_points
@@ -39,7 +39,7 @@ FIT_OUTPUTS = (".csv", ".npz", ".bvh", ".blend")
 _WORTH_PROCESSES = 4000  # frames
 
 
-def without_strays(files: Files, options: Namespace) -> Files:
+def without_unrelated_tables(files: Files, options: Namespace) -> Files:
     """Return the files without those that a folder gave only for their ending.
 
     These are tables and arrays that hold no points, and point files in a job that is for takes.
@@ -84,12 +84,12 @@ def process_points(source: Path, target: Path | None, options: Namespace) -> Ent
         mended = mend_points(recording, [fault for fault in faults if not fault.suggested])
     entry = describe_points(source, recording, faults, mended)
     interrupts.hold()
-    warnings += mended.account() + save_points(target, mended.recording, opened, source)
+    warnings += mended.missing_warnings() + save_points(target, mended.recording, opened, source)
     removed, filled = int(mended.spikes.sum()), int(mended.filled.sum())
     message = f"{count(filled, 'point')} filled" if faults else ""
     if removed:
         message = f"{count(removed, 'wrong point')} removed, {message}"
-    status = "review" if mended.account() else entry["status"]
+    status = "review" if mended.missing_warnings() else entry["status"]
     return entry | {"status": status, "warnings": warnings, "message": message}
 
 
@@ -144,7 +144,7 @@ def _plot_path(target: Path, options: Namespace) -> Path | None:
     if (path := plot_path(target, options)) is None:
         return None
     check_suffix(path, PLOTS)
-    extra("matplotlib", "plot")
+    import_optional("matplotlib", "plot")
     return path
 
 

@@ -51,15 +51,15 @@ def reduce_loaded(target: Path, options: Namespace) -> None:
     import bpy
 
     from ..scene.clips.reducing import reducing_steps
-    from ..scene.files import loading
+    from ..scene.files.choosing import choose_action, choose_takes
 
     # A conversion may have renamed them.
     armature = bpy.data.objects.get(getattr(options, "armature", None) or "")
     action = bpy.data.actions.get(getattr(options, "action", None) or "")
     before = after = 0
-    for owner, each in loading.choose_takes(armature and armature.name, action and action.name, False):
+    for owner, each in choose_takes(armature and armature.name, action and action.name, False):
         with silenced():
-            put_back = loading.choose_action(owner, each)
+            put_back = choose_action(owner, each)
             keys = finish(reducing_steps(owner, options.reduce, revertible=False))
             put_back()
         before, after = before + keys.before, after + keys.after

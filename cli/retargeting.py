@@ -20,7 +20,7 @@ from ..toolbox import TOOLS
 from .characters import CHARACTERS, open_character
 from .documents import open_document
 from .open_take import OpenTake
-from .paths import TAKES
+from .paths import FORMATS, TAKES
 from .smpl_files import reads_as_smpl
 from .tools import ToolRun, add_tool_flags, is_skipped, tools_asked
 
@@ -32,7 +32,7 @@ def add_retarget_flags(command: ArgumentParser) -> None:
     add("--map", type=Path, metavar="FILE", help="use this map of the bones, instead of finding one")
     add("--save-map", type=Path, metavar="FILE", help="write the map as JSON, to check or to edit")
     add("--repair", action="store_true", help="first repair the take's faults")
-    add("--format", choices=["bvh", "fbx", "glb", "gltf", "blend"], help="in an output folder, if not the character's")
+    add("--format", choices=FORMATS, help="in an output folder, if not the character's")
     add_tool_flags(command)
 
 
@@ -107,7 +107,7 @@ def _run_tools(take: Take, options: Namespace, cleaning: bool) -> ToolRun:
 
 
 def _repaired(source: Path, opened: OpenTake, options: Namespace) -> tuple[Take, Entry]:
-    """Nothing is stored in the source, so a curve that is locked there may be repaired too."""
+    """Return the repaired take and its report entry. The source is not written, so its locked curves do not matter."""
     faults, repairs = clean(opened.take, None, Options(), options.sensitivity)
     names = {key: getattr(opened, key) if opened.one_of_many else "" for key in ("armature", "action")}
     patches = [repair.patch for _, repair in repairs if not repair.fault.suggested]

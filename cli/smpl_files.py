@@ -21,7 +21,7 @@ from ..formats.smpl import PICKLES, NoMotionError
 from ..formats.smpl.body_model import BodyModel
 from ..formats.smpl.easymocap import is_frame
 from ..formats.smpl.file import SmplFile, is_smpl_container
-from ..formats.smpl.tracks import Told, Track
+from ..formats.smpl.tracks import Overrides, Person
 from ..formats.text import choose
 from ..motion import Take
 from ..motion.input_limits import LATEST_START
@@ -43,7 +43,7 @@ def reads_as_smpl(source: Path, target: Path | None) -> bool:
     return suffix in PICKLES or is_frame(source)
 
 
-def sorted_out(files: dict[Path, Path | None], options: Namespace) -> dict[Path, Path | None]:
+def without_unrelated_pickles(files: dict[Path, Path | None], options: Namespace) -> dict[Path, Path | None]:
     """Return a batch without the pickles that folders hold for other ends, and with its outputs' endings settled.
 
     In an output folder, SMPL files become .npz, and with --format every take gets that ending.
@@ -71,10 +71,10 @@ class SmplDocument:
     def __init__(self, source: Path, options: Namespace) -> None:
         given = vars(options)
         model = _body_model(given["body_model"]) if given.get("body_model") else None
-        told = Told(options.rate, METRES_PER_UNIT.get(given.get("unit") or ""), given.get("input_up"), model)
+        told = Overrides(options.rate, METRES_PER_UNIT.get(given.get("unit") or ""), given.get("input_up"), model)
         self.source, self.options, self.file = source, options, SmplFile.read(source, told)
         self.warnings = self.file.warnings
-        self._results: dict[Track, Take] = {}
+        self._results: dict[Person, Take] = {}
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
         """Yield every person's take, unless one is named or only one can be meant."""
@@ -93,15 +93,18 @@ class SmplDocument:
             )
         self.warnings += choosing.unmatched(faults, [(name.__eq__, "".__eq__) for name in by_name])
         for track in chosen:
-            own, name = choosing.meant(faults, track.name.__eq__, "".__eq__), track.name if len(tracks) > 1 else ""
+            own, name = (
+                choosing.faults_for_take(faults, track.name.__eq__, "".__eq__),
+                track.name if len(tracks) > 1 else "",
+            )
             apply, store = partial(self._apply, track), partial(self._replace, track)
             yield OpenTake(track.take, Options(), apply, own, name, one_of_many=len(tracks) > 1, replace=store)
 
-    def _replace(self, track: Track, take: Take) -> None:
+    def _replace(self, track: Person, take: Take) -> None:
         """Keep a new take, with whole frame numbers, since a resampled one's lie between the old ones."""
         self._results[track] = replace(take, frames=round(take.frames[0]) + np.arange(len(take), dtype=float))
 
-    def _apply(self, track: Track, patches: Iterable[Patch]) -> None:
+    def _apply(self, track: Person, patches: Iterable[Patch]) -> None:
         self._results[track] = track.take.patched(patches)
 
     def save(self, target: Path) -> None:

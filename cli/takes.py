@@ -16,7 +16,7 @@ from ..finding.features import FEWEST_FRAMES
 from ..finding.notes import take_notes
 from ..finding.search import find_faults
 from ..formats.fault_list import faults_for, read_faults
-from ..formats.files import check_readable, check_suffix, identity
+from ..formats.files import check_readable, check_suffix, file_identity
 from ..formats.points.file import POINTS
 from ..formats.reports.report import Entry, describe, merged
 from ..formats.smpl import PICKLES
@@ -32,7 +32,7 @@ from ..toolbox import TOOLS
 from . import workers
 from .documents import BlenderDocument, OpenTake, open_document
 from .open_take import as_played
-from .paths import TAKES, gather
+from .paths import TAKES, input_files
 from .points import process_points
 from .smpl_files import reads_as_smpl
 from .tools import ToolRun, is_skipped
@@ -153,7 +153,9 @@ def _notes(take: Take) -> list[Entry]:
 
 
 def _library(source: Path, options: Namespace) -> list[tuple[Path, Example]]:
-    paths = [path for path in gather(options.learn_from or [], TAKES) if identity(path) != identity(source)]
+    paths = [
+        path for path in input_files(options.learn_from or [], TAKES) if file_identity(path) != file_identity(source)
+    ]
     for path in paths:
         check_suffix(path, TAKES)
         check_readable(path, MAX_FILE_BYTES)

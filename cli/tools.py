@@ -16,7 +16,7 @@ from ..motion.input_limits import HUGE
 from ..motion.take import Patch
 from ..polish import recipe
 from ..polish.ground import change_up_axis
-from ..polish.tool import NothingToWorkOn, Option, Result, Tool
+from ..polish.tool import NothingToWorkOn, Option, Tool, ToolResult
 from ..toolbox import TOOLS
 from .numbers import number_between
 
@@ -101,7 +101,7 @@ class ToolRun:
             self.steps += [{"tool": tool.name, "reason": reason}] if reason else []
             self.clip_tools += [tool] if tool.reads == "clip" else []
 
-    def _applied(self, result: Result) -> Iterator[Patch]:
+    def _applied(self, result: ToolResult) -> Iterator[Patch]:
         if isinstance(result, Take):
             self.take = result
             self.is_new = True

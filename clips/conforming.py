@@ -11,7 +11,7 @@ from ..motion import Take
 from ..motion import quaternions as quat
 from ..motion.arrays import norm
 from ..retarget import retarget
-from .heading import analysed
+from .heading import gapless_analysis
 from .timing import resample
 
 _SAME_LENGTH = 0.002  # body sizes by which a bone may differ, in one skeleton
@@ -19,13 +19,13 @@ _SAME_LENGTH = 0.002  # body sizes by which a bone may differ, in one skeleton
 
 def conformed(take: Take, like: Take) -> tuple[Take, list[str]]:
     """Return the take as `like` would have it, and a sentence for each thing that had to be done to it."""
-    own, other, said = analysed(take), TakeAnalysis(like), []
+    own, other, said = gapless_analysis(take), TakeAnalysis(like), []
     if not _has_same_bones(own, other):
         result = retarget(take, like)
         take = result.take
         said += ["The next take has another skeleton, so it was retargeted.", *result.warnings]
-    elif own.ground.legs and other.ground.legs and own.ground.up @ other.ground.up < 0.5:
-        take = take.transformed(quat.between(own.ground.up, other.ground.up), 1.0)
+    elif own.stance.legs and other.stance.legs and own.stance.up @ other.stance.up < 0.5:
+        take = take.transformed(quat.between(own.stance.up, other.stance.up), 1.0)
         said.append("The next take has another way up, so it was turned.")
     result_take = resample(take, like.rate)
     if len(result_take) != len(take):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _STANDS = 0.3  # the least cosine between the hips' usual up and that of a rest 
 _UPSIDE_DOWN_TIME = 0.3  # seconds on each side that give the heading while the hips are upside down
 
 
-def analysed(take: Take) -> TakeAnalysis:
+def gapless_analysis(take: Take) -> TakeAnalysis:
     """Return the analysis of a take, or raise an error if it has missing values."""
     analysis = TakeAnalysis(take)
     check_whole(analysis, slice(0, len(take)))
@@ -37,10 +37,10 @@ class FloorPath:
 
     @classmethod
     def of(cls, analysis: TakeAnalysis, up: Array | None = None) -> FloorPath:
-        up = analysis.ground.up if up is None else up
+        up = analysis.stance.up if up is None else up
         hips = _hips(analysis, up)
         rotations, positions = analysis.world.at(slice(None), hips)
-        rest = rest_in_world(analysis.skeleton).rotations[hips]
+        rest = analysis.skeleton.rest_in_world().rotations[hips]
         return cls(hips, up, reject(positions, up), _headings(rotations, rest, up, analysis.rate))
 
     def poses(self) -> Pose:
@@ -51,11 +51,6 @@ class FloorPath:
 def turns_about(up: Array, angles: Array | float) -> Array:
     """Return quaternions (..., 4) that turn by the angles (...) about up."""
     return quat.exp(np.multiply.outer(angles, up))
-
-
-def rest_in_world(skeleton: Skeleton) -> Pose:
-    """Return the rest pose (bones,) in the world."""
-    return forward(skeleton.parents, skeleton.rest.at(None)).at(0)
 
 
 def inverted(pose: Pose) -> Pose:
@@ -87,41 +82,6 @@ def moved(skeleton: Skeleton, local: Pose, carriers: list[int], motion: Pose) ->
             pose = inverted(world.at(slice(None), parent)).carry(pose)
         result.rotations[:, bone], result.positions[:, bone] = pose
     return result
-
-
-def with_root_bone(take: Take, name: str, children: Array, rest: Pose, path: Pose) -> Take:
-    """Return the take with a new first bone on a path (frames,), as the parent of some roots. No joint moves."""
-    old = take.skeleton
-    parents = np.r_[-1, np.where(old.parents < 0, -1, old.parents + 1)]
-    parents[children + 1] = 0
-
-    def under(root: Pose, poses: Pose) -> Pose:
-        root = root.at(..., None, slice(None))
-        joined = Pose(*(np.concatenate(parts, -2) for parts in zip(root, poses)))
-        carried = inverted(root).carry(poses.at(..., children, slice(None)))
-        joined.rotations[..., children + 1, :], joined.positions[..., children + 1, :] = carried
-        return joined
-
-    tips = np.vstack([np.zeros(3), old.tips])
-    can_turn, can_move = np.r_[True, old.can_turn], np.r_[True, old.can_move]
-    skeleton = Skeleton((name, *old.names), parents, under(rest, old.rest), tips, can_turn, can_move)
-    return replace(take, skeleton=skeleton, local=under(path, take.local), unkeyed=None)
-
-
-def without_root_bone(take: Take, skeleton: Skeleton) -> Take:
-    """Return the take on the skeleton that it had before `with_root_bone`. No joint moves."""
-    local, roots = take.local.at(slice(None), slice(1, None)).copy(), np.flatnonzero(skeleton.parents < 0)
-    local.rotations[:, roots], local.positions[:, roots] = take.world().at(slice(None), roots + 1)
-    return replace(take, skeleton=skeleton, local=local)
-
-
-def with_root_turned(take: Take, turn: Array) -> Pose:
-    """Return the local poses for a first bone whose own axes are turned by a quaternion. No other joint moves."""
-    local, children = take.local.copy(), take.skeleton.children[0]
-    local.rotations[:, 0] = quat.multiply(local.rotations[:, 0], turn)
-    local.rotations[:, children] = quat.relative(turn, local.rotations[:, children])
-    local.positions[:, children] = quat.unrotate(turn, local.positions[:, children])
-    return local
 
 
 def _hips(analysis: TakeAnalysis, up: Array) -> int:

@@ -21,7 +21,7 @@ from ..motion.arrays import Array, perpendicular, reject
 from ..motion.input_limits import check_size
 from ..motion.series import smoothstep
 from ..repair import Fault, repair_faults
-from .heading import FloorPath, analysed, carriers_of, moved, turns_about
+from .heading import FloorPath, carriers_of, gapless_analysis, moved, turns_about
 from .matching import SEARCH_RATE, pose_features
 
 GAPS = (0.0, 10.0)  # seconds
@@ -68,8 +68,8 @@ def join(first: Take, second: Take, gap: float | None = None) -> Join:
         raise BonesetterError(f"The gap must be from {GAPS[0]:g} to {GAPS[1]:g} seconds, not {gap:g}.")
     reach = round(_CONTEXT * first.rate)
     start = max(len(first) - reach, 0)
-    before = analysed(first.part(slice(start, None)))
-    after = analysed(replace(second.part(slice(reach)), skeleton=first.skeleton, rate=first.rate))
+    before = gapless_analysis(first.part(slice(start, None)))
+    after = gapless_analysis(replace(second.part(slice(reach)), skeleton=first.skeleton, rate=first.rate))
     if gap is None:
         kept, count, skipped = _best_cut(before, after)
     else:
@@ -84,7 +84,7 @@ def join(first: Take, second: Take, gap: float | None = None) -> Join:
         placed = moved(first.skeleton, after.local.at(slice(skipped, None)), carriers, placement)
         with_gap = _in_a_row(before.take, before.local.at(slice(kept)), _missing(before, count), placed)
         filled, review = _filled(with_gap, rows)
-        correction = _path_correction(TakeAnalysis(filled), rows, before.ground.up)
+        correction = _path_correction(TakeAnalysis(filled), rows, before.stance.up)
         placement = correction.at(-1).carry(placement)
         between = moved(first.skeleton, filled.local.at(rows), carriers, correction.at(slice(-1)))
     placed = moved(first.skeleton, second.local.at(slice(skipped, None)), carriers, placement)
@@ -121,7 +121,7 @@ def _common_carriers(before: TakeAnalysis, after: TakeAnalysis) -> list[int]:
 
 def _first_placement(before: TakeAnalysis, after: TakeAnalysis, kept: int, count: int, skipped: int) -> Pose:
     """Return the rigid motion that takes the second take to where the hips' speeds on both sides of the gap lead."""
-    up, rate = before.ground.up, before.take.rate
+    up, rate = before.stance.up, before.take.rate
     paths = FloorPath.of(before, up), FloorPath.of(after, up)
     lag = max(min(round(_SPEED_TIME * rate), kept - 1, len(after) - skipped - 1), 1)
     spans = (kept - 1 - lag, kept - 1), (skipped, skipped + lag)

@@ -15,7 +15,7 @@ from ..motion.arrays import Array, norm, reject, unit
 from ..motion.take import Patch
 from ..polish.planting import plant_feet
 from ..posing import loops
-from .heading import FloorPath, analysed, carriers_of, moved, rest_in_world, turns_about
+from .heading import FloorPath, carriers_of, gapless_analysis, moved, turns_about
 from .matching import SEARCH_RATE, pose_features
 from .root_motion import TRAVELS, eighth_turn_error
 from .timing import trim
@@ -36,7 +36,7 @@ class Cycle:
 
 def find_loops(take: Take, most: int = 8) -> list[Cycle]:
     """Return the cycles whose ends match best for how much happens between them, best first. Each can be closed."""
-    analysis = analysed(take)
+    analysis = gapless_analysis(take)
     if len(take) < loops.FEWEST_FRAMES:
         return []
     features = pose_features(analysis)
@@ -65,7 +65,7 @@ def find_loops(take: Take, most: int = 8) -> list[Cycle]:
 
 def best_loop(take: Take) -> Take:
     """Return the take's best cycle as a closed loop. A take that loops already is kept whole."""
-    if loops.Loop.of(analysed(take)) is not None:
+    if loops.Loop.of(gapless_analysis(take)) is not None:
         return take
     if not (cycles := find_loops(take, 1)):
         raise BonesetterError("No stretch of the take ends nearly as it starts, so it has no loop.")
@@ -75,7 +75,7 @@ def best_loop(take: Take) -> Take:
 def as_loop(take: Take, rows: slice) -> Take:
     """Return some rows of a take as a loop whose last frame is its first again."""
     part = trim(take, rows)
-    return part.patched(loops.close_loop(TakeAnalysis(part)))
+    return part.patched(loops.close_seam(TakeAnalysis(part)))
 
 
 def close_loop(take: Take, rows: slice) -> list[Patch]:
@@ -83,10 +83,10 @@ def close_loop(take: Take, rows: slice) -> list[Patch]:
 
     There are none for rows that loop already, with or without a repeated frame.
     """
-    analysis = analysed(take.part(rows))
+    analysis = gapless_analysis(take.part(rows))
     if (loop := loops.Loop.of(analysis)) is not None and loop.period == len(analysis):
         return []
-    return [patch.shifted(rows.start) for patch in loops.close_loop(analysis)]
+    return [patch.shifted(rows.start) for patch in loops.close_seam(analysis)]
 
 
 def _costs(features: Array, lags: Array) -> Array:
@@ -105,7 +105,7 @@ def _costs(features: Array, lags: Array) -> Array:
 
 def straighten(take: Take) -> Take:
     """Return the take with no net turn, starting where and as its rest pose stands, along an axis or a diagonal."""
-    analysis = analysed(take)
+    analysis = gapless_analysis(take)
     path = FloorPath.of(analysis)
     share = np.linspace(0, 1, len(take))
     turn = (path.headings[-1] - path.headings[0] + np.pi) % (2 * np.pi) - np.pi
@@ -119,7 +119,7 @@ def straighten(take: Take) -> Take:
     else:
         offsets -= np.outer(share, offsets[-1])
     turns = turns_about(path.up, angles)
-    home = reject(rest_in_world(take.skeleton).positions[path.hips], path.up)
+    home = reject(take.skeleton.rest_in_world().positions[path.hips], path.up)
     start = path.places[0] if norm(path.places[0] - home) < TRAVELS * analysis.size else home
     motion = Pose(turns, start + offsets - quat.rotate(turns, path.places))
     result = replace(take, local=moved(take.skeleton, take.local, carriers_of(analysis), motion))

@@ -22,7 +22,7 @@ def pose_features(analysis: TakeAnalysis, like: TakeAnalysis | None = None) -> A
     To compare two takes of one skeleton, give the first as `like` for both.
     """
     like = like or analysis
-    up, rate = like.ground.up, analysis.rate
+    up, rate = like.stance.up, analysis.rate
     path = FloorPath.of(analysis, up)
     # Fingers and toes would outnumber the rest.
     chosen = ~like.extremities[like.body.bones] | like.body.offsets.any(1) | like.extremities[like.body.bones].all()
@@ -32,6 +32,6 @@ def pose_features(analysis: TakeAnalysis, like: TakeAnalysis | None = None) -> A
     parts = [quat.unrotate(facing, points - path.places[:, None]), quat.unrotate(facing, speeds * _SPEED_TIME)]
     joints = np.hstack(parts).reshape(len(analysis), -1) / (like.size * np.sqrt(points.shape[1]))
     down = {limb.end: mask for limb, mask in contact_masks(analysis, find_contacts(analysis)).items()}
-    feet = np.array([down.get(leg.end, np.zeros(len(analysis))) for leg in like.ground.legs], float)
+    feet = np.array([down.get(leg.end, np.zeros(len(analysis))) for leg in like.stance.legs], float)
     feet = moving_mean(feet.reshape(-1, len(analysis)).T, round(0.05 * rate))
     return np.hstack([joints, _CONTACT * feet])

@@ -17,7 +17,7 @@ from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, norm, reject, unit
 from ..motion.mirror import mirrored, twin_bones
-from .heading import analysed, rest_in_world
+from .heading import gapless_analysis
 
 _SYMMETRIC = 0.05  # body sizes: the most that joints may be from their twins' reflections, on average
 _SAME_PLACE = 0.12  # body sizes: the most that one joint may be
@@ -25,10 +25,10 @@ _SAME_PLACE = 0.12  # body sizes: the most that one joint may be
 
 def mirror(take: Take) -> Take:
     """Return the take reflected in the plane that divides its rest pose, with each bone playing its twin's part."""
-    analysis = analysed(take)
+    analysis = gapless_analysis(take)
     by_rest = _by_rest_pose(analysis)
     twins = twin_bones(take.skeleton, analysis.anatomy, analysis.limbs)
-    by_motion = mirrored(take.skeleton, analysis.anatomy, twins, analysis.local, analysis.ground.up)
+    by_motion = mirrored(take.skeleton, analysis.anatomy, twins, analysis.local, analysis.stance.up)
     local = by_rest or by_motion
     if local is None:
         raise BonesetterError("The skeleton has no left and right that match, so the take cannot be mirrored.")
@@ -48,8 +48,8 @@ def _strangeness(analysis: TakeAnalysis, local: Pose) -> float:
 
 def _by_rest_pose(analysis: TakeAnalysis) -> Pose | None:
     """Return the mirrored poses (frames, bones), or None if the rest pose is not symmetric."""
-    skeleton, up = analysis.skeleton, analysis.ground.up
-    rest = rest_in_world(skeleton)
+    skeleton, up = analysis.skeleton, analysis.stance.up
+    rest = skeleton.rest_in_world()
     if (symmetry := _symmetry(analysis, rest.positions)) is None:
         return None
     normal, twins = symmetry
@@ -81,7 +81,7 @@ def _symmetry(analysis: TakeAnalysis, heads: Array) -> tuple[Array, Array] | Non
         miss = norm(points[twins] - _reflected(points, normal))[body].mean()
         paired = np.count_nonzero(twins != np.arange(len(twins)))
         # An axis of the world wins a near tie, and so does an upright plane.
-        score = paired - miss / _SYMMETRIC + (number < 3) - 0.5 * abs(normal @ analysis.ground.up)
+        score = paired - miss / _SYMMETRIC + (number < 3) - 0.5 * abs(normal @ analysis.stance.up)
         if miss < _SYMMETRIC and score > best_score and (paired or not analysis.limbs[1:]):
             best, best_score = (normal, twins), score
     return best

@@ -14,7 +14,8 @@ from ..motion.arrays import Array, norm, perpendicular, unit
 from ..motion.series import ranked
 from ..motion.smoother import smoothest
 from ..posing.loops import NEARLY_CLOSED, Loop
-from .heading import FloorPath, analysed, carriers_of, inverted, moved, rest_in_world, turns_about, with_root_bone
+from .heading import FloorPath, carriers_of, gapless_analysis, inverted, moved, turns_about
+from .root_bones import with_root_bone
 
 _SMOOTHING_TIME = 0.3  # seconds: about a ninth of the sway of a walk is left in the path
 _LEASH = 0.12  # body sizes: the path is held more firmly where the hips are further from it than this
@@ -31,7 +32,7 @@ def root_motion(take: Take) -> Take:
 
     If nothing is above the hips, a root bone is added as the first bone.
     """
-    analysis = analysed(take)
+    analysis = gapless_analysis(take)
     hips = FloorPath.of(analysis).hips
     path, world = root_path(analysis), analysis.world.copy()
     if take.skeleton.parents[hips] < 0:
@@ -39,7 +40,7 @@ def root_motion(take: Take) -> Take:
         world, hips = take.world(), hips + 1
     skeleton = take.skeleton
     chain = [bone for bone in np.flatnonzero(skeleton.lineage[:, hips]).tolist() if bone != hips]
-    rest = rest_in_world(skeleton)
+    rest = skeleton.rest_in_world()
     for bone in chain:
         offset = rest.positions[bone] - rest.positions[chain[0]]
         world.rotations[:, bone], world.positions[:, bone] = path.carry(Pose(rest.rotations[bone], offset))
@@ -58,7 +59,7 @@ def root_motion(take: Take) -> Take:
 
 def in_place(take: Take) -> Take:
     """Return the take without its travel and turning, so that it stays as it starts. The hips keep their sway."""
-    analysis = analysed(take)
+    analysis = gapless_analysis(take)
     path = _own_root_path(analysis) or root_path(analysis)
     motion = path.at(0).carry(inverted(path))
     return replace(take, local=moved(take.skeleton, take.local, carriers_of(analysis), motion))
@@ -132,14 +133,14 @@ def eighth_turn_error(way: Array, up: Array) -> float:
 
 def _floor_heights(analysis: TakeAnalysis, places: Array, may_climb: bool) -> Array:
     """Return the floor's height (frames,) under level places (frames, 3). It is one height unless the body climbs."""
-    up, size = analysis.ground.up, analysis.size
+    up, size = analysis.stance.up, analysis.size
     lowest = (analysis.body.points(analysis.world) @ up).min(1)
     level = float(ranked(lowest, 0.1))
     heights = np.full(len(places), 0.0 if abs(level) < _FLOOR_AT_ZERO * size else level)
     if analysis.take.floor is not None:
         surface = analysis.take.floor((places + np.outer(lowest, up))[:, None], up, size)[:, 0]
         heights = np.where(np.isfinite(surface), surface, heights)
-    elif may_climb and analysis.ground.legs and np.ptp(stood := _without_jumps(lowest, analysis.rate)) > _CLIMB * size:
+    elif may_climb and analysis.stance.legs and np.ptp(stood := _without_jumps(lowest, analysis.rate)) > _CLIMB * size:
         heights = stood
     else:
         return heights
@@ -160,5 +161,5 @@ def _with_new_root(take: Take, hips: int, analysis: TakeAnalysis) -> Take:
     name = next(name for number in range(len(taken) + 1) if (name := f"Root{number or ''}").lower() not in taken)
     still = Pose(quat.identity(len(take)), np.zeros((len(take), 3)))
     take = with_root_bone(take, name, np.array([hips]), still.at(0), still)
-    take.skeleton.tips[0] = 0.25 * analysis.size * analysis.ground.up
+    take.skeleton.tips[0] = 0.25 * analysis.size * analysis.stance.up
     return take

@@ -12,7 +12,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, unit
 from ..motion.input_limits import check_size
 from ..posing.loops import NEARLY_CLOSED, Loop
-from .heading import analysed
+from .heading import gapless_analysis
 
 RATES = (1.0, 1000.0)  # frames a second
 SAME_RATE = 1e-4  # BVH files round their frame time by about this share
@@ -36,7 +36,7 @@ def resample(take: Take, rate: float) -> Take:
     """
     if abs(rate / take.rate - 1) < SAME_RATE or len(take) < 2:
         return replace(take, local=take.local.copy())
-    analysis = analysed(take)
+    analysis = gapless_analysis(take)
     loop = Loop.of(analysis, seam=NEARLY_CLOSED)
     rows = new_rows(len(take), take.rate / rate, loop.period if loop else None)
     check_size(len(rows), len(take.skeleton))

@@ -19,7 +19,7 @@ def finish(work: Generator[float, None, Result]) -> Result:
         return stop.value
 
 
-def scaled(work: Generator[float, None, Result], low: float, high: float) -> Generator[float, None, Result]:
+def as_part(work: Generator[float, None, Result], low: float, high: float) -> Generator[float, None, Result]:
     """Return the same work as one part of a longer job, whose progress runs from `low` to `high` meanwhile."""
     while True:
         try:

@@ -20,7 +20,7 @@ def listing(names: Sequence[str], most: int = 12) -> str:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that 100% means certain."""
+    """Return a share as a percentage, rounded down so that 100% means certain."""
     return f"{int(share * 100 + 1e-4)}%"
 
 

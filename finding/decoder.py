@@ -28,7 +28,7 @@ _CERTAIN_LOG_ODDS = 10.0
 _NEAR_JOINTS = 2  # animated joints between the bones of one fault
 
 
-def decode(analysis: TakeAnalysis, scores: Scores, absent: Array, least_log_odds: float) -> list[Span]:
+def decode_spans(analysis: TakeAnalysis, scores: Scores, absent: Array, least_log_odds: float) -> list[Span]:
     """Return the suspect spans, in samples. `absent` (frames, bones) marks what is known to be a fault already."""
     known = absent[np.minimum(np.arange(len(scores.wrong)) * scores.stride, len(absent) - 1)]
     # A sample that shares its frames with a known fault shows that fault.
@@ -87,6 +87,7 @@ def _with_half_turns(analysis: TakeAnalysis, scores: Scores) -> Scores:
 
 
 def _spans_of_each_bone(scores: Scores, known: Array, channel: int) -> list[Span]:
+    """Return the spans in which one bone's rotation (channel 0) or position (channel 1) is decoded as wrong."""
     log_odds = np.where(known, -_STRONGEST_EVIDENCE, scores.wrong[..., channel])
     bones = np.flatnonzero(log_odds.max(0) > 0)
     evidence = np.clip(log_odds[:, bones] - _HARM_LOG_ODDS, -_STRONGEST_EVIDENCE, _STRONGEST_EVIDENCE)

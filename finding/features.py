@@ -145,12 +145,12 @@ def _bone_features(
 
 def _body_features(analysis: TakeAnalysis, world: Pose) -> list[Array]:
     """Return features (samples, all bones) or (all bones,) of what a body can do, as opposed to what this take does."""
-    shape, up, size = world.positions.shape[:2], analysis.ground.up, analysis.size
+    shape, up, size = world.positions.shape[:2], analysis.stance.up, analysis.size
     backwards, sideways, swapping, crossed, surprise, heading, height = np.zeros((7, *shape), np.float32)
     joint_roles = np.zeros((5, shape[1]), np.float32)
     for limb in analysis.limbs:
         joint_roles[[0, 1, 2], limb.joints] = 1
-        joint_roles[3, limb.path] = limb in analysis.ground.legs
+        joint_roles[3, limb.path] = limb in analysis.stance.legs
     for hinge in analysis.hinges:
         joints = [world.at(slice(None), bone) for bone in hinge.limb.joints]
         backwards[:, hinge.limb.lower] = 2 * np.clip(-hinge.bend(*joints), -0.2, 1)
@@ -164,7 +164,7 @@ def _body_features(analysis: TakeAnalysis, world: Pose) -> list[Array]:
         swapping[1:, members] = np.maximum(np.log((own + 0.05) / (other + 0.05)), -1)[:, None] + 1
         apart = points[:, 0] - points[:, 1]
         crossed[:, members] = np.tile(-2 * dot(apart, unit(apart[:, :1])) / size, 2)
-    if analysis.ground.legs:
+    if analysis.stance.legs:
         lowest = (world.positions[:, analysis.body.bones] @ up).min(1) / size
         height[:] = np.arcsinh(8 * (lowest - ranked(lowest, 0.5)))[:, None] / 2
     if (biped := analysis.biped) is not None:

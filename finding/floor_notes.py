@@ -34,12 +34,12 @@ _UNEVEN, _LEANING, _SWAYING = 0.03, np.radians(2.5), np.radians(7)
 
 def least_level(analysis: TakeAnalysis) -> tuple[slice, bool]:
     """Return the `SAMPLE` seconds in which the floor looks least level, and whether it looks uneven or tilted there."""
-    up, step = analysis.ground.up, max(round(analysis.take.rate / 6), 1)
+    up, step = analysis.stance.up, max(round(analysis.take.rate / 6), 1)
     world, rate = analysis.world.at(slice(None, None, step)), analysis.take.rate / step
     points = analysis.body.points(world) / analysis.size
     lowest = (points @ up).min(1)
     levels = np.minimum(lowest, np.r_[lowest[1:], np.inf])  # which passes over the flights of a run
-    feet = np.hstack([sole(analysis.skeleton, leg, world) for leg in analysis.ground.legs]) / analysis.size
+    feet = np.hstack([sole(analysis.skeleton, leg, world) for leg in analysis.stance.legs]) / analysis.size
     levers = unit(moving_mean(analysis.body.centre(points)[:, None] - feet, round(0.7 * rate)))
     middle = unit(levers.mean(1))
     # The body leans as far as its centre of mass is beyond all of its feet, and sways as far as it is from usual.
@@ -51,10 +51,11 @@ def least_level(analysis: TakeAnalysis) -> tuple[slice, bool]:
 
 
 def travel_notes(analysis: TakeAnalysis) -> list[Note]:
+    """Return a note if the hips stay in place while the feet move."""
     if not stays_in_place(analysis):
         return []
     hips = norm(np.ptp(analysis.world.positions[:, analysis.body.hub], axis=0)) / analysis.size
-    feet = norm(np.ptp(analysis.world.positions[:, [leg.end for leg in analysis.ground.legs]], axis=0)) / analysis.size
+    feet = norm(np.ptp(analysis.world.positions[:, [leg.end for leg in analysis.stance.legs]], axis=0)) / analysis.size
     fixed = has_fixed_hips(analysis)
     if feet.min() < _SWAY or not (fixed or feet.min() > 2 * hips):
         return []
@@ -84,7 +85,7 @@ def foot_notes(analysis: TakeAnalysis) -> list[Note]:
     """Return the notes that Plant Feet answers."""
     slides, moving, notes = [0.0], treadmill_offset(analysis)[:, None], []
     for limb, mask in contact_masks(analysis, find_contacts(analysis)).items():
-        moves = reject(np.diff(sole(analysis.skeleton, limb, analysis.world) + moving, axis=0), analysis.ground.up)
+        moves = reject(np.diff(sole(analysis.skeleton, limb, analysis.world) + moving, axis=0), analysis.stance.up)
         stiller = moves[np.arange(len(moves)), norm(moves).argmin(1)]
         slides += [float(norm(stiller[start : stop - 1].sum(0))) / analysis.size for start, stop in runs(mask)]
     if (slide := float(np.median(slides))) > _SLIDING[0]:
@@ -101,11 +102,12 @@ def _depth_in_floor(analysis: TakeAnalysis) -> float:
     if analysis.take.floor is None and ranked(lowest, 0.4) - ranked(lowest, _OFTEN) < _SUNK:  # which spares the fit
         return 0.0
     points = analysis.body.points(analysis.world)
-    depths: Array = floor_under(analysis, points, slice(0, len(analysis))) - points @ analysis.ground.up
+    depths: Array = floor_under(analysis, points, slice(0, len(analysis))) - points @ analysis.stance.up
     return float(ranked(depths.max(1), 1 - _OFTEN)) / analysis.size
 
 
 def _camera_notes(analysis: TakeAnalysis, floor: Floor) -> list[Note]:
+    """Return notes on the floor's swing, bob, drift and tilt."""
     degrees, drift = np.degrees(floor.tilt), floor.drift / analysis.size
     notes = []
     if floor.freedom.swing:
@@ -128,7 +130,7 @@ def _camera_notes(analysis: TakeAnalysis, floor: Floor) -> list[Note]:
 
 def _lowest(analysis: TakeAnalysis) -> Array:
     """Return the height (frames,) of the body's lowest point above the floor object, or above zero."""
-    points, up = analysis.body.points(analysis.world), analysis.ground.up
+    points, up = analysis.body.points(analysis.world), analysis.stance.up
     heights = points @ up
     if analysis.take.floor is not None:
         under = analysis.take.floor(points, up, analysis.size)

@@ -7,7 +7,7 @@ import numpy as np
 from ..analysis.acceleration import jolts
 from ..analysis.crossings import crossed_pair
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.trust import Plan, decide
+from ..analysis.trust import Plan, plan_repair
 from ..analysis.unsteadiness import is_unsteady
 from ..common.wording import share_of_body
 from ..motion import quaternions as quat
@@ -76,6 +76,7 @@ def _shake(analysis: TakeAnalysis, span: Span, bones: list[int]) -> float:
 
 
 def _kind_if_unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) -> tuple[str, str] | None:
+    """Return the kind and the reason if the span's values are absent, held or filled in, or else None."""
     rows, turning, unkeyed = span.rows, analysis.turning, analysis.take.unkeyed
     if (analysis.no_rotation[rows, bones] | analysis.no_position[rows, bones]).any():
         return "lost", "The values are not numbers, or are infinite or huge."
@@ -104,13 +105,14 @@ def _kind_if_unmeasured(analysis: TakeAnalysis, span: Span, bones: list[int]) ->
 
 
 def _kind_of_offset(analysis: TakeAnalysis, span: Span, bones: list[int], size: float) -> tuple[str, str]:
+    """Return the kind and the reason for a span that moves, but is off by `size` radians or body sizes."""
     if is_unsteady(analysis, bones, span.rows):
         return "shaky", "The bones make turns that no body could, with no steady frames to go by."
     if span.lone_step and is_whole_body(analysis, span.bones, _CUT_SHARE):
         return "cut", "The whole pose changes at once, as where two takes are joined. It may be meant."
     if span.lone_step:
         return "step", f"The pose jumps by {np.degrees(size):.0f}° and does not jump back."
-    plan = decide(analysis, bones, span.rows, "AUTO")
+    plan = plan_repair(analysis, bones, span.rows, "AUTO")
     for hinge in (hinge for hinge in analysis.hinges if hinge.limb.lower in bones and not plan.fixed_position):
         bend = hinge.bend(*(analysis.world.at(span.rows, bone) for bone in hinge.limb.joints))
         if (
@@ -123,6 +125,7 @@ def _kind_of_offset(analysis: TakeAnalysis, span: Span, bones: list[int], size: 
 
 
 def _kind_by_what_stays(analysis: TakeAnalysis, span: Span, plan: Plan, top: int, size: float) -> tuple[str, str]:
+    """Return the kind and the reason, from which bones below `top` keep their place or their orientation."""
     skeleton, degrees = analysis.skeleton, f"{np.degrees(size):.0f}°"
     kept = "".join(
         skeleton.display_names((plan.fixed_position or plan.fixed_orientation)[:1], analysis.take.frames[span.start])

@@ -31,16 +31,16 @@ _STEPPED = 0.3  # the share of held poses above which a take is keyed in steps, 
 
 def take_notes(take: Take) -> list[Note]:
     """Return the notes on a take, quickly. A long one is skimmed, and only a sample of it is looked at closely."""
-    take = take.part(sections.cores(take)[0])
+    take = take.part(sections.section_rows(take)[0])
     is_long = len(take) > 1.5 * SAMPLE * take.rate
     if (whole := overview(take, _SKIMMING_RATE if is_long else SAMPLE_RATE)) is None:
         return []
-    rows, uneven = least_level(whole) if whole.ground.legs else (slice(0, round(SAMPLE * whole.take.rate)), False)
+    rows, uneven = least_level(whole) if whole.stance.legs else (slice(0, round(SAMPLE * whole.take.rate)), False)
     sample = whole
     if is_long:
         first, last = whole.take.frames[rows][[0, -1]]
         sample = overview(take.part(take.rows(first, last))) or whole
-        sample.limbs, sample.ground, sample.body = whole.limbs, whole.ground, whole.body
+        sample.limbs, sample.stance, sample.body = whole.limbs, whole.stance, whole.body
     # A take on its back, or a foot that is turned, would make the floor look wrong too.
     notes = upright_notes(whole) or offset_notes(whole)
     if notes or not is_on_its_feet(whole):
@@ -63,7 +63,7 @@ def overview(take: Take, rate: float = SAMPLE_RATE) -> TakeAnalysis | None:
 
 def is_on_its_feet(analysis: TakeAnalysis) -> bool:
     """Return whether the body has legs that push along the way up, without which the floor cannot be judged."""
-    return bool(analysis.ground.legs and analysis.ground.up @ proper_up(analysis, analysis.ground.up) > 0.7)
+    return bool(analysis.stance.legs and analysis.stance.up @ proper_up(analysis, analysis.stance.up) > 0.7)
 
 
 def upright_notes(analysis: TakeAnalysis) -> list[Note]:
@@ -99,7 +99,7 @@ def jitter_notes(analysis: TakeAnalysis) -> list[Note]:
         return [Note("jitter", text, "stabilize", plain=True)]
     names = analysis.skeleton.display_names(bones, analysis.take.frames[0])
     text = f"{listing(names, 3)} {'trembles' if len(names) == 1 else 'tremble'} all through the take."
-    in_feet = analysis.skeleton.lineage[[leg.end for leg in analysis.ground.legs]].any(0)
+    in_feet = analysis.skeleton.lineage[[leg.end for leg in analysis.stance.legs]].any(0)
     return [Note("jitter", text, "stabilize", plain=not in_feet[bones].all())]  # toes tremble in good capture too
 
 

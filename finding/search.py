@@ -18,7 +18,7 @@ from ..errors import BonesetterError
 from ..motion import Take
 from ..motion.arrays import Array, total
 from ..motion.series import runs
-from .decoder import decode, is_minor
+from .decoder import decode_spans, is_minor
 from .edges import in_rows
 from .fault import Fault, faults_in
 from .kinds import is_whole_body, to_fault
@@ -65,7 +65,7 @@ def search_steps(
 
     `mapper` is a `map` over other processes, for a long take's sections.
     """
-    threshold, faults, cores = fault_log_odds(sensitivity), list[Fault](), sections.cores(take)
+    threshold, faults, cores = fault_log_odds(sensitivity), list[Fault](), sections.section_rows(take)
     parts = [take.part(sections.around(take, core.start, core.stop, sections.SEARCH_MARGIN)) for core in cores]
     yield 0.0
     for core, found in zip(cores, (mapper if mapper and cores[1:] else map)(_search, parts, repeat(threshold))):
@@ -81,7 +81,7 @@ def suspect_spans(analysis: TakeAnalysis, least_log_odds: float) -> list[Span]:
     if (unkeyed := analysis.take.unkeyed) is not None:
         spans += _absent_spans(unkeyed & ~absent)
         absent = absent | unkeyed
-    scored = [in_rows(analysis, scores, span) for span in decode(analysis, scores, absent, least_log_odds)]
+    scored = [in_rows(analysis, scores, span) for span in decode_spans(analysis, scores, absent, least_log_odds)]
     return spans + _merge_swapped_limbs(analysis, scored)
 
 

@@ -34,7 +34,7 @@ def check_links(path: Path) -> None:
             raise BonesetterError(f"{path}: its symbolic links go round in a loop.") from error
 
 
-def identity(path: Path) -> object:
+def file_identity(path: Path) -> object:
     """Return a key that is equal for every name of one file (links, letter case), or None if there is no file."""
     try:
         facts = path.stat()

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import BonesetterError
 from ..keypoints.models.bodies import BUILT_IN
-from ..keypoints.models.model import Dof, Model, chained
+from ..keypoints.models.model import Dof, Model, parents_from_chains
 from .files import MEGABYTE, read_text
 from .sdf import parse_sdf
 from .text import naming, parse_json
@@ -58,7 +58,7 @@ def parse_model(text: str) -> Model:
     flags = {key: _field(data, key, bool, False) for key in ("travels", "resizes")}
     return Model.of(
         _field(data, "template", dict),
-        chained(*chains),
+        parents_from_chains(*chains),
         dofs,
         aliases=aliases,
         rate=rate if 0 < rate < 1e6 else None,

@@ -63,6 +63,11 @@ def cross_matrix(vectors: Array) -> Array:
     return (vectors.reshape(-1, 3) @ _CROSSING).reshape(*vectors.shape, 3)
 
 
+def isotropic(weights: Array | float) -> Array:
+    """Return weights (...) as matrices (..., 3, 3) that are the same in every direction."""
+    return np.multiply.outer(weights, np.eye(3))
+
+
 def reject(vectors: Array, axis: Array) -> Array:
     """Return the part of each vector at right angles to a unit axis."""
     return vectors - scaled(axis, dot(vectors, axis))

@@ -8,7 +8,7 @@ from . import quaternions as quat
 from .anatomy import Anatomy
 from .arrays import Array, norm, unit
 from .limbs import Limb
-from .take import Pose, Skeleton, forward
+from .take import Pose, Skeleton
 
 _FLIPS = [np.diag(signs) for signs in ([-1, 1, 1], [1, -1, 1], [1, 1, -1], [-1, -1, -1])]
 _SYMMETRIC = 0.06  # body sizes: how far a mirrored joint may be from its twin's place
@@ -35,7 +35,7 @@ def mirrored(skeleton: Skeleton, anatomy: Anatomy, twins: Array, local: Pose, up
     if (twins == np.arange(len(twins))).all():
         return None
     usual, parents = anatomy.usual, skeleton.parents
-    turns, rest = quat.to_matrix(usual.rotations), forward(parents, skeleton.rest.at(None)).at(0)
+    turns, rest = quat.to_matrix(usual.rotations), skeleton.rest_in_world()
     sided = np.flatnonzero(twins > np.arange(len(twins)))
     spans, resting = rest.positions[sided] - rest.positions[twins[sided]], quat.to_matrix(rest.rotations)
     across = np.linalg.eigh(spans.T @ spans)[1][:, -1]

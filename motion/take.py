@@ -132,6 +132,10 @@ class Skeleton:
     def children(self) -> list[list[int]]:
         return [np.flatnonzero(self.parents == bone).tolist() for bone in range(len(self))]
 
+    def rest_in_world(self) -> Pose:
+        """Return the rest pose (bones,) in the world."""
+        return forward(self.parents, self.rest.at(None)).at(0)
+
     def indices(self, names: Iterable[str]) -> list[int]:
         """Return the named bones, or those that the named controls answer for. Parents first."""
         known = self.controls.bones if self.controls else {name: (index,) for index, name in enumerate(self.names)}

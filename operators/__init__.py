@@ -5,12 +5,38 @@ Blender reads the annotations in these modules as properties, so they do without
 
 import bpy
 
-from . import bvh, cleaning, clips, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets
+from . import (
+    changes,
+    cleaning,
+    clips,
+    faults,
+    keypoints,
+    markers,
+    polish,
+    repair_range,
+    retargeting,
+    stepping,
+    take_files,
+    targets,
+)
 from .clip_settings import BonesetterClipSettings
 from .settings import BonesetterSettings, BonesetterSteps
 from .tools import OPERATORS as TOOL_OPERATORS
 
-_MODULES = (bvh, cleaning, clips, faults, keypoints, markers, polish, repair_range, retargeting, reviewing, targets)
+_MODULES = (
+    changes,
+    cleaning,
+    clips,
+    faults,
+    keypoints,
+    markers,
+    polish,
+    repair_range,
+    retargeting,
+    stepping,
+    take_files,
+    targets,
+)
 CLASSES = (
     BonesetterClipSettings,
     BonesetterSteps,

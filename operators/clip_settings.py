@@ -8,6 +8,7 @@ from bpy.props import BoolProperty, FloatProperty, PointerProperty
 from ..clips.joining import GAPS
 from ..clips.reduction.reducer import TOLERANCES
 from ..clips.timing import RATES
+from ..scene.armature.selection import is_armature
 from ..scene.fcurves.versions import property_callback
 
 _FACTORY_RANGE = (1, 250)
@@ -26,10 +27,6 @@ def gap_property(**extra: Any) -> Any:
     return FloatProperty(name="Gap", description=description, min=GAPS[0], max=GAPS[1], step=10, **extra)
 
 
-def _is_armature(settings: Any, obj: Any) -> bool:
-    return bool(obj.type == "ARMATURE")
-
-
 class BonesetterClipSettings(bpy.types.PropertyGroup):
     fps: FloatProperty(
         name="FPS", description="Frames a second to resample to", default=30, min=RATES[0], max=RATES[1], precision=2
@@ -44,7 +41,7 @@ class BonesetterClipSettings(bpy.types.PropertyGroup):
         name="Armature",
         description="The other armature whose take is to follow",
         type=bpy.types.Object,
-        poll=property_callback(_is_armature),
+        poll=property_callback(is_armature),
     )
 
 

@@ -10,7 +10,7 @@ from ..common.wording import count
 from ..errors import BonesetterError
 from ..scene import review
 from ..scene.armature.selection import armature_of, selected_bones
-from ..scene.fcurves.actions import unplayed
+from ..scene.fcurves.actions import ignored_key_warnings
 from ..scene.fcurves.animation import Animation
 from ..scene.stored.overview import overview_of
 from .base import FRESH, OnBones, Stepwise, animated_armature
@@ -28,7 +28,7 @@ class BONESETTER_OT_find_faults(Stepwise, bpy.types.Operator):
 
     def steps(self, context: Any) -> Generator[float, None, str]:
         found = yield from review.searching(armature := armature_of(context), self.sensitivity)
-        for warning in unplayed(armature):
+        for warning in ignored_key_warnings(armature):
             self.report({"WARNING"}, warning)
         doubtful = overview_of(armature).tally["SUGGESTED"]
         suggestions = f" and {count(doubtful, 'suggestion')}" if doubtful else ""

@@ -11,6 +11,7 @@ from bpy_extras.io_utils import ImportHelper
 from ..analysis.units import METRES_PER_UNIT
 from ..common.wording import count, listing, rough
 from ..errors import BonesetterError
+from ..formats.points.file import POINTS
 from ..keypoints.recording import plain
 from ..keypoints.subjects import subjects_of
 from ..scene import keypoints
@@ -35,7 +36,7 @@ class BONESETTER_OT_import_keypoints(Verb, bpy.types.Operator, ImportHelper):
     bl_idname = "bonesetter.import_keypoints"
     bl_label = "Import Keypoints"
 
-    filter_glob: StringProperty(default="*.csv;*.tsv;*.trc;*.npy;*.npz;*.c3d", options={"HIDDEN"})
+    filter_glob: StringProperty(default=";".join(f"*{suffix}" for suffix in POINTS), options={"HIDDEN"})
     up: EnumProperty(
         name="Up Axis",
         description="Which axis points up in the file",
@@ -59,7 +60,7 @@ class BONESETTER_OT_import_keypoints(Verb, bpy.types.Operator, ImportHelper):
 
     @classmethod
     def require(cls, context: Any) -> None:
-        """An empty scene will do."""
+        """Require nothing: an import works in an empty scene."""
 
     def run(self, context: Any) -> str:
         y_up = {"Y": True, "Z": False}.get(self.up)

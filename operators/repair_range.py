@@ -1,3 +1,5 @@
+"""The operators of the Selected Bones panel."""
+
 from typing import Any
 
 import bpy

@@ -62,7 +62,7 @@ class Revert(OnRow):
 
     def run(self, context: Any) -> str:
         subject, index = self.row(context)
-        reverted = review.reverting(subject, [index])
+        reverted = review.revert_with_report(subject, [index])
         others = len(reverted.rows) - 1
         along = f", with {count(others, 'later repair')} of the same keys" if others else ""
         return f"Reverted{along}{kept_keys(reverted)}"
@@ -112,7 +112,7 @@ class AllShown(WithRows, Stepwise):
         if self.verb == "REPAIR":
             return (yield from self.repair(context, chosen))
         if self.verb == "REVERT":
-            reverted = review.reverting(subject, chosen)
+            reverted = review.revert_with_report(subject, chosen)
             return f"Reverted {count(len(reverted.rows), 'repair')}{kept_keys(reverted)}"
         for index in chosen:
             listed[index].status, listed[index].review = "IGNORED", ""

@@ -11,7 +11,7 @@ from ..motion.take import check_range
 from ..polish import recipe
 from ..polish.table import CUTOFF, STRENGTH
 from ..polish.tool import Option
-from ..scene.armature.selection import armature_of, selected_key_range
+from ..scene.armature.selection import armature_of, is_armature, selected_key_range
 from ..scene.fcurves.versions import property_callback
 from ..scene.stored.records import STATUSES
 from .clip_settings import BonesetterClipSettings
@@ -98,10 +98,6 @@ def frame_property(end: bool, **extra: Any) -> Any:
     return IntProperty(name=name, description=f"The {which} frame to change", default=1, **extra)
 
 
-def _is_armature(settings: Any, obj: Any) -> bool:
-    return bool(obj.type == "ARMATURE")
-
-
 def step_properties(**extra: Any) -> dict[str, Any]:
     """Return a switch for each step of Clean Up Take."""
     return {
@@ -155,7 +151,7 @@ class BonesetterSettings(bpy.types.PropertyGroup):
         name="Armature",
         description="The armature to key",
         type=bpy.types.Object,
-        poll=property_callback(_is_armature),
+        poll=property_callback(is_armature),
     )
     method: EnumProperty(name="Method", description="How the angles are solved", items=_METHODS)
     show_bones: BoolProperty(name="Bad Bones", description="Mark the bones that are bad on this frame", default=True)

@@ -9,7 +9,7 @@ from .. import scene
 from ..errors import BonesetterError
 from ..polish.reach import Reached
 from ..scene.armature.selection import active_bone, armature_of, selected_bones
-from ..scene.tools.targets import BLEND
+from ..scene.tools.targets import BLEND_SECONDS
 from .base import FRESH, OverRange, Verb, animated_armature
 
 
@@ -37,7 +37,7 @@ class WithBlend:
     blend: FloatProperty(
         name="Blend Time",
         description="Seconds outside the range over which the change fades",
-        default=BLEND,
+        default=BLEND_SECONDS,
         min=0,
         max=10,
         options=FRESH,

@@ -55,7 +55,7 @@ def change_up_axis(analysis: TakeAnalysis, wanted: Array, with_rest: bool) -> li
 def ground(analysis: TakeAnalysis) -> list[Patch]:
     """Undo a camera's tilt, swing, bob and drift, and put the floor at zero or on the take's floor object."""
     upright, analysis = _stood_up(analysis)
-    floor, up, hubs = Floor.of(analysis), analysis.ground.up, _hub_path(analysis)
+    floor, up, hubs = Floor.of(analysis), analysis.stance.up, _hub_path(analysis)
     if not floor.freedom.one_floor:
         if not (floor.freedom.bob or floor.freedom.swing):
             raise BonesetterError("The body seems to climb stairs or a steep slope: pick that object as the Floor.")
@@ -88,12 +88,12 @@ def _stood_up(analysis: TakeAnalysis) -> tuple[list[Patch], TakeAnalysis]:
     check_whole(analysis, slice(0, len(analysis)))
     if patches := stand_upright(analysis):
         analysis = TakeAnalysis(analysis.take.patched(patches))
-    if not analysis.ground.legs or len(analysis) < 8:
+    if not analysis.stance.legs or len(analysis) < 8:
         raise BonesetterError("No foot touches the ground in this take.")
     up = proper_up(analysis, way_up(analysis))
-    if analysis.ground.up @ up < 0.7:
+    if analysis.stance.up @ up < 0.7:
         raise BonesetterError("The body does not stand on its feet in this take: if it should, use Stand Upright.")
-    analysis.ground = replace(analysis.ground, up=up)
+    analysis.stance = replace(analysis.stance, up=up)
     return patches, analysis
 
 

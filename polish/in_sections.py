@@ -22,7 +22,7 @@ def in_sections(take: Take, rows: slice, tool: SectionTool) -> Iterator[Patch]:
 
     Neighbouring sections overlap, and one's result fades into the next's. A take that loops still does.
     """
-    cores = [core for core in sections.cores(take) if core.start < rows.stop and rows.start < core.stop]
+    cores = [core for core in sections.section_rows(take) if core.start < rows.stop and rows.start < core.stop]
     if cores == [slice(0, len(take))]:
         yield from still_looping(take, tool(TakeAnalysis(take), rows))
         return

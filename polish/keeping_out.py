@@ -14,7 +14,7 @@ from ..motion import Pose
 from ..motion.arrays import Array, dot, norm, unit
 from ..motion.series import envelope, moving_mean, runs, widen
 from ..motion.take import Patch, forward
-from ..posing.clearing import EASE, even, nudge, staying
+from ..posing.clearing import EASE, keeping_rotations, nudge, steady_weights
 from ..posing.easing import check_whole, edge_fade
 from ..posing.loops import round_the_seam
 from ..posing.problem import PoseProblem
@@ -85,7 +85,7 @@ def _push_apart(
         own = pushes[stretch].any(0)
         # A limb that stands gives way only to another that does.
         numbers = np.setdiff1d(volumes.limbs[pairs[:, own]], [-1])
-        stands = np.isin(numbers, [analysis.limbs.index(leg) for leg in analysis.ground.legs])
+        stands = np.isin(numbers, [analysis.limbs.index(leg) for leg in analysis.stance.legs])
         mixed = ~np.isin(volumes.limbs[pairs[:, own]], [*numbers[~stands]]).any(0)
         numbers = np.union1d(numbers[~stands], np.setdiff1d(volumes.limbs[pairs[:, own][:, mixed]], [-1]))
         turning, held = sorted(b for n in numbers for b in analysis.limbs[n].joints), np.array(ends)[numbers]
@@ -96,9 +96,9 @@ def _push_apart(
             places, facings = world.positions[rows][:, held], world.rotations[rows][:, held]
             firm = firmness[rows][:, numbers, None, None]
             return [
-                staying(analysis, fit, turning, rows),
-                Places(held, places, even(places, 1.0) * firm),
-                Facings(held, facings, even(places, 0.2) * firm),
+                keeping_rotations(analysis, fit, turning, rows),
+                Places(held, places, steady_weights(places, 1.0) * firm),
+                Facings(held, facings, steady_weights(places, 0.2) * firm),
                 Apart(
                     volumes.bones[pairs[:, own]], offsets[:, rows][:, :, own], normals[rows][:, own], gaps[rows][:, own]
                 ),

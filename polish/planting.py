@@ -22,7 +22,7 @@ from ..motion.arrays import Array, dot, norm, reject
 from ..motion.limbs import Limb
 from ..motion.series import envelope, moving_mean, runs, smoothstep, widen
 from ..motion.take import Patch, forward
-from ..posing.clearing import EASE, even, keep_above
+from ..posing.clearing import EASE, keep_above, steady_weights
 from ..posing.easing import check_whole, edge_fade
 from ..posing.loops import round_the_seam
 from ..posing.problem import PoseProblem
@@ -62,13 +62,13 @@ def planted(analysis: TakeAnalysis, held: dict[Limb, Array], rows: slice, unstea
     In an `unsteady` take the body's path is no surer than its feet, so it takes the move that they have in common. Such
     a take shows its floor poorly too, so only one that the user has picked is used.
     """
-    if not analysis.ground.legs and not held:
+    if not analysis.stance.legs and not held:
         return analysis.local.at(rows)
     skeleton, goal, moving = analysis.skeleton, analysis.world.copy(), treadmill_offset(analysis)
     picked = analysis.take.floor is not None
-    found = None if picked or unsteady or not analysis.ground.legs or len(analysis) < 4 else Floor.of(analysis)
+    found = None if picked or unsteady or not analysis.stance.legs or len(analysis) < 4 else Floor.of(analysis)
     every, radius = slice(0, len(analysis)), max(round(EASE * analysis.rate), 1)
-    lowest = (analysis.body.points(analysis.world) @ analysis.ground.up).min(1)
+    lowest = (analysis.body.points(analysis.world) @ analysis.stance.up).min(1)
     lowest = lowest.max() - envelope(lowest.max() - lowest, radius) - _FLOOR_MARGIN * analysis.size
 
     def floor(points: Array, rows: slice) -> Array:
@@ -134,7 +134,7 @@ def reach_with_legs(
     hub = int(analysis.anatomy.hubs[ends[0]])
     if lower_hips and analysis.skeleton.can_move[hub]:
         drop = _hip_drop(analysis, world, goal, limbs) * weight[:, 0]
-        local.positions[:, hub] -= quat.unrotate(fit.parent_world(hub).rotations, np.outer(drop, analysis.ground.up))
+        local.positions[:, hub] -= quat.unrotate(fit.parent_world(hub).rotations, np.outer(drop, analysis.stance.up))
     fit.solve(continuous=True)
     return local
 
@@ -146,7 +146,7 @@ def _planted_foot(
 
     It stands on a floor that has moved back by `treadmill` (frames, 3). `floor` gives the least height of points.
     """
-    size, up, times = analysis.size, analysis.ground.up, np.arange(len(analysis)) / analysis.rate
+    size, up, times = analysis.size, analysis.stance.up, np.arange(len(analysis)) / analysis.rate
     rotations, ankles = analysis.world.at(slice(None), [limb.end])
     pivots = sole(analysis.skeleton, limb, analysis.world)
     others = analysis.body.points(analysis.world)[:, analysis.skeleton.lineage[limb.end, analysis.body.bones]]
@@ -159,8 +159,8 @@ def _planted_foot(
     foot, offsets = np.zeros(points.shape[1], int), quat.unrotate(rotations, points - ankles)
     firmness = _firmness(analysis, pivots + treadmill[:, None], held)
     unchanged = [
-        Places(foot[:1], start.positions, even(ankles, _STAY)),
-        Facings(foot[:1], rotations, even(ankles, _STAY * _TURN_WEIGHT)),
+        Places(foot[:1], start.positions, steady_weights(ankles, _STAY)),
+        Facings(foot[:1], rotations, steady_weights(ankles, _STAY * _TURN_WEIGHT)),
     ]
     terms = [
         Smoothly(unchanged, times, _EASE / 3),
@@ -205,7 +205,7 @@ def _contact_levels(analysis: TakeAnalysis, lowest: Array, held: Array) -> Array
 
 def _hip_drop(analysis: TakeAnalysis, world: Pose, goal: Pose, limbs: list[Limb]) -> Array:
     """Return how far (frames,) the hips must come down so that no leg is fully stretched, where its knee would snap."""
-    drops, up = [], analysis.ground.up
+    drops, up = [], analysis.stance.up
     for limb in limbs:
         hip, knee, ankle = (world.positions[:, bone] for bone in limb.joints)
         present = norm(ankle - hip)

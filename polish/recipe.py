@@ -19,13 +19,13 @@ _SHORTEST = 2.0  # seconds: a shorter take is a finished clip, or shows too litt
 
 
 @dataclass(frozen=True)
-class Step:
+class CleanUpStep:
     check: Callable[[TakeAnalysis], list[Note]]
     on_the_floor: bool = False  # whether it goes by the feet, which only a take of some length with sound legs allows
 
     def reason(self, take: Take) -> str:
         """Return why the take needs this step, or empty text if it does not."""
-        for rows in sections.cores(take):
+        for rows in sections.section_rows(take):
             analysis = overview(take.part(rows))
             if analysis is None or (self.on_the_floor and not _shows_the_floor(analysis)):
                 continue
@@ -36,12 +36,12 @@ class Step:
 
 # By the name of each one's tool, in the order of their stages.
 STEPS = {
-    "stand_upright": Step(upright_notes),
-    "correct_heading": Step(heading_notes),
-    "ground": Step(floor_notes, on_the_floor=True),
-    "stabilize": Step(jitter_notes),
-    "restore_travel": Step(travel_notes, on_the_floor=True),
-    "plant_feet": Step(foot_notes, on_the_floor=True),
+    "stand_upright": CleanUpStep(upright_notes),
+    "correct_heading": CleanUpStep(heading_notes),
+    "ground": CleanUpStep(floor_notes, on_the_floor=True),
+    "stabilize": CleanUpStep(jitter_notes),
+    "restore_travel": CleanUpStep(travel_notes, on_the_floor=True),
+    "plant_feet": CleanUpStep(foot_notes, on_the_floor=True),
 }
 NAMES = (REPAIR, *STEPS)
 LABELS = {REPAIR: "Repair Faults"} | {tool.name: tool.label for tool in TOOLS if tool.name in STEPS}

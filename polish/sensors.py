@@ -34,7 +34,7 @@ def correct_heading(analysis: TakeAnalysis) -> list[Patch]:
         return []
     every, skeleton, hub = slice(0, len(analysis)), analysis.skeleton, analysis.body.hub
     check_whole(analysis, every)
-    turn = quat.exp(-drift[:, None] * quat.unrotate(analysis.world.rotations[:, hub], analysis.ground.up))
+    turn = quat.exp(-drift[:, None] * quat.unrotate(analysis.world.rotations[:, hub], analysis.stance.up))
     local = analysis.local.copy()
     local.rotations[:, hub] = quat.multiply(local.rotations[:, hub], turn)
     # A bone that is not animated, such as a pelvis bone between the hips and a thigh, goes with the hips.

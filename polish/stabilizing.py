@@ -51,7 +51,7 @@ def stabilize(
         if not plants:
             return local
         calm = TakeAnalysis(replace(samples.take, local=local))
-        calm.limbs, calm.ground = samples.limbs, samples.ground
+        calm.limbs, calm.stance = samples.limbs, samples.stance
         calm.rate = min(calm.rate, samples.rate)  # noise can make a take seem faster than its stated rate
         # Under hips that are fixed in space the feet have to slide, until the travel is restored.
         held = {} if has_fixed_hips(calm) else _standing_feet(calm, strength * jitter_of(analysis))

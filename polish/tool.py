@@ -12,7 +12,7 @@ from ..errors import BonesetterError, check_choice
 from ..motion import Take
 from ..motion.take import Patch
 
-Result = Iterable[Patch] | Take  # changes to the take, or a whole new take
+ToolResult = Iterable[Patch] | Take  # changes to the take, or a whole new take
 
 
 class NothingToWorkOn(BonesetterError):
@@ -60,7 +60,7 @@ class Tool:
     name: str  # of `scene.NAME` and `bpy.ops.bonesetter.NAME`
     label: str  # on the button
     description: str  # the tooltip and the call's docstring, with no full stop at the end
-    run: Callable[..., Result]
+    run: Callable[..., ToolResult]
     done: str  # for the status bar, such as "Smoothed"
     stage: int  # the command line runs the tools that it is given from the lowest stage up
     help: str = ""  # of the tool's flag. A tool without it has only the flags of its options
@@ -79,7 +79,7 @@ class Tool:
         """The flag that runs the tool, or empty text if it has none."""
         return (self.flag or "--" + self.name.replace("_", "-")) if self.help else ""
 
-    def __call__(self, take: Take, **given: Any) -> Result:
+    def __call__(self, take: Take, **given: Any) -> ToolResult:
         """Run the tool. What is not given has its default: all rows, all bones, and each option's own."""
         inputs = {"rows": slice(0, len(take)), "bones": list(range(len(take.skeleton)))}
         keywords: dict[str, Any] = {name: inputs.get(name) for name in self.needs}

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..analysis.take_analysis import TakeAnalysis
-from ..motion.arrays import Array, norm
+from ..motion.arrays import Array, isotropic, norm
 from ..motion.series import envelope, moving_mean
 from ..motion.take import forward
 from ..solvers.terms import Bends, Places, Term
@@ -27,7 +27,7 @@ def keep_above(analysis: TakeAnalysis, fit: PoseProblem, floor: Callable[[Array]
     The fit's samples are a run of frames. `floor` takes points (frames, points, 3) to the least height of each, and
     `weights` (frames,) fades the lift. The lifts are smoothed beforehand, so that each frame can be solved alone.
     """
-    body, up, size, plan = analysis.body, analysis.ground.up, analysis.size, fit.plan
+    body, up, size, plan = analysis.body, analysis.stance.up, analysis.size, fit.plan
     adrift, askew = plan.unknown(analysis.skeleton.parents)
     if not len(loose := np.flatnonzero(adrift[body.bones] | (askew[body.bones] & body.offsets.any(1)))):
         return False
@@ -48,15 +48,15 @@ def keep_above(analysis: TakeAnalysis, fit: PoseProblem, floor: Callable[[Array]
     def terms(rows: Array) -> list[Term]:
         places = world.positions[rows][:, sliding]
         return [
-            staying(analysis, fit, turning, rows),
-            Places(np.array(sliding, int), places, even(places, _HEAVY)),
+            keeping_rotations(analysis, fit, turning, rows),
+            Places(np.array(sliding, int), places, steady_weights(places, _HEAVY)),
             AboveFloor(body.bones[loose], body.offsets[loose], up, levels[rows]),
         ]
 
     if turning or sliding:
         rows = np.flatnonzero(lifts.any(1))
         if nudge(analysis, fit, rows, terms, turning, sliding):  # from that smooth start the answers are alike
-            fit.weigh_apart(rows, terms, turning, sliding, 2)
+            fit.solve_each_frame(rows, terms, turning, sliding, 2)
     return True
 
 
@@ -73,7 +73,7 @@ def nudge(
         return False
     span, radius = slice(rows[0], rows[-1] + 1), max(round(EASE * analysis.rate), 1)
     start, bones = fit.local.at(span).copy(), [*turning, *fit.plan.fixed_orientation, *sliding]
-    fit.weigh_apart(rows, terms, turning, sliding, 5)
+    fit.solve_each_frame(rows, terms, turning, sliding, 5)
     change = difference(start, fit.local.at(span))[:, bones]
     smooth = moving_mean(moving_mean(change, radius), radius)
     jumpy = envelope((norm((change - smooth)[..., :3]).max(1) > _JUMPY) * 1.0, radius)
@@ -88,15 +88,15 @@ def nudge(
     return bool(jumpy.any())
 
 
-def staying(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], rows: Array) -> Bends:
+def keeping_rotations(analysis: TakeAnalysis, fit: PoseProblem, bones: list[int], rows: Array) -> Bends:
     """Return a term that keeps the bones' present rotations, the more firmly the more a bone carries."""
     values, loads = fit.local.rotations[rows][:, bones], analysis.skeleton.lineage[bones] @ analysis.anatomy.reach
-    return Bends(np.array(bones, int), values, even(values, 1 + np.minimum(2 * loads / analysis.size, 8)))
+    return Bends(np.array(bones, int), values, steady_weights(values, 1 + np.minimum(2 * loads / analysis.size, 8)))
 
 
-def even(goals: Array, weights: Array | float) -> Array:
+def steady_weights(goals: Array, weights: Array | float) -> Array:
     """Return weight matrices (frames, goals, 3, 3) that are the same in every direction and on every frame.
 
     `goals` (frames, goals, n) gives only the shape, and `weights` is one number or one for each goal.
     """
-    return np.broadcast_to(np.multiply.outer(weights, np.eye(3)), (*goals.shape[:2], 3, 3))
+    return np.broadcast_to(isotropic(weights), (*goals.shape[:2], 3, 3))

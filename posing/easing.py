@@ -70,8 +70,13 @@ def changes(analysis: TakeAnalysis, local: Pose, rows: slice) -> list[Patch]:
     before = analysis.local.at(rows)
     turned = norm(quat.relative(before.rotations, local.rotations)[..., 1:]) > 1e-6
     moved = norm(local.positions - before.positions) > 1e-6 * analysis.size
+    return [patch.shifted(rows.start) for patch in patches_where(local, turned, moved)]
+
+
+def patches_where(local: Pose, turned: Array, moved: Array) -> list[Patch]:
+    """Return a patch of the poses for each stretch in which the masks (frames, bones) mark any bone."""
     patches = []
     for start, stop in runs(~widen(~widen((turned | moved).any(1), 2), 2)):
         bones = (np.flatnonzero(mask[start:stop].any(0)).tolist() for mask in (turned, moved))
-        patches.append(Patch(slice(rows.start + start, rows.start + stop), local.at(slice(start, stop)), *bones))
+        patches.append(Patch(slice(start, stop), local.at(slice(start, stop)), *bones))
     return patches

@@ -62,7 +62,7 @@ class Loop:
 
         A turn or a move that is under `least`, in radians or body sizes, counts as none.
         """
-        anatomy, ground = analysis.anatomy, analysis.ground
+        anatomy, stance = analysis.anatomy, analysis.stance
         hub = anatomy.hubs[np.argmax(anatomy.reach[anatomy.hubs])]
         carriers = np.flatnonzero(analysis.skeleton.lineage[:, hub] & (anatomy.turns | anatomy.moves))
         carrier = int(carriers[0] if len(carriers) else hub)
@@ -70,10 +70,10 @@ class Loop:
         if period == len(analysis):
             speeds = difference(analysis.world.at([-2, 0], carrier), analysis.world.at([-1, 1], carrier))
             last = displaced(last, speeds[0] * 0.5 + speeds[1] * 0.5)
-        angle = float(quat.twist_angle(quat.multiply(last.rotations, quat.inverse(first.rotations)), ground.up))
-        turn = quat.exp(ground.up * angle * (abs(angle) > 2 * least) * bool(ground.legs))
+        angle = float(quat.twist_angle(quat.multiply(last.rotations, quat.inverse(first.rotations)), stance.up))
+        turn = quat.exp(stance.up * angle * (abs(angle) > 2 * least) * bool(stance.legs))
         move = last.positions - first.positions
-        along = reject(move, ground.up) if ground.legs and abs(move @ ground.up) < _IN_PLACE * analysis.size else move
+        along = reject(move, stance.up) if stance.legs and abs(move @ stance.up) < _IN_PLACE * analysis.size else move
         arrival = first.positions + along * (norm(along) > least * analysis.size)
         return cls(analysis, period, carrier, Pose(turn, arrival - quat.rotate(turn, first.positions)))
 
@@ -140,13 +140,13 @@ def still_looping(take: Take, patches: list[Patch]) -> list[Patch]:
 
 
 def can_close(analysis: TakeAnalysis, first: int, last: int) -> bool:
-    """Return whether the poses on two rows are alike enough for `close_loop` to blend them."""
+    """Return whether the poses on two rows are alike enough for `close_seam` to blend them."""
     turns = quat.angle(analysis.local.rotations[first], analysis.local.rotations[last])
     below_hips = ~analysis.skeleton.lineage[:, analysis.body.hub] & ~analysis.extremities
     return bool(turns[below_hips].max(initial=0) < 0.9 * _WIDEST_SEAM)
 
 
-def close_loop(analysis: TakeAnalysis) -> list[Patch]:
+def close_seam(analysis: TakeAnalysis) -> list[Patch]:
     """Return patches that give the last frame the first one's pose and speed, or none if it has that pose."""
     count = len(analysis)
     check_whole(analysis, slice(0, count))

@@ -86,11 +86,13 @@ class PoseProblem:
             own = Bends(
                 np.array(self.plan.unknown_rotation), start, np.broadcast_to(np.eye(3), (*start.shape[:2], 3, 3))
             )
-            self.weigh([Smoothly([own], np.arange(len(start)), 2.0)], self.plan.unknown_rotation, list(sliding), 3)
+            self.solve_terms(
+                [Smoothly([own], np.arange(len(start)), 2.0)], self.plan.unknown_rotation, list(sliding), 3
+            )
             self._reach_fixed_positions(solver, sliding, elastic, False)
         return used
 
-    def weigh(
+    def solve_terms(
         self, terms: list[Term], turning: list[int], sliding: list[int], iterations: int, pinned: Array | None = None
     ) -> None:
         """Solve for the poses that best meet the terms and the plan's fixed bones, by weighted least squares.
@@ -108,7 +110,7 @@ class PoseProblem:
         state = solve(linkage, terms, iterations, None if pinned is None else pinned[:, bones])
         self._store(bones, joints, linkage.local(state, np.arange(count)))
 
-    def weigh_apart(
+    def solve_each_frame(
         self, rows: Array, terms: Callable[[Array], list[Term]], turning: list[int], sliding: list[int], iterations: int
     ) -> None:
         """Do as `weigh` on some rows, in batches, for terms that look at one frame each.
@@ -120,7 +122,7 @@ class PoseProblem:
             part = PoseProblem(
                 self.skeleton, self.plan, self.local.at(some), self.seen.at(some), self.size, self.hinges
             )
-            part.weigh(terms(some), turning, sliding, iterations)
+            part.solve_terms(terms(some), turning, sliding, iterations)
             self.local.rotations[some], self.local.positions[some] = part.local
 
     def miss(self) -> Array:

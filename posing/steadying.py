@@ -49,7 +49,7 @@ def at_sample_rate(analysis: TakeAnalysis, part: Take, work: Callable[[TakeAnaly
     sampled = TakeAnalysis(replace(part, local=samples, frames=frames, rate=part.rate / stride, unkeyed=None))
     sampled.rate = analysis.rate / stride
     sampled.anatomy, sampled.size = analysis.anatomy, analysis.size
-    sampled.limbs, sampled.ground = analysis.limbs, analysis.ground
+    sampled.limbs, sampled.stance = analysis.limbs, analysis.stance
     done = work(sampled)
 
     turned = np.flatnonzero((done.rotations != samples.rotations).any((0, 2)))

@@ -58,8 +58,8 @@ class Library:
         """
         analysis, source = self.analysis, copy.copy(self.analysis)
         if "library" not in self._store:
-            self._store["library"] = _Layout.of(analysis, [local for local, _ in self.examples])
-        layout: _Layout = self._store["library"]
+            self._store["library"] = _Poses.of(analysis, [local for local, _ in self.examples])
+        layout: _Poses = self._store["library"]
         source.local, source.world = layout.local, layout.world
         layout.stale |= analysis.patched
         for rows in (slice(near.start + start, near.start + stop) for start, stop in runs(layout.stale[near])):
@@ -77,7 +77,7 @@ class Library:
 
 
 @dataclass(eq=False)
-class _Layout:
+class _Poses:
     local: Pose  # (frames, bones): the take, the examples, and then the mirror images
     world: Pose
     twins: Array  # (bones,)
@@ -85,11 +85,11 @@ class _Layout:
     stale: Array  # (the take's frames,): those that a repair may have changed
 
     @classmethod
-    def of(cls, analysis: TakeAnalysis, examples: list[Pose]) -> _Layout:
+    def of(cls, analysis: TakeAnalysis, examples: list[Pose]) -> _Poses:
         skeleton, anatomy = analysis.skeleton, analysis.anatomy
         twins = twin_bones(skeleton, anatomy, analysis.limbs)
         images = [
-            mirrored(skeleton, anatomy, twins, each, analysis.ground.up) for each in (*examples, analysis.unrepaired)
+            mirrored(skeleton, anatomy, twins, each, analysis.stance.up) for each in (*examples, analysis.unrepaired)
         ]
         added = [*examples, *filter(None, images)]
         local, world = (

@@ -13,7 +13,7 @@ from ..motion import roles
 from ..motion.arrays import Array, dot, norm
 from ..motion.series import spline_weights
 from ..motion.take import forward_below
-from .prior_network import LONGEST, SHARES, TAPS, Question, answer
+from .prior_network import LONGEST, SHARES, TAPS, NetworkInput, predict_points
 from .views import Forecast
 
 _SHORTEST_GAP = 0.1  # seconds: the edges alone settle a shorter gap
@@ -22,7 +22,7 @@ _DEFAULT_SHARE_TRIALS = 2.0  # the number of trials that this default is worth
 
 
 @dataclass(frozen=True, eq=False)
-class Opinion:
+class PriorEstimate:
     bones: Array  # (points,): the bones that carry the points which are not known
     offsets: Array  # (points, 3), in each bone's own space
     own: Array  # (samples, points, 3): where the take's own prediction has them, in the world
@@ -34,7 +34,7 @@ class Opinion:
         return self.own + (self.prior - self.own) * (self.share if share is None else share)
 
 
-def can_consult(expected: Forecast) -> bool:
+def prior_applies(expected: Forecast) -> bool:
     """Return whether the gap is a biped's, is of a length that the prior knows, and has motion on both sides."""
     windows, analysis = expected.windows, expected.source
     fitting = (
@@ -44,7 +44,7 @@ def can_consult(expected: Forecast) -> bool:
     return biped is not None and bool(expected.sound[biped.bones[np.r_[roles.HIPS, roles.SHOULDERS]]].all())
 
 
-def consult(plan: Plan, expected: Forecast) -> Opinion | None:
+def estimate_with_prior(plan: Plan, expected: Forecast) -> PriorEstimate | None:
     """Return the prior's points beside those of `expected.local`, or None if all of them are known."""
     analysis, windows, samples = expected.source, expected.windows, expected.samples
     biped, seconds = analysis.biped, (windows.length + 1) / analysis.rate
@@ -68,7 +68,7 @@ def consult(plan: Plan, expected: Forecast) -> Opinion | None:
         share = (best * independent + _DEFAULT_SHARE * _DEFAULT_SHARE_TRIALS) / (independent + _DEFAULT_SHARE_TRIALS)
         share = min(max(share, 0.0), 1.0)
         deviations = norm(missed - share * apart).mean(0)
-    return Opinion(biped.bones[sought], biped.offsets[sought], own, prior, share, deviations / analysis.size)
+    return PriorEstimate(biped.bones[sought], biped.offsets[sought], own, prior, share, deviations / analysis.size)
 
 
 def _prior_points(
@@ -91,7 +91,7 @@ def _prior_points(
     inside[0] = _between(path, offsets + 1)
     known[:, np.abs(offsets[:, None] - windows.kept).argmin(0)] = True
 
-    into = quat.to_matrix(quat.between(analysis.ground.up, np.eye(3)[2]))
+    into = quat.to_matrix(quat.between(analysis.stance.up, np.eye(3)[2]))
     origin = points[:, :1, :1]
     seen = ((points - origin) @ into.T / biped.leg).astype(np.float32)
     # The mirror image of a gap is a second opinion on it.
@@ -101,7 +101,9 @@ def _prior_points(
         np.concatenate([known, known[..., roles.OTHER_SIDE]]),
     )
     outside = seen[:, :split].reshape(len(seen), 2, len(TAPS), -1, 3)
-    own, image = np.split(answer(Question.of(outside, seen[:, split:], both, np.full(len(seen), seconds))), 2)
+    own, image = np.split(
+        predict_points(NetworkInput.of(outside, seen[:, split:], both, np.full(len(seen), seconds))), 2
+    )
     answered = (own + image[:, :, roles.OTHER_SIDE] * flip) / 2
     answered = np.where(known[..., None], inside, answered @ into * biped.leg + origin)
 

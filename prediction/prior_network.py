@@ -22,7 +22,7 @@ _SPEED_LASTS = 0.6  # seconds
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class NetworkInput:
     """Some gaps as the network sees them."""
 
     inputs: Array  # (gaps, features)
@@ -31,7 +31,7 @@ class Question:
     scale: Array  # (gaps,): the departure that an output of 1 stands for
 
     @classmethod
-    def of(cls, outside: Array, inside: Array, known: Array, seconds: Array) -> Question:
+    def of(cls, outside: Array, inside: Array, known: Array, seconds: Array) -> NetworkInput:
         """Return the network's input for some gaps.
 
         `outside` is (gaps, 2 edges, taps, points, 3) and `inside` (gaps, shares, points, 3). `known` (gaps, shares,
@@ -77,7 +77,7 @@ class Question:
         return self.cubic + departures.reshape(-1, len(SHARES), POINTS, 3)
 
 
-def answer(question: Question) -> Array:
+def predict_points(question: NetworkInput) -> Array:
     """Return the points (gaps, shares, points, 3)."""
     weights = load_weights(__package__, "prior.npz")
 

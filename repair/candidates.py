@@ -11,7 +11,7 @@ import numpy as np
 from ..analysis.crossings import crossed_pair, twins
 from ..analysis.flicker import good_frames_in_flicker
 from ..analysis.take_analysis import TakeAnalysis
-from ..analysis.trust import Plan, decide
+from ..analysis.trust import Plan, plan_repair
 from ..analysis.unsteadiness import is_unsteady
 from ..finding.fault import Fault
 from ..finding.kinds import is_whole_body
@@ -22,7 +22,7 @@ from ..motion.take import Patch
 from ..prediction.library import Library
 from ..prediction.views import forecast
 from .extents import Extent
-from .finishing import Finished, finish
+from .finishing import Finished, exact_poses
 from .job import Draft, Job, Method, Options
 from .kept_poses import with_kept_poses
 from .methods.from_neighbours import from_neighbours
@@ -60,7 +60,9 @@ def make_candidates(
 
     def made(method: Method, plan: Plan, draft_of: Callable[[Job], Draft]) -> Candidate:
         with analysis.trying(rows):
-            own = _through_marks(replace(job, plan=plan), kept, lambda bare: finish(bare, draft_of(bare).local).local)
+            own = _through_marks(
+                replace(job, plan=plan), kept, lambda bare: exact_poses(bare, draft_of(bare).local).local
+            )
             return _candidate(extent, method, own, draft_of(own))
 
     swaps = _swaps(analysis, extent, any_twin) if options.child == "AUTO" and options.method == "AUTO" else []
@@ -69,7 +71,7 @@ def make_candidates(
         return results
     plan = Plan(list(bones))  # a whole body over a whole take has no neighbour to trust
     if job.length < len(analysis) or not is_whole_body(analysis, set(bones)):
-        plan = decide(analysis, bones, rows, options.child, (rows.start + np.flatnonzero(kept.any(1))).tolist())
+        plan = plan_repair(analysis, bones, rows, options.child, (rows.start + np.flatnonzero(kept.any(1))).tolist())
     if options.method == "AUTO" and is_unsteady(analysis, bones, rows):
         # A child that keeps its orientation thrashes on its parent just as much.
         shaking, anatomy = sorted({*bones, *plan.fixed_orientation}), analysis.anatomy
@@ -140,7 +142,7 @@ def _swapped_back(swap: Patch, job: Job) -> Draft:
 
 
 def _finished_within(rows: slice, job: Job, draft: Draft) -> Finished:
-    finished, wanted = finish(job, draft.local), slice(rows.start - job.gap.start, rows.stop - job.gap.start)
+    finished, wanted = exact_poses(job, draft.local), slice(rows.start - job.gap.start, rows.stop - job.gap.start)
     return replace(finished, local=finished.local.at(wanted).copy(), miss=finished.miss[wanted])
 
 

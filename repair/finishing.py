@@ -27,7 +27,7 @@ class Finished:
     miss: Array  # (gap frames,): how far a joint that should stay in place ends up from it
 
 
-def finish(job: Job, draft: Pose) -> Finished:
+def exact_poses(job: Job, draft: Pose) -> Finished:
     """Return a draft's poses made exact: through the kept poses, onto the trusted joints, and above the floor."""
     analysis, (plan, seen), local = job.analysis, trusted_joints(job), draft.copy()
     _bridge_locks(job, local)
@@ -100,7 +100,7 @@ def kept_pose_weights(job: Job) -> Array:
 
 def _stay_above_the_floor(job: Job, fit: PoseProblem) -> None:
     analysis, gap = job.analysis, job.gap
-    if not analysis.ground.legs and analysis.take.floor is None:
+    if not analysis.stance.legs and analysis.take.floor is None:
         return
     weights = edge_fade(analysis, gap) * (np.clip(1 - kept_pose_weights(job).sum(1), 0, 1) if len(job.kept) else 1)
     if (

@@ -145,7 +145,7 @@ def _novelty(analysis: TakeAnalysis, rows: slice, bones: list[int], local: Pose)
 
 def _height_error(analysis: TakeAnalysis, world: Pose) -> float:
     """Return how far the body's lowest joint is from its usual height, in body sizes."""
-    up, bones = analysis.ground.up, analysis.body.bones
+    up, bones = analysis.stance.up, analysis.body.bones
     usual = ranked((analysis.world.positions[:: len(analysis) // 64 + 1, bones] @ up).min(1), 0.5)
     return float(np.abs((world.positions[:, bones] @ up).min(1) - usual).mean() / analysis.size)
 
@@ -155,5 +155,5 @@ def _surprises(analysis: TakeAnalysis, bones: list[int], worlds: list[Pose]) -> 
     if (biped := analysis.biped) is None:
         return np.zeros((len(worlds), 1))
     parts = np.unique(part_of_each_bone(biped, analysis.skeleton.lineage)[bones])
-    surprise = pose_surprise(biped, Pose(*map(np.concatenate, zip(*worlds))), analysis.ground.up)
+    surprise = pose_surprise(biped, Pose(*map(np.concatenate, zip(*worlds))), analysis.stance.up)
     return surprise[:, parts].max(1).reshape(len(worlds), -1)

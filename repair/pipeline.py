@@ -81,7 +81,7 @@ def clean_steps(
         for part, group in zip(parts, map(set, groups))
     )
     work = parts, own, others, repeat(replace(options, mapper=None))
-    results = options.mapper(_repaired_section, *work) if options.mapper and parts[1:] else map(_repair_section, *work)
+    results = options.mapper(_section_as_list, *work) if options.mapper and parts[1:] else map(_repair_section, *work)
     for group, section, repairs in zip(groups, rows, results):
         for index, repair in repairs:
             done.append((group[index], replace(repair, patch=repair.patch.shifted(section.start))))
@@ -91,7 +91,7 @@ def clean_steps(
     return done
 
 
-def _repaired_section(*arguments: Any) -> list[tuple[int, Repair]]:
+def _section_as_list(*arguments: Any) -> list[tuple[int, Repair]]:
     """Return `_repair_section` as a list, which another process can send back."""
     return list(_repair_section(*arguments))
 

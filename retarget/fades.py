@@ -32,7 +32,7 @@ def stillness(points: Array, rate: float) -> Array:
     return moving_mean(fading(speed(points, rate), _STILL), round(0.02 * rate))
 
 
-def bridged(values: Array, known: Array) -> Array:
+def eased_across(values: Array, known: Array) -> Array:
     """Return values (frames, n) that ease from each stretch where `known` (frames,) holds to the next."""
     rows = np.arange(len(known))
     before = np.maximum.accumulate(np.where(known, rows, known.argmax()))

@@ -11,7 +11,7 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array, dot, norm, reject, unit
 from ..motion.limbs import Limb
 from ..motion.series import envelope, runs, smoothstep
-from .fades import bridged, fading, softened, stillness
+from .fades import eased_across, fading, softened, stillness
 from .figure import FORWARD, LEFT, UP, Figure
 from .first_pose import Pairing
 
@@ -47,6 +47,7 @@ class Soles:
 
     @classmethod
     def of_take(cls, figure: Figure, neutral: Pose, world: Pose) -> Soles:
+        """Return the heights at which the take's feet rest, measured from its world poses."""
         flat = np.array([_ankle_and_ball(figure, limb, neutral)[0, :, 1] for limb in figure.feet])
         flat -= flat.min(1, keepdims=True)
         lows = np.stack([_ankle_and_ball(figure, limb, world)[..., 1] for limb in figure.feet], 1) - flat
@@ -80,7 +81,7 @@ def _resting_level(figure: Figure, flat: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class FootMotion:
     """What one foot of the take does. Every array is (frames,)."""
 
     clearance: Array  # of its lowest point above the floor
@@ -88,7 +89,7 @@ class Step:
     still: Array  # the heel or the ball
 
     @classmethod
-    def of(cls, pairing: Pairing, number: int, soles: Soles) -> Step:
+    def of(cls, pairing: Pairing, number: int, soles: Soles) -> FootMotion:
         points = _ankle_and_ball(pairing.source, pairing.source.feet[number], pairing.motion)
         heights = points[..., 1] - soles.heights[number]
         heel, ball = (stillness(points[:, column], pairing.rate) for column in (0, 1))
@@ -97,13 +98,13 @@ class Step:
         return cls(heights.min(1), heel, np.maximum(heel, ball))
 
 
-def underfoot(steps: list[Step]) -> Array:
+def underfoot(steps: list[FootMotion]) -> Array:
     """Return the level (frames,) that a body stays above: the floor, or a lower one that the take's feet are on."""
     return np.minimum(_unsunk(np.min([step.clearance for step in steps], 0)), 0)
 
 
 def _unsunk(clearance: Array) -> Array:
-    """A foot that is a little under the floor is on it. One that is far under has gone down some stairs."""
+    """Return heights above the floor, with small depths raised to zero. A foot far below it has gone down stairs."""
     return clearance - np.minimum(clearance, 0) * fading(-clearance, _NEAR_FLOOR)
 
 
@@ -116,7 +117,7 @@ def hips_path(pairing: Pairing, own: Soles, theirs: Soles) -> Array:
     return source.middle(source.legs, pairing.motion) + start
 
 
-def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -> Pose:
+def place_feet(pairing: Pairing, world: Pose, steps: list[FootMotion], soles: Soles) -> Pose:
     """Return where the character's feet should be, (frames, feet)."""
     target = pairing.target
     turns, places = [], []
@@ -132,7 +133,7 @@ def place_feet(pairing: Pairing, world: Pose, steps: list[Step], soles: Soles) -
     return Pose(np.stack(turns, 1), np.stack(places, 1))
 
 
-def common_move(pairing: Pairing, world: Pose, feet: Pose, steps: list[Step], pair: slice) -> Array:
+def common_move(pairing: Pairing, world: Pose, feet: Pose, steps: list[FootMotion], pair: slice) -> Array:
     """Return how far (frames, 3) the body must follow a pair of its feet, for the legs to stay as the take has them."""
     limbs, ankles = pairing.target.feet[pair], feet.positions[:, pair]
     moves = ankles - world.positions[:, [limb.end for limb in limbs]]
@@ -178,14 +179,14 @@ def held_still(pairing: Pairing, heel: Array, span: Array, still: Array, heel_st
         if norm(own).max() > _MOST_HELD / 2:
             slow = softened(own, pairing.frames(0.5))
             own -= slow * (1 - fading(norm(slow), (_MOST_HELD / 2, 2 * _MOST_HELD)))[:, None]
-    return bridged(move, down)
+    return eased_across(move, down)
 
 
 def _ankle_and_ball(figure: Figure, limb: Limb, world: Pose) -> Array:
     return np.stack([world.positions[:, limb.end], figure.ball(limb, world)], 1)
 
 
-def _levelling(pairing: Pairing, world: Pose, limb: Limb, step: Step) -> Array:
+def _levelling(pairing: Pairing, world: Pose, limb: Limb, step: FootMotion) -> Array:
     """Return the turn (frames, 4) that lays a standing foot flat, unless it stands on its toes or its edge."""
     turn = quat.multiply(world.rotations[:, limb.end], quat.inverse(pairing.target_neutral.rotations[0, limb.end]))
     tilt = quat.log(quat.between(quat.rotate(turn, UP), UP))
@@ -193,7 +194,7 @@ def _levelling(pairing: Pairing, world: Pose, limb: Limb, step: Step) -> Array:
     return quat.exp(tilt * softened(standing, pairing.frames(0.04))[:, None])
 
 
-def _lift(pairing: Pairing, step: Step, heights: Array) -> Array:
+def _lift(pairing: Pairing, step: FootMotion, heights: Array) -> Array:
     """Return how far (frames,) to raise a foot whose ankle and ball are `heights` (frames, 2) above their places."""
     present = heights[:, 1] if pairing.target.four_legged else heights.min(1)
     down = softened(step.still * fading(np.abs(step.clearance), _ON_FLOOR), pairing.frames(0.03))
@@ -213,7 +214,7 @@ def _paw_depth(pairing: Pairing, world: Pose, limb: Limb, lift: Array, level: fl
     return np.maximum(np.minimum(level, tip) - lowest, 0)
 
 
-def within_reach(pairing: Pairing, world: Pose, feet: Pose, steps: list[Step]) -> Pose:
+def within_reach(pairing: Pairing, world: Pose, feet: Pose, steps: list[FootMotion]) -> Pose:
     """Return the feet, with those that swing drawn in so far that their legs do not snap straight."""
     places = feet.positions.copy()
     for number, (limb, step) in enumerate(zip(pairing.target.feet, steps)):

@@ -59,6 +59,7 @@ def first_rotations(pairing: Pairing, others: list[tuple[int, int]]) -> Turns:
 
 
 def _trunk(pairing: Pairing) -> Turns:
+    """Return the turns of the pelvis, spine, neck and tail, spread over however many bones each has."""
     source, target = pairing.source, pairing.target
     both = (source, target)
     turns = dict.fromkeys(target.pelvis, pairing.turn_of(source.parts["hips"]))
@@ -122,7 +123,7 @@ def _hinged_limb(pairing: Pairing, number: int) -> Turns:
 
 
 def _paw_limb(pairing: Pairing, number: int) -> Turns:
-    """An animal keeps its own stance, and its legs swing from there."""
+    """Return the turns of one leg of an animal, which keeps its own stance and swings its legs from there."""
     own, theirs = pairing.source.limbs[number], pairing.target.limbs[number]
     feet = [list(limb.path[limb.path.index(limb.end) :]) for limb in (own, theirs)]
     across = LEFT if number < 2 else -LEFT  # a knee points forward, and an elbow back
@@ -149,7 +150,7 @@ def _collar_and_toes(pairing: Pairing, side: int) -> Turns:
 
 
 def _fingers(pairing: Pairing, side: int) -> Turns:
-    """A finger that the take lacks moves as the nearest one that it has."""
+    """Return the turns of one hand's fingers. One that the take lacks moves as the nearest that it has."""
     source, target = pairing.source, pairing.target
     known = {place: bone for place, name in enumerate(FINGERS) if (bone := source.part(side, name)) is not None}
     turns: Turns = {}

@@ -34,6 +34,7 @@ class Wrists(NamedTuple):
 
 
 def place_hands(pairing: Pairing, world: Pose, soles: tuple[Soles, Soles], bodies: tuple[Surfaces, Surfaces]) -> Wrists:
+    """Return where the wrists must be for the hands to keep touching the body, the floor and each other."""
     target = pairing.target
     places = world.positions[:, target.arms[:, 2]].copy()
     leaning = np.zeros(places.shape[:2])

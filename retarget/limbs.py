@@ -39,6 +39,7 @@ def find_pairs(shape: Shape) -> list[LimbPair]:
 
 
 def _pairs_within(shape: Shape, tolerance: float) -> list[LimbPair]:
+    """Return the pairs of sibling chains whose shapes differ by less than `tolerance`, longest first."""
     pairs: list[LimbPair] = []
     taken = np.zeros(len(shape.skeleton), bool)
     for parent, children in enumerate(shape.skeleton.children):
@@ -101,7 +102,10 @@ def _proportion_costs(points: Array, triples: Array, widths: Array, kind: str) -
 
 
 def _skipping_costs(points: Array, triples: Array) -> Array:
-    """A joint that is passed over is a twist bone's: it stays on the line between its neighbours, evenly spaced."""
+    """Return a cost for each triple of joints, which is low if those that it skips look like a twist bone's.
+
+    Such a joint stays on the line between its neighbours, evenly spaced.
+    """
     count = points.shape[1]
     table = np.zeros((count, count))
     for first, last in combinations(range(count), 2):
@@ -119,7 +123,7 @@ def _skipping_costs(points: Array, triples: Array) -> Array:
 
 
 def _bone_costs(shape: Shape, path: list[int], triples: Array) -> Array:
-    """Fingers branch from a hand and from nothing above it, and names may say which bone is which."""
+    """Return a cost for each triple of joints, from the bones' names and from where fingers branch off."""
     skeleton = shape.skeleton
     branches = np.array([sum(bool(skeleton.children[child]) for child in skeleton.children[bone]) for bone in path])
     costs = -2.0 * (branches[triples[:, 2]] > 1)
@@ -134,7 +138,7 @@ def _bone_costs(shape: Shape, path: list[int], triples: Array) -> Array:
 
 
 def _bend_costs(points: Array, triples: Array, bend: Array) -> Array:
-    """An animal's leg is a zigzag, in which only the way that a joint points tells the knee from the hock."""
+    """Return a cost for each triple whose middle joint points away from `bend`, which tells a knee from a hock."""
     top, middle, end = (points[:, column] for column in triples.T)
     pointing = dot(unit(middle - top) - unit(end - middle), bend[:, None]).mean(0)
     return np.clip(-30 * pointing, -3, 9)

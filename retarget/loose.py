@@ -28,7 +28,7 @@ class Joined:
     def __init__(self, character: Take | Skeleton, skin: Skin | None) -> None:
         self.body, self.skin = character, skin
         self._own = own = character.skeleton if isinstance(character, Take) else character
-        rest = forward(own.parents, own.rest.at(None)).at(0)
+        rest = own.rest_in_world()
         parents = _joined_parents(own, rest, skin or {})
         if not parents:
             return

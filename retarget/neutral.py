@@ -98,6 +98,7 @@ def _upright_trunk(figure: Figure) -> dict[int, Array]:
 
 
 def _straight_limb(figure: Figure, limb: Limb, number: int, from_motion: bool) -> dict[int, Array]:
+    """Return, by bone, the world rotation that holds a limb straight with its hinge on the standard axis."""
     along, hinge = limb_axes(number)
     world = figure.samples if from_motion else figure.rest
     bones = figure.shape.chain(limb.upper, limb.end)[:-1]
@@ -129,6 +130,7 @@ def _resting_hinge(figure: Figure, limb: Limb, number: int) -> Array:
 
 
 def _flat_foot(figure: Figure, limb: Limb, from_motion: bool) -> Array:
+    """Return the world rotation (4,) in which a foot stands flat and points forward."""
     resting = _seen_from(figure.rest, limb.end, UP[None])
     up, world = resting, figure.samples if from_motion else figure.rest
     # A rest pose that was modelled on the floor has flat feet. One that came with a capture need not.

@@ -9,13 +9,13 @@ from ..motion import quaternions as quat
 from ..motion.arrays import Array
 from ..motion.take import forward
 from .fades import fading, softened
-from .feet import Soles, Step, bend_toes, common_move, hips_path, place_feet, underfoot, within_reach
+from .feet import FootMotion, Soles, bend_toes, common_move, hips_path, place_feet, underfoot, within_reach
 from .figure import UP, Figure
 from .first_pose import Pairing, first_rotations
 from .hands import beyond_reach, place_hands
 from .loose import carry_helpers
 from .neutral import posed
-from .solving import keep_out, lean, reach
+from .solving import clear_floor_and_body, lean, reach_goals
 from .surfaces import HEAD, SHINS, THIGHS, TRUNK, Skin, Surfaces
 from .tails import lift_tail
 from .twist import share_twist
@@ -29,7 +29,7 @@ def perform(pairing: Pairing, soles: tuple[Soles, Soles], others: list[tuple[int
     source, target = pairing.source, pairing.target
     local, world = posed(target, first_rotations(pairing, others), len(pairing.motion.positions))
     _move_body(target, local, world, hips_path(pairing, *soles) - target.middle(target.legs, world))
-    steps = [Step.of(pairing, number, soles[0]) for number in range(len(source.feet))]
+    steps = [FootMotion.of(pairing, number, soles[0]) for number in range(len(source.feet))]
     if target.four_legged:
         _on_four_legs(pairing, local, world, steps, soles[1])
     else:
@@ -40,8 +40,11 @@ def perform(pairing: Pairing, soles: tuple[Soles, Soles], others: list[tuple[int
     return local
 
 
-def _on_four_legs(pairing: Pairing, local: Pose, world: Pose, steps: list[Step], soles: Soles) -> None:
-    """The hips follow the hind feet, and the trunk pitches and bends for the shoulders to follow the front ones."""
+def _on_four_legs(pairing: Pairing, local: Pose, world: Pose, steps: list[FootMotion], soles: Soles) -> None:
+    """Change `local` so that an animal's four feet keep their contacts.
+
+    The hips follow the hind feet, and the trunk pitches and bends for the shoulders to follow the front ones.
+    """
     target = pairing.target
     feet = place_feet(pairing, world, steps, soles)
     _move_body(target, local, world, common_move(pairing, world, feet, steps, _HIND))
@@ -52,8 +55,9 @@ def _on_four_legs(pairing: Pairing, local: Pose, world: Pose, steps: list[Step],
 
 
 def _on_two_legs(
-    pairing: Pairing, local: Pose, world: Pose, steps: list[Step], soles: tuple[Soles, Soles], skin: Skin | None
+    pairing: Pairing, local: Pose, world: Pose, steps: list[FootMotion], soles: tuple[Soles, Soles], skin: Skin | None
 ) -> None:
+    """Change `local` so that a biped's feet and hands keep their contacts, and its limbs stay out of its body."""
     target, parents = pairing.target, pairing.target.skeleton.parents
     bodies = Surfaces(pairing.source, pairing.source_neutral), Surfaces(target, pairing.target_neutral, skin)
     feet = place_feet(pairing, world, steps, soles[1])
@@ -72,16 +76,16 @@ def _on_two_legs(
         wrists = place_hands(pairing, world, soles, bodies)
     places = wrists.places - _out_of_reach(target, world, wrists.places)
     bend_toes(pairing, local, world, soles[1])
-    reach(target, local, world, target.limbs[_FORE], Pose(hands, places))
+    reach_goals(target, local, world, target.limbs[_FORE], Pose(hands, places))
     held = np.column_stack([*(step.still for step in steps), wrists.held])
-    keep_out(pairing, local, forward(parents, local), bodies, soles[1].floor + level, held)
+    clear_floor_and_body(pairing, local, forward(parents, local), bodies, soles[1].floor + level, held)
     if steps[0].still.any() or steps[1].still.any():
         _stand_again(pairing, local, feet, held[:, _HIND])
 
 
 def _stand(figure: Figure, local: Pose, world: Pose, feet: Pose) -> None:
     if figure.mover is not None:
-        reach(figure, local, world, figure.feet, feet)
+        reach_goals(figure, local, world, figure.feet, feet)
 
 
 def _stand_again(pairing: Pairing, local: Pose, feet: Pose, held: Array) -> None:
@@ -94,6 +98,7 @@ def _stand_again(pairing: Pairing, local: Pose, feet: Pose, held: Array) -> None
 
 
 def _out_of_reach(figure: Figure, world: Pose, wrists: Array) -> Array:
+    """Return the vectors (frames, 2, 3) by which the wrists' goals lie beyond the arms' reach."""
     return np.stack([beyond_reach(figure, world, wrists[:, side], side) for side in (0, 1)], 1)
 
 

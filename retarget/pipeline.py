@@ -35,7 +35,7 @@ _LOPSIDED = 1.3  # times as long as its twin
 
 
 @dataclass(frozen=True, eq=False)
-class Retargeted:
+class RetargetedTake:
     take: Take  # the character's skeleton, with the frames and the rate of the take that was given
     bone_map: BoneMap
     warnings: list[str]  # the map's doubts, and whatever else was guessed or could not be kept
@@ -54,7 +54,7 @@ def find_map(
 
 def retarget(
     take: Take, character: Take | Skeleton, bone_map: BoneMap | None = None, skin: Skin | None = None
-) -> Retargeted:
+) -> RetargetedTake:
     """Return the take as the character would perform it, in the character's own units and axes.
 
     A character that is given as a take has its motion looked at only to tell its parts, and to stand in for a rest
@@ -69,7 +69,7 @@ def retarget(
     neutrals = neutral_pose(source, True), neutral_pose(target, False)
     others = bone_map.others(take.skeleton, target.skeleton)
     # Every section has the same floor, which is judged from frames all along the take.
-    spread = take.part(slice(None, None, len(sections.cores(take))))
+    spread = take.part(slice(None, None, len(sections.section_rows(take))))
     soles = (
         Soles.of_take(source, neutrals[0], TakeAnalysis(source.shared(spread)).world),
         Soles.of_character(target, neutrals[1]),
@@ -81,12 +81,12 @@ def retarget(
         local = perform(Pairing(source, target, *neutrals, motion, analysis.rate), soles, others, joined.skin)
         return joined.back(_in_own_space(target, local.at(rows), part))
 
-    return Retargeted(_in_sections(take, performed), bone_map, [*bone_map.doubts, *_cautions(source, target)])
+    return RetargetedTake(_in_sections(take, performed), bone_map, [*bone_map.doubts, *_cautions(source, target)])
 
 
 def _in_sections(take: Take, performed: Callable[[Take], Take]) -> Take:
     """Return `performed(take)`, worked out a section at a time. Each section fades into the next."""
-    first, *others = sections.cores(take)
+    first, *others = sections.section_rows(take)
     if not others:
         return performed(take)
     overlap = sections.MARGIN // 8

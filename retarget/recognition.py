@@ -57,6 +57,7 @@ def is_four_legged(shape: Shape, legs: Array, arms: Array) -> bool:
 
 
 def _legs_and_arms(shape: Shape, who: str, doubts: list[str]) -> tuple[LimbPair, LimbPair]:
+    """Return the pair of legs and the pair of arms. Any doubt about them is added to `doubts`."""
     pairs, names = find_pairs(shape), shape.skeleton.names
     merits = {pair: _merit(shape, pair) for pair in pairs}
     merits = {pair: merit * (0.4 if _is_on_head(shape, pair, merits) else 1) for pair, merit in merits.items()}
@@ -101,7 +102,7 @@ def _is_on_head(shape: Shape, pair: LimbPair, merits: dict[LimbPair, float]) -> 
 
 
 def _armness(shape: Shape, pair: LimbPair) -> float:
-    """Arms hang further from the root than legs do, have fingers, and may be named so."""
+    """Return a score that is higher for arms than for legs: far from the root, with fingers, or named so."""
     depth = shape.skeleton.lineage[:, pair.parent].sum()
     return float(depth + 2 * _has_fingers(shape, pair) + 8 * (_named(shape, pair, "arm") - _named(shape, pair, "leg")))
 
@@ -134,6 +135,7 @@ def _joints(shape: Shape, hind: LimbPair, fore: LimbPair, who: str, doubts: list
 
 
 def _is_left_first(shape: Shape, legs: Array, arms: Array, four_legged: bool, who: str, doubts: list[str]) -> bool:
+    """Return whether the first leg and arm are the left ones. Any doubt about that is added to `doubts`."""
     by_shape = _leftness_by_shape(shape, legs, arms, four_legged)
     names = [[shape.skeleton.names[bone] for bone in (*leg, *arm)] for leg, arm in zip(legs, arms)]
     by_name = (leftness(names[0]) - leftness(names[1])) / 2
@@ -178,6 +180,7 @@ def _branches(shape: Shape, bone: int, avoided: list[int]) -> list[int]:
 
 
 def _head_and_tail(shape: Shape, hind: LimbPair, fore: LimbPair) -> Parts:
+    """Return the head and the first bone of the tail, by part name, where the skeleton has them."""
     limbs = [path[0] for pair in (hind, fore) for path in pair.paths]
     heads = shape.samples.positions
     hips, shoulders = (heads[:, [path[1] for path in pair.paths]].mean(1) for pair in (hind, fore))

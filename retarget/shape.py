@@ -10,7 +10,6 @@ from ..analysis.take_analysis import TakeAnalysis
 from ..motion import Pose, Skeleton, Take
 from ..motion import quaternions as quat
 from ..motion.arrays import Array, dot, norm, reject, unit
-from ..motion.take import forward
 
 _SAMPLES = 120  # poses that are enough to tell how a body usually moves
 _LOPSIDED = 0.12  # limb lengths by which a joint may miss its twin's mirror image in a standing pose
@@ -29,7 +28,7 @@ class Shape:
     def __init__(self, body: Take | Skeleton) -> None:
         self.take = body if isinstance(body, Take) else at_rest(body)
         self.skeleton = skeleton = self.take.skeleton
-        self.rest = forward(skeleton.parents, skeleton.rest.at(None))  # (1, bones)
+        self.rest = skeleton.rest_in_world().at(None)  # (1, bones)
         sampled = TakeAnalysis(self.take.part(slice(None, None, max(len(self.take) // _SAMPLES, 1))))
         self.samples = sampled.world  # (samples, bones)
         self.anatomy = sampled.anatomy

@@ -11,7 +11,7 @@ import numpy as np
 from ..analysis.trust import Plan
 from ..motion import Pose
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, cross, dot, norm, unit
+from ..motion.arrays import Array, cross, dot, isotropic, norm, unit
 from ..motion.limbs import Limb
 from ..motion.series import envelope, moving_mean
 from ..posing.easing import difference, displaced
@@ -32,7 +32,7 @@ _HAND = 0.3  # of a forearm: how far its capsule goes on past the wrist
 _OFF_HINGE, _SPINE, _HIPS, _FREE_END, _HELD_END = 100.0, 1.5, 3.0, 3.0, 30.0
 
 
-def reach(figure: Figure, local: Pose, world: Pose, limbs: list[Limb], goals: Pose) -> None:
+def reach_goals(figure: Figure, local: Pose, world: Pose, limbs: list[Limb], goals: Pose) -> None:
     """Bring these limbs' ends to their goals (frames, limbs) exactly, each bending about its hinge."""
     ends = [limb.end for limb in limbs]
     seen = world.copy()
@@ -61,8 +61,8 @@ def lean(pairing: Pairing, local: Pose, world: Pose, pulls: Array) -> bool:
     def terms(rows: Array) -> list[Term]:
         stiffness = np.full((len(rows), len(bones)), _SPINE * np.sqrt(len(bones) / 3))
         return [
-            Bends(np.array(bones), local.rotations[rows][:, bones], _evenly(stiffness)),
-            Places(tops, goals[rows], _evenly(weights[rows])),
+            Bends(np.array(bones), local.rotations[rows][:, bones], isotropic(stiffness)),
+            Places(tops, goals[rows], isotropic(weights[rows])),
         ]
 
     sliding = [] if figure.mover is None else [figure.mover]
@@ -78,7 +78,7 @@ class Overlaps(NamedTuple):
     depths: Array  # (solved frames, points)
 
 
-def keep_out(
+def clear_floor_and_body(
     pairing: Pairing, local: Pose, world: Pose, bodies: tuple[Surfaces, Surfaces], floor: Array, held: Array
 ) -> None:
     """Move forearms and shins out of the floor (frames,), and as far out of the body as they are in the take.
@@ -112,7 +112,7 @@ def _in_body(poses: list[Pose], bodies: tuple[Surfaces, Surfaces], number: int) 
 
 
 def _in_floor(world: Pose, limb: Limb, floor: Array) -> Overlaps:
-    """Of the elbow or the knee. Hands and feet have been placed above the floor already."""
+    """Return how deep the elbow or the knee is in the floor. Hands and feet are above it already."""
     points = world.positions[:, [limb.lower]]
     depths = floor[:, None] + _LIMB_RADIUS - points[..., 1] - _SLIGHT
     return Overlaps(points, np.broadcast_to(UP, points.shape), depths)
@@ -139,9 +139,9 @@ def _push(
     offsets = quat.unrotate(anchors.rotations, points[:, None] - anchors.positions).swapaxes(0, 1)
     top, middle, end = (world.positions[:, bone] for bone in limb.joints)
     hinge = quat.unrotate(world.rotations[:, limb.lower], unit(cross(middle - top, end - middle)))
-    stiffness = _evenly(np.ones((len(hinge), 2)))
+    stiffness = isotropic(np.ones((len(hinge), 2)))
     stiffness[:, 1] += _OFF_HINGE * (np.eye(3) - hinge[:, :, None] * hinge[:, None])
-    firmness = _evenly(_FREE_END + _HELD_END * held[:, None])
+    firmness = isotropic(_FREE_END + _HELD_END * held[:, None])
     facing = _world_rotation(pairing, local, limb.end)
 
     def terms(rows: Array) -> list[Term]:
@@ -182,7 +182,7 @@ def _correct(
         return
     solved = local.at(rows)
     problem = PoseProblem(replace(pairing.target.skeleton, limits=None), Plan(turning, sliding), solved, solved, 1.0)
-    problem.weigh_apart(np.arange(len(rows)), lambda some: terms(rows[some]), turning, sliding, 3)
+    problem.solve_each_frame(np.arange(len(rows)), lambda some: terms(rows[some]), turning, sliding, 3)
     changes = np.zeros((len(knots), len(bones), 6))
     changes[needed[knots]] = difference(local.at(rows[:, None], bones), solved.at(slice(None), bones))
     changes = (changes + moving_mean(changes, 1)) / 2
@@ -193,8 +193,3 @@ def _correct(
 
 def _step(pairing: Pairing) -> int:
     return pairing.frames(1 / _SOLVES_A_SECOND)
-
-
-def _evenly(weights: Array) -> Array:
-    """Return weights (...) as matrices (..., 3, 3) that are the same in every direction."""
-    return np.multiply.outer(weights, np.eye(3))

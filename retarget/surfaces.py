@@ -67,6 +67,7 @@ class Surfaces:
         return np.hstack([heads, heads + quat.rotate(rotations, self._ends[bones])]) - heads[:, :1]
 
     def _measure(self, neutral: Pose, skin: Skin) -> None:
+        """Set the capsules' radii, the skull's centre and the bones' ends from the skin's vertices."""
         figure, chain = self.figure, self.figure.shape.chain
         for bone, own in skin.items():
             self._ends[bone] = own[norm(own).argmax()] / figure.unit if len(own) else 0

@@ -26,7 +26,7 @@ def share_twist(figure: Figure, local: Pose, neutral: Pose) -> None:
 
 
 def _share_upper(figure: Figure, local: Pose, limb: Limb) -> None:
-    """Near the shoulder or the hip the skin stays behind. The bone next to the hinge keeps all of the twist."""
+    """Spread an upper arm's or thigh's twist over its twist bones, from none at the top to all at the hinge."""
     chain = figure.shape.chain(limb.upper, limb.lower)
     beside = _bones_beside(figure, chain)
     if len(chain) == 2 and not beside:
@@ -38,7 +38,7 @@ def _share_upper(figure: Figure, local: Pose, limb: Limb) -> None:
 
 
 def _share_lower(figure: Figure, local: Pose, neutral: Pose, limb: Limb) -> None:
-    """The hand's or foot's twist builds up from the hinge. A forearm with no twist bone takes half."""
+    """Spread a hand's or foot's twist over the twist bones above it. A forearm with none takes half."""
     chain = figure.shape.chain(limb.lower, limb.end)
     beside = _bones_beside(figure, chain)
     shares = {bone: place / (len(chain) - 1) for place, bone in enumerate(chain[:-1])}

@@ -30,7 +30,7 @@ from .tools.empties import animated_empty, remove_empty
 
 __all__ = ["apply", "begin", "cancel"]
 
-BLEND = "ik_fk"  # a property of the target: 1 for IK, 0 for the capture
+IK_FK_PROPERTY = "ik_fk"  # a property of the target: 1 for IK, 0 for the capture
 _MATCH = np.radians(0.5)
 
 
@@ -41,7 +41,7 @@ def begin(
     frame_end: float,
     *,
     chain_length: int = 2,
-    blend: float = targets.BLEND,
+    blend: float = targets.BLEND_SECONDS,
 ) -> Any:
     """Rig the bones above a hand or foot, and return the target control. The take's own keys are not touched.
 
@@ -123,12 +123,13 @@ def _constraints(armature: Any) -> list[tuple[Any, Any]]:
 
 
 def _matrices(armature: Any, names: list[str], frames: Array) -> Array:
-    """(frames, bones, 4, 4), in the world."""
+    """Return the named bones' matrices (frames, bones, 4, 4), in the world."""
     seen = evaluate(armature, frames, [])
     return seen.placement[:, None] @ seen.poses[:, [armature.pose.bones.find(name) for name in names]]
 
 
 def _build(armature: Any, names: list[str], frames: Array, matrices: Array, size: float) -> None:
+    """Add a keyed IK target and pole to a limb, and the constraints that make it follow them."""
     state, last, end = armature.bonesetter.ik, armature.pose.bones[names[-2]], armature.pose.bones[names[-1]]
     poses, unturned = decompose(matrices)[0], quat.identity(len(frames))
     state.target = animated_empty(armature, f"{end.name} IK", frames, poses.at(slice(None), -1), 0.07 * size)
@@ -161,11 +162,11 @@ def _build(armature: Any, names: list[str], frames: Array, matrices: Array, size
         driver = constraint.driver_add("influence").driver
         driver.type = "AVERAGE"  # needs no Python, so it also runs where scripts are off
         source = driver.variables.new().targets[0]
-        source.id, source.data_path = state.target, f'["{BLEND}"]'
+        source.id, source.data_path = state.target, f'["{IK_FK_PROPERTY}"]'
 
 
 def _pole(matrices: Array, tail: Array) -> tuple[float, Array]:
-    """The pole angle whose axis best faces the way that the limb bends, and the pole's places (frames, 3)."""
+    """Return the pole angle whose axis best faces the way that the limb bends, and the pole's places (frames, 3)."""
     root, middle = matrices[:, 0, :3, 3], matrices[:, 1:-1, :3, 3].mean(1)
     line = unit(tail - root)
     angles = np.radians(np.arange(-180, 180, 5))[:, None, None]
@@ -178,13 +179,15 @@ def _pole(matrices: Array, tail: Array) -> tuple[float, Array]:
 
 
 def _key_blend(target: Any, first: float, last: float, margin: float) -> None:
-    """Keys that are flat at both ends ease from one to the next, as the other tools' blend does."""
-    target[BLEND] = 1.0
-    target.id_properties_ui(BLEND).update(min=0.0, max=1.0, description="1 follows the IK controls, and 0 the capture")
+    """Key the blend from the capture to IK and back, eased over `margin` frames on each side of the range."""
+    target[IK_FK_PROPERTY] = 1.0
+    target.id_properties_ui(IK_FK_PROPERTY).update(
+        min=0.0, max=1.0, description="1 follows the IK controls, and 0 the capture"
+    )
     for frame, value in ((first - margin - 1, 0.0), (first, 1.0), (last, 1.0), (last + margin + 1, 0.0)):
-        target[BLEND] = value
-        target.keyframe_insert(f'["{BLEND}"]', frame=frame)
+        target[IK_FK_PROPERTY] = value
+        target.keyframe_insert(f'["{IK_FK_PROPERTY}"]', frame=frame)
     with Edit(animation := Animation(target)):
-        for key in (curve := animation.curves[f'["{BLEND}"]', 0]).keyframe_points:
+        for key in (curve := animation.curves[f'["{IK_FK_PROPERTY}"]', 0]).keyframe_points:
             key.interpolation, key.handle_left_type, key.handle_right_type = "BEZIER", "AUTO_CLAMPED", "AUTO_CLAMPED"
         curve.update()

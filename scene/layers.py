@@ -11,7 +11,7 @@ from ..motion.arrays import Array
 from .faults.reverting import prepare
 from .fcurves import layering
 from .fcurves.animation import Animation, check_armature, check_local
-from .fcurves.changes import Change, Channel, signatures
+from .fcurves.changes import Change, CurveId, signatures
 from .fcurves.edits import Edit, all_keys, check_editable
 from .fcurves.keys import FIELDS, chained
 from .fcurves.stack import BEFORE_OF, track_of
@@ -94,7 +94,7 @@ def _open(armature: Any) -> Animation:
     return Animation(armature)
 
 
-def _faded(animation: Animation, take: Animation, channel: Channel, keys: Array) -> Array | None:
+def _faded(animation: Animation, take: Animation, channel: CurveId, keys: Array) -> Array | None:
     """Return a layer curve's keys blended with what lies beneath, or None if the layer has full influence."""
     layer = animation.stack.layer
     if not layer.use_animated_influence:
@@ -113,7 +113,7 @@ def _faded(animation: Animation, take: Animation, channel: Channel, keys: Array)
     return keys
 
 
-def _unrecorded_changes(animation: Animation, take: Animation, channels: list[Channel]) -> list[Change]:
+def _unrecorded_changes(animation: Animation, take: Animation, channels: list[CurveId]) -> list[Change]:
     """Return what tools did to these curves of the layer before there was a journal."""
     if not channels:
         return []

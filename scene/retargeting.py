@@ -10,7 +10,7 @@ from ..errors import BonesetterError
 from ..formats.bone_map import read_map, write_map
 from ..motion import Take
 from ..retarget import BoneMap
-from .armature.character import Character
+from .armature.character import TargetArmature
 from .armature.reading import Rig
 from .fcurves.animation import Animation, check_armature
 from .rigs.body import is_control_rig
@@ -33,7 +33,7 @@ def retarget(source: Any, target: Any, bone_map: BoneMap | None = None) -> Retar
     """
     take = _take_of(source, target)
     playing = Animation(source).action
-    character = Character(target)
+    character = TargetArmature(target)
     result = core.retarget(take, character.skeleton, bone_map, character.skin())
     action, warnings = character.perform(result.take, f"{playing.name if playing else source.name} on {target.name}")
     return Retargeted(action, result.bone_map, result.warnings + warnings)
@@ -41,7 +41,7 @@ def retarget(source: Any, target: Any, bone_map: BoneMap | None = None) -> Retar
 
 def find_map(source: Any, target: Any) -> BoneMap:
     """Return which bones of the source would drive which of the target, with a sentence for each doubt."""
-    take, character = _take_of(source, target), Character(target)
+    take, character = _take_of(source, target), TargetArmature(target)
     return core.find_map(take, character.skeleton, skin=character.skin())
 
 

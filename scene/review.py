@@ -142,10 +142,10 @@ def preview(
     examples: Iterable[Any] | bool = (),
 ) -> Repair:
     """Return what `repair` would do to one row. Nothing is changed."""
-    return trying(armature, index, sensitivity, solver, child, examples)[1]
+    return preview_with_take(armature, index, sensitivity, solver, child, examples)[1]
 
 
-def trying(
+def preview_with_take(
     armature: Any, index: int, sensitivity: float, solver: str, child: str, examples: Iterable[Any] | bool
 ) -> tuple[Take, Repair]:
     """Do what `preview` does, and return the take that the repair's patch is for too."""
@@ -201,10 +201,10 @@ def revert(armature: Any, index: int | Iterable[int]) -> list[int]:
 
     Later repairs of the same keys go with them. Keys that the user has set since stay.
     """
-    return reverting(armature, list(index) if isinstance(index, Iterable) else [index]).rows
+    return revert_with_report(armature, list(index) if isinstance(index, Iterable) else [index]).rows
 
 
-def reverting(armature: Any, indices: list[int] | None) -> Reverted:
+def revert_with_report(armature: Any, indices: list[int] | None) -> Reverted:
     """Do what `revert` does, or `revert_all` for None, and return all that there is to say of it."""
     listed = _editable_rows(armature)
     if indices is None:
@@ -241,7 +241,7 @@ def revert_all(armature: Any) -> bool:
 
     Returns whether all could be: a tool's change to a very long take is not kept.
     """
-    return reverting(armature, None).complete
+    return revert_with_report(armature, None).complete
 
 
 def accept_all(armature: Any) -> None:

@@ -191,7 +191,7 @@ def test_a_doubtful_find_of_part_of_a_fault_is_only_suggested():
 def test_the_pose_prior_knows_that_a_knee_bends_backwards_only():
     good, take = TakeAnalysis(walk()), walk()
     take.local.rotations[:, take.skeleton.joint(LEG[1])] = make_take.turn(make_take.X, np.full(300, -1.2))
-    usual, reversed_knee = (pose_surprise(good.biped, each.world(), good.ground.up) for each in (walk(), take))
+    usual, reversed_knee = (pose_surprise(good.biped, each.world(), good.stance.up) for each in (walk(), take))
     assert np.median(reversed_knee[:, 0]) > usual[:, 0].max() + 10
     assert reversed_knee[:, 1:] == pytest.approx(usual[:, 1:])
 

@@ -15,6 +15,7 @@ from takes import cut, damage, walk
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.scene.files import loading as files
+from bonesetter.scene.files.choosing import choose_armature
 
 FAULT = [{"bones": ["UpperArm.R", "Forearm.R"], "first": 41, "last": 52}]
 TRUTH = cut(walk(), slice(100))
@@ -136,7 +137,7 @@ def test_a_blend_keeps_the_rest(run, other_action):
 
     assert run("repair", "a.blend", "-o", "out/b.blend", "--faults", "faults.json")[0] == 0
     files.open_file(Path("out/b.blend"))
-    armature = files.choose_armature(None)
+    armature = choose_armature(None)
     assert (bpy.context.scene.render.fps, len(bpy.data.actions)) == (30, 1 + other_action)
     assert any("Hand.R" in obj.vertex_groups and obj.find_armature() for obj in bpy.data.objects if obj.type == "MESH")
     assert np.allclose(shown(armature, frames, names)[..., 3], expected, atol=3e-3)
@@ -153,7 +154,7 @@ def test_fbx_keeps_the_travel_of_a_bone_that_sits_on_its_parents_tail(run):
     bpy.ops.export_scene.fbx(filepath=str(Path("a.fbx").absolute()), add_leaf_bones=False, bake_anim_simplify_factor=0)
     assert run("repair", "a.fbx", "-o", "b.blend")[0] == 0
     files.open_file(Path("b.blend"))
-    assert np.allclose(shown(files.choose_armature(None), [1, 90], ["Hips"])[..., 3], expected, atol=1e-3)
+    assert np.allclose(shown(choose_armature(None), [1, 90], ["Hips"])[..., 3], expected, atol=1e-3)
 
 
 def test_the_program_exits_cleanly_after_writing_gltf():

@@ -8,7 +8,7 @@ from node_files import ascii_fbx, fbx_poses, glb, gltf_poses
 from rigs import build, curves, shown
 from takes import cut, walk
 
-from bonesetter.clips.heading import analysed
+from bonesetter.clips.heading import gapless_analysis
 from bonesetter.formats.fbx.file import Fbx
 from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.performance import performances
@@ -53,7 +53,7 @@ def test_reduce_keeps_the_tolerance_as_the_formats_reader_plays_it(run, tmp_path
     said = run("repair", source, "-o", out, "--reduce", 0.01)[2]
     assert f"kept {key_count(read(out)):,} of {key_count(read(source)):,} keys" in said
     before, after = played(source, range(90)), played(out, range(90))
-    assert 0.002 < norm(after - before).max() / analysed(performances(read(source))[0].read()).size <= 0.01
+    assert 0.002 < norm(after - before).max() / gapless_analysis(performances(read(source))[0].read()).size <= 0.01
     assert key_count(read(out)) < 0.5 * key_count(read(source))
     assert out.stat().st_size < source.stat().st_size * (2 if ending == ".fbx" else 1)
 

@@ -9,12 +9,12 @@ from clip_takes import UP, elsewhere, joints, rigid_miss, seam, stroll
 from takes import FLAT, copy, cut, cycle, foot, matrices, slide, walk, wandering
 
 from bonesetter.clips.conforming import conformed
-from bonesetter.clips.heading import analysed
+from bonesetter.clips.heading import gapless_analysis
 from bonesetter.clips.joining import join
 from bonesetter.clips.looping import as_loop, best_loop, find_loops, straighten
 from bonesetter.clips.mirroring import mirror
 from bonesetter.clips.reduction.reducer import Reducer
-from bonesetter.clips.reduction.tracks import CUBIC, LINEAR, Channel
+from bonesetter.clips.reduction.tracks import CUBIC, LINEAR, StoredChannel
 from bonesetter.clips.root_motion import in_place, root_motion
 from bonesetter.clips.timing import resample
 from bonesetter.common.progress import finish
@@ -193,9 +193,11 @@ def test_the_command_names_its_tools_and_does_not_advise_undoing_in_place(run, t
 
 def reduced_tracks(take, tolerance, reader, compensate=True):
     rotations, count = quat.continuous(take.local.rotations), len(take)
-    channels = [Channel(bone, True, rotations[:, bone], unit, np.full(4, count)) for bone in range(len(take.skeleton))]
-    channels.append(Channel(0, False, take.local.positions[:, 0], lambda values: values, np.full(3, count)))
-    reducer = Reducer(analysed(take), channels, tolerance, [reader])
+    channels = [
+        StoredChannel(bone, True, rotations[:, bone], unit, np.full(4, count)) for bone in range(len(take.skeleton))
+    ]
+    channels.append(StoredChannel(0, False, take.local.positions[:, 0], lambda values: values, np.full(3, count)))
+    reducer = Reducer(gapless_analysis(take), channels, tolerance, [reader])
     finish(reducer.steps(compensate))
     return reducer.tracks
 
@@ -213,7 +215,7 @@ def test_bones_that_make_up_for_each_other_need_fewer_keys():
 @pytest.mark.parametrize("tolerance", [0.002, 0.03])
 def test_reduction_holds_the_tolerance_in_the_world_and_planted_feet_closer(reader, tolerance):
     take = cut(wandering(), slice(120))
-    analysis, tracks, played = analysed(take), reduced_tracks(take, tolerance, reader), copy(take)
+    analysis, tracks, played = gapless_analysis(take), reduced_tracks(take, tolerance, reader), copy(take)
     for track in (track for track in tracks if track.keys is not None):
         played.local[not track.channel.is_rotation][:, track.channel.bone, track.columns] = track.keys.played
     played.local.rotations[:] = unit(played.local.rotations)

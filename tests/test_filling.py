@@ -66,7 +66,7 @@ def test_the_prior_knows_a_step_that_a_short_take_does_not(monkeypatch):
     truth, gap = cut(walk(), slice(10, 55)), slice(14, 32)
     take, bones = damage(truth, "freeze", gap)
     helped, repair = mend(take, bones, gap)
-    monkeypatch.setattr(refill, "can_consult", lambda _: False)
+    monkeypatch.setattr(refill, "prior_applies", lambda _: False)
     assert "prior" in repair.method
     assert error(helped, truth, gap) < 0.7 * error(mend(take, bones, gap)[0], truth, gap)
 
@@ -74,7 +74,7 @@ def test_the_prior_knows_a_step_that_a_short_take_does_not(monkeypatch):
 def test_a_prior_that_the_trials_show_to_be_wrong_is_not_followed(monkeypatch):
     truth, rows = walk(20.0), slice(100, 118)
     take, bones = damage(truth, "freeze", rows)
-    monkeypatch.setattr(prior, "answer", lambda question: question.cubic + 0.3)
+    monkeypatch.setattr(prior, "predict_points", lambda question: question.cubic + 0.3)
     assert error(mend(take, bones, rows)[0], truth, rows) < 0.04
 
 
@@ -93,7 +93,7 @@ def test_a_mirror_image_changes_the_sides_over(other_axes):
     take = walk()
     analysis = TakeAnalysis(with_other_axes(take, 1) if other_axes else take)
     twins = twin_bones(analysis.skeleton, analysis.anatomy, analysis.limbs)
-    image = mirrored(analysis.skeleton, analysis.anatomy, twins, analysis.local, analysis.ground.up)
+    image = mirrored(analysis.skeleton, analysis.anatomy, twins, analysis.local, analysis.stance.up)
     own, other = take.world().positions, replace(analysis.take, local=image).world().positions[:, twins]
     assert take.skeleton.names[twins[take.skeleton.names.index("Hand.L")]] == "Hand.R"
     assert any(np.allclose(own * flip, other, atol=1e-6) for flip in ([-1, 1, 1], [1, 1, -1]))
@@ -104,7 +104,7 @@ def test_a_lopsided_body_is_not_mirrored():
     take.local.positions[:, take.skeleton.indices("UpperArm.L")] += [0, -0.15, 0.1]
     analysis = TakeAnalysis(take)
     twins = twin_bones(analysis.skeleton, analysis.anatomy, analysis.limbs)
-    assert mirrored(analysis.skeleton, analysis.anatomy, twins, analysis.local, analysis.ground.up) is None
+    assert mirrored(analysis.skeleton, analysis.anatomy, twins, analysis.local, analysis.stance.up) is None
 
 
 def test_other_takes_are_learned_from_at_any_rate_and_their_faults_are_not():
@@ -127,7 +127,7 @@ def test_a_wave_of_one_arm_teaches_the_other():
     analysis = TakeAnalysis(walk(40.0, seed=3))
     twins = twin_bones(analysis.skeleton, analysis.anatomy, analysis.limbs)
     left_handed = replace(
-        analysis.take, local=mirrored(analysis.skeleton, analysis.anatomy, twins, analysis.local, analysis.ground.up)
+        analysis.take, local=mirrored(analysis.skeleton, analysis.anatomy, twins, analysis.local, analysis.stance.up)
     )
     alone, helped = (error(mend(take, ARM, rows, examples=e)[0], truth, rows) for e in ([], [left_handed]))
     assert helped < 0.6 * alone

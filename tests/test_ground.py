@@ -183,7 +183,7 @@ def test_planting_does_not_sink_a_body_that_lies_down():
     take.local.rotations[160:, 1:] = take.local.rotations[160, 1:]
     take = moved(take, np.outer(-lowest(take), [0, 1, 0]))
     result = planted(take)
-    assert np.array_equal(TakeAnalysis(take).ground.up, [0, 1, 0])
+    assert np.array_equal(TakeAnalysis(take).stance.up, [0, 1, 0])
     assert (take.local.positions - result.local.positions)[170:, 0, 1].max() < 0.01
     assert lowest(result).min() > -0.03
 

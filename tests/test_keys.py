@@ -301,7 +301,7 @@ def test_keys_in_place_are_the_keys_that_blender_shows():
     assert key_arrays.write_stretch(curve, 0, keys)
     assert all(np.array_equal(key_arrays.read_field(curve, name), keys[name]) for name in key_arrays.FIELDS)
     assert key_arrays.read_stretch(curve, 5, 50).tobytes() == keys[5:50].tobytes()
-    assert np.array_equal(key_arrays.read_points(curve, 6, 50), keys["co"][5:50])
+    assert np.array_equal(key_arrays.read_times_and_values(curve, 6, 50), keys["co"][5:50])
 
 
 def test_a_long_take_is_read_near_the_range_as_it_is_read_whole(monkeypatch):

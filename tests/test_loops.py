@@ -10,7 +10,7 @@ from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
-from bonesetter.posing.loops import Loop, close_loop
+from bonesetter.posing.loops import Loop, close_seam
 from bonesetter.repair import Fault, repair_faults
 
 
@@ -96,4 +96,4 @@ def test_close_loop_says_when_there_is_nothing_to_do_or_too_much(blender):
     waving = cut(walk(), slice(116, 215))
     waving.local.rotations[-1, waving.skeleton.indices(ARM[0])] = quat.exp(np.array([-2.0, 0, 0]))
     with pytest.raises(BonesetterError, match="ends too far from how it starts"):
-        close_loop(TakeAnalysis(waving))
+        close_seam(TakeAnalysis(waving))

@@ -125,6 +125,6 @@ def test_a_knee_that_is_asked_to_bend_backwards_stops_at_straight():
     fit = PoseProblem(
         analysis.skeleton, Plan([shin]), analysis.local.at(rows).copy(), analysis.world.at(rows), 1.0, [hinge]
     )
-    fit.weigh([backwards], [shin], [], 8)
+    fit.solve_terms([backwards], [shin], [], 8)
     assert hinge.bend(*map(fit.world, hinge.limb.joints)) == pytest.approx(hinge.straightest, abs=0.02)
     assert norm(quat.log(fit.local.rotations[:, shin])).max() < 0.15

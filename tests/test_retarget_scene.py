@@ -12,7 +12,7 @@ from bonesetter import BonesetterError, retarget, scene
 from bonesetter.motion.arrays import norm
 from bonesetter.motion.take import Y_UP_TO_Z_UP
 from bonesetter.retarget.shape import at_rest
-from bonesetter.scene.armature.character import Character
+from bonesetter.scene.armature.character import TargetArmature
 
 FRAMES = [1, 6, 12]
 
@@ -24,7 +24,7 @@ def pair():
 
 def miss(source_take, target, names):
     """How far the target's bones show from where retargeting means them to be, at worst."""
-    meant = retarget.retarget(source_take.transformed(Y_UP_TO_Z_UP, 1.0), Character(target).skeleton).take
+    meant = retarget.retarget(source_take.transformed(Y_UP_TO_Z_UP, 1.0), TargetArmature(target).skeleton).take
     places = np.stack(heads(meant, *names), 1)[np.subtract(FRAMES, 1)]
     return norm(shown(target, FRAMES, names)[..., :3, 3] - places).max()
 

@@ -33,7 +33,7 @@ def test_faults_on_and_between_the_cuts(short_sections):
         take, _ = damage(take, kind, rows)
     whole = find_faults(take)
     short_sections()
-    assert [core.start for core in sections.cores(take)] == [0, 400, 800]
+    assert [core.start for core in sections.section_rows(take)] == [0, 400, 800]
     assert [replace(f, severity=0, reason="", confidence=1) for f in find_faults(take)] == [
         replace(f, severity=0, reason="", confidence=1) for f in whole
     ]

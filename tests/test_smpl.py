@@ -21,7 +21,7 @@ from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.smpl.body_model import BodyModel
 from bonesetter.formats.smpl.file import SmplFile
 from bonesetter.formats.smpl.skeletons import BODY, HUMAN_36M, SMPL, SMPL_X, adult
-from bonesetter.formats.smpl.tracks import Told
+from bonesetter.formats.smpl.tracks import Overrides
 from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
 
@@ -190,7 +190,7 @@ def test_files_from_pytorch_and_joblib_are_takes():
     poses, trans = numbers()
     [player] = SmplFile.read(FIXTURES / "gvhmr.pt").tracks
     assert np.allclose(player.take.local.positions[:, 0], trans + X_PELVIS)
-    [seen] = SmplFile.read(FIXTURES / "tram.npy", Told(up="+Y")).tracks
+    [seen] = SmplFile.read(FIXTURES / "tram.npy", Overrides(up="+Y")).tracks
     assert seen.take.frames.tolist() == [4, 5, 6, 7, 8, 9]
     assert np.allclose(quat.log(seen.take.local.rotations[[0, 1, 2, 5]]).reshape(4, 72), poses, atol=1e-5)
     assert np.isnan(seen.take.local.rotations[3:5]).all()
@@ -239,7 +239,7 @@ def test_the_users_model_gives_exact_joints():
     np.savez("model.npz", v_template=vertices, shapedirs=shapes, J_regressor=regressor)
     betas = random.normal(size=10)
     np.savez("a.npz", poses=np.zeros((2, 165)), trans=np.ones((2, 3)), betas=betas)
-    [track] = SmplFile.read(Path("a.npz"), Told(up="+Y", model=BodyModel.read(Path("model.npz")))).tracks
+    [track] = SmplFile.read(Path("a.npz"), Overrides(up="+Y", model=BodyModel.read(Path("model.npz")))).tracks
     assert np.allclose(heads(track.take, SMPL_X), regressor @ (vertices + shapes[..., :10] @ betas) + 1)
     with pytest.raises(BonesetterError, match="not an SMPL body model"):
         BodyModel.read(Path("a.npz"))
@@ -343,5 +343,5 @@ def test_the_import_scales_a_bvh_to_metres(blender):
 def test_up_sets_the_axis_of_the_parameters(run):
     status, _, errors = run("repair", aist(), "-o", "b.npz", "--up", "z", "--faults", "none.json", "--rate", 30)
     assert (status, "warning" in errors) == (0, False), errors
-    [track] = SmplFile.read(Path("b.npz"), Told(up="+Z")).tracks
+    [track] = SmplFile.read(Path("b.npz"), Overrides(up="+Z")).tracks
     assert np.allclose(heads(track.take), truth()[1][:, :22], atol=1e-6)

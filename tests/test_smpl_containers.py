@@ -16,7 +16,7 @@ from smpl.make_fixtures import FRAME_IDS, numbers
 from bonesetter import BonesetterError
 from bonesetter.formats.smpl.containers import read_arrays
 from bonesetter.formats.smpl.file import SmplFile
-from bonesetter.formats.smpl.tracks import Told
+from bonesetter.formats.smpl.tracks import Overrides
 
 FOLDER = Path(__file__).with_name("smpl")
 POSES, TRANS = numbers()
@@ -104,7 +104,7 @@ def test_damaged_files_are_refused_or_read():
         for at in random.integers(0, len(broken), 2):
             broken[at] = random.integers(256)
         try:
-            outcomes.add(bool(SmplFile(read_arrays(bytes(broken)), Told()).tracks))
+            outcomes.add(bool(SmplFile(read_arrays(bytes(broken)), Overrides()).tracks))
         except BonesetterError:
             outcomes.add(False)
     assert outcomes == {True, False}
@@ -146,7 +146,7 @@ def test_arrays_of_any_shape_under_known_keys_are_refused_or_go_round(tmp_path):
             with np.errstate(all="ignore"):
                 arrays[key] = values.astype(random.choice(["f8", "f4", "f4", "f4", "f2", "i8", "u1", "U3"]))
         try:
-            file = SmplFile(arrays, Told())
+            file = SmplFile(arrays, Overrides())
         except BonesetterError:
             continue
         take, read = file.tracks[0].take.patched([]), read + 1

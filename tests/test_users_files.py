@@ -21,7 +21,7 @@ from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.formats.points import read_points, write_points
 from bonesetter.formats.points.file import open_points, save_points
-from bonesetter.formats.reports.outcome import settled, tally
+from bonesetter.formats.reports.outcome import tally, with_ranking
 from bonesetter.formats.reports.page import render
 from bonesetter.formats.reports.report import describe, take_entry
 from bonesetter.keypoints import Recording, find_point_faults, mend_points
@@ -257,7 +257,7 @@ def entry_with(*rows, **others):
 def test_takes_whose_worst_faults_are_alike_are_ranked_by_how_much_is_wrong():
     doubt = {"method": "filled", "review": "it is long"}
     takes = [entry_with((1, 2, doubt), (5, 6, doubt)), entry_with((1, 40, doubt), (31, 60, {"severity": 0.5}))]
-    figures = [(entry["severity"], entry["review_share"]) for entry in map(settled, takes)]
+    figures = [(entry["severity"], entry["review_share"]) for entry in map(with_ranking, takes)]
     assert figures == [(0.04, 0.04), (0.5, 0.4)]
     assert re.findall(r'href="#t(\d)"', render(takes)) == ["1", "0"]
 
@@ -275,7 +275,7 @@ def test_shaky_takes_are_ranked_by_how_much_they_shake():
 def test_only_a_take_with_nothing_to_say_is_clean():
     note = {"kind": "jitter", "text": "It trembles.", "tool": "stabilize"}
     entries = [entry_with(), entry_with(notes=[note]), entry_with(polished=9), entry_with(suggestions=[{}])]
-    assert [settled(entry)["status"] for entry in entries] == ["clean", "noted", "polished", "noted"]
+    assert [with_ranking(entry)["status"] for entry in entries] == ["clean", "noted", "polished", "noted"]
 
 
 def test_the_tally_counts_every_repair_that_was_written():
@@ -306,7 +306,7 @@ def test_a_rejected_repair_is_reported_as_a_suggestion():
     take = damage(walk(2), "pop", slice(20, 30))[0]
     faults, ((_, repair),) = clean(take, [Fault((take.skeleton.names[4],), 21, 30)], Options(), 1.0)
     rejected = replace(repair, fault=replace(repair.fault, suggested=True), review="it would add a jolt")
-    entry = settled(describe(Path("a.bvh"), take, faults, [(0, rejected)], {}))
+    entry = with_ranking(describe(Path("a.bvh"), take, faults, [(0, rejected)], {}))
     assert (entry["status"], tally(entry)) == ("noted", "no faults; 1 suggestion left alone")
     assert not {"estimate", "review"} & set(json.loads(json.dumps(entry))["suggestions"][0])
     assert "Not repaired: it would add a jolt." in render([entry])

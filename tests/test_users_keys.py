@@ -87,7 +87,7 @@ def test_a_key_inside_a_repair_stays_whole(armature, everything, in_before):
     pose = key_a_pose(armature, 24)
     layers.show_before(armature, False)
     assert (pose_on(armature, 24).expected, len(bpy.data.actions)) == (pose, 1)
-    assert review.reverting(armature, None if everything else [index]).kept == 1
+    assert review.revert_with_report(armature, None if everything else [index]).kept == 1
     assert pose_on(armature, 24).expected == pose
     values = [
         np.frombuffer(each[UPPER, 1], read_keys(curves(armature)[UPPER, 1]).dtype)["co"]
@@ -134,11 +134,11 @@ def test_a_deleted_layer_reopens_its_rows(armature):
 
 def test_revert_all_says_when_changes_from_before_its_record_stay(armature):
     repair(armature)
-    assert not review.reverting(armature, None).has_older
+    assert not review.revert_with_report(armature, None).has_older
     scene.smooth(armature, cutoff=3.0)
     journal.clear(Animation(armature))
     repair(armature)
-    assert review.reverting(armature, None).has_older
+    assert review.revert_with_report(armature, None).has_older
 
 
 def test_a_key_on_the_layer_outlives_revert_all(armature):
@@ -213,7 +213,7 @@ def test_a_preview_is_the_repair_and_changes_nothing(armature):
     index = review.add(armature, ARM[:2], 21, 30)
     raw, ghost = (
         keys(armature),
-        scene.faults.ghost.ghost_of_repair(*review.trying(armature, index, 1, "AUTO", "AUTO", ())),
+        scene.faults.ghost.ghost_of_repair(*review.preview_with_take(armature, index, 1, "AUTO", "AUTO", ())),
     )
     previewed = review.preview(armature, index)
     assert (keys(armature), len(armature.bonesetter.history), review.rows(armature)[index].status) == (raw, 0, "OPEN")

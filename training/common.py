@@ -62,7 +62,7 @@ def train(
     steps: int,
     report: Callable[[], str],
 ) -> None:
-    """With a short warm-up, and a rate that falls to nothing over the second half."""
+    """Train the network, with a short warm-up and a rate that falls to nothing over the second half."""
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 150, 1, 2 - 2 * step / steps))
         for optimiser in optimisers
@@ -85,6 +85,6 @@ def train(
 
 
 def save(network: torch.nn.Module, path: Path) -> None:
-    """Matrices are stored as (inputs, outputs)."""
+    """Write the weights, with each matrix as (inputs, outputs)."""
     weights = {name: values.numpy().T for name, values in network.state_dict().items()}
     np.savez_compressed(path, **packed(weights))

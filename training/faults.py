@@ -41,7 +41,7 @@ class Damage:
         self.real_glitch = self.weight == 0
 
     def add(self) -> None:
-        """One more fault, unless it would fall on another."""
+        """Add one more fault, unless it would fall on another."""
         kinds = {self.bend: 5, self.stray: 2, self.teleport: 1.2, self.flip: 1, self.pop: 1, self.zero: 0.5}
         kinds |= {self.about_turn: 0.6, self.glove: 3}
         if not self.keyed:
@@ -67,7 +67,7 @@ class Damage:
         self._last_kind()
 
     def cut(self) -> None:
-        """The take goes on from another moment, as where two are laid end to end. Its steps there are false."""
+        """Go on from another moment of the take, as where two takes are laid end to end."""
         row = self.random.integers(3, self.count - 3)
         rows = np.roll(np.arange(self.count), row)
         self.truth = replace(self.truth, local=self.truth.local.at(rows))
@@ -77,14 +77,14 @@ class Damage:
         self.weight[row], self.taken[row - 1 : row + 1] = self.false_step[row] | (sizes < 0.02), True
 
     def mostly_wrong(self) -> None:
-        """A limb is far off for most of the take, so that what the take usually does is no guide."""
+        """Turn a limb far off for most of the take, so that what the take usually does is no guide."""
         if self.analysis.limbs and self.count > 60 and not self.placed:
             self._throughout = True
             self.random.choice([self.flip, self.flip, self.bend, self.stray, self.pop])()
             self._throughout = False
 
     def glove(self) -> None:
-        """All the fingers of one hand read zero, or hold."""
+        """Zero or hold all the fingers of one hand."""
         if not len(fingers := self._fingers()):
             return
         rows = (
@@ -96,7 +96,7 @@ class Damage:
         self._commit(rows, local, fingers.tolist(), least=0.1 * self.keyed)
 
     def thumb(self) -> None:
-        """One finger turns over."""
+        """Turn one finger over."""
         if len(fingers := self._fingers()):
             bone, rows = int(self.random.choice(fingers)), self._rows(2, 100)
             local, turn = self.take.local.at(rows).copy(), self._heading(rows) * self.random.uniform(1.7, np.pi)
@@ -104,7 +104,7 @@ class Damage:
             self._commit(rows, local, [bone])
 
     def bend(self) -> None:
-        """A joint is off, and carries all below it."""
+        """Turn one joint, and all below it along."""
         self._turn(self._bone(), self._rows(), False)
 
     def stray(self) -> None:
@@ -125,7 +125,7 @@ class Damage:
         self._twist([bone], rows, angle * self._strength(rows, 0.08))
 
     def untwisted(self) -> None:
-        """Bones that were solved from positions alone wind up slowly as the body turns."""
+        """Wind bones up slowly as the body turns, as a solve from positions alone does."""
         start, ramp = self.random.integers(self.count), self.random.uniform(10, 60)
         share = np.clip(np.arange(self.count - start) / ramp, 0, 1)[:, None]
         lone = [
@@ -172,7 +172,7 @@ class Damage:
     def about_turn(self) -> None:
         rows, hub = self._rows(), self.anatomy.hubs[-1]
         world = self._world(rows)
-        axis = unit(self.analysis.ground.up + self.random.normal(0, 0.15, 3))
+        axis = unit(self.analysis.stance.up + self.random.normal(0, 0.15, 3))
         turn = quat.exp(axis * self.random.uniform(1.5, 3.6) * self._strength(rows, 0.12, eased=False))
         world.rotations[:, hub] = quat.multiply(turn, world.rotations[:, hub])
         self._commit(rows, self._local(rows, world, [hub]), [hub])
@@ -206,7 +206,7 @@ class Damage:
             self._commit(rows, local, bones, least=0)
 
     def stalls(self) -> None:
-        """The tracker loses the whole body again and again, and holds its last pose."""
+        """Hold the whole body again and again, as a tracker that keeps losing it does."""
         bones = np.flatnonzero(self.anatomy.turns | self.anatomy.moves).tolist()
         for _ in range(self.random.poisson(self.count / between(self.random, 20, 80))):
             rows = self._rows(2, 50)
@@ -248,7 +248,7 @@ class Damage:
         self._commit(rows, local, bones, least=0)
 
     def spikes(self) -> None:
-        """The same joints jerk again and again."""
+        """Jerk the same joints again and again."""
         bones, row, spacing = (
             [self._bone() for _ in range(self.random.integers(1, 3))],
             self.random.integers(self.count),
@@ -260,7 +260,7 @@ class Damage:
             row = stop + 2 + round(spacing * self.random.uniform(0.5, 1.2))
 
     def garble(self) -> None:
-        """The tracker has lost a part, and makes it up."""
+        """Give a part made-up motion, as a tracker that has lost it does."""
         rows, bones = self._rows(3, 60), self._part()
         local = self.take.local.at(rows).copy()
         noise = self.random.normal(0, between(self.random, 0.25, 0.8), (rows.stop - rows.start, len(bones), 3))
@@ -268,7 +268,7 @@ class Damage:
         self._commit(rows, local, bones)
 
     def _turn(self, bone: int, rows: slice, children_hold: bool) -> None:
-        """By an offset that stays put in the world, on the parent or on the bone."""
+        """Turn a bone by an offset that stays put in the world, on the parent or on the bone."""
         world, strength = self._world(rows), self._strength(rows, eased=children_hold)
         turn = quat.exp(self._heading(rows) * strength * max(self._angle(bone), 0.7 * (strength[0, 0] < 0.5)))
         own, parent = world.rotations[:, bone].copy(), self.skeleton.parents[bone]
@@ -409,7 +409,7 @@ class Damage:
         least: float = _SLIGHT,
         always: bool = False,
     ) -> None:
-        """`world` is given where a bone's error shows only there. A bone that is off by under `least` has no label."""
+        """Store damaged poses, and label the bones that are off by `least` or more: in `world`, if that is given."""
         before, near = self.take.local.at(rows), slice(max(rows.start - 3, 0), rows.stop + 3)
         lineage = self.skeleton.lineage
         related = lineage[blamed].any(0) | lineage[:, blamed].any(1)

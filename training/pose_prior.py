@@ -24,7 +24,7 @@ def directions_in(take: Take) -> dict[str, Array]:
     analysis = TakeAnalysis(take.part(slice(3, None, max(round(take.rate / 10), 1))))
     if analysis.biped is None:
         return {}
-    parts = part_directions(analysis.biped.points(analysis.world), analysis.ground.up)
+    parts = part_directions(analysis.biped.points(analysis.world), analysis.stance.up)
     return {part: values.reshape(-1, values.shape[2]) for part, values in parts.items()}
 
 

@@ -11,7 +11,7 @@ from bonesetter.motion import Take, roles
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import Array, cross, norm, reject, unit
 from bonesetter.motion.series import runs, widen
-from bonesetter.prediction.prior_network import BLOCKS, LONGEST, SHARES, TAPS, Question
+from bonesetter.prediction.prior_network import BLOCKS, LONGEST, SHARES, TAPS, NetworkInput
 from common import ROOT, arguments, read_takes, save, train
 
 WIDTH, HIDDEN, BATCH = 384, 320, 384
@@ -55,7 +55,7 @@ def stretches(take: Take) -> list[Array]:
     analysis = TakeAnalysis(take)
     if (biped := analysis.biped) is None:
         return []
-    points = quat.rotate(quat.between(analysis.ground.up, np.eye(3)[2]), biped.points(analysis.world)) / biped.leg
+    points = quat.rotate(quat.between(analysis.stance.up, np.eye(3)[2]), biped.points(analysis.world)) / biped.leg
     points = points[np.round(np.arange(0, len(take) - 0.5, take.rate / 30)).astype(int)]
     jolting = np.pad(norm(np.diff(points, 3, axis=0)).max(1) > 0.3, (2, 1), constant_values=True)
     return [points[start:stop].astype(np.float32) for start, stop in runs(~widen(jolting, 2)) if stop - start > 30]
@@ -93,7 +93,7 @@ class Gaps:
         return np.searchsorted(self.odds, self.random.random(count) * self.odds[-1])
 
     def _with_other_arms(self, points: Array, offsets: Array) -> Array:
-        """Bodies that the corpus lacks, so it is not learned by heart: arms from elsewhere, and all held otherwise."""
+        """Return the points with arms from other gaps and a changed posture, so that the corpus is not memorized."""
         random, count = self.random, len(points)
         chosen = np.flatnonzero(random.random(count) < 0.35)
         middle = self._middles(len(chosen))[:, None]
@@ -110,7 +110,7 @@ class Gaps:
             )
 
         def turned(moved: slice, pivot: Array, spread: float) -> None:
-            """By a turn that is fixed in the trunk."""
+            """Turn some points about a pivot, by a rotation that is fixed in the trunk."""
             own = quat.to_matrix(quat.exp(random.normal(0, spread, (count, 1, 3)))).astype(np.float32)
             points[:, :, moved] = pivot + (points[:, :, moved] - pivot) @ (trunk @ own @ np.swapaxes(trunk, -1, -2))
 
@@ -120,7 +120,7 @@ class Gaps:
         turned(slice(roles.SHOULDERS.start, None), points[:, :, roles.HIPS].mean(2, keepdims=True), 0.07)
         return points
 
-    def draw(self, count: int) -> tuple[Question, torch.Tensor, torch.Tensor, torch.Tensor]:
+    def draw(self, count: int) -> tuple[NetworkInput, torch.Tensor, torch.Tensor, torch.Tensor]:
         """Return the questions, the right outputs, which of those are hidden, and which gaps run backwards."""
         random = self.random
         seconds = np.where(
@@ -157,19 +157,19 @@ class Gaps:
         noisy = noise > 0
         seen[noisy] += random.standard_normal(seen[noisy].shape, np.float32) * noise[noisy, None, None, None]
         split = 2 * len(TAPS)
-        question = Question.of(seen[:, :split].reshape(count, 2, len(TAPS), -1, 3), seen[:, split:], known, seconds)
+        question = NetworkInput.of(seen[:, :split].reshape(count, 2, len(TAPS), -1, 3), seen[:, split:], known, seconds)
         outputs = torch.from_numpy(question.outputs(points[:, split:]).astype(np.float32))
         return question, outputs, torch.from_numpy(~known.reshape(count, -1)), torch.from_numpy(backwards)
 
     def _at(self, rows: Array) -> Array:
-        """Points at rows (gaps, samples) that need not be whole, along a Catmull-Rom spline."""
+        """Return the points at fractional rows (gaps, samples), along a Catmull-Rom spline."""
         whole, t = rows.astype(int), (rows % 1).astype(np.float32)
         weights = np.stack([t * (t * (2 - t) - 1), t * t * (3 * t - 5) + 2, t * (t * (4 - 3 * t) + 1), t * t * (t - 1)])
         near = self.points.reshape(len(self.points), -1)[whole[..., None] + np.arange(-1, 3)]
         return (np.moveaxis(weights / 2, 0, -1)[..., None, :] @ near).reshape(*rows.shape, -1, 3)
 
     def _varied(self, points: Array) -> Array:
-        """Other proportions above the hips and in the feet. The legs stay, or the feet would slide."""
+        """Return the points with other proportions, but for the legs, as the feet would then slide."""
         count = len(points)
         own = np.broadcast_to(np.eye(roles.POINTS, dtype=np.float32), (count, roles.POINTS, roles.POINTS))
         new, hips, chest = own.copy(), *(own[:, pair].mean(1, keepdims=True) for pair in (roles.HIPS, roles.SHOULDERS))

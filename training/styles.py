@@ -15,8 +15,8 @@ from bonesetter.motion.limbs import find_limbs
 from bonesetter.motion.series import moving_mean
 
 
-def between(random: Generator, low: float, high: float) -> float:
-    """Evenly on a log scale."""
+def log_uniform(random: Generator, low: float, high: float) -> float:
+    """Return a random number that is spread evenly on a log scale."""
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 
@@ -46,7 +46,7 @@ def retimed(take: Take, rows: Array) -> Take:
 
 
 def pruned(take: Take, random: Generator, most: int) -> Take:
-    """With some outer bones gone, the shortest first, and other lengths for the rest."""
+    """Return the take with some outer bones gone, the shortest first, and other lengths for the rest."""
     skeleton = take.skeleton
     reach = Anatomy.of(skeleton, take.local).reach * random.uniform(0.6, 1.4, len(skeleton))
     hands = [bone for bone, below in enumerate(skeleton.children) if len(below) > 3]
@@ -73,18 +73,18 @@ def pruned(take: Take, random: Generator, most: int) -> Take:
 
 
 def as_another_creature(take: Take, random: Generator, anatomy: Anatomy) -> Take:
-    """With a spin or a somersault, and with small bones that swing and wind as far as tails and wings do."""
+    """Return the take with a spin or a somersault, and small bones that swing as far as tails and wings do."""
     count, (rotations, positions), hub = len(take), take.local.copy(), anatomy.hubs[-1]
     for _ in range(random.choice([0, 1, 2])):
-        share = np.clip((np.arange(count) - random.integers(count)) / between(random, 14, 60), 0, 1)
+        share = np.clip((np.arange(count) - random.integers(count)) / log_uniform(random, 14, 60), 0, 1)
         axis = np.eye(3)[1] if random.random() < 0.5 else unit(random.normal(size=3))
         rotations[:, hub] = quat.multiply(
             quat.exp(np.outer(share**2 * (3 - 2 * share), axis) * 2 * np.pi), rotations[:, hub]
         )
     for bone in np.flatnonzero((anatomy.reach < 0.45 * anatomy.size) & (random.random(len(anatomy.reach)) < 0.15)):
-        swing = wander(random, count, 3, between(random, 4, 40)) * np.exp(0.5 * wander(random, count, 1, 40))
+        swing = wander(random, count, 3, log_uniform(random, 4, 40)) * np.exp(0.5 * wander(random, count, 1, 40))
         swing = (
-            swing * between(random, 0.05, 0.4)
+            swing * log_uniform(random, 0.05, 0.4)
             + np.outer(wander(random, count, 1, 25), unit(take.skeleton.tips[bone])) * random.random()
         )
         rotations[:, bone] = quat.multiply(rotations[:, bone], quat.exp(swing))
@@ -92,7 +92,7 @@ def as_another_creature(take: Take, random: Generator, anatomy: Anatomy) -> Take
 
 
 def as_captured(take: Take, random: Generator, anatomy: Anatomy, tracked: bool) -> Take:
-    """As another system would have recorded it: filtered or noisy, with small slips, pauses and repeated frames.
+    """Return the take as another system would record it: filtered or noisy, with slips and repeated frames.
 
     `tracked` is for video or a depth camera.
     """
@@ -107,9 +107,9 @@ def as_captured(take: Take, random: Generator, anatomy: Anatomy, tracked: bool) 
             )
     if random.random() < 0.15:  # a larger or a smaller performance
         usual = anatomy.usual.rotations
-        rotations[:, 1:] = quat.slerp(usual[1:], rotations[:, 1:], between(random, 0.3, 1.25))
+        rotations[:, 1:] = quat.slerp(usual[1:], rotations[:, 1:], log_uniform(random, 0.3, 1.25))
     if tracked or random.random() < 0.35:
-        size = between(random, 0.015, 0.08) if tracked else between(random, 3e-4, 0.018)
+        size = log_uniform(random, 0.015, 0.08) if tracked else log_uniform(random, 3e-4, 0.018)
         noise = random.normal(size=(count, bones, 3)) * size * np.exp(random.normal(0, 0.3, (bones, 1)))
         if tracked:  # a tracker's noise comes and goes, and is worst at the tips
             noise *= np.exp(0.5 * wander(random, count, bones, 20))[..., None]
@@ -123,7 +123,7 @@ def as_captured(take: Take, random: Generator, anatomy: Anatomy, tracked: bool) 
     for _ in range(random.integers(6) * (random.random() < 0.4)):  # too slight to be worth a repair
         bone, start = random.choice(np.flatnonzero(live)), random.integers(count)
         rows, most = (
-            slice(start, start + round(between(random, 1, 60))),
+            slice(start, start + round(log_uniform(random, 1, 60))),
             0.06 if anatomy.reach[bone] > 0.2 * anatomy.size else 0.2,
         )
         rotations[rows, bone] = quat.multiply(
@@ -133,7 +133,7 @@ def as_captured(take: Take, random: Generator, anatomy: Anatomy, tracked: bool) 
     if random.random() < 0.2:  # fingers and the like, keyed by hand over the capture
         small = np.flatnonzero((anatomy.reach < 0.2 * anatomy.size) & (random.random(bones) < 0.7))
         rotations[:, small] = _pose_to_pose(
-            rotations[:, small], _keys(random, count, between(random, 8, 80)), random, 0.7
+            rotations[:, small], _keys(random, count, log_uniform(random, 8, 80)), random, 0.7
         )
     if random.random() < 0.1:  # a joint that rests against a stop
         bone = random.choice(np.flatnonzero(live))
@@ -143,7 +143,7 @@ def as_captured(take: Take, random: Generator, anatomy: Anatomy, tracked: bool) 
         rotations[:, bone] = quat.multiply(anatomy.usual.rotations[bone], quat.exp(np.outer(bend, axis)))
     if random.random() < 0.08 and not tracked:  # a pause, after which the motion goes on from where it stopped
         start = random.integers(count)
-        rows = np.where(rows < start, rows, np.maximum(rows - round(between(random, 3, 60)), start))
+        rows = np.where(rows < start, rows, np.maximum(rows - round(log_uniform(random, 3, 60)), start))
     elif random.random() < 0.06:
         hold = random.choice([2, 2, 3, 4, 1.25, 1.5])
         rows = (np.floor(rows / hold) * hold).astype(int)
@@ -151,15 +151,15 @@ def as_captured(take: Take, random: Generator, anatomy: Anatomy, tracked: bool) 
 
 
 def as_keyed(take: Take, random: Generator, anatomy: Anatomy) -> Take:
-    """Capture or a clip, reduced to key poses with an animator's timing."""
+    """Return the take reduced to key poses, with an animator's timing."""
     count, bones = take.local.rotations.shape[:2]
     rotations, positions = take.local.copy()
     if random.random() < 0.4:
         rotations[:, 1:] = quat.slerp(anatomy.usual.rotations[1:], rotations[:, 1:], random.uniform(1, 1.6))
-    spacing, snap, seed = between(random, 3, 16), random.choice([0, 0.3, 0.7, 1]), random.integers(2**32)
+    spacing, snap, seed = log_uniform(random, 3, 16), random.choice([0, 0.3, 0.7, 1]), random.integers(2**32)
     keys = _keys(random, count, spacing)
     # Poses may come from further on in the take, or back from earlier ones, as hits do.
-    sources = keys * between(random, 1, 4) % count if random.random() < 0.5 else keys.copy()
+    sources = keys * log_uniform(random, 1, 4) % count if random.random() < 0.5 else keys.copy()
     for index in np.flatnonzero(random.random(len(keys)) < random.choice([0, 0.3]))[1:]:
         sources[index] = sources[index - random.choice([1, 2])]
     rotations[keys, 1:] = rotations[sources.astype(int), 1:]
@@ -178,23 +178,23 @@ def as_keyed(take: Take, random: Generator, anatomy: Anatomy) -> Take:
 
 
 def embellished(take: Take, random: Generator, anatomy: Anatomy) -> Take:
-    """Keyed motion with hops, bounces, spins, shudders and steps on twos to sixes."""
+    """Return keyed motion with hops, bounces, spins, shudders and steps on twos to sixes."""
     count, (rotations, positions), hub = len(take), take.local.copy(), anatomy.hubs[-1]
     rows, axis = np.arange(count), np.eye(3)[random.choice([1, 1, 1, 0, 2])]
     if random.random() < 0.25:
-        period, start = between(random, 4, 40), random.integers(count)
+        period, start = log_uniform(random, 4, 40), random.integers(count)
         share = (rows - start) / period
         lift = 4 * (share % 1) * (1 - share % 1) * (1 if random.random() < 0.5 else (share > 0) & (share < 1))
-        height = between(random, 0.05, min(period / 12, 3))
+        height = log_uniform(random, 0.05, min(period / 12, 3))
         positions[:, hub] += np.outer(lift, axis) * anatomy.size * height
     if random.random() < 0.1:
-        share = np.clip((rows - random.integers(count)) / between(random, 5, 30), 0, 1)
+        share = np.clip((rows - random.integers(count)) / log_uniform(random, 5, 30), 0, 1)
         turn = np.outer(share**2 * (3 - 2 * share), axis) * np.pi * random.choice([1, 2, -2, 4])
         rotations[:, hub] = quat.multiply(quat.exp(turn), rotations[:, hub])
     if random.random() < 0.15:  # a recoil: at once, and back over a few frames
         since = rows - random.integers(count)
         kick = np.where(
-            since < 0, 0, np.exp(-np.abs(since) / between(random, 2, 8)) * np.cos(since * random.uniform(0, 0.8))
+            since < 0, 0, np.exp(-np.abs(since) / log_uniform(random, 2, 8)) * np.cos(since * random.uniform(0, 0.8))
         )
         for bone in random.choice(len(take.skeleton), random.integers(3, 10)):
             rotations[:, bone] = quat.multiply(rotations[:, bone], quat.exp(np.outer(kick, random.normal(0, 0.2, 3))))
@@ -208,7 +208,7 @@ def as_another_performer(take: Take, random: Generator, anatomy: Anatomy) -> Tak
     """Return the take with another calibration and slow changes of posture, so that its poses are new to the prior."""
     rotations, positions = take.local.copy()
     for bone in np.flatnonzero(anatomy.turns & (random.random(len(anatomy.turns)) < 0.4))[1:]:
-        turn = random.normal(0, 0.12, 3) + wander(random, len(take), 3, between(random, 15, 90)) * random.uniform(
+        turn = random.normal(0, 0.12, 3) + wander(random, len(take), 3, log_uniform(random, 15, 90)) * random.uniform(
             0, 0.25
         )
         # A knee stays a hinge, so most of the change is along the ways that the joint turns anyway.
@@ -232,9 +232,9 @@ def with_fingers(take: Take, random: Generator, anatomy: Anatomy) -> Take:
     offsets = (
         tips * (1 + 2 * knuckles[:, None]) + np.outer(knuckles * random.normal(0, 0.02, added), axis) * anatomy.size
     )
-    pace = between(random, 3, 40)
+    pace = log_uniform(random, 3, 40)
     curl = random.uniform(0.1, 0.8) + random.uniform(0.02, 0.5) * np.tanh(2 * wander(random, count, 1, pace))
-    curl = curl + np.repeat(wander(random, count, fingers, pace), joints, 1) * between(random, 0.01, 0.3)
+    curl = curl + np.repeat(wander(random, count, fingers, pace), joints, 1) * log_uniform(random, 0.01, 0.3)
     turns = quat.exp(
         (curl * random.uniform(0.5, 1.3, added))[..., None] * unit(axis + random.normal(0, 0.2, (added, 3)))
     )
@@ -257,7 +257,7 @@ def _keys(random: Generator, count: int, spacing: float) -> Array:
 
 
 def _pose_to_pose(track: Array, keys: Array, random: Generator, snap: float) -> Array:
-    """Through a track's values on the key rows: as a spline, or in moves of which a share `snap` are early or late."""
+    """Return a track through its own key rows: a spline, or moves of which a share `snap` are early or late."""
     rows, poses = np.arange(len(track)), track[keys]
     poses = quat.continuous(poses) if track.shape[-1] == 4 else poses
     index = np.clip(np.searchsorted(keys, rows, "right") - 1, 0, len(keys) - 2)

@@ -23,7 +23,7 @@ COLOURS = {
 }
 
 
-def listed(context: Any) -> tuple[Any, Overview] | None:
+def active_list(context: Any) -> tuple[Any, Overview] | None:
     """Return the armature that is being worked on and its fault list, or None if there is none."""
     try:
         armature = armature_of(context)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..motion.arrays import Array
 from ..scene.stored import contact_list, kept_poses
-from .drawing import COLOURS, bars, listed
+from .drawing import COLOURS, active_list, bars
 
 _RULER = 24  # pixels that the frame numbers take
 _KEPT = (0.85, 0.45, 1.0, 0.9)
@@ -29,7 +29,7 @@ def draw() -> None:
         left, right = ((spans + np.array([-0.5, 0.5]) - start) / (end - start) * region.width).T
         return left, np.maximum(right, left + 2)
 
-    if (found := listed(context)) is None:
+    if (found := active_list(context)) is None:
         return
     armature, overview = found
     for status, spans in overview.spans.items():

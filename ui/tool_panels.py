@@ -8,7 +8,7 @@ import bpy
 
 from ..operators.targets import DuringEdit, OnActiveBone
 from ..scene.armature.selection import armature_of
-from ..scene.ik_edit import BLEND
+from ..scene.ik_edit import IK_FK_PROPERTY
 from ..scene.stored import contact_list
 from .panels import InTab, WithTake, draw_target
 from .text import paragraph
@@ -36,8 +36,8 @@ class BONESETTER_PT_targets(InTab, bpy.types.Panel):
     def draw_edit(self, context: Any, state: Any) -> None:
         layout: Any = self.layout
         paragraph(context, layout, f"Editing {state.bone} on frames {state.first} to {state.last}.", "CON_KINEMATIC")
-        if state.target is not None and BLEND in state.target:
-            layout.prop(state.target, f'["{BLEND}"]', text="IK/FK", slider=True)
+        if state.target is not None and IK_FK_PROPERTY in state.target:
+            layout.prop(state.target, f'["{IK_FK_PROPERTY}"]', text="IK/FK", slider=True)
         row = layout.row(align=True)
         row.operator("bonesetter.apply_ik", icon="CHECKMARK")
         row.operator("bonesetter.cancel_ik", icon="X")

@@ -13,13 +13,13 @@ from ..scene import review
 from ..scene.faults.ghost import BLOCK, Ghost, ghost_of, ghost_of_repair, ghost_of_take
 from ..scene.stored.rows import MENDED
 from . import cache
-from .drawing import COLOURS, lines, listed
+from .drawing import COLOURS, active_list, lines
 
 
 def draw() -> None:
     context: Any = bpy.context
     settings, frame = context.scene.bonesetter, context.scene.frame_current_final
-    if (found := listed(context)) is None or not context.space_data.overlay.show_overlays:
+    if (found := active_list(context)) is None or not context.space_data.overlay.show_overlays:
         return
     armature, overview = found
     gpu.state.depth_test_set("NONE")
@@ -48,7 +48,7 @@ def _ghost(name: str, index: int, is_previewed: bool) -> Ghost:
         return ghost_of(armature, index)
     settings = bpy.context.scene.bonesetter
     options = {"solver": settings.solver, "child": settings.child, "examples": settings.use_library}
-    return ghost_of_repair(*review.trying(armature, index, settings.sensitivity, **options))
+    return ghost_of_repair(*review.preview_with_take(armature, index, settings.sensitivity, **options))
 
 
 def _ghost_of_take(name: str, block: int) -> Ghost:

@@ -57,4 +57,4 @@ def main(folder: Path, other: str) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), str(Path(sys.argv[1]).resolve()))
-    versions.leave(0)
+    versions.exit_before_crash(0)

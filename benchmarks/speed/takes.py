@@ -31,7 +31,7 @@ def clean(bones: int = 43) -> Take:
 def with_fingers(take: Take, count: int) -> Take:
     """More bones, in chains of three on the hands, that curl and tremble."""
     analysis, random = TakeAnalysis(take), np.random.default_rng(0)
-    hands = [limb.end for limb in analysis.limbs if limb not in analysis.ground.legs]
+    hands = [limb.end for limb in analysis.limbs if limb not in analysis.stance.legs]
     skeleton, bones = take.skeleton, len(take.skeleton)
     parents = [hands[index // 3 % 2] if index % 3 == 0 else bones + index - 1 for index in range(count)]
     offsets = np.tile([0.03 * analysis.size, 0, 0], (count, 1))
@@ -53,7 +53,7 @@ def with_fingers(take: Take, count: int) -> Take:
 def limbs(take: Take) -> list[list[str]]:
     """The upper bone, lower bone and end of each limb, arms first."""
     analysis = TakeAnalysis(take)
-    ordered = sorted(analysis.limbs, key=lambda limb: limb in analysis.ground.legs)
+    ordered = sorted(analysis.limbs, key=lambda limb: limb in analysis.stance.legs)
     return [[take.skeleton.names[bone] for bone in limb.joints] for limb in ordered]
 
 

@@ -15,7 +15,7 @@ _FITTING_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Keys:
+class ReducedKeys:
     """The keys of one or more curves, on the same rows."""
 
     rows: Array  # (keys,), rising from the first row to the last
@@ -37,28 +37,28 @@ class Keys:
         bases = _bases(shares[:, None], np.diff(self.rows)[before, None], self.slopes is not None)
         return np.sum([start * part[before] + end * part[before + 1] for part, (start, end) in zip(parts, bases)], 0)
 
-    def only(self, keys: Array) -> Keys:
+    def only(self, keys: Array) -> ReducedKeys:
         """Return a copy of some of the keys, by their indices."""
-        return Keys(self.rows[keys], self.values[keys], None if self.slopes is None else self.slopes[keys])
+        return ReducedKeys(self.rows[keys], self.values[keys], None if self.slopes is None else self.slopes[keys])
 
-    def merged(self, others: Keys) -> Keys:
+    def merged(self, others: ReducedKeys) -> ReducedKeys:
         """Return these keys and the others, which replace any that are on the same rows."""
         kept = ~np.isin(self.rows, others.rows)
         rows = np.r_[self.rows[kept], others.rows]
         order = np.argsort(rows)
         values = np.vstack([self.values[kept], others.values])[order]
         if self.slopes is None or others.slopes is None:
-            return Keys(rows[order], values, None)
-        return Keys(rows[order], values, np.vstack([self.slopes[kept], others.slopes])[order])
+            return ReducedKeys(rows[order], values, None)
+        return ReducedKeys(rows[order], values, np.vstack([self.slopes[kept], others.slopes])[order])
 
 
-def on_every_row(values: Array, cubic: bool) -> Keys:
+def on_every_row(values: Array, cubic: bool) -> ReducedKeys:
     """Return keys for a curve (rows, n) with one on every row."""
     slopes = np.gradient(values, axis=0, edge_order=2 if len(values) > 2 else 1) if cubic else None
-    return Keys(np.arange(len(values)), values, slopes)
+    return ReducedKeys(np.arange(len(values)), values, slopes)
 
 
-def span_errors(exact: Keys, rows: slice) -> Array:
+def span_errors(exact: ReducedKeys, rows: slice) -> Array:
     """Return (rows, spans): the sum of squared errors of the segment that ends on each row and has each length.
 
     A segment that would start before `rows` has an infinite error.
@@ -106,7 +106,7 @@ def cheapest_rows(errors: Array, weights: Array) -> list[Array]:
     return found
 
 
-def fitted(keys: Keys, curve: Array, weights: Array, free: Array | None = None) -> Keys:
+def fitted(keys: ReducedKeys, curve: Array, weights: Array, free: Array | None = None) -> ReducedKeys:
     """Return the keys with the values and slopes that fit a curve (rows, n) by least squares, with `weights` (rows,).
 
     Only the `free` (keys,) ones change, and never the first or the last, so that a loop stays closed.
@@ -133,7 +133,7 @@ def fitted(keys: Keys, curve: Array, weights: Array, free: Array | None = None) 
             step = 0.9 * movable[:, None] * by_key(weights * start * miss, weights * end * miss) / own
             part += step
             miss -= start * step[before] + end * step[before + 1]
-    return Keys(rows, values, slopes)
+    return ReducedKeys(rows, values, slopes)
 
 
 def _bases(share: Array | float, span: Array | int, cubic: bool) -> list[tuple[Array | float, Array | float]]:

@@ -14,15 +14,15 @@ import numpy as np
 
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, dot
-from .curves import Keys, fitted
-from .tracks import Channel, Target, Track, local_change, played_values, read_local
+from .curves import ReducedKeys, fitted
+from .tracks import KeyGroup, StoredChannel, Target, local_change, played_values, read_local
 
 _PASSES = 8  # each tries to remove every fourth key, so that the trials do not overlap
 _LEAST_WEIGHT = 0.1  # of a point with no error, where one at its limit has 1 more
 
 
 def prune(
-    target: Target, tracks: dict[Channel, list[Track]], readers: list[str], compensate: bool
+    target: Target, tracks: dict[StoredChannel, list[KeyGroup]], readers: list[str], compensate: bool
 ) -> Generator[float, None, None]:
     """Remove keys from the tracks, and yield the progress. Only with `compensate` do keys make up for other bones."""
     moving = {channel: own for channel, own in tracks.items() if any(track.leverage.any() for track in own)}
@@ -71,14 +71,14 @@ class _Trial(NamedTuple):
 class _Playback:
     """The body as one reader plays the keys, kept up to date while they change."""
 
-    def __init__(self, target: Target, tracks: dict[Channel, list[Track]], reader: str) -> None:
+    def __init__(self, target: Target, tracks: dict[StoredChannel, list[KeyGroup]], reader: str) -> None:
         self._parents, self._reader = target.analysis.skeleton.parents, reader
         self._values = {channel: played_values(channel, own) for channel, own in tracks.items()}
         self._local = {c: read_local(c, self._values[c], own[0].keys, reader) for c, own in tracks.items()}
         world = target.posed({c: local_change(c, c.to_local(c.values), local) for c, local in self._local.items()})
         self._facings, self.errors = world.rotations, _points_last(target.points_of(world) - target.points)
 
-    def tried(self, track: Track, branch: _Branch, keys: Keys) -> _Trial:
+    def tried(self, track: KeyGroup, branch: _Branch, keys: ReducedKeys) -> _Trial:
         """Return what would play if the track had these keys."""
         channel, errors = track.channel, self.errors[..., branch.columns]
         values, facing = self._values[channel].copy(), self._facings[:, channel.bone]
@@ -93,7 +93,7 @@ class _Playback:
         turn = quat.to_matrix(quat.multiply(new_facing, quat.inverse(facing))) - np.eye(3)
         return _Trial(values, local, new_facing, errors + turn.astype(np.float32) @ branch.levers_with(self.errors))
 
-    def accept(self, channel: Channel, branch: _Branch, trial: _Trial, rows: Array) -> None:
+    def accept(self, channel: StoredChannel, branch: _Branch, trial: _Trial, rows: Array) -> None:
         """Take over a trial on the rows of a mask."""
         for own, new in zip((self._values[channel], self._local[channel], self._facings[:, channel.bone]), trial):
             own[rows] = new[rows]
@@ -102,7 +102,7 @@ class _Playback:
 
 
 def _try_keys(
-    track: Track, branch: _Branch, playbacks: list[_Playback], first: int, remove: bool, compensate: bool
+    track: KeyGroup, branch: _Branch, playbacks: list[_Playback], first: int, remove: bool, compensate: bool
 ) -> None:
     """Remove or else refit every fourth key from the `first`, refit its neighbours, and keep what is within limits."""
     keys = track.keys
@@ -126,7 +126,7 @@ def _try_keys(
     track.keys = keys.only(numbers[~passed[keys.rows]]).merged(new.only(passed[new.rows]))
 
 
-def _descent(track: Track, branch: _Branch, errors: Array) -> tuple[Array, Array]:
+def _descent(track: KeyGroup, branch: _Branch, errors: Array) -> tuple[Array, Array]:
     """Return the track's values (frames, n) after a step down the squared `errors` in the world, and their weights.
 
     Points count for more the nearer they are to their limit, which lowers the worst error most.

@@ -15,14 +15,14 @@ from itertools import pairwise
 import numpy as np
 
 from ...analysis.take_analysis import TakeAnalysis
-from ...common.progress import scaled
+from ...common.progress import as_part
 from ...errors import BonesetterError
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, cross, norm
 from ...motion.series import ranked, runs
 from .curves import cheapest_rows, on_every_row, span_errors
 from .pruning import prune
-from .tracks import CUBIC, GIRTH, Channel, Target, Track, local_change, played_values, read_local
+from .tracks import CUBIC, GIRTH, KeyGroup, StoredChannel, Target, local_change, played_values, read_local
 
 TOLERANCES = (1e-5, 0.1)  # body sizes
 _PLANNING_ROUNDS = 3
@@ -38,7 +38,7 @@ class Reducer:
     """Splits channels into `tracks`, whose keys `steps` then works out."""
 
     def __init__(
-        self, analysis: TakeAnalysis, channels: Sequence[Channel], tolerance: float, readers: Sequence[str]
+        self, analysis: TakeAnalysis, channels: Sequence[StoredChannel], tolerance: float, readers: Sequence[str]
     ) -> None:
         """`tolerance` is in body sizes. It holds for each of the `readers`, of which the first is LINEAR or CUBIC."""
         self._analysis, self._readers, self._target = analysis, list(readers), Target(analysis, tolerance)
@@ -55,27 +55,27 @@ class Reducer:
         self._plan()
         yield 0.25
         self._enforce(_REFITS)
-        yield from scaled(prune(self._target, self._tracks_of, self._readers, compensate), 0.4, 1)
+        yield from as_part(prune(self._target, self._tracks_of, self._readers, compensate), 0.4, 1)
 
     def tighten(self, rows: Array, share: float) -> None:
         """Lower the limits on some rows to a share of what they are, and add the keys which that takes."""
         self._target.limits[rows] *= share
         self._enforce()
 
-    def _split(self, channel: Channel) -> list[Track]:
+    def _split(self, channel: StoredChannel) -> list[KeyGroup]:
         """Return a channel's tracks, with no keys yet."""
         width, is_cubic = channel.values.shape[1], self._readers[0] == CUBIC
         groups = [slice(column, column + 1) for column in range(width)] if is_cubic else [slice(0, width)]
         jacobian = np.stack([self._derivative(channel, column) for column in range(width)], 1)
         leverages = np.column_stack([self._leverage(channel, column, jacobian[:, column]) for column in range(width)])
         return [
-            Track(
+            KeyGroup(
                 channel, own, on_every_row(channel.values[:, own], is_cubic), jacobian[:, own], leverages[:, own].max(1)
             )
             for own in groups
         ]
 
-    def _derivative(self, channel: Channel, column: int) -> Array:
+    def _derivative(self, channel: StoredChannel, column: int) -> Array:
         """Return (frames, 3): the bone's turn or move in the world, for a unit of one component of a channel."""
         values, facings = channel.values.copy(), self._analysis.world.rotations
         values[:, column] += _NUDGE
@@ -85,7 +85,7 @@ class Reducer:
         parent = self._analysis.skeleton.parents[channel.bone]
         return (change if parent < 0 else quat.rotate(facings[:, parent], change)) / _NUDGE
 
-    def _leverage(self, channel: Channel, column: int, derivative: Array) -> Array:
+    def _leverage(self, channel: StoredChannel, column: int, derivative: Array) -> Array:
         """Return (frames,): the most limits by which a point moves, for a unit of one component of a channel."""
         if not np.ptp(channel.values[:, column]):
             return np.zeros(len(channel.values))
@@ -138,11 +138,11 @@ class Reducer:
                     track.offer(keys)
             refits -= 1
 
-    def _blamed(self) -> dict[Track, Array]:
+    def _blamed(self) -> dict[KeyGroup, Array]:
         """Return the rows on which a point is furthest beyond its limit, by the track that is most to blame."""
         errors, shares = self._errors()
         below = self._analysis.skeleton.lineage[[track.channel.bone for track in self.tracks]]
-        blamed: dict[Track, list[int]] = {}
+        blamed: dict[KeyGroup, list[int]] = {}
         for start, stop in _short_runs(errors.max(1) > 1):
             left = errors[start:stop]
             while left.max() > 1:
@@ -160,8 +160,8 @@ class Reducer:
         Both are in limits, and the worst of all the readers.
         """
         target, count = self._target, len(self._analysis)
-        shares: dict[Track, Array] = {track: np.zeros(count) for track in self.tracks}
-        changes: dict[str, dict[Channel, Array]] = {reader: {} for reader in self._readers}
+        shares: dict[KeyGroup, Array] = {track: np.zeros(count) for track in self.tracks}
+        changes: dict[str, dict[StoredChannel, Array]] = {reader: {} for reader in self._readers}
         for channel, tracks in self._tracks_of.items():
             if not (reduced := [track for track in tracks if track.keys is not None and track.leverage.any()]):
                 continue

@@ -13,7 +13,7 @@ from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, dot, unit
 from ...motion.take import forward
-from .curves import Keys, fitted
+from .curves import ReducedKeys, fitted
 
 # How readers get from key to key: along the stored values, straight or as a cubic, or from rotation to rotation.
 LINEAR, CUBIC, SLERP, NLERP = "linear", "cubic", "slerp", "nlerp"
@@ -23,7 +23,7 @@ _PLANTED_SHARE, _PLANTED_MOST = 0.3, 0.002  # a planted foot's limit: a share of
 
 
 @dataclass(frozen=True, eq=False)
-class Channel:
+class StoredChannel:
     """A bone's rotation or position as it is stored: Euler angles, quaternions or offsets in any axes and unit."""
 
     bone: int
@@ -34,17 +34,17 @@ class Channel:
 
 
 @dataclass(eq=False)
-class Track:
+class KeyGroup:
     """Components of a channel that share their key times: all of them, or for cubic keys each one by itself."""
 
-    channel: Channel
+    channel: StoredChannel
     columns: slice
-    exact: Keys  # with one on every frame
+    exact: ReducedKeys  # with one on every frame
     jacobian: Array  # (frames, n, 3): the bone's turn or move in the world, for a unit of each component
     leverage: Array  # (frames,): the most limits by which a point moves, for a unit of any component
-    keys: Keys | None = None  # None if the track is to stay as it is
+    keys: ReducedKeys | None = None  # None if the track is to stay as it is
 
-    def offer(self, keys: Keys) -> None:
+    def offer(self, keys: ReducedKeys) -> None:
         """Take these keys, unless the track has no more than that now."""
         self.keys = keys if len(keys.rows) < self.channel.present_keys[self.columns].mean() else None
 
@@ -68,7 +68,7 @@ class Target:
         """Return (frames, bones, 4, 3): each bone's head, its tip and two points beside it, in the world."""
         return world.positions[:, :, None] + self._offsets @ quat.to_matrix(world.rotations).swapaxes(-1, -2)
 
-    def posed(self, changes: dict[Channel, Array]) -> Pose:
+    def posed(self, changes: dict[StoredChannel, Array]) -> Pose:
         """Return the world poses (frames, bones) after these `local_change`s."""
         local = self.analysis.local.copy()
         for channel, change in changes.items():
@@ -87,7 +87,7 @@ def error_limits(analysis: TakeAnalysis, tolerance: float) -> Array:
     return limits * _MARGIN * analysis.size
 
 
-def played_values(channel: Channel, tracks: Sequence[Track]) -> Array:
+def played_values(channel: StoredChannel, tracks: Sequence[KeyGroup]) -> Array:
     """Return the channel's values (frames, n) as its tracks' keys interpolate them."""
     values = channel.values.copy()
     for track in tracks:
@@ -96,7 +96,7 @@ def played_values(channel: Channel, tracks: Sequence[Track]) -> Array:
     return values
 
 
-def read_local(channel: Channel, values: Array, keys: Keys | None, reader: str) -> Array:
+def read_local(channel: StoredChannel, values: Array, keys: ReducedKeys | None, reader: str) -> Array:
     """Return the local rotations (frames, 4) or positions (frames, 3) that a reader makes of `played_values`."""
     local = channel.to_local(values)
     if keys is None or not channel.is_rotation or reader in (LINEAR, CUBIC):
@@ -108,6 +108,6 @@ def read_local(channel: Channel, values: Array, keys: Keys | None, reader: str) 
     return unit(start * (1 - shares[:, None]) + end * np.copysign(shares, dot(start, end))[:, None])
 
 
-def local_change(channel: Channel, old: Array, new: Array) -> Array:
+def local_change(channel: StoredChannel, old: Array, new: Array) -> Array:
     """Return the turn (frames, 4) in the bone's own axes, or the move (frames, 3), from `old` local values to `new`."""
     return quat.relative(old, new) if channel.is_rotation else new - old

@@ -113,7 +113,7 @@ def tools() -> Steps:
     """Each tool's operator."""
     package, settings, rig = addon(), bpy.context.scene.bonesetter, armature()
     analysis = package.analysis.take_analysis.TakeAnalysis(package.scene.armature.reading.Rig(rig).take)
-    arm = min(analysis.limbs, key=lambda limb: limb in analysis.ground.legs)
+    arm = min(analysis.limbs, key=lambda limb: limb in analysis.stance.legs)
     settings.frame_start, settings.frame_end = 60, 80
     package.scene.faults.showing.show(rig, package.repair.Fault((analysis.skeleton.names[arm.end],), 70, 70))
     look_at(70)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ...motion import Take, eulers
 from ...motion import quaternions as quat
-from ...motion.take import forward
 from . import Bvh
 
 _AXES = (2, 0, 1)
@@ -20,7 +19,7 @@ def from_take(take: Take) -> Bvh:
     BVH joints rest unturned, so each bone's axes become the world's.
     """
     skeleton = take.skeleton
-    rest = forward(skeleton.parents, skeleton.rest.at(None)).rotations[0]
+    rest = skeleton.rest_in_world().rotations
     above = np.where((skeleton.parents >= 0)[:, None], rest[skeleton.parents], quat.IDENTITY)
     rotations = quat.multiply(quat.multiply(above, take.local.rotations), quat.inverse(rest))
     positions, offsets = quat.rotate(above, take.local.positions), quat.rotate(above, skeleton.rest.positions)

@@ -9,17 +9,17 @@ from __future__ import annotations
 import numpy as np
 
 from ...motion.arrays import Array
-from ..nodes.clock import Clock
+from ..nodes.clock import SampleTimes
 from ..nodes.curve import LINEAR, side_by_side
 from ..nodes.player import Player, clock_of
-from ..nodes.tree import WHOLE_SCALE, Channel, Clip
+from ..nodes.tree import WHOLE_SCALE, Clip, NodeChannel
 from ..text import well_formed
 from .file import Fbx
 from .objects import set_property
 from .takes import PATH_OF_PROPERTY
 from .unscaling import plain_channels, unscale_bind_pose
 
-_ONE_ROW = Clock(np.zeros(1), np.zeros(1), 1.0, 0.0)
+_ONE_ROW = SampleTimes(np.zeros(1), np.zeros(1), 1.0, 0.0)
 _PIVOTS = ("RotationOffset", "RotationPivot", "ScalingOffset", "ScalingPivot")
 _RATE_30 = 6  # a TimeMode
 
@@ -33,6 +33,7 @@ def baked(source: Fbx) -> Fbx:
 
 
 def _bake(file: Fbx) -> None:
+    """Replace pivots, inherit modes and curved keys with plain keys on every frame, which any importer plays."""
     at_rest = Player(file.nodes, Clip("", {}), _ONE_ROW)
     removed = unscale_bind_pose(file, at_rest)
     rest = plain_channels(at_rest, removed)
@@ -53,7 +54,7 @@ def _bake(file: Fbx) -> None:
     file.changed = True
 
 
-def _bake_clip(file: Fbx, player: Player, rest: dict[Channel, Array], removed: dict[int, Array]) -> None:
+def _bake_clip(file: Fbx, player: Player, rest: dict[NodeChannel, Array], removed: dict[int, Array]) -> None:
     """Bake one take. `rest` holds the channels whose unkeyed values are about to change."""
     clip, times = player.clip, player.clock.times
     layers = file.objects.inside(file.sources[clip].stack, "AnimationLayer")
@@ -66,7 +67,7 @@ def _bake_clip(file: Fbx, player: Player, rest: dict[Channel, Array], removed: d
             file.set_curves(layer, channel, times, np.broadcast_to(values, (len(times), 3)))
 
 
-def _is_dense(player: Player, channel: Channel) -> bool:
+def _is_dense(player: Player, channel: NodeChannel) -> bool:
     """Return whether each of a channel's curves is still, or has a key on every row."""
     moving = [curve for curve in player.clip.curves[channel] if curve.varies]
     return all(player.clock.keys_on_rows(curve.times)[0].all() for curve in moving)

@@ -38,7 +38,7 @@ _EXTRAPOLATIONS = {
 }
 
 
-class Keys:
+class FbxCurve:
     """The keys of one AnimationCurve element, in a file that counts `ticks` to the second."""
 
     def __init__(self, element: Element, ticks: float, is_ascii: bool, version: int) -> None:

@@ -11,15 +11,15 @@ from ...motion.arrays import Array
 from ...motion.input_limits import MAX_FILE_BYTES
 from ..files import read_bytes, write_bytes
 from ..nodes.curve_edits import Rewrite
-from ..nodes.tree import Channel, Clip, Node
+from ..nodes.tree import Clip, Node, NodeChannel
 from ..text import naming, unique_names, well_formed
 from .ascii import AsciiFbx
 from .binary import MAGIC, BinaryFbx
-from .curves import Keys
+from .curves import FbxCurve
 from .element import Element, OldFbxError
 from .models import PROPERTIES, bound_rotations, read_node, read_timebase, read_upright
 from .objects import Objects, set_property
-from .takes import AXES, PATH_OF_PROPERTY, Source, TakeReader, varies
+from .takes import AXES, PATH_OF_PROPERTY, ClipIds, TakeReader, varies
 
 
 class Fbx:
@@ -38,7 +38,7 @@ class Fbx:
             self.nodes = self._read_nodes()
             reader, stacks = TakeReader(self.objects, self.models, self.nodes), self.objects.all("AnimationStack")
             names = unique_names(list(map(self.objects.name, stacks)))
-            self.sources: dict[Clip, Source] = dict(map(reader.read, stacks, names))
+            self.sources: dict[Clip, ClipIds] = dict(map(reader.read, stacks, names))
             self.clips, self.warnings = list(self.sources), reader.warnings
 
     @classmethod
@@ -63,7 +63,7 @@ class Fbx:
         self.write(path := folder / "take.fbx")
         return path
 
-    def store(self, clip: Clip, channel: Channel, rewrites: dict[int, Rewrite]) -> None:
+    def store(self, clip: Clip, channel: NodeChannel, rewrites: dict[int, Rewrite]) -> None:
         source = self.sources[clip]
         if channel not in source.curve_nodes:
             source.curve_nodes[channel] = self._new_curve_node(source.base, channel)
@@ -81,7 +81,7 @@ class Fbx:
         self.changed = True
         return first
 
-    def set_curves(self, layer: int, channel: Channel, times: Array, values: Array) -> None:
+    def set_curves(self, layer: int, channel: NodeChannel, times: Array, values: Array) -> None:
         """Give a channel new linear curves in one layer, from `times` (keys,) in ticks and `values` (keys, 3)."""
         model, name = self.models[channel[0]], PROPERTIES[channel[1]]
         for curve_node, at in list(self.objects.inputs[model]):
@@ -92,7 +92,7 @@ class Fbx:
             self._keys(curve_node, axis).set_linear(times, values[:, axis])
         self.changed = True
 
-    def set_values(self, channel: Channel, values: Array) -> None:
+    def set_values(self, channel: NodeChannel, values: Array) -> None:
         """Set the values (3,) that a channel has where no curve drives it."""
         name = PROPERTIES[channel[1]]
         # The SDK plays a property's curves only if the model lists it as animated.
@@ -147,15 +147,15 @@ class Fbx:
             nodes.append(node)
         return nodes
 
-    def _keys(self, curve_node: int, axis: int) -> Keys:
+    def _keys(self, curve_node: int, axis: int) -> FbxCurve:
         """Return the keys of one axis of a curve node, which gets an empty curve there if it has none."""
         curve = self.objects.curves_of(curve_node).get(AXES[axis])
         if curve is None:
-            curve = self.objects.add("AnimationCurve", self.form.label("", "AnimCurve"), Keys.blank())
+            curve = self.objects.add("AnimationCurve", self.form.label("", "AnimCurve"), FbxCurve.blank())
             self.objects.connect(curve, curve_node, AXES[axis])
         return self.objects.keys(curve)
 
-    def _new_curve_node(self, layer: int, channel: Channel) -> int:
+    def _new_curve_node(self, layer: int, channel: NodeChannel) -> int:
         node, path = channel
         values = self.nodes[node].values[path]
         defaults = [Element("P", axis, "Number", "", "A", value) for axis, value in zip(AXES, values.tolist())]

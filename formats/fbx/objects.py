@@ -10,18 +10,18 @@ import numpy as np
 
 from .ascii import AsciiFbx
 from .binary import BinaryFbx
-from .curves import Keys
+from .curves import FbxCurve
 from .element import Element
 
-Links = dict[int, list[tuple[int, str]]]  # by object: each other object, and the property that they meet at
+Connections = dict[int, list[tuple[int, str]]]  # by object: each other object, and the property that they meet at
 _LABELS = {"Vector3D": "Vector"}  # which Blender's importer expects beside a property's type
 
 
 class Objects:
     def __init__(self, form: AsciiFbx | BinaryFbx, ticks: float) -> None:
         self.form, self.ticks = form, ticks
-        self.inputs: Links = defaultdict(list)
-        self.outputs: Links = defaultdict(list)
+        self.inputs: Connections = defaultdict(list)
+        self.outputs: Connections = defaultdict(list)
         self._elements = {each.values[0]: each for each in form.root.find("Objects").children or () if each.values}
         self._free_ids = (number for number in count(1_000_000) if number not in self._elements)
         self._connections: dict[tuple[int, int, str], list[Element]] = defaultdict(list)
@@ -54,8 +54,8 @@ class Objects:
         """Return a curve node's curves, by the component that each drives."""
         return {at: curve for curve, at in self.inputs[curve_node] if self[curve].name == "AnimationCurve"}
 
-    def keys(self, curve: int) -> Keys:
-        return Keys(self[curve], self.ticks, isinstance(self.form, AsciiFbx), self.form.version)
+    def keys(self, curve: int) -> FbxCurve:
+        return FbxCurve(self[curve], self.ticks, isinstance(self.form, AsciiFbx), self.form.version)
 
     def add(self, kind: str, label: str, children: list[Element], sort: str = "") -> int:
         """Add an object, and return its id. `label` comes from `form.label`."""

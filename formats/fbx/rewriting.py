@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...motion.arrays import Array
-from ..nodes.tree import Channel, Clip
+from ..nodes.tree import Clip, NodeChannel
 from .element import Element
 from .file import Fbx
 from .models import PROPERTIES
@@ -53,8 +53,8 @@ class FbxEditor:
                     rows = [0, -1] if (values == values[0]).all() else slice(None)
                     keys.set_linear(new[rows], values[rows])
 
-    def set_keys(self, clip: Clip, channel: Channel, times: Array, values: Array) -> None:
-        """The keys go in the base layer, and no other layer has a say in the channel afterwards."""
+    def set_keys(self, clip: Clip, channel: NodeChannel, times: Array, values: Array) -> None:
+        """Key a channel in the base layer, and take it out of the other layers."""
         objects, stack = self.objects, self._stacks[clip.name]
         layers, model = objects.inside(stack, "AnimationLayer"), self.file.models[channel[0]]
         for curve_node, at in list(objects.inputs[model]):

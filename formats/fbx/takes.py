@@ -11,7 +11,7 @@ from ...errors import BonesetterError
 from ...motion.input_limits import MAX_POSES
 from ..nodes.curve import Curve
 from ..nodes.layers import ADD, AS_FACTORS, AS_NUMBERS, AS_ROTATIONS, CROSSFADE, OVERRIDE, Layer, LayerStack
-from ..nodes.tree import ROTATION, SCALE, Channel, Clip, Node
+from ..nodes.tree import ROTATION, SCALE, Clip, Node, NodeChannel
 from .models import PROPERTIES
 from .objects import Objects
 
@@ -23,11 +23,11 @@ _UNPLAYED_PROPERTIES = ("PreRotation", "PostRotation", "RotationPivot", "Rotatio
 
 
 @dataclass(frozen=True)
-class Source:
+class ClipIds:
     """Where a clip is in the file, as object ids."""
 
     stack: int
-    curve_nodes: dict[Channel, int]  # those that hold `Clip.curves`
+    curve_nodes: dict[NodeChannel, int]  # those that hold `Clip.curves`
     base: int  # the layer that gets a channel with no curves yet
 
 
@@ -38,15 +38,15 @@ class TakeReader:
         self._numbers = {model: number for number, model in enumerate(models)}
         self._keys_read = 0
 
-    def read(self, stack: int, name: str) -> tuple[Clip, Source]:
+    def read(self, stack: int, name: str) -> tuple[Clip, ClipIds]:
         layers = self._playing_layers(stack, name)
-        heard: dict[Channel, list[Layer]] = defaultdict(list)
+        heard: dict[NodeChannel, list[Layer]] = defaultdict(list)
         for layer in layers:
             for channel, keyed in self._channels(layer, name).items():
                 under = [] if keyed.mode == OVERRIDE else heard[channel] or [self._unkeyed(channel)]
                 heard[channel] = [*under, keyed]
         base = next((layer.source for layer in layers if layer.mode == OVERRIDE), 0)
-        clip, source = Clip(name, {}, span=self._span(stack)), Source(stack, {}, base)
+        clip, source = Clip(name, {}, span=self._span(stack)), ClipIds(stack, {}, base)
         for channel, mixed in heard.items():
             layer_stack = LayerStack(mixed, self.nodes[channel[0]].axes)
             edited = layer_stack.editable()
@@ -89,14 +89,14 @@ class TakeReader:
         curves = (self._curve(curve) for driver in drivers for curve in self.objects.curves_of(driver).values())
         return next(filter(None, curves), Curve.holding(np.array([stated])))
 
-    def _channels(self, layer: Layer, take: str) -> dict[Channel, Layer]:
+    def _channels(self, layer: Layer, take: str) -> dict[NodeChannel, Layer]:
         """Return the layer's part in each channel that it keys. Each has its curve node as its source."""
         settings = self.objects.properties(layer.source)
         combines = {
             ROTATION: AS_NUMBERS if settings.get("RotationAccumulationMode", [0])[0] else AS_ROTATIONS,
             SCALE: AS_NUMBERS if settings.get("ScaleAccumulationMode", [0])[0] else AS_FACTORS,
         }
-        found: dict[Channel, Layer] = {}
+        found: dict[NodeChannel, Layer] = {}
         for curve_node in self.objects.inside(layer.source, "AnimationCurveNode"):
             for model, at in self.objects.outputs[curve_node]:
                 if model in self._numbers and at in PATH_OF_PROPERTY:
@@ -109,7 +109,7 @@ class TakeReader:
                     self.warnings.append(f"{take} animates {self.objects.name(model)}'s {at}, which is read as still.")
         return found
 
-    def _curves(self, curve_node: int, channel: Channel) -> list[Curve]:
+    def _curves(self, curve_node: int, channel: NodeChannel) -> list[Curve]:
         """Return a curve for each axis. An axis with no keys holds the curve node's value, or else the model's."""
         numbers, defaults = self.objects.curves_of(curve_node), self.objects[curve_node].properties()
         return [
@@ -125,7 +125,7 @@ class TakeReader:
             raise BonesetterError(f"The file has over {9 * MAX_POSES:,} keys, which is the limit.")
         return curve
 
-    def _unkeyed(self, channel: Channel) -> Layer:
+    def _unkeyed(self, channel: NodeChannel) -> Layer:
         """Return the model's own values as a layer, for others to build on."""
         values = self.nodes[channel[0]].values[channel[1]]
         return Layer([Curve.holding(value) for value in values[:, None]], OVERRIDE, _FULL, AS_NUMBERS)

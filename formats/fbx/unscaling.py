@@ -11,7 +11,7 @@ import numpy as np
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, transform
 from ..nodes.player import Player, rotations_of
-from ..nodes.tree import ROTATION, SCALE, TRANSLATION, WHOLE_SCALE, Channel, parents_first
+from ..nodes.tree import ROTATION, SCALE, TRANSLATION, WHOLE_SCALE, NodeChannel, parents_first
 from .element import Element
 from .file import Fbx
 
@@ -46,9 +46,9 @@ def unscale_bind_pose(file: Fbx, rest: Player) -> dict[int, Array]:
     return removed
 
 
-def plain_channels(player: Player, removed: dict[int, Array]) -> dict[Channel, Array]:
+def plain_channels(player: Player, removed: dict[int, Array]) -> dict[NodeChannel, Array]:
     """Return the scales and translations (rows, 3) that must change, given what `unscale_bind_pose` removed."""
-    changes: dict[Channel, Array] = {}
+    changes: dict[NodeChannel, Array] = {}
     corrections: dict[int, Array] = {}  # from a node's true space to its new one, where the two differ
     for number in parents_first(player.nodes):
         node = player.nodes[number]

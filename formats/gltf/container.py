@@ -17,7 +17,7 @@ from typing import Any
 
 from ...errors import BonesetterError
 from ...motion.input_limits import MAX_FILE_BYTES
-from ..files import check_readable, identity, read_bytes, replacing
+from ..files import check_readable, file_identity, read_bytes, replacing
 from ..text import parse_json, well_formed
 
 _MAGIC, _JSON, _BIN = b"glTF", b"JSON", b"BIN\0"
@@ -110,7 +110,9 @@ class Container:
                     entry["uri"] = f"{entry['uri'].partition(',')[0]},{base64.b64encode(self.buffer(index)).decode()}"
             elif held or index in self.changed:
                 file, name = self.file_of(entry), _unescaped(entry.get("uri", ""))
-                mirrored = file and path.name == self.path.name and _is_inside(name) and not spared.get(identity(file))
+                mirrored = (
+                    file and path.name == self.path.name and _is_inside(name) and not spared.get(file_identity(file))
+                )
                 beside.add(entry, self.buffer(index), name if mirrored else f"{path.stem}.bin")
             elif file := self.file_of(entry):
                 beside.copy(entry, file)
@@ -158,7 +160,7 @@ class _SideFiles:
 
     def __init__(self, output: Path, spared: Spared) -> None:
         self.folder, self.files = Path(os.path.realpath(output)).parent, dict[str, Any]()
-        self.replaceable = {key for key in map(identity, sidecars(output)) if key not in spared}
+        self.replaceable = {key for key in map(file_identity, sidecars(output)) if key not in spared}
 
     def add(self, entry: Json, content: Any, name: str) -> None:
         """Add a side file and point the entry at it. It gets this name if that is free, or else a number too."""
@@ -168,9 +170,9 @@ class _SideFiles:
             if self.files.get(chosen, content) != content:
                 continue
             if file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content:
-                self.replaceable.discard(identity(file))
+                self.replaceable.discard(file_identity(file))
                 break
-            if not os.path.lexists(file) or identity(file) in self.replaceable:
+            if not os.path.lexists(file) or file_identity(file) in self.replaceable:
                 self.files[chosen] = content
                 break
         if _unescaped(entry.get("uri", "")) != chosen:
@@ -179,8 +181,8 @@ class _SideFiles:
     def copy(self, entry: Json, file: Path) -> None:
         """Copy a file along. One that lies outside the input's folder is pointed at where it is."""
         name = _unescaped(entry["uri"])
-        if identity(file) and identity(self.folder / name) == identity(file):
-            self.replaceable.discard(identity(file))
+        if file_identity(file) and file_identity(self.folder / name) == file_identity(file):
+            self.replaceable.discard(file_identity(file))
         elif _is_inside(name):
             self.add(entry, read_bytes(file, MAX_FILE_BYTES), name)
         else:

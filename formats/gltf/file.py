@@ -18,7 +18,7 @@ from ..files import read_bytes
 from ..nodes.clock import Timebase
 from ..nodes.curve import CUBIC, LINEAR, STEP, Curve
 from ..nodes.curve_edits import Rewrite
-from ..nodes.tree import PATHS, ROTATION, SCALE, TRANSLATION, Channel, Clip, Node, rotation_of
+from ..nodes.tree import PATHS, ROTATION, SCALE, TRANSLATION, Clip, Node, NodeChannel, rotation_of
 from ..text import naming, unique_names, well_formed
 from .accessors import Accessors
 from .container import Container, Json, Spared, item
@@ -70,11 +70,12 @@ class Gltf:
             self.container.write(path := folder / "take.glb", {}, pack=True)
         return path
 
-    def store(self, clip: Clip, channel: Channel, rewrites: dict[int, Rewrite]) -> None:
+    def store(self, clip: Clip, channel: NodeChannel, rewrites: dict[int, Rewrite]) -> None:
         with well_formed("glTF"):
             self._store(clip, channel, rewrites[0].curve)
 
-    def _store(self, clip: Clip, channel: Channel, curve: Curve) -> None:
+    def _store(self, clip: Clip, channel: NodeChannel, curve: Curve) -> None:
+        """Write a curve into its channel's sampler, which is first added, or copied if it is shared."""
         animation = self._animations[clip]
         samplers, target = animation["samplers"], {"node": channel[0], "path": channel[1]}
         buffer = self.accessors.buffer_of(samplers[0]["output"])

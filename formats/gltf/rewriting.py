@@ -9,7 +9,7 @@ import numpy as np
 from ...motion import quaternions as quat
 from ...motion.arrays import Array
 from ..nodes.curve import CUBIC, LINEAR, STEP, Curve
-from ..nodes.tree import ROTATION, SCALE, TRANSLATION, Channel, Clip
+from ..nodes.tree import ROTATION, SCALE, TRANSLATION, Clip, NodeChannel
 from .container import Json
 from .file import Gltf
 
@@ -66,7 +66,7 @@ class GltfEditor:
             sampler |= {"input": new[rows, None], "output": values[rows].reshape(-1, stored.shape[1])}
             sampler["interpolation"] = "STEP" if mode == "STEP" else "LINEAR"
 
-    def set_keys(self, clip: Clip, channel: Channel, times: Array, values: Array) -> None:
+    def set_keys(self, clip: Clip, channel: NodeChannel, times: Array, values: Array) -> None:
         animation, (node, path) = self._animations[clip.name], channel
         if self.json["nodes"][node].pop("matrix", None) is not None:  # an animated node may not have one
             own = self.file.nodes[node].values

@@ -15,9 +15,9 @@ from ..fbx.file import Fbx
 from ..gltf.container import item
 from ..gltf.file import Gltf
 from ..text import well_formed
-from .clock import Clock
+from .clock import SampleTimes
 from .performance import Performance
-from .tree import Character, Clip, characters
+from .tree import Clip, JointTree, characters
 
 _MOST_VERTICES = 20_000  # of one mesh, that are enough to size a body by
 _HUMANOID = {"hips": "hips", "head": "head"} | {
@@ -42,7 +42,7 @@ _HUMANOID = {"hips": "hips", "head": "head"} | {
 }
 
 
-def whole_characters(file: Fbx | Gltf) -> list[Character]:
+def whole_characters(file: Fbx | Gltf) -> list[JointTree]:
     """Return the file's characters. Trees of bones that lie side by side and bend one mesh are one character."""
     cast = characters(file.nodes, file.clips)
     with suppress(BonesetterError), well_formed("skin"):
@@ -53,16 +53,16 @@ def whole_characters(file: Fbx | Gltf) -> list[Character]:
                 name = file.nodes[first.above[-1]].name if first.above and len(sharing) == len(cast) else first.name
                 bones = [bone for each in sharing for bone in each.bones]
                 ends = {bone: end for each in sharing for bone, end in each.ends.items()}
-                cast = [Character(name, bones, first.above, ends), *(each for each in cast if each not in sharing)]
+                cast = [JointTree(name, bones, first.above, ends), *(each for each in cast if each not in sharing)]
     return cast
 
 
 class RestingCharacter:
-    def __init__(self, file: Fbx | Gltf, character: Character) -> None:
+    def __init__(self, file: Fbx | Gltf, character: JointTree) -> None:
         self.file, self.character = file, character
         self._bones = {node: bone for bone, node in enumerate(character.bones)}
         self._unkeyed = Performance(file, character, Clip("", {}))
-        self._unkeyed.clock = Clock(np.zeros(1), np.ones(1), 30.0, 0.0)
+        self._unkeyed.clock = SampleTimes(np.zeros(1), np.ones(1), 30.0, 0.0)
         skeleton = self._unkeyed.read().skeleton
         self.skeleton: Skeleton = replace(skeleton, can_move=skeleton.can_turn)
 
@@ -129,7 +129,7 @@ def _gltf_skin(file: Gltf) -> Iterator[tuple[int, Array]]:
 
 
 def _fbx_skin(file: Fbx) -> Iterator[tuple[int, Array]]:
-    """As `_gltf_skin`. A cluster's Transform takes the mesh into its bone's space."""
+    """Yield what `_gltf_skin` does, for an FBX. A cluster's Transform takes the mesh into its bone's space."""
     objects, nodes = file.objects, {model: node for node, model in enumerate(file.models)}
     for mesh in objects.all("Geometry"):
         clusters = [
@@ -147,5 +147,5 @@ def _fbx_skin(file: Fbx) -> Iterator[tuple[int, Array]]:
 
 
 def _transformed(points: Array, matrix: Array) -> Array:
-    """Both formats store a matrix column by column, so as it is read it multiplies from the right."""
+    """Return points (n, 3) times a matrix that is stored column by column, as both formats store one."""
     return points @ matrix[:3, :3] + matrix[3, :3]

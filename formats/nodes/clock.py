@@ -26,7 +26,7 @@ class Timebase:
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class SampleTimes:
     times: Array  # (rows,), in ticks
     frames: Array  # (rows,)
     rate: float  # rows a second
@@ -40,7 +40,9 @@ class Clock:
         return np.abs(keys[nearest] - self.times) <= self.slack, nearest
 
 
-def clock_for(keys: list[Array], base: Timebase, bones: int, curved: bool = False, on_frames: bool = False) -> Clock:
+def clock_for(
+    keys: list[Array], base: Timebase, bones: int, curved: bool = False, on_frames: bool = False
+) -> SampleTimes:
     """Return the capture's own samples where the curves' key times show them, and otherwise whole frames.
 
     `curved` says that tangents shape the motion between keys. The frames between such keys are then samples too.
@@ -63,7 +65,7 @@ def clock_for(keys: list[Array], base: Timebase, bones: int, curved: bool = Fals
     whole = np.round(frames)
     if np.abs(frames - whole).max() < _SAME_TIME + rounding / frame and (np.diff(whole) > 0).all():
         frames = whole
-    return Clock(times, frames, base.ticks / step, min(_SAME_TIME * step + rounding, 0.2 * step))
+    return SampleTimes(times, frames, base.ticks / step, min(_SAME_TIME * step + rounding, 0.2 * step))
 
 
 def _is_capture(times: Array, frame: float) -> bool:

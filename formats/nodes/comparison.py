@@ -7,7 +7,7 @@ import numpy as np
 from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
-from .clock import Clock
+from .clock import SampleTimes
 from .performance import Performance, performances
 from .player import Player
 from .tree import NodeFile
@@ -45,7 +45,7 @@ def joint_origins(performance: Performance, names: list[str], seconds: Array) ->
     """Return where the named nodes are (seconds, names, 3), in metres with Y up, that long after the take starts."""
     file, character, own_clock = performance.file, performance.character, performance.clock
     times = own_clock.times[0] + seconds * file.timebase.ticks
-    player = Player(file.nodes, performance.clip, Clock(times, seconds, own_clock.rate, own_clock.slack))
+    player = Player(file.nodes, performance.clip, SampleTimes(times, seconds, own_clock.rate, own_clock.slack))
     world = {-1: Pose(quat.identity(len(times)), np.zeros((len(times), 3)))}
     for node in character.above + character.bones:
         world[node] = world[file.nodes[node].parent].carry(player.local(node))

@@ -11,7 +11,7 @@ from ...errors import BonesetterError
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, unit
 from ...motion.input_limits import without_nonsense
-from .clock import Clock
+from .clock import SampleTimes
 from .extrapolation import HOLD, Extrapolation
 
 STEP, STEP_NEXT, LINEAR, CUBIC = range(4)
@@ -59,7 +59,7 @@ class Curve:
         """Whether it goes on moving outside its keys."""
         return self.varies and (self.before.mode != HOLD or self.after.mode != HOLD)
 
-    def at(self, clock: Clock) -> Array:
+    def at(self, clock: SampleTimes) -> Array:
         """Return the values (rows, n) on a clock's rows, or (1, n) if they never change. NaN marks a missing one."""
         if not self.varies or not len(self.times):
             return without_nonsense(self.values[:1])
@@ -103,7 +103,7 @@ class Curve:
         return values
 
 
-def side_by_side(curves: list[Curve], clock: Clock, rows: int = 1) -> Array:
+def side_by_side(curves: list[Curve], clock: SampleTimes, rows: int = 1) -> Array:
     """Return a channel's values (rows, 3 or 4) from its curves. A still channel gets only the `rows` asked for."""
     columns = [curve.at(clock) for curve in curves]
     rows = max(rows, *map(len, columns))

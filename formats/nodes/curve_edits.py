@@ -9,7 +9,7 @@ import numpy as np
 from ...motion.arrays import Array, unit
 from ...motion.input_limits import without_nonsense
 from ...motion.series import widen
-from .clock import Clock
+from .clock import SampleTimes
 from .curve import LINEAR, THIRD, Curve
 from .extrapolation import HOLD
 
@@ -25,7 +25,7 @@ class Rewrite:
     spans_rows: Array  # (keys,): whether a row lies between it and the next key, so that the tangents there show
 
 
-def rewrite(old: Curve, clock: Clock, values: Array, changed: Array) -> Rewrite:
+def rewrite(old: Curve, clock: SampleTimes, values: Array, changed: Array) -> Rewrite:
     """Return the curve with `values` (rows, n) on the `changed` rows (a mask)."""
     if not len(old.times):
         ends = np.unique(clock.times[[0, -1]])
@@ -53,7 +53,7 @@ def rewrite(old: Curve, clock: Clock, values: Array, changed: Array) -> Rewrite:
     return Rewrite(curve, sources, added, fresh, np.r_[spans_rows, False])
 
 
-def _rows_to_key(curve: Curve, clock: Clock, changed: Array, keyed: Array) -> Array:
+def _rows_to_key(curve: Curve, clock: SampleTimes, changed: Array, keyed: Array) -> Array:
     """Return a mask of the rows that need a new key: the changed ones, their neighbours, and any they would move."""
     wanted = widen(changed, 1) & ~keyed
     segment = np.searchsorted(curve.times, clock.times) - 1

@@ -10,7 +10,7 @@ from ...motion import eulers
 from ...motion import quaternions as quat
 from ...motion.arrays import Array
 from ...motion.series import runs
-from .clock import Clock
+from .clock import SampleTimes
 from .curve import Curve, side_by_side
 
 ADD, OVERRIDE, CROSSFADE = range(3)  # how a layer meets those under it
@@ -26,7 +26,7 @@ class Layer:
     combines: int
     source: int = 0  # what the file knows it by
 
-    def weights(self, clock: Clock) -> Array:
+    def weights(self, clock: SampleTimes) -> Array:
         """Return the weight (rows or 1, 1), from 0 to 1."""
         return np.clip(np.nan_to_num(self.percent.at(clock)) / 100, 0, 1)
 
@@ -50,11 +50,11 @@ class LayerStack:
             passed *= 1 - weights.max() if layer.mode == CROSSFADE else 1
         return max(candidates, key=lambda layer: sum(len(curve.times) for curve in layer.curves), default=None)
 
-    def played(self, clock: Clock) -> Array:
+    def played(self, clock: SampleTimes) -> Array:
         """Return the channel's values (rows, 3)."""
         return self._mixes(clock, [side_by_side(each.curves, clock, len(clock.times)) for each in self.layers])[-1]
 
-    def keys_for(self, layer: Layer, clock: Clock, wanted: Array, changed: Array) -> Array | None:
+    def keys_for(self, layer: Layer, clock: SampleTimes, wanted: Array, changed: Array) -> Array | None:
         """Return the values (rows, 3) that one layer needs for the stack to play `wanted` on the `changed` rows.
 
         Return None if no values do, as when a layer at half weight would have to turn by over a half turn.
@@ -74,7 +74,7 @@ class LayerStack:
             reached = np.isclose(result, wanted[changed])
         return values[index] if reached.all() else None
 
-    def _mixes(self, clock: Clock, values: list[Array]) -> list[Array]:
+    def _mixes(self, clock: SampleTimes, values: list[Array]) -> list[Array]:
         """Return what plays (rows, 3) with each layer on top in turn, given each layer's own values."""
         mixes = values[:1]
         for layer, own in zip(self.layers[1:], values[1:]):
@@ -91,7 +91,7 @@ class LayerStack:
                 mixes.append(np.degrees(eulers.principal_angles(mixed, self.axes))[:, np.argsort(self.axes)])
         return mixes
 
-    def _under(self, layer: Layer, clock: Clock, mixed: Array, own: Array) -> Array:
+    def _under(self, layer: Layer, clock: SampleTimes, mixed: Array, own: Array) -> Array:
         """Return what must lie under a layer for the two to give `mixed`: values, or quaternions (rows, 4)."""
         weights = layer.weights(clock)
         if layer.combines == AS_NUMBERS:
@@ -101,7 +101,7 @@ class LayerStack:
             return quat.multiply(result, _part_of(turn, -weights))
         return quat.multiply(turn, _part_of(quat.relative(turn, result), 1 / (1 - weights)))
 
-    def _own(self, layer: Layer, clock: Clock, mixed: Array, under: Array) -> Array:
+    def _own(self, layer: Layer, clock: SampleTimes, mixed: Array, under: Array) -> Array:
         """Return what a layer must hold to turn `under` into `mixed`: values, or quaternions (rows, 4)."""
         weights = np.maximum(layer.weights(clock), 1e-6)
         if layer.combines == AS_NUMBERS:

@@ -13,12 +13,12 @@ from ...motion.arrays import Array, norm, unit
 from ...motion.series import runs
 from ...motion.take import Patch
 from ..text import unique_names
-from .clock import Clock
+from .clock import SampleTimes
 from .curve import STEP, Curve, side_by_side
 from .curve_edits import rewrite
 from .layers import with_rotations
 from .player import Player, clock_of, rotations_of
-from .tree import ROTATION, TRANSLATION, Character, Clip, NodeFile, characters
+from .tree import ROTATION, TRANSLATION, Clip, JointTree, NodeFile, characters
 
 _UNCHANGED = 1e-7  # radians, or a share of the skeleton's size
 _OTHER_SPELLING = 170  # degrees between two keys, above which they are one rotation in two sets of Euler angles
@@ -37,7 +37,7 @@ def performances(file: NodeFile) -> list[Performance]:
 
 
 class Performance:
-    def __init__(self, file: NodeFile, character: Character, clip: Clip, on_frames: bool = False) -> None:
+    def __init__(self, file: NodeFile, character: JointTree, clip: Clip, on_frames: bool = False) -> None:
         """With `on_frames`, a capture is sampled on the file's frames, and not on its own keys."""
         self.file, self.character, self.clip, self._on_frames = file, character, clip, on_frames
 
@@ -56,7 +56,7 @@ class Performance:
         return any(len(self.player.placed(node).scale) > 1 for node in self.character.bones)
 
     @cached_property
-    def clock(self) -> Clock:
+    def clock(self) -> SampleTimes:
         return clock_of(self.file, self.clip, self.character.above + self.character.bones, self._on_frames)
 
     @cached_property

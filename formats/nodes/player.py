@@ -13,7 +13,7 @@ import numpy as np
 from ...motion import Pose, eulers
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm, transform, unit
-from .clock import Clock, clock_for
+from .clock import SampleTimes, clock_for
 from .curve import CUBIC, Curve, side_by_side
 from .tree import PATHS, ROTATION, SCALE, SCALE_BY_AXIS, TRANSLATION, WHOLE_SCALE, Clip, Node, NodeFile
 
@@ -41,7 +41,7 @@ _NO_TURN, _ONES = quat.IDENTITY, np.ones((1, 3))
 _WORLD = Placement(_NO_TURN, _NO_TURN, _NO_TURN, np.eye(3)[None], _ONES, _ONES, np.zeros((1, 3)))
 
 
-def clock_of(file: NodeFile, clip: Clip, nodes: list[int], on_frames: bool = False) -> Clock:
+def clock_of(file: NodeFile, clip: Clip, nodes: list[int], on_frames: bool = False) -> SampleTimes:
     """Return the times at which to sample these nodes in a clip that keys some of them."""
     curves = [curve for node in nodes for path in PATHS for curve in clip.all_curves((node, path)) if len(curve.times)]
     moving = [curve for curve in curves if curve.varies]
@@ -53,7 +53,7 @@ def clock_of(file: NodeFile, clip: Clip, nodes: list[int], on_frames: bool = Fal
 
 
 class Player:
-    def __init__(self, nodes: list[Node], clip: Clip, clock: Clock) -> None:
+    def __init__(self, nodes: list[Node], clip: Clip, clock: SampleTimes) -> None:
         self.nodes, self.clip, self.clock = nodes, clip, clock
         self._placements = {-1: _WORLD}
 
@@ -87,16 +87,14 @@ class Player:
         placed = self.placed(node)
         return quat.multiply(quat.relative(placed.before, rotations), quat.inverse(placed.after))
 
-    def keyed_translations(self, node: int, positions: Array, rows: Array | None = None) -> Array:
-        """Return the translations that give these rigid local positions (n, 3), on the clock's `rows` or on all."""
+    def keyed_translations(self, node: int, positions: Array) -> Array:
+        """Return the translations that give these rigid local positions (rows, 3)."""
         above = self.placed(self.nodes[node].parent)
-        stretch, origin = (
-            np.nan_to_num(part if rows is None or len(part) == 1 else part[rows])
-            for part in (above.stretch, above.origin)
-        )
+        stretch, origin = np.nan_to_num(above.stretch), np.nan_to_num(above.origin)
         return transform(np.linalg.pinv(stretch), positions - origin) - self.nodes[node].shift
 
     def _place(self, node: int) -> Placement:
+        """Return the scale, shear and mirror that a node inherits, and the offset that its pivots give it."""
         own = self.nodes[node]
         above = self.placed(own.parent)
         own_scale = np.nan_to_num(self.values(node, SCALE), nan=1.0)

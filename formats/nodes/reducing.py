@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from ...clips.heading import analysed
+from ...clips.heading import gapless_analysis
 from ...clips.reduction.reducer import Reducer
-from ...clips.reduction.tracks import LINEAR, NLERP, SLERP, Channel
+from ...clips.reduction.tracks import LINEAR, NLERP, SLERP, StoredChannel
 from ...common.progress import finish
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, transform
@@ -45,6 +45,7 @@ def reduced(file: File, tolerance: float, only: set[tuple[str, str]] | None = No
 
 
 def _reduce(editor: Editor, performance: Performance, tolerance: float) -> None:
+    """Replace one clip's keys with the fewest that stay within `tolerance` body sizes."""
     take, player, clip = performance.read(), performance.player, performance.clip
     times = player.clock.times
     channels, places = [], []
@@ -59,17 +60,19 @@ def _reduce(editor: Editor, performance: Performance, tolerance: float) -> None:
                 editor.set_keys(clip, (node, path), times[[0, -1]], values[[0, 0]])
     # A glTF's rotations are to be played by slerp, and Blender plays the rotations of both formats by nlerp.
     readers = (LINEAR, NLERP) if isinstance(performance.file, Fbx) else (LINEAR, SLERP)
-    reducer = Reducer(analysed(take), channels, tolerance, readers)
+    reducer = Reducer(gapless_analysis(take), channels, tolerance, readers)
     finish(reducer.steps())
     for place, track in zip(places, reducer.tracks):
         if track.keys is not None:
             editor.set_keys(clip, place, times[track.keys.rows], track.keys.values)
 
 
-def _channel(player: Player, bone: int, node: int, path: str, values: Array, keys: float) -> Channel:
+def _channel(player: Player, bone: int, node: int, path: str, values: Array, keys: float) -> StoredChannel:
     own, placed, present = player.nodes[node], player.placed(node), np.full(values.shape[1], keys)
     if path == TRANSLATION:
-        return Channel(bone, False, values, partial(transform, player.placed(own.parent).stretch), present)
+        return StoredChannel(bone, False, values, partial(transform, player.placed(own.parent).stretch), present)
     turns = rotations_of(own, values, quat.IDENTITY, quat.IDENTITY)
     smooth = with_rotations(values, turns, np.ones(len(values), bool), own.axes)
-    return Channel(bone, True, smooth, partial(rotations_of, own, before=placed.before, after=placed.after), present)
+    return StoredChannel(
+        bone, True, smooth, partial(rotations_of, own, before=placed.before, after=placed.after), present
+    )

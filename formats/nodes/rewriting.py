@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from ...clips.heading import with_root_turned
+from ...clips.root_bones import with_root_axes_turned
 from ...errors import BonesetterError
 from ...motion import Pose, Take
 from ...motion import quaternions as quat
@@ -22,10 +22,10 @@ from ..fbx.rewriting import FbxEditor
 from ..gltf.file import Gltf
 from ..gltf.rewriting import GltfEditor
 from ..text import unique_names, well_formed
-from .clock import Clock
+from .clock import SampleTimes
 from .layers import with_rotations
 from .player import Player, clock_of
-from .tree import ROTATION, TRANSLATION, Channel, Character, Clip
+from .tree import ROTATION, TRANSLATION, Clip, JointTree, NodeChannel
 
 File = TypeVar("File", Fbx, Gltf)
 _SAME = 1e-6  # radians, or a share of the skeleton's size
@@ -42,7 +42,7 @@ class Editor(Protocol):
     def retime(self, clip: Clip, old: Array, new: Array) -> None:
         """Key every curve of a clip, shape keys too, at the `new` times with what it played at the `old` ones."""
 
-    def set_keys(self, clip: Clip, channel: Channel, times: Array, values: Array) -> None:
+    def set_keys(self, clip: Clip, channel: NodeChannel, times: Array, values: Array) -> None:
         """Make linear keys, with values (keys, 3 or 4) as the node stores them, all that drives a channel."""
 
     def set_span(self, clip: Clip, times: Array, rate: float) -> None:
@@ -60,7 +60,7 @@ class NewTake:
     can be cut to match. If those are not simply the clip's own frames, the clip then starts at time 0.
     """
 
-    character: Character
+    character: JointTree
     take: Take
     clip: Clip | None = None  # None adds a clip
     name: str = ""  # of an added clip
@@ -68,11 +68,6 @@ class NewTake:
 
 def editor_of(file: Fbx | Gltf) -> Editor:
     return FbxEditor(file) if isinstance(file, Fbx) else GltfEditor(file)
-
-
-def with_take(file: File, character: Character, take: Take, clip: Clip | None = None, name: str = "") -> File:
-    """Return the file with one take stored in it. See `NewTake`."""
-    return with_takes(file, [NewTake(character, take, clip, name)])
 
 
 def with_takes(file: File, takes: Sequence[NewTake]) -> File:
@@ -84,7 +79,7 @@ def with_takes(file: File, takes: Sequence[NewTake]) -> File:
         file = editor.finish()  # type: ignore[assignment]
         editor, clips = editor_of(file), {clip.name: clip for clip in file.clips}
         for new, nodes, (name, times) in zip(takes, bones, places):
-            clock = Clock(times, new.take.frames, new.take.rate, 0.02 * file.timebase.ticks / new.take.rate)
+            clock = SampleTimes(times, new.take.frames, new.take.rate, 0.02 * file.timebase.ticks / new.take.rate)
             _store(editor, Player(file.nodes, clips[name], clock), new, nodes)
         return editor.finish()  # type: ignore[return-value]
 
@@ -140,7 +135,7 @@ def _store(editor: Editor, player: Player, new: NewTake, nodes: list[int]) -> No
         carrier = carrier.carry(player.local(node))
     local = take.local
     if len(nodes) > len(new.character.bones):  # the new root rests in the axes of the node above it, not the world's
-        local = with_root_turned(take, carrier.rotations[len(take) // 2])
+        local = with_root_axes_turned(take, carrier.rotations[len(take) // 2])
     size = np.abs(take.skeleton.tips).max()
     for bone, node in enumerate(nodes):
         rotations, positions = local.at(slice(None), bone)
@@ -157,7 +152,7 @@ def _store(editor: Editor, player: Player, new: NewTake, nodes: list[int]) -> No
             _set_keys(editor, player.clip, (node, TRANSLATION), times, player.keyed_translations(node, positions))
 
 
-def _set_keys(editor: Editor, clip: Clip, channel: Channel, times: Array, values: Array) -> None:
+def _set_keys(editor: Editor, clip: Clip, channel: NodeChannel, times: Array, values: Array) -> None:
     """Key every row of a channel, or only the ends if it is still."""
     rows = np.unique([0, len(times) - 1]) if np.ptp(values, axis=0).max() < 1e-9 else slice(None)
     editor.set_keys(clip, channel, times[rows], values[rows])

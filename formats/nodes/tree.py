@@ -22,7 +22,7 @@ from .layers import LayerStack
 TRANSLATION, ROTATION, SCALE = PATHS = ("translation", "rotation", "scale")
 WHOLE_SCALE, SCALE_BY_AXIS, NO_PARENT_SCALE = range(3)  # how a node inherits its parent's scale
 _FEWEST_IN_A_BODY = 10  # bones; fewer that lie beside a body are its props and controls
-Channel = tuple[int, str]  # a node and a path
+NodeChannel = tuple[int, str]  # a node and a path
 
 
 @dataclass(eq=False)
@@ -56,12 +56,12 @@ class Node:
 @dataclass(eq=False)
 class Clip:
     name: str
-    curves: dict[Channel, list[Curve]]  # one for each axis, or one for all; of several layers', those to repair
-    locked: dict[Channel, str] = field(default_factory=dict)  # why it cannot be changed
-    stacks: dict[Channel, LayerStack] = field(default_factory=dict)  # where more than one layer plays
+    curves: dict[NodeChannel, list[Curve]]  # one for each axis, or one for all; of several layers', those to repair
+    locked: dict[NodeChannel, str] = field(default_factory=dict)  # why it cannot be changed
+    stacks: dict[NodeChannel, LayerStack] = field(default_factory=dict)  # where more than one layer plays
     span: tuple[float, float] | None = None  # its first and last time, in ticks, if the file says
 
-    def all_curves(self, channel: Channel) -> list[Curve]:
+    def all_curves(self, channel: NodeChannel) -> list[Curve]:
         """Return every curve that bears on a channel, with the layers' weights."""
         if stack := self.stacks.get(channel):
             return [curve for layer in stack.layers for curve in (*layer.curves, layer.percent)]
@@ -69,7 +69,7 @@ class Clip:
 
 
 @dataclass(frozen=True)
-class Character:
+class JointTree:
     name: str
     bones: list[int]  # nodes, parents first
     above: list[int]  # the nodes that carry it, outermost first
@@ -83,7 +83,7 @@ class NodeFile(Protocol):
     warnings: list[str]
     upright: tuple[Array, float]  # the turn and the scale to metres with Y up
 
-    def store(self, clip: Clip, channel: Channel, rewrites: dict[int, Rewrite]) -> None:
+    def store(self, clip: Clip, channel: NodeChannel, rewrites: dict[int, Rewrite]) -> None:
         """Replace some of a channel's curves, by their place in its list."""
 
     def contents(self) -> Counter[str]:
@@ -101,7 +101,7 @@ def rotation_of(axes: Array) -> Array:
     return quat.from_matrix(unit(axes.T).T)
 
 
-def characters(nodes: list[Node], clips: list[Clip]) -> list[Character]:
+def characters(nodes: list[Node], clips: list[Clip]) -> list[JointTree]:
     """Return each tree of joints, and each tree of animated nodes with no joints. A lone prop or camera is neither."""
     children, order = _children(nodes), parents_first(nodes)
     joints = {index for index in order if nodes[index].is_joint}
@@ -124,7 +124,7 @@ def characters(nodes: list[Node], clips: list[Clip]) -> list[Character]:
             name = nodes[tree[0] if bodies or holder < 0 else holder].name
             leaves = [bone for bone in tree if bones.isdisjoint(children[bone])]
             ends = {bone: end for bone in leaves for end in children[bone] if not nodes[end].is_object}
-            found.append(Character(name, tree, _path_to(holder, nodes), ends))
+            found.append(JointTree(name, tree, _path_to(holder, nodes), ends))
     return [replace(each, name=name) for each, name in zip(found, unique_names([each.name for each in found]))]
 
 

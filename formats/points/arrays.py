@@ -18,12 +18,12 @@ from ...keypoints.recording import SMPL, Recording, named_tracks, stack_key
 from ...motion.arrays import Array
 from ...motion.input_limits import MAX_FILE_BYTES
 from ..files import replacing
-from .source import Source, believable_rate, unit_named
+from .source import PointFile, rate_or_none, unit_named
 
 _FACTS = ("names", "fps", "unit", "first_frame", "start", "up")
 
 
-def read_arrays(path: Path) -> Source:
+def read_point_arrays(path: Path) -> PointFile:
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -35,7 +35,7 @@ def read_arrays(path: Path) -> Source:
                 arrays = dict(loaded)
         start, up = float(arrays.get("start", np.nan)), str(arrays.get("up", ""))
         recording = replace(
-            Recording.from_arrays(arrays, believable_rate(float(arrays.get("fps", np.nan)))),
+            Recording.from_arrays(arrays, rate_or_none(float(arrays.get("fps", np.nan)))),
             unit=unit_named(str(arrays.get("unit", ""))),
             first_frame=int(arrays.get("first_frame", 1)),
             start=start if np.isfinite(start) else None,
@@ -50,7 +50,7 @@ def read_arrays(path: Path) -> Source:
     else:
         others = [n for n in arrays if n not in _FACTS and arrays[n].ndim < 2 and n[-2:] not in ("_x", "_y", "_z")]
     guessed = "names" not in arrays and recording.names[:22] == SMPL[:22]
-    return Source(
+    return PointFile(
         recording,
         partial(_save, arrays, recording.names),
         [f"the arrays {listing(others, 4)}"] if others else [],

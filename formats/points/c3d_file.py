@@ -29,13 +29,13 @@ from .c3d_layout import (
     read_metadata,
     stated_frames,
 )
-from .source import Source, believable_rate, unit_named
+from .source import PointFile, rate_or_none, unit_named
 
 _MOST_LABELS = 255  # in one parameter
 _MODEL_OUTPUTS = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS")  # a gait model's results, stored as points
 
 
-def read_c3d(path: Path) -> Source:
+def read_c3d(path: Path) -> PointFile:
     with well_formed("C3D"):
         try:
             return _File(path.read_bytes()).source()
@@ -95,12 +95,12 @@ class _File:
             raise BonesetterError("The file holds a model's outputs, but no markers.")
         self.names = unique_names([labels[column] for column in self.columns])
 
-    def source(self) -> Source:
+    def source(self) -> PointFile:
         words = self._words(self.data)[:, self.columns]
         with np.errstate(invalid="ignore"):
             values = (_from_dec(words) if self.dec else words).astype(float)
             points = np.where(values[..., 3:] < 0, np.nan, values[..., :3] * (1 if self.scale < 0 else self.scale))
-        rate = believable_rate(float(f"{self.reader.point_rate:.7g}"))
+        rate = rate_or_none(float(f"{self.reader.point_rate:.7g}"))
         recording = Recording.of(self.names, points, rate=rate, unit=unit_named("".join(self._texts("UNITS")[:1])))
         start = max(self.first - 1, 0) / rate if rate else None
         recording = replace(recording, first_frame=self.first, start=start, up=self._up(recording.points))
@@ -111,7 +111,7 @@ class _File:
             "the model outputs": len(self.columns) < self.layout.points,
             "the residuals and other parameters": True,
         }
-        return Source(recording, self.save, [what for what, held in holds.items() if held], self._warnings())
+        return PointFile(recording, self.save, [what for what, held in holds.items() if held], self._warnings())
 
     def _warnings(self) -> list[str]:
         if self.frames < self.stated:

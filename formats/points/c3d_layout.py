@@ -33,6 +33,8 @@ class _Groups(dict[Any, Any]):
 
 
 class _LenientManager(c3d.Manager):
+    """Holds groups that accept a repeated parameter. The library's reader fills them inside its own constructor."""
+
     def __init__(self, header: Any) -> None:
         super().__init__(header)
         self._groups = _Groups()

@@ -15,7 +15,7 @@ _LONG_JUMP = 100  # frames; a jump is long if it is also longer than the table
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class RowFrames:
     rows: Array  # (table rows,): the recording's row for each
     first_frame: int = 1
     rate: float | None = None
@@ -24,7 +24,9 @@ class Clock:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_clock(lines: Array, frames: Array | None, times: Array | None, rate: float | None, in_seconds: bool) -> Clock:
+def read_clock(
+    lines: Array, frames: Array | None, times: Array | None, rate: float | None, in_seconds: bool
+) -> RowFrames:
     """Return the place in time of each row, with a warning for all that is guessed.
 
     `lines`, `frames` and `times` are (table rows,), with NaN for a cell that is no number. Rows that share a frame, as
@@ -56,7 +58,7 @@ def read_clock(lines: Array, frames: Array | None, times: Array | None, rate: fl
         anchor = 1 if mistyped_start else in_order.argmax()
         first_frame = round(frames[anchor]) - int(rows[anchor])
     if times is None or not in_seconds:
-        return Clock(rows, first_frame, rate, None, False, warnings)
+        return RowFrames(rows, first_frame, rate, None, False, warnings)
     return _with_times(rows, first_frame, times, rate, warnings)
 
 
@@ -119,18 +121,18 @@ def _believable(skips: Array, lines: Array, warnings: list[str]) -> Array:
     return skips * ~mistyped
 
 
-def _with_times(rows: Array, first_frame: int, times: Array, rate: float | None, warnings: list[str]) -> Clock:
+def _with_times(rows: Array, first_frame: int, times: Array, rate: float | None, warnings: list[str]) -> RowFrames:
     """Return the clock with the start and, unless the header gives one, the rate that the times show."""
     if rows[-1]:
         shown = _rounded(rows[-1] / (times[-1] - times[0]), rows, times)
         if rate is None and shown < 1:  # milliseconds, most likely
             warnings.append("The times are too far apart to be seconds, so they give no rate.")
-            return Clock(rows, first_frame, None, None, True, warnings)
+            return RowFrames(rows, first_frame, None, None, True, warnings)
         if rate and abs(rows[-1] / rate - rows[-1] / shown) > 1 / shown:
             warnings.append(f"The header gives {rate:g} frames a second, and is believed; the times give {shown:g}.")
         rate = rate or shown
     uneven = bool(rate and np.abs(times - times[0] - rows / rate).max() > 0.1 / rate)
-    return Clock(rows, first_frame, rate, float(times[0]), uneven, warnings)
+    return RowFrames(rows, first_frame, rate, float(times[0]), uneven, warnings)
 
 
 def _rounded(rate: float, rows: Array, times: Array) -> float:

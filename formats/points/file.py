@@ -16,16 +16,16 @@ from ...keypoints.rigid import body_size
 from ...motion.input_limits import MAX_FILE_BYTES
 from ..files import check_readable, check_suffix, read_lines, write_text
 from ..text import LineError, naming
-from .arrays import facts_of, read_arrays, write_arrays
+from .arrays import facts_of, read_point_arrays, write_arrays
 from .layouts import recognise, trc
 from .new_tables import dump_csv, dump_trc, table
-from .source import Source
+from .source import PointFile
 from .tables import Table
 
 POINTS = (".csv", ".tsv", ".trc", ".npy", ".npz", ".c3d")
 
 
-def open_points(path: Path) -> Source:
+def open_points(path: Path) -> PointFile:
     """Return a file as it was read: its recording, its warnings, and a way to save it with changed points."""
     check_suffix(path, POINTS)
     check_readable(path, MAX_FILE_BYTES)
@@ -34,7 +34,7 @@ def open_points(path: Path) -> Source:
             case ".c3d":
                 return _c3d().read_c3d(path)
             case ".npy" | ".npz":
-                return read_arrays(path)
+                return read_point_arrays(path)
         lines, encoding = read_lines(path, MAX_FILE_BYTES)
         return Table(*(trc if path.suffix.lower() == ".trc" else recognise)(lines), encoding).source()
 
@@ -45,7 +45,7 @@ def may_hold_points(path: Path) -> bool:
     if suffix in (".trc", ".c3d") or not path.is_file():
         return True
     try:
-        read_arrays(path) if suffix in (".npy", ".npz") else recognise(read_lines(path, MAX_FILE_BYTES)[0])
+        read_point_arrays(path) if suffix in (".npy", ".npz") else recognise(read_lines(path, MAX_FILE_BYTES)[0])
     except (LineError, OSError):
         return True
     except BonesetterError:
@@ -57,7 +57,7 @@ def read_points(path: str | Path) -> Recording:
     return open_points(Path(path)).recording
 
 
-def save_points(path: Path, recording: Recording, source: Source, source_path: Path) -> list[str]:
+def save_points(path: Path, recording: Recording, source: PointFile, source_path: Path) -> list[str]:
     """Write a repaired recording, and return the warnings. In its own format, only the changed points are written."""
     if path.suffix.lower() != source_path.suffix.lower():
         return write_points(path, recording, source.extras)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from ...errors import BonesetterError
 from ...keypoints.recording import plain
 from ..text import LineError, to_number, unique_names
-from .source import believable_rate, unit_named
+from .source import rate_or_none, unit_named
 
 _FIELDS = {"likelihood": "score", "confidence": "score"}
 _COLUMN = re.compile(r"(?:(.+?)[_ .])?(x|y|z|score|error|likelihood|confidence)(?: ?[(\[](\w+)[)\]])?", re.IGNORECASE)
@@ -24,7 +24,7 @@ Columns = dict[str, dict[str, int]]  # each point's columns, by x, y, z, score a
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Which lines and columns of a table hold what."""
 
     columns: Columns  # a long table has one entry, for whichever point the row names
@@ -81,9 +81,9 @@ class Sheet:
         return (found + [len(self.lines)] * count)[:count]
 
 
-def recognise(lines: list[str]) -> tuple[Sheet, Layout]:
+def recognise(lines: list[str]) -> tuple[Sheet, TableLayout]:
     """Return a table's cells and layout. The header shows the delimiter, and rows above it are taken for titles."""
-    readers: tuple[Callable[[Sheet], Layout | None], ...] = (_motive, _qualisys, _deeplabcut, _headed, _nexus)
+    readers: tuple[Callable[[Sheet], TableLayout | None], ...] = (_motive, _qualisys, _deeplabcut, _headed, _nexus)
     for reader in readers:
         for delimiter in ",;\t":
             if (layout := reader(sheet := Sheet(lines, delimiter))) and layout.columns:
@@ -94,7 +94,7 @@ def recognise(lines: list[str]) -> tuple[Sheet, Layout]:
     )
 
 
-def trc(lines: list[str]) -> tuple[Sheet, Layout]:
+def trc(lines: list[str]) -> tuple[Sheet, TableLayout]:
     """Return a TRC file's cells and layout. A spreadsheet may have saved it with another delimiter than tabs."""
     sheets = [Sheet(lines, delimiter) for delimiter in "\t,;"]
     sheet = next((each for each in sheets if each.find("frame")), sheets[0])
@@ -109,13 +109,13 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
     columns = _trc_columns(sheet.words(start), start)
     axes = next((index for index in sheet.filled(start + 1, 4) if "x1" in map(str.lower, sheet.words(index))), None)
     below = sheet.filled(start + 1, 1)[0] if axes is None else axes
-    layout = Layout(
+    layout = TableLayout(
         columns,
         ["Frame#", "Time", *[""] * (max(own["z"] for own in columns.values()) - 1)],
         below + (not sheet.words(below)[0]),
         frame=0,
         time=1,
-        rate=believable_rate(to_number(facts.get("datarate") or "nan", values + 1)),
+        rate=rate_or_none(to_number(facts.get("datarate") or "nan", values + 1)),
         unit=unit_named(facts.get("units", "")),
         count=(values, places["numframes"]) if "numframes" in places else None,
         ragged=True,
@@ -124,7 +124,7 @@ def trc(lines: list[str]) -> tuple[Sheet, Layout]:
     return sheet, _below_units(sheet, layout)
 
 
-def _below_units(sheet: Sheet, layout: Layout) -> Layout:
+def _below_units(sheet: Sheet, layout: TableLayout) -> TableLayout:
     """Return the layout with its data starting below the rows of units, if any follow the headings, and their unit."""
     starts = [own["x"] for own in layout.columns.values()]
     for index in sheet.filled(layout.top, 2):
@@ -150,7 +150,7 @@ def _trc_columns(headings: list[str], index: int) -> Columns:
     return {name: {"x": start, "y": start + 1, "z": start + 2} for name, start in zip(names, starts)}
 
 
-def _headed(sheet: Sheet) -> Layout | None:
+def _headed(sheet: Sheet) -> TableLayout | None:
     """Read one row of headings: `name_x` and so on, or a long table's `frame`, `keypoint`, `x`, `y` and `z`."""
     for index in range(min(len(sheet.lines), _TITLE_LINES)):
         if not re.search("z", sheet.lines[index], re.IGNORECASE):
@@ -162,7 +162,7 @@ def _headed(sheet: Sheet) -> Layout | None:
             raise LineError(index + 1, "the columns are in different units")
         names, parts = ([match[group] or "" if match else "" for match in matches] for group in (1, 2))
         keys = [plain(heading) for heading in headings]
-        layout = _with_clock_columns(Layout({}, headings, index + 1, unit="".join(units)))
+        layout = _with_clock_columns(TableLayout({}, headings, index + 1, unit="".join(units)))
         if columns := _point_columns(names, parts, index):
             return replace(layout, columns=columns)
         if (point := _column_of(keys, _POINT)) is not None and (layout.frame, layout.time) != (None, None):
@@ -173,7 +173,7 @@ def _headed(sheet: Sheet) -> Layout | None:
     return None
 
 
-def _nexus(sheet: Sheet) -> Layout | None:
+def _nexus(sheet: Sheet) -> TableLayout | None:
     """Read Vicon Nexus's sections: each has a title, rate, names, axes and units, and an empty line after its rows."""
     start = sheet.find("trajectories", limit=len(sheet.lines))
     if start is None or (header := sheet.find("frame", start=start)) is None:
@@ -187,19 +187,19 @@ def _nexus(sheet: Sheet) -> Layout | None:
     titles = (index for index in range(header + 2, len(sheet.lines)) if sheet.lines[index].lstrip('" ')[:1].isalpha())
     bottom = next((index for index in titles if sheet.is_empty(index - 1)), None)
     has_other_sections = bottom is not None or sheet.find("frame", limit=start) is not None
-    return Layout(
+    return TableLayout(
         columns,
         ["Frame", "", *(f"{name} {axis}".strip() for name, axis in zip(names[2:], axes[2:]))],
         header + 1,
         bottom,
         frame=0,
-        rate=believable_rate(next(rates, 0)),
+        rate=rate_or_none(next(rates, 0)),
         constants={1: "0"},
         extras=["the sections other than Trajectories"] if has_other_sections else [],
     )
 
 
-def _motive(sheet: Sheet) -> Layout | None:
+def _motive(sheet: Sheet) -> TableLayout | None:
     """Read OptiTrack Motive's header: a line of facts, then rows of types, names, IDs, quantities and axes."""
     if (start := sheet.find("formatversion")) is None or (header := sheet.find("frame", start=start)) is None:
         return None
@@ -215,20 +215,20 @@ def _motive(sheet: Sheet) -> Layout | None:
         used = [plain(kind) in wanted and plain(quantity) == "position" for kind, quantity in zip(kinds, quantities)]
         if any(used):
             break
-    return Layout(
+    return TableLayout(
         _point_columns([name if flag else "" for name, flag in zip(names, used)], axes, header, renumber=True),
         [*axes[:2], *(f"{name} {quantity}".strip() for name, quantity in zip(names[2:], quantities[2:]))],
         header + 1,
         frame=0,
         time=1 if plain(axes[1]) in _SECONDS else None,
-        rate=believable_rate(to_number(facts.get("exportframerate") or "nan", start + 1)),
+        rate=rate_or_none(to_number(facts.get("exportframerate") or "nan", start + 1)),
         unit=unit_named(facts.get("lengthunits", "")),
         up="+Y",
         count=(start, places["totalexportedframes"]) if "totalexportedframes" in places else None,
     )
 
 
-def _qualisys(sheet: Sheet) -> Layout | None:
+def _qualisys(sheet: Sheet) -> TableLayout | None:
     """Read Qualisys's lines of keys and values. The row of headings, and the frames and times, are each optional."""
     if (listed := sheet.find("markernames")) is None:
         return None
@@ -242,18 +242,18 @@ def _qualisys(sheet: Sheet) -> Layout | None:
         headings = (["Frame", "Time"] if clocked else []) + [""] * (3 * len(names))
         places = range(2 * clocked, len(headings), 3)
         columns = {name: {"x": place, "y": place + 1, "z": place + 2} for name, place in zip(names, places)}
-        layout = _with_clock_columns(Layout(columns, headings, top))
+        layout = _with_clock_columns(TableLayout(columns, headings, top))
     rate, count = sheet.find("frequency"), sheet.find("noofframes")
     return replace(
         layout,
-        rate=None if rate is None else believable_rate(to_number([*sheet.words(rate), "nan"][1], rate + 1)),
+        rate=None if rate is None else rate_or_none(to_number([*sheet.words(rate), "nan"][1], rate + 1)),
         unit="mm",
         count=None if count is None else (count, 1),
         extras=[] if sheet.find("event") is None else ["the events"],
     )
 
 
-def _deeplabcut(sheet: Sheet) -> Layout | None:
+def _deeplabcut(sheet: Sheet) -> TableLayout | None:
     """Read DeepLabCut's rows of scorers, perhaps individuals, body parts and axes. Column 1 counts the frames."""
     if (parts := sheet.find("bodyparts")) is None or (header := sheet.find("coords")) is None:
         return None
@@ -262,7 +262,9 @@ def _deeplabcut(sheet: Sheet) -> Layout | None:
         names = [name and f"{owner}:{name}" for owner, name in zip(sheet.words(owners), names)]
     if "z" not in map(str.lower, axes):
         raise LineError(header + 1, "these points of DeepLabCut's have no z: triangulate them first")
-    return Layout(_point_columns(names, axes, header), [f"{n} {a}" for n, a in zip(names, axes)], header + 1, frame=0)
+    return TableLayout(
+        _point_columns(names, axes, header), [f"{n} {a}" for n, a in zip(names, axes)], header + 1, frame=0
+    )
 
 
 def _point_columns(names: Sequence[str], parts: Sequence[str], index: int, renumber: bool = False) -> Columns:
@@ -286,7 +288,7 @@ def _point_columns(names: Sequence[str], parts: Sequence[str], index: int, renum
     return dict(zip(unique_names([name for name, _ in complete]), (own for _, own in complete)))
 
 
-def _with_clock_columns(layout: Layout) -> Layout:
+def _with_clock_columns(layout: TableLayout) -> TableLayout:
     keys = [plain(heading) for heading in layout.headings]
     frame, seconds = _column_of(keys, _FRAME), _column_of(keys, _SECONDS)
     time = _column_of(keys, ("timestamp", "timems", "timestampms")) if seconds is None else seconds

@@ -17,7 +17,7 @@ _UNIT_WORDS = {"meter": "m", "centimeter": "cm", "millimeter": "mm", "inch": "in
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class PointFile:
     recording: Recording
     # Takes a path, new points (frames, points, 3), and a mask (frames, points) of those that differ.
     save: Callable[[Path, Array, Array], None]
@@ -31,12 +31,12 @@ def unit_named(word: str) -> str:
     return word if word in METRES_PER_UNIT else _UNIT_WORDS.get(word.removesuffix("s").replace("metre", "meter"), "")
 
 
-def believable_rate(rate: float) -> float | None:
+def rate_or_none(rate: float) -> float | None:
     """Return the rate, or None if no capture can have it."""
     return float(rate) if 0 < rate < 1e6 else None
 
 
-def extra(module: str, name: str) -> ModuleType:
+def import_optional(module: str, name: str) -> ModuleType:
     """Import and return an optional module, or say how to install the extra `name` that has it."""
     try:
         return importlib.import_module(module)

@@ -19,9 +19,9 @@ from ...motion.input_limits import check_size
 from ..encoding import Encoding
 from ..files import write_lines
 from ..text import LineError, to_number
-from .clock import Clock, read_clock, rows_in_order
-from .layouts import BLANKS, Layout, Sheet, recognise, trc
-from .source import Source
+from .clock import RowFrames, read_clock, rows_in_order
+from .layouts import BLANKS, Sheet, TableLayout, recognise, trc
+from .source import PointFile
 
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")  # as 1,360 is
 _MOST_DECIMALS = 9
@@ -38,7 +38,7 @@ def parse_trc(text: str) -> Recording:
 class Table:
     """A table of points, with the lines that it was read from."""
 
-    def __init__(self, sheet: Sheet, layout: Layout, encoding: Encoding | None = None) -> None:
+    def __init__(self, sheet: Sheet, layout: TableLayout, encoding: Encoding | None = None) -> None:
         self.sheet, self.layout, self.encoding = sheet, layout, encoding or Encoding()
         self.warnings: list[str] = []
         self.lines = self._data_lines()
@@ -57,7 +57,7 @@ class Table:
         self.length = int(self.rows.max()) + 1
         check_size(self.length, len(self.names))
 
-    def source(self) -> Source:
+    def source(self) -> PointFile:
         layout, clock = self.layout, self.clock
         values = np.full((self.length, len(self.names), 5), np.nan)
         values[self.rows[:, None], self.points] = self.values
@@ -87,7 +87,7 @@ class Table:
             warnings.append(f"line {self.lines[-1] + 1}: the last row is cut short, so what it lacks is a gap.")
         if layout.count and (stated := self._stated_count()) > len(clock.rows):
             warnings.append(f"The header counts {stated} frames, but the file holds {len(clock.rows)}.")
-        return Source(recording, self.save, extras, warnings)
+        return PointFile(recording, self.save, extras, warnings)
 
     def save(self, path: Path, points: Array, changed: Array) -> None:
         """Write the table with the `changed` (frames, points) points replaced, and rows added for those it skipped."""
@@ -214,7 +214,7 @@ class Table:
         numbers = {name: number for number, name in enumerate(firsts.values())}
         return list(numbers), np.array([[numbers[names[label]]] for label in labels])
 
-    def _clock(self) -> tuple[Clock, Array, Array]:
+    def _clock(self) -> tuple[RowFrames, Array, Array]:
         """Return the clock, each table row's row in the recording, and the first table row of each frame."""
         layout, firsts = self.layout, np.arange(len(self.lines))
         which = firsts

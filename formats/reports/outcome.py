@@ -39,7 +39,7 @@ def worst_status(statuses: Iterable[str]) -> str:
     return min(statuses, key=list(STATUSES).index)
 
 
-def settled(entry: Entry) -> Entry:
+def with_ranking(entry: Entry) -> Entry:
     """Return a finished entry with its ranking figures. It stays "clean" only if nothing was changed or remarked on."""
     if "rate" not in entry:  # nothing was searched
         return entry

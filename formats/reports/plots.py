@@ -9,7 +9,7 @@ import numpy as np
 
 from ...keypoints.fitting.pipeline import Fitted
 from ..files import replacing
-from ..points.source import extra
+from ..points.source import import_optional
 
 PLOTS = (".png", ".svg", ".pdf", ".gif")
 _MOST_PICTURES = 60
@@ -18,7 +18,7 @@ _MOST_LABELS = 24
 
 def write_plot(path: Path, fitted: Fitted) -> None:
     """Draw the angles, the residuals and the pose. A .gif is animated; the other formats show the middle frame."""
-    figure = extra("matplotlib.figure", "plot").Figure(figsize=(13, 7), layout="constrained")
+    figure = import_optional("matplotlib.figure", "plot").Figure(figsize=(13, 7), layout="constrained")
     axes = figure.subplot_mosaic(
         [["angles", "body"], ["residuals", "body"]], per_subplot_kw={"body": {"projection": "3d"}}
     )
@@ -60,7 +60,9 @@ def write_plot(path: Path, fitted: Fitted) -> None:
     with replacing(path) as draft:
         if path.suffix.lower() == ".gif":
             step = len(time) // _MOST_PICTURES + 1
-            movie = extra("matplotlib.animation", "plot").FuncAnimation(figure, show, range(0, len(time), step))
+            movie = import_optional("matplotlib.animation", "plot").FuncAnimation(
+                figure, show, range(0, len(time), step)
+            )
             movie.save(draft, writer="pillow", fps=min(max((fitted.rate or 30) / step, 2), 30), dpi=70)
         else:
             show(len(time) // 2)

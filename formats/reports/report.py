@@ -62,7 +62,7 @@ def describe(
         if fault.suggested and fault.kind != "cut":
             suggestions.append(row | ({"rejected": repair.review} if repair else {}))
             continue
-        pose = pose_of(take, patches.touching(take.rows(found.first, found.last)), found, body.ground.up)
+        pose = pose_of(take, patches.touching(take.rows(found.first, found.last)), found, body.stance.up)
         row |= {"plot": _plot(take, patches, found), "pose": pose, "size": body.size}
         if repair:
             row |= {"method": repair.method, "estimate": repair.estimate, "review": repair.review}

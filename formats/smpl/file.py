@@ -24,14 +24,14 @@ from .layouts import POSE_KEYS, layout_of
 from .parameters import ParameterTrack
 from .people import People
 from .positions import JOINT_KEYS, position_tracks
-from .tracks import RATE_KEYS, Group, Told, Track, with_root_turned
+from .tracks import RATE_KEYS, Group, Overrides, Person, with_motion_turned
 
 _MAX_TRACKS = 1000
 _MAX_MISSING = 200_000  # frames, over all of a file's tracks
 
 
 class SmplFile:
-    def __init__(self, arrays: Arrays, told: Told, npz: bytes = b"") -> None:
+    def __init__(self, arrays: Arrays, told: Overrides, npz: bytes = b"") -> None:
         """`npz` is the file itself, if it is one. What does not change in it is then copied byte for byte."""
         self.arrays, self._npz = arrays, npz
         self._people = People(arrays)
@@ -40,28 +40,30 @@ class SmplFile:
         self._told_rate = told.rate
 
     @classmethod
-    def read(cls, path: Path, told: Told | None = None) -> SmplFile:
+    def read(cls, path: Path, told: Overrides | None = None) -> SmplFile:
         """For EasyMocap, `path` is any one frame's .json."""
         check_suffix(path, SMPL_FILES)
         with naming(path):
             data = read_bytes(path, MAX_FILE_BYTES)
             arrays = read_frames(path) if path.suffix.lower() == ".json" else read_arrays(data)
             is_npz = path.suffix.lower() == ".npz" and data.startswith(ZIP_MAGIC)
-            return cls(arrays, told or Told(), data if is_npz else b"")
+            return cls(arrays, told or Overrides(), data if is_npz else b"")
 
     def object_names(self, path: Path) -> list[str]:
         """Return a name for each track's armature, given the path that was read."""
         stem = path.absolute().parent.name if path.suffix.lower() == ".json" else path.stem
         return [stem] if len(self.tracks) == 1 else [track.name for track in self.tracks]
 
-    def write(self, path: Path, takes: Mapping[Track, Take], keep_axes: bool = True) -> list[str]:
+    def write(self, path: Path, takes: Mapping[Person, Take], keep_axes: bool = True) -> list[str]:
         """Write an .npz with new takes for some tracks and all else as it was, and return any warnings.
 
         With `keep_axes`, the takes are turned back from Y up to the file's own axes.
         """
         arrays, warnings = dict(self._people.arrays), []
         for track, take in takes.items():
-            warnings += track.write(with_root_turned(take, quat.inverse(track.upright)) if keep_axes else take, arrays)
+            warnings += track.write(
+                with_motion_turned(take, quat.inverse(track.upright)) if keep_axes else take, arrays
+            )
             stated = [key for key in arrays if key.rpartition("/")[2] in RATE_KEYS]
             if take.rate != track.take.rate or (self._told_rate and not stated):
                 arrays |= dict.fromkeys(stated or RATE_KEYS[:1], np.array(take.rate))
@@ -114,13 +116,13 @@ def is_smpl_container(path: Path) -> bool:
     return has_poses or has_pickle or any(dimensions.get(key) == 4 for key in JOINT_KEYS)
 
 
-def _tracks(arrays: Arrays, told: Told) -> list[Track]:
+def _tracks(arrays: Arrays, told: Overrides) -> list[Person]:
     by_prefix: dict[str, Arrays] = defaultdict(dict)
     for key, array in arrays.items():
         own = key.rpartition("/")[2]
         by_prefix[key.removesuffix(own)][own] = array
     groups = [Group(prefix, own, arrays) for prefix, own in by_prefix.items()]
-    tracks: list[Track] = []
+    tracks: list[Person] = []
     missing = 0
     for track in _each_track(groups, told):
         tracks.append(track)
@@ -135,7 +137,7 @@ def _tracks(arrays: Arrays, told: Told) -> list[Track]:
     return tracks
 
 
-def _each_track(groups: list[Group], told: Told) -> Iterator[Track]:
+def _each_track(groups: list[Group], told: Overrides) -> Iterator[Person]:
     """Yield the people whose parameters lie nearest the top of the file, or else those whose joints do."""
     layouts = {group: layout for group in groups if (layout := layout_of(group))}
     if layouts:

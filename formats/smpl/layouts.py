@@ -11,7 +11,7 @@ from .tracks import Group
 
 
 @dataclass(frozen=True)
-class Layout:
+class SmplLayout:
     keys: tuple[str, ...]  # that mark it; the first holds the body's rotations
     translations: tuple[str, ...]  # the keys that the translation may have
     up: str
@@ -21,20 +21,20 @@ class Layout:
 
 _ANY_TRANSLATION = ("trans", "transl", "translation", "root_trans")
 _LAYOUTS = (
-    Layout(("pose_world",), ("trans_world",), "+Y", True),  # WHAM
-    Layout(("poses_body", "poses_root_world"), ("trans_world",), "+Y", True),  # WHAM's Python API
-    Layout(("smpl_poses", "full_pose"), ("smpl_trans",), "+Z", False),  # EDGE
-    Layout(("smpl_poses",), ("smpl_trans",), "+Y", False, 60.0),  # AIST++
-    Layout(("pred_rotmat",), ("pred_trans",), "-Y", True),  # TRAM, in the camera
-    Layout(("poses", "Rh"), ("Th",), "+Z", False),  # EasyMocap
-    Layout(("poses",), _ANY_TRANSLATION, "+Z", False),  # AMASS
-    Layout(("pose",), _ANY_TRANSLATION, "-Y", False),  # WHAM and VIBE, in the camera
-    Layout(("body_pose", "global_orient"), _ANY_TRANSLATION, "+Y", False),  # SMPL-X
-    Layout(("pose_body", "root_orient"), _ANY_TRANSLATION, "+Z", False),
+    SmplLayout(("pose_world",), ("trans_world",), "+Y", True),  # WHAM
+    SmplLayout(("poses_body", "poses_root_world"), ("trans_world",), "+Y", True),  # WHAM's Python API
+    SmplLayout(("smpl_poses", "full_pose"), ("smpl_trans",), "+Z", False),  # EDGE
+    SmplLayout(("smpl_poses",), ("smpl_trans",), "+Y", False, 60.0),  # AIST++
+    SmplLayout(("pred_rotmat",), ("pred_trans",), "-Y", True),  # TRAM, in the camera
+    SmplLayout(("poses", "Rh"), ("Th",), "+Z", False),  # EasyMocap
+    SmplLayout(("poses",), _ANY_TRANSLATION, "+Z", False),  # AMASS
+    SmplLayout(("pose",), _ANY_TRANSLATION, "-Y", False),  # WHAM and VIBE, in the camera
+    SmplLayout(("body_pose", "global_orient"), _ANY_TRANSLATION, "+Y", False),  # SMPL-X
+    SmplLayout(("pose_body", "root_orient"), _ANY_TRANSLATION, "+Z", False),
 )
 _GVHMR = {
-    "smpl_params_global/": Layout(("body_pose", "global_orient"), ("transl",), "+Y", True),
-    "smpl_params_incam/": Layout(("body_pose", "global_orient"), ("transl",), "-Y", True),
+    "smpl_params_global/": SmplLayout(("body_pose", "global_orient"), ("transl",), "+Y", True),
+    "smpl_params_incam/": SmplLayout(("body_pose", "global_orient"), ("transl",), "-Y", True),
 }
 POSE_KEYS = frozenset(layout.keys[0] for layout in _LAYOUTS)
 _WITHOUT_ROOT = ("body_pose", "pose_body", "poses_body")
@@ -61,12 +61,12 @@ class Field:
     values: Array  # (frames, columns, 3) of axis-angle vectors, or (frames, columns, 3, 3) of matrices
 
 
-def layout_of(group: Group) -> Layout | None:
+def layout_of(group: Group) -> SmplLayout | None:
     candidates = (*(layout for name, layout in _GVHMR.items() if group.prefix.endswith(name)), *_LAYOUTS)
     return next((layout for layout in candidates if all(map(group.first, layout.keys))), None)
 
 
-def fields_of(group: Group, layout: Layout, warnings: list[str]) -> list[Field]:
+def fields_of(group: Group, layout: SmplLayout, warnings: list[str]) -> list[Field]:
     """Return the arrays that hold a person's rotations, the body's first."""
     main = _body_field(layout.keys[0], group.arrays[layout.keys[0]])
     if main is None:

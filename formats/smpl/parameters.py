@@ -11,9 +11,9 @@ from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
 from .body_model import rest_offsets
 from .containers import Arrays
-from .layouts import Field, Layout, fields_of
+from .layouts import Field, SmplLayout, fields_of
 from .skeletons import SMPL, SMPL_X, t_pose
-from .tracks import FRAME_KEYS, Group, Told, float_type, floats, upright_turn, with_root_turned
+from .tracks import FRAME_KEYS, Group, Overrides, float_type, floats, upright_turn, with_motion_turned
 
 _BETAS = ("betas", "shapes", "pred_shape", "smpl_betas")
 _UNCHANGED = 1e-7  # radians or metres
@@ -23,7 +23,7 @@ _Y = np.array([0.0, 1, 0])
 class ParameterTrack:
     """A `Track`. Frames that the tracker skipped are NaN in its take."""
 
-    def __init__(self, name: str, group: Group, layout: Layout, told: Told) -> None:
+    def __init__(self, name: str, group: Group, layout: SmplLayout, told: Overrides) -> None:
         self.name, self.group = name, group
         self.warnings: list[str] = []
         self._fields = fields_of(group, layout, self.warnings)
@@ -45,7 +45,7 @@ class ParameterTrack:
         self._as_stored = Take(skeleton, local, frames, group.rate(told, layout.rate, self.warnings))
         trunks = quat.rotate(stored.rotations[:, 0], _Y)
         self.upright = upright_turn(trunks, layout.up, layout.is_up_certain, told, self.warnings)
-        self.take = with_root_turned(self._as_stored, self.upright)
+        self.take = with_motion_turned(self._as_stored, self.upright)
 
     def write(self, take: Take, arrays: Arrays) -> list[str]:
         """Store a take that is in the file's axes. Values that it has not changed keep their bits."""
@@ -76,7 +76,7 @@ class ParameterTrack:
         arrays.update({self.group.prefix + key: values for key, values in new.items()})
         return warnings
 
-    def _rest_offsets(self, names: tuple[str, ...], told: Told) -> Array:
+    def _rest_offsets(self, names: tuple[str, ...], told: Overrides) -> Array:
         key = self.group.first(*_BETAS)
         betas = np.zeros(0)
         if key is not None:

@@ -103,7 +103,7 @@ def construct(function: Name, arguments: list[Any], budget: Budget) -> Any:
     raise ValueError(f"{function.name} is misused")
 
 
-def finish(pending: Unfinished, state: Any, budget: Budget) -> Any:
+def apply_state(pending: Unfinished, state: Any, budget: Budget) -> Any:
     """Return the object that an unfinished one becomes with this state."""
     match pending.kind, state:
         case "dtype", [_, "<" | ">" | "|" | "=" as byte_order, *_]:

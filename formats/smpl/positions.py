@@ -16,7 +16,7 @@ from ...motion.input_limits import check_size
 from .containers import Arrays
 from .from_joints import pose_from_joints
 from .skeletons import BODY, HUMAN_36M, SMPL, adult
-from .tracks import Group, Told, float_type, floats, upright_turn, with_root_turned
+from .tracks import Group, Overrides, float_type, floats, upright_turn, with_motion_turned
 
 JOINT_KEYS = ("motion", "reconstruction", "joints", "joints3d", "points", "points3d")
 _NAMES = {len(names): names for names in (BODY, SMPL, HUMAN_36M)}
@@ -24,7 +24,7 @@ _TEXT_TO_MOTION_RATE, _VIDEO_RATE = 20.0, 30.0
 _UNCHANGED = 1e-7  # metres
 
 
-def position_tracks(name: str, group: Group, told: Told) -> Iterator[PositionTrack]:
+def position_tracks(name: str, group: Group, told: Overrides) -> Iterator[PositionTrack]:
     """Yield a track for each sample in a group's array of joints, or none if it has no such array."""
     key = group.first(*JOINT_KEYS)
     if key is None or (samples := _samples(key, group.arrays[key])) is None:
@@ -40,7 +40,7 @@ def position_tracks(name: str, group: Group, told: Told) -> Iterator[PositionTra
 class PositionTrack:
     """A `Track` of the first `length` frames of one sample."""
 
-    def __init__(self, name: str, group: Group, key: str, sample: int, length: int, told: Told) -> None:
+    def __init__(self, name: str, group: Group, key: str, sample: int, length: int, told: Overrides) -> None:
         self.name, self._group, self._key, self._sample = name, group, key, sample
         self.warnings: list[str] = []
         points = floats(_samples(key, group.arrays[key])[sample, :length])  # type: ignore[index]
@@ -62,7 +62,7 @@ class PositionTrack:
         if not told.metres and (guess := guess_unit(self._as_stored)).metres != 1:
             self.warnings.append(guess.sentence)
             self._metres, self._as_stored = guess.metres, as_take(guess.metres)
-        self.take = with_root_turned(self._as_stored, self.upright)
+        self.take = with_motion_turned(self._as_stored, self.upright)
 
     def write(self, take: Take, arrays: Arrays) -> list[str]:
         old, key = self._as_stored, self._group.prefix + self._key

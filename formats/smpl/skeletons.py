@@ -31,8 +31,8 @@ HUMAN_36M = (
 )
 
 # Each joint's parent, and its offset from there in centimetres. The right side mirrors the left.
-Joints = Mapping[str, tuple[str, tuple[float, float, float]]]
-_ADULT: Joints = {
+JointTable = Mapping[str, tuple[str, tuple[float, float, float]]]
+_ADULT: JointTable = {
     "pelvis": ("", (0, 0, 0)),
     "left_hip": ("pelvis", (8, -8, 0)),
     "left_knee": ("left_hip", (2, -39, 0)),
@@ -63,7 +63,7 @@ _ADULT: Joints = {
     },
 }
 # Human3.6M's thorax is the base of the neck and its neck is near the nose, so the arms hang from its spine.
-_ADULT_36M: Joints = {
+_ADULT_36M: JointTable = {
     **_ADULT,
     "left_hip": ("pelvis", (12, 0, 0)),
     "left_knee": ("left_hip", (0, -43, 0)),

@@ -24,7 +24,7 @@ _UPRIGHT = 0.7  # the cosine between the trunk and up, in a body that stands
 
 
 @dataclass(frozen=True)
-class Told:
+class Overrides:
     """What the user says of a file, in place of what it states or what is guessed."""
 
     rate: float | None = None
@@ -33,7 +33,7 @@ class Told:
     model: BodyModel | None = None
 
 
-class Track(Protocol):
+class Person(Protocol):
     """One person, or one generated sample."""
 
     name: str
@@ -55,7 +55,7 @@ class Group:
         """Return the first of these keys that holds numbers."""
         return next((key for key in keys if _has_numbers(self.arrays.get(key))), None)
 
-    def rate(self, told: Told, usual: float, warnings: list[str]) -> float:
+    def rate(self, told: Overrides, usual: float, warnings: list[str]) -> float:
         """Return the rate that is told or stated, or else the usual one with a warning."""
         stated = (table.get(key) for table in (self.arrays, self._file) for key in RATE_KEYS)
         rates = (float(array.flat[0]) for array in stated if array is not None and _has_numbers(array))
@@ -78,7 +78,7 @@ class Group:
         return numbers[0] + 1.0 + np.arange(length), numbers - numbers[0]
 
 
-def upright_turn(trunks: Array, usual: str, is_certain: bool, told: Told, warnings: list[str]) -> Array:
+def upright_turn(trunks: Array, usual: str, is_certain: bool, told: Overrides, warnings: list[str]) -> Array:
     """Return the rotation from a file's axes to Y up, given the way the trunk points (frames, 3) as unit vectors.
 
     The layout's `usual` axis holds if it `is_certain`, or if the body ever stands along it. Many tools borrow a layout
@@ -99,7 +99,7 @@ def turn_to_y_up(up: str) -> Array:
     return quat.exp(np.array([np.pi, 0, 0])) if up == "-Y" else quat.between(axis_named(up), axis_named("+Y"))
 
 
-def with_root_turned(take: Take, turn: Array) -> Take:
+def with_motion_turned(take: Take, turn: Array) -> Take:
     """Return the take with its motion turned about the origin, and its rest pose as it is."""
     turned = take.transformed(turn, 1.0)
     return Take(take.skeleton, turned.local, take.frames, take.rate)

@@ -17,7 +17,7 @@ from typing import Any
 
 from ...errors import BonesetterError
 from .budget import Budget
-from .pickled_types import Name, Unfinished, array_from, construct, finish, key_of
+from .pickled_types import Name, Unfinished, apply_state, array_from, construct, key_of
 
 _OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
 _LITERAL = re.compile(r"(SHORT_)?(BIN)?(INT|LONG|FLOAT|STRING|BYTES|UNICODE|BYTEARRAY)\d?")
@@ -97,6 +97,7 @@ class Unpickler:
         return True
 
     def _other_step(self, name: str, argument: Any) -> None:
+        """Carry out one pickle opcode that is no constant or container, or refuse it by name."""
         match name:
             case "PROTO" | "FRAME":
                 pass
@@ -135,7 +136,11 @@ class Unpickler:
         """Give the object on top of the stack its state. A dictionary's attributes are of no use, and are dropped."""
         pending = self._stack[-1]
         if isinstance(pending, Unfinished):
-            value = self._joblib_array(state) if pending.kind == _JOBLIB_ARRAY else finish(pending, state, self._budget)
+            value = (
+                self._joblib_array(state)
+                if pending.kind == _JOBLIB_ARRAY
+                else apply_state(pending, state, self._budget)
+            )
             self._stack[-1] = value
             self._memo.update(dict.fromkeys(pending.memo_keys, value))
             pending.memo_keys.clear()

@@ -26,7 +26,7 @@ def moving(model: Model) -> Array:
 
 
 def aligned(model: Model, points: Array, result: Array) -> Array:
-    """Return `result`, with the antennae of `points` aligned into it."""
+    """Return `result`, with a fly's antennae from `points` moved and scaled onto the model's rest pose."""
     if not (found := indices(model)):
         return result
     rest, wings = model.tree.rest, [model.names.index(name) for name in ("L_wing", "R_wing") if name in model.names]

@@ -158,7 +158,7 @@ def _model_points(recording: Recording, model: Model, stabilize: bool) -> tuple[
 
 def _mending_notes(mended: Mended, wanted: set[str]) -> list[str]:
     columns = [column for column, name in enumerate(mended.recording.names) if name in wanted]
-    notes = mended.account(wanted)
+    notes = mended.missing_warnings(wanted)
     if (share := mended.filled[:, columns].mean()) > 0.01:
         notes.append(f"{share:.0%} of the points were filled in, not measured.")
     if wrong := [repair for repair in mended.repairs if repair.fault.severity or repair.fault.kind == "swap"]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..recording import FLY_LEG
-from .model import Dof, Model, chained
+from .model import Dof, Model, parents_from_chains
 
 X, Y, Z = (1, 0, 0), (0, 1, 0), (0, 0, 1)
 _ANIPOSE_LEG = ("thorax_coxa", "coxa_femur", "femur_tibia", "tibia_tarsus", "claw")
@@ -49,7 +49,7 @@ def fly() -> Model:
                 _dof(f"{leg}_FTi_pitch", tibia, Y, 0, 175, 85),
                 _dof(f"{leg}_TiTa_pitch", tarsus, Y, -150, 0, -20),
             ]
-    return Model.of(template, chained(*chains), dofs, aliases=FLY_ALIASES)
+    return Model.of(template, parents_from_chains(*chains), dofs, aliases=FLY_ALIASES)
 
 
 def mouse_forelimb() -> Model:
@@ -60,7 +60,9 @@ def mouse_forelimb() -> Model:
         _dof("Shoulder_roll", "Shoulder", Z, -90, 90),
         _dof("Elbow_pitch", "Elbow", Y, -180, 0, -70),
     ]
-    return Model.of(template, chained(list(template)), dofs, aliases={"paw": "Wrist", "hand": "Wrist"}, resizes=True)
+    return Model.of(
+        template, parents_from_chains(list(template)), dofs, aliases={"paw": "Wrist", "hand": "Wrist"}, resizes=True
+    )
 
 
 def human() -> Model:
@@ -79,7 +81,7 @@ def human() -> Model:
         arm = {"Collar": (0, 0, 1.45), "Shoulder": (0, 0.18, 1.45), "Elbow": (0, 0.48, 1.45), "Wrist": (0, 0.74, 1.45)}
         more = {"Index": (0, 0.83, 1.45), "Heel": (-0.05, 0.09, 0.02), "Ear": (0.0, 0.075, 1.62)}
         template |= {letter + name: (x, y * side, z) for name, (x, y, z) in (leg | arm | more).items()}
-        parents |= chained(
+        parents |= parents_from_chains(
             ["Hip", *(letter + name for name in leg)], ["Neck", *(letter + name for name in (*arm, "Index"))]
         )
         parents |= {f"{letter}Heel": f"{letter}Ankle", f"{letter}Ear": "Skull"}

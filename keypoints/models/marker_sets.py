@@ -37,7 +37,7 @@ _WORDS -= {side + joint for side in "lr" for joint in ("knee", "ankle", "shoulde
 # In widths of the pelvis, between its front markers.
 _HIP = (-0.19, 0.36, -0.30)  # forward, outward and up from midway between them
 _DEPTHS = {"Knee": 0.24, "Ankle": 0.17, "Shoulder": 0.2}
-Track = tuple[Array, Array]  # points (frames, 3) and confidences (frames,)
+MarkerPath = tuple[Array, Array]  # points (frames, 3) and confidences (frames,)
 
 
 def columns(names: Sequence[str]) -> list[int]:
@@ -55,7 +55,7 @@ def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
         if recording.confidence[:, column].any()
     }
 
-    def find(recipes: Sequence[str], side: str = "") -> Track | None:
+    def find(recipes: Sequence[str], side: str = "") -> MarkerPath | None:
         """Return the mean of the first set of markers that the recording has, or None."""
         for words in (recipe.replace("*", side.lower()).split() for recipe in recipes):
             if all(word in places for word in words):
@@ -92,7 +92,9 @@ def with_joints(recording: Recording) -> tuple[Recording, list[str]]:
     return result, [note] if estimated else []
 
 
-def _move_inside(joints: dict[str, Track], names: list[str], side: str, inward: Array, up: Array, width: Array) -> None:
+def _move_inside(
+    joints: dict[str, MarkerPath], names: list[str], side: str, inward: Array, up: Array, width: Array
+) -> None:
     """Move the outer markers of one side to their joints. `inward` and `up` (frames, 3) are the pelvis's."""
     inward = np.nan_to_num(inward)
     if all(side + name in joints for name in ("Hip", "Knee", "Ankle")):

@@ -116,6 +116,6 @@ class Model:
         return points, {plain(raw): plain(name) for raw, name in self.aliases.items()}
 
 
-def chained(*chains: Sequence[str]) -> dict[str, str]:
+def parents_from_chains(*chains: Sequence[str]) -> dict[str, str]:
     """Return each point's parent, from chains that are listed from the body outwards."""
     return {child: parent for chain in chains for parent, child in pairwise(chain)}

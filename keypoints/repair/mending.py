@@ -43,7 +43,7 @@ class Mended:
     filled: Array  # (frames, points): not measured, but worked out
     repairs: list[PointRepair] = field(default_factory=list)  # one for each fault, in their order
 
-    def account(self, among: Collection[str] | None = None) -> list[str]:
+    def missing_warnings(self, among: Collection[str] | None = None) -> list[str]:
         """Return warnings that name the points which are still missing. `among` limits them to some points."""
         missing = self.recording.confidence == 0
         never, partly = missing.all(0), missing.any(0) & ~missing.all(0)

@@ -11,7 +11,10 @@ from ..job import Draft, Job
 
 
 def from_neighbours(job: Job) -> Draft:
-    """Heads go back to where the rest pose has them. A chain keeps the side that it bends to."""
+    """Return a draft that places the bones between their parents and children, frame by frame.
+
+    Heads go back to where the rest pose has them. A chain keeps the side that it bends to.
+    """
     analysis, plan = job.analysis, job.plan
     skeleton, rest = analysis.skeleton, analysis.skeleton.rest
     local, world = analysis.local.at(job.gap).copy(), analysis.world.at(job.gap)

@@ -15,7 +15,7 @@ from ...posing.easing import difference, displaced
 from ...posing.problem import KNOWN, PoseProblem
 from ...posing.terms import AboveFloor, Smoothly, Standing
 from ...prediction.estimate import estimate_error
-from ...prediction.prior import Opinion, can_consult, consult
+from ...prediction.prior import PriorEstimate, estimate_with_prior, prior_applies
 from ...prediction.views import Forecast
 from ...solvers import Goal
 from ...solvers.goals import stack_goals
@@ -43,11 +43,11 @@ def refill(job: Job, expected: Forecast) -> Draft:
     if expected.turning or expected.sliding:
         filling.fit.solve("TWO_BONE")  # a start that already meets what is known
         views = list(stack_goals(expected.goals, len(expected.samples.rows)))
-        if not (job.guess or job.plan.fixed_position or job.plan.fixed_orientation) and can_consult(expected):
-            filling.weigh(views, False)
-            if (opinion := consult(job.plan, expected)) is not None:
+        if not (job.guess or job.plan.fixed_position or job.plan.fixed_orientation) and prior_applies(expected):
+            filling.solve_terms(views, False)
+            if (opinion := estimate_with_prior(job.plan, expected)) is not None:
                 views, words = _with_prior(expected, views[2], opinion), f"{words}, with the prior"
-        filling.weigh(views, True)
+        filling.solve_terms(views, True)
     tried, seen = (pose.at(slice(job.length, None)) for pose in (expected.local, filling.seen))
     PoseProblem(analysis.skeleton, job.plan, tried, seen, analysis.size).solve("TWO_BONE")
     estimate = estimate_error(analysis, job.plan, expected) * (_OTHER_GUESS_ERROR_RATIO if job.guess else 1)
@@ -60,7 +60,7 @@ def with_feet_standing(job: Job, expected: Forecast, local: Pose, errors: dict[t
 
     `errors` says how far each bone's rotation (0) and position (1) may bend, in radians and body sizes.
     """
-    feet, plan = [leg.end for leg in job.analysis.ground.legs], job.plan
+    feet, plan = [leg.end for leg in job.analysis.stance.legs], job.plan
     if plan.fixed_orientation or not plan.unknown(job.analysis.skeleton.parents)[0][feet].any():
         return local
     samples = replace(expected.samples, rows=expected.samples.rows[: job.length])
@@ -74,11 +74,11 @@ def with_feet_standing(job: Job, expected: Forecast, local: Pose, errors: dict[t
         for bone in expected.turning
     ]
     if goals:
-        filling.weigh(list(stack_goals(goals, job.length)), True)
+        filling.solve_terms(list(stack_goals(goals, job.length)), True)
     return local
 
 
-def _with_prior(expected: Forecast, bends: Targets, opinion: Opinion) -> list[Targets]:
+def _with_prior(expected: Forecast, bends: Targets, opinion: PriorEstimate) -> list[Targets]:
     """Return terms for the points blended with the prior's, and weaker ones for the take's own rotations."""
     # The blend already has the rotations in it, so they must not pull the points back.
     loosest = np.median(norm(bends.weights).min(2), 1)[:, None]
@@ -109,7 +109,7 @@ class _Filling:
         self.picks = np.r_[np.where(self.inside, self.offsets, -1), job.length : len(expected.samples.rows)]
         self.seconds = (job.length + 1) / (len(job.kept) + 1) / analysis.rate  # from one known frame to the next
 
-    def weigh(self, views: list[Targets], over_time: bool) -> None:
+    def solve_terms(self, views: list[Targets], over_time: bool) -> None:
         """Move the forecast's poses to those that best meet the views and, `over_time`, the terms across frames."""
         job, expected, picks, offsets = self.job, self.expected, self.picks, self.offsets
         analysis, outside = job.analysis, np.flatnonzero(picks < 0)
@@ -138,7 +138,7 @@ class _Filling:
         bones, guess = job.plan.changed, local.at(slice(None), job.plan.changed)
         iterations = 5 if self.anchored or not expected.turning else 3 if over_time else 2
         fit = PoseProblem(analysis.skeleton, job.plan, local, world, analysis.size, analysis.hinges)
-        fit.weigh(terms, expected.turning, expected.sliding, iterations, pinned)
+        fit.solve_terms(terms, expected.turning, expected.sliding, iterations, pinned)
         in_gap, tried = np.split(difference(guess, local.at(slice(None), bones)), [len(offsets)])
         dense = self.inside.sum() == job.length
         in_gap = (
@@ -149,7 +149,7 @@ class _Filling:
 
     def _feet(self) -> list[Term]:
         """Return terms that keep standing feet still, and all feet above the floor."""
-        job, legs = self.job, [leg.end for leg in self.job.analysis.ground.legs]
+        job, legs = self.job, [leg.end for leg in self.job.analysis.stance.legs]
         adrift, _ = job.plan.unknown(job.analysis.skeleton.parents)
         if not (job.contacts or adrift[legs].any()):
             return []
@@ -157,7 +157,7 @@ class _Filling:
             return []
         # A prediction is one opinion for the whole gap, while a foot gives a new one every few frames.
         weight = _FOOT_WEIGHTS[
-            not any(leg.lower in job.plan.unknown_rotation for leg in job.analysis.ground.legs)
+            not any(leg.lower in job.plan.unknown_rotation for leg in job.analysis.stance.legs)
         ] * np.sqrt(self.seconds)
         levels = np.full((len(self.picks), len(footing.bones)), -1e9)
         levels[: len(self.rows), np.isin(footing.bones, legs)] = 0

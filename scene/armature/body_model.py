@@ -12,7 +12,7 @@ from ...keypoints import Dof, Fitted, Model
 from ...keypoints.fitting.as_take import world_turns
 from ...motion import Pose
 from ...motion import quaternions as quat
-from ...motion.take import Patch, forward
+from ...motion.take import Patch
 from ..fcurves import versions
 from ..fcurves.animation import check_local, rate_of
 from .building import fit_scene
@@ -25,7 +25,7 @@ TAIL = " tail"  # after the name of a bone with no child, for the point at its e
 def model_of(armature: Any, keypoint_map: Mapping[str, str]) -> Model:
     """Return a body model of the rest pose. Each bone turns about its X, Z and Y, within its IK locks and limits."""
     skeleton = Rig(armature, frames=np.zeros(1)).take.skeleton
-    names, limits, rest = skeleton.names, skeleton.limits, forward(skeleton.parents, skeleton.rest.at(None)).at(0)
+    names, limits, rest = skeleton.names, skeleton.limits, skeleton.rest_in_world()
     assert limits is not None
     template = dict(zip(names, rest.positions.tolist()))
     parents = {name: names[parent] for name, parent in zip(names, skeleton.parents) if parent >= 0}
@@ -63,7 +63,7 @@ def key_armature(armature: Any, fitted: Fitted, first_frame: int, stand_up: bool
     try:
         rig = Rig(armature, frames=frames)
         skeleton, (turns, root) = rig.take.skeleton, world_turns(fitted, stand_up)
-        rest, roots = forward(skeleton.parents, skeleton.rest.at(None)), skeleton.parents < 0
+        rest, roots = skeleton.rest_in_world().at(None), skeleton.parents < 0
         world = quat.multiply(turns[:, [fitted.model.names.index(name) for name in skeleton.names]], rest.rotations)
         local = Pose(
             np.where(roots[:, None], world, quat.relative(world[:, skeleton.parents], world)), rig.take.local.positions

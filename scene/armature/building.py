@@ -12,7 +12,6 @@ from mathutils import Matrix
 from ...motion import Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
-from ...motion.take import forward
 from ..fcurves import versions
 from ..fcurves.animation import Animation, bone_path
 from ..fcurves.edits import Edit
@@ -66,7 +65,7 @@ def fit_scene(rate: float, frames: Array) -> None:
 def _add_bones(armature: Any, take: Take) -> tuple[list[str], Array]:
     """Add the bones. Returns Blender's names for them, and rotations (bones, 4) from the take's axes to theirs."""
     skeleton = take.skeleton
-    rest = forward(skeleton.parents, skeleton.rest.at(None)).at(0)
+    rest = skeleton.rest_in_world()
     lengths = norm(skeleton.tips)
     # Blender deletes a bone of no length, so such a joint gets a stub.
     stub = 0.02 * lengths.max() or 0.1

@@ -13,7 +13,7 @@ from ..tools.surroundings import skin_of
 from .new_action import key_take, new_action, resting_rig
 
 
-class Character:
+class TargetArmature:
     """`skeleton` is the armature's body at rest, in the world. Of a control rig, it has the bones that show."""
 
     def __init__(self, armature: Any) -> None:

@@ -81,7 +81,7 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
 
 
 def _put_at_rest(armature: Any) -> None:
-    """A bone that owns an IK constraint keeps its rotation, which tells a straight limb which way to bend."""
+    """Clear the pose. A bone that owns an IK constraint keeps its rotation, which tells its limb which way to bend."""
     bones = armature.pose.bones
     solved = [bone for bone in bones if any(each.type == "IK" for each in live_constraints(bone))]
     bends = [getattr(bone, channels.rotation_property(bone))[:] for bone in solved]
@@ -166,6 +166,7 @@ def _skin_hidden(armature: Any) -> Iterator[None]:
 
 
 def _drive_controls(resting: ControlRig, take: Take, turned: Array) -> list[str]:
+    """Key a control rig so that it performs the take, and return a warning if it falls short."""
     # A rig may not let a large bone follow its parent, as with a head, so one that merely has to is posed too.
     skeleton = take.skeleton
     large = Shape(skeleton).reach > _LARGE * resting.extent * abs(np.cbrt(np.linalg.det(resting.matrices[0])))

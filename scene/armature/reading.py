@@ -134,6 +134,7 @@ class Rig:
         return frames
 
     def _read(self, live: bool) -> Take:
+        """Return the take, from the curves where that is exact and else by playing it. `live` adds the unkeyed pose."""
         rest, count = self.rest, len(self.frames)
         rotations, locations, scales = (list(part) for part in zip(*map(self._basis, range(len(self.bones)))))
         matrices = np.array(self.armature.matrix_world)[None]

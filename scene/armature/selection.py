@@ -56,3 +56,8 @@ def selected_key_range(armature: Any) -> tuple[int, int]:
     if not len(frames):
         raise BonesetterError("The selected bones have no selected keys.")
     return math.floor(frames.min() + 0.01), math.ceil(frames.max() - 0.01)
+
+
+def is_armature(settings: Any, obj: Any) -> bool:
+    """Return whether an object is an armature, as the poll of a pointer property."""
+    return bool(obj.type == "ARMATURE")

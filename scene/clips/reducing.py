@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...analysis.take_analysis import TakeAnalysis
-from ...clips.heading import analysed
-from ...clips.reduction.curves import Keys
+from ...clips.heading import gapless_analysis
+from ...clips.reduction.curves import ReducedKeys
 from ...clips.reduction.reducer import Reducer, check_tolerance
-from ...clips.reduction.tracks import CUBIC, Channel, Track, error_limits
+from ...clips.reduction.tracks import CUBIC, KeyGroup, StoredChannel, error_limits
 from ...common.progress import finish
 from ...errors import BonesetterError
 from ...motion import quaternions as quat
@@ -58,8 +58,8 @@ def reducing_steps(armature: Any, tolerance: float, revertible: bool = True) -> 
     before = _key_count(rig.animation)
     if len(rig.frames) < 3:
         return Reduced(before, before)
-    analysis = analysed(take_in_scene(body))
-    keyed = analysis if rig is body else analysed(rig.take)
+    analysis = gapless_analysis(take_in_scene(body))
+    keyed = analysis if rig is body else gapless_analysis(rig.take)
     found = _channels(rig)
     # The reducer knows only plain parenting. Whatever else poses the bones, Blender has to show.
     is_plain = not rig.driven and rig.stretch.ndim == 2 and rig.rest.inherits_rotation[rig.rest.parents >= 0].all()
@@ -70,7 +70,7 @@ def reducing_steps(armature: Any, tolerance: float, revertible: bool = True) -> 
     with editing(rig, revertible=revertible) as edit:
         _flatten_still_curves(edit, set(found))
         paths = {channel: path for path, channel in found.items()}
-        written: dict[Track, Keys | None] = dict.fromkeys(reducer.tracks)
+        written: dict[KeyGroup, ReducedKeys | None] = dict.fromkeys(reducer.tracks)
         for _ in range(_CHECKS):
             for track in (track for track in reducer.tracks if track.keys is not written[track]):
                 curve = paths[track.channel], track.columns.start
@@ -96,7 +96,7 @@ def _can_replace(curve: Any) -> bool:
     return not refusal(curve, "") and not len(curve.modifiers) and not len(curve.sampled_points)
 
 
-def _channels(rig: Rig) -> dict[str, Channel]:
+def _channels(rig: Rig) -> dict[str, StoredChannel]:
     """Return each keyed location and rotation whose curves may be replaced, by its data path."""
     found = {}
     for bone, owner in enumerate(rig.bones):
@@ -110,13 +110,13 @@ def _channels(rig: Rig) -> dict[str, Channel]:
             present = np.zeros(values.shape[1])
             present[list(curves)] = [len(curve.keyframe_points) for curve in curves.values()]
             if name == "location":
-                found[path] = Channel(bone, False, values, partial(transform, _location_axes(rig, bone)), present)
+                found[path] = StoredChannel(bone, False, values, partial(transform, _location_axes(rig, bone)), present)
                 continue
             to_local = partial(channels.to_quaternions, owner.rotation_mode)
             if len(curves) == values.shape[1] and _is_respelled(values):
                 values = channels.from_quaternions(owner.rotation_mode, to_local(values), values[0], None)
                 present[:] = np.inf  # no curve may keep keys that spell the rotation the old way
-            found[path] = Channel(bone, True, values, to_local, present)
+            found[path] = StoredChannel(bone, True, values, to_local, present)
     return found
 
 
@@ -144,7 +144,7 @@ def _flatten_still_curves(edit: Edit, others: set[str]) -> None:
             edit.replace_curve(path, index, curve.group.name if curve.group else "", read_keys(curve)[[0, -1]])
 
 
-def _bezier_keys(cubic: Keys, frames: Array) -> Array:
+def _bezier_keys(cubic: ReducedKeys, frames: Array) -> Array:
     """Return keys whose handles reach a third of the way to their neighbours. `frames` has each row's time."""
     assert cubic.slopes is not None
     times, values = frames[cubic.rows], cubic.values[:, 0]

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 
 from ...analysis.take_analysis import TakeAnalysis
-from ...clips.heading import inverted, with_root_bone, with_root_turned
+from ...clips.heading import inverted
+from ...clips.root_bones import with_root_axes_turned, with_root_bone
 from ...errors import BonesetterError
 from ...motion import Pose, Take
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
-from ...motion.series import runs, widen
 from ...motion.take import FRAME_TOLERANCE, Patch, rows_changed
 from ...polish.tool import Tool
+from ...posing.easing import patches_where
 from ..armature.reading import Rig
 from ..armature.rest import decompose
 from ..armature.writing import editing, write_patch
@@ -61,7 +62,7 @@ def store_take(armature: Any, take: Take, rate: float | None = None) -> None:
     if has_new_root and isinstance(rig, ControlRig) and (root := root_control(rig)) is not None:
         # The take's new root bone rests in the world's axes, and the rig has a root already.
         skeleton = replace(take.skeleton, names=(rig.rest.names[root], *take.skeleton.names[1:]))
-        take = replace(take, skeleton=skeleton, local=with_root_turned(take, _rest_in_world(rig, root).rotations))
+        take = replace(take, skeleton=skeleton, local=with_root_axes_turned(take, _rest_in_world(rig, root).rotations))
     store_clip(rig, rig.take, take, revertible=False)
 
 
@@ -152,11 +153,7 @@ def _differences(take: Take, local: Pose, same: float = _SAME) -> list[Patch]:
     size = max(float(norm(take.skeleton.tips).sum()) / 5, 1e-9)
     turned = quat.angle(take.local.rotations, local.rotations) > same
     moved = (norm(take.local.positions - local.positions) > same * size) & take.skeleton.can_move
-    patches = []
-    for start, stop in runs(~widen(~widen((turned | moved).any(1), 2), 2)):
-        bones = (np.flatnonzero(mask[start:stop].any(0)).tolist() for mask in (turned, moved))
-        patches.append(Patch(slice(start, stop), local.at(slice(start, stop)), *bones))
-    return patches
+    return patches_where(local, turned, moved)
 
 
 def _set_rate(rig: Rig, rate: float) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...common.progress import finish, scaled
+from ...common.progress import as_part, finish
 from ...errors import BonesetterError
 from ...finding.fault import Fault
 from ...keypoints import Recording, find_point_faults
@@ -27,7 +27,7 @@ from ..stored.rows import (
     MARKER_REACH,
     MENDED,
     WAITING,
-    describe,
+    copy_details,
     edited,
     names_of,
     new_uid,
@@ -59,7 +59,7 @@ def repair_steps(empties: Iterable[Any], sensitivity: float) -> Generator[float,
     yield 0.1
     faults = _unlisted(find_point_faults(recording, sensitivity, suggestions=True))
     sure = [fault for fault in faults if not fault.suggested]
-    return (yield from scaled(_repair(empties, recording, sure, faults), 0.2, 1.0))
+    return (yield from as_part(_repair(empties, recording, sure, faults), 0.2, 1.0))
 
 
 def repair_rows(empties: Iterable[Any], indices: list[int]) -> Generator[float, None, list[PointRepair]]:
@@ -181,7 +181,7 @@ def _list(empties: list[Any], faults: list[Fault]) -> None:
     for fault in faults:
         row = record.faults.add()
         row.first, row.last = int(fault.first), int(fault.last)
-        describe(row, fault)
+        copy_details(row, fault)
         for name in fault.bones:
             marker = row.markers.add()
             marker.name, marker.empty = name, named[name]

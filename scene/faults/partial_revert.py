@@ -106,4 +106,4 @@ def _blend(start: Array, end: Array, weights: Array) -> Array:
     """Return quaternions (frames, 4) or locations (frames, 3), a share `weights` of the way from one to the other."""
     if start.shape[1] == 3:
         return start + (end - start) * weights[:, None]
-    return quat.multiply(start, quat.exp(quat.log(quat.relative(start, end)) * weights[:, None]))
+    return quat.slerp(start, end, weights)

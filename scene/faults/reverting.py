@@ -104,7 +104,7 @@ def revert_everything(subject: Any) -> Reverted:
 def _with_later_repairs(listed: dict[int, Any], indices: list[int]) -> list[int]:
     """Return the rows, followed by those whose repairs were made on top of theirs, and so on."""
     index_of = {row.uid: index for index, row in listed.items() if row.status in MENDED and row.uid}
-    steps_of: dict[Any, list[journal.Step]] = {}
+    steps_of: dict[Any, list[journal.JournalStep]] = {}
     found = list(dict.fromkeys(indices))
     for index in found:  # which grows as it goes
         row = listed[index]

@@ -61,7 +61,7 @@ def playing_alone(armature: Any, action: Any, slot: Any) -> Iterator[None]:
         data.use_nla = nla
 
 
-def unplayed(armature: Any) -> list[str]:
+def ignored_key_warnings(armature: Any) -> list[str]:
     """Return a warning for each sort of keys that the present action holds for bones, and that Blender ignores."""
     bones = {bone_path(bone.name): bone for bone in armature.pose.bones}
     causes: dict[str, dict[str, None]] = {}

@@ -10,7 +10,7 @@ import bpy
 from ...errors import BonesetterError
 from ...motion.arrays import Array
 from . import versions
-from .keys import read_points
+from .keys import read_times_and_values
 from .stack import BEFORE_OF, Stack, live_strips
 
 OWN_CONSTRAINT = "Bonesetter IK"
@@ -99,7 +99,7 @@ class Animation:
     def points_of(self, path: str, index: int) -> Array:
         """Return a curve's times and values (keys, 2), read once. An `Edit` of this animation keeps them true."""
         if (path, index) not in self.points:
-            self.points[path, index] = read_points(self.curves[path, index])
+            self.points[path, index] = read_times_and_values(self.curves[path, index])
         return self.points[path, index]
 
     def collection(self) -> Any:

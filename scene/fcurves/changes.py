@@ -15,7 +15,7 @@ from ...motion.arrays import Array
 from ...motion.take import FRAME_TOLERANCE
 from .keys import KEY, chained, window
 
-Channel = tuple[str, int]  # a data path and an index
+CurveId = tuple[str, int]  # a data path and an index
 
 # What is needed to recognise a key again.
 SIGNATURE = np.dtype([("co", "<f4", 2), ("interpolation", "i1"), ("type", "i1")])
@@ -36,7 +36,7 @@ class Change:
     landmarks: dict[str, Any] = field(default_factory=dict)  # see `with_landmarks`
 
     @property
-    def channel(self) -> Channel:
+    def channel(self) -> CurveId:
         return self.path, self.index
 
     @property

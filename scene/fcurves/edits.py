@@ -13,7 +13,7 @@ from ...motion.arrays import Array
 from ...motion.input_limits import without_nonsense
 from . import layering, versions
 from .animation import Animation, NeedsBaking, is_muted
-from .changes import NO_KEYS, Change, Channel, signatures
+from .changes import NO_KEYS, Change, CurveId, signatures
 from .key_buffer import KeyBuffer
 from .keys import KEY, KEYFRAME, make_keys, read_keys, window
 from .splicing import Steps, splice
@@ -31,7 +31,7 @@ class Original:
     rest: float | None  # the value to leave in the property, if the curve ends up with no keys
 
     @classmethod
-    def between(cls, channel: Channel, present: Array, wanted: Array, rest: float | None = None) -> Original:
+    def between(cls, channel: CurveId, present: Array, wanted: Array, rest: float | None = None) -> Original:
         """Return the shortest stretch that turns the present keys into the wanted ones."""
         head, tail = _common_ends(present, wanted)
         present, wanted = present[head : len(present) - tail], wanted[head : len(wanted) - tail]
@@ -52,11 +52,11 @@ class Edit:
         self.row = ""  # the `uid` of the listed fault that the next changes belong to, if any
         self.changes: dict[str, list[Change]] = {}  # by that row, in the order in which they were made
         self.replaces_curves = False  # whether whole curves were replaced or removed
-        self.copied: dict[Channel, Any] = {}  # onto the layer, with the take's own curve
-        self.created: dict[Channel, float] = {}  # with the property's value before
-        self._buffers: dict[Channel, KeyBuffer] = {}
-        self._sampled: dict[Channel, tuple[int, int]] = {}  # with the range of the samples that became keys
-        self._emptied: dict[Channel, float] = {}  # to be removed at the end, with the value to leave
+        self.copied: dict[CurveId, Any] = {}  # onto the layer, with the take's own curve
+        self.created: dict[CurveId, float] = {}  # with the property's value before
+        self._buffers: dict[CurveId, KeyBuffer] = {}
+        self._sampled: dict[CurveId, tuple[int, int]] = {}  # with the range of the samples that became keys
+        self._emptied: dict[CurveId, float] = {}  # to be removed at the end, with the value to leave
 
     def __enter__(self) -> Edit:
         return self
@@ -119,7 +119,7 @@ class Edit:
         self.replaces_curves = True
         self.replace_keys((path, index), group, -np.inf, np.inf, keys)
 
-    def replace_keys(self, key: Channel, group: str, first: float, last: float, keys: Array) -> None:
+    def replace_keys(self, key: CurveId, group: str, first: float, last: float, keys: Array) -> None:
         """Put `KEY` records in place of a channel's keys between two action times. A curve left with none goes."""
         buffer = self._open(key, group)
         start, stop = buffer.window(first, last)
@@ -139,12 +139,12 @@ class Edit:
             if key in self._emptied and original.rest is not None:
                 self._emptied[key] = original.rest
 
-    def _note(self, key: Channel, old: Array, new: Array) -> Change:
+    def _note(self, key: CurveId, old: Array, new: Array) -> Change:
         change = Change(*key, old, signatures(new), self.created.get(key))
         self.changes.setdefault(self.row, []).append(change)
         return change
 
-    def _open(self, key: Channel, group: str) -> KeyBuffer:
+    def _open(self, key: CurveId, group: str) -> KeyBuffer:
         """Return a channel's keys for changing. Its curve is first made, or copied onto the layer, if need be."""
         animation, layer = self.animation, self.animation.stack.layer
         if key in self._buffers:
@@ -181,7 +181,7 @@ class Edit:
             animation.collection().remove(animation.on_layer.pop(key))
             animation.curves[key] = curve
 
-    def _remove_curves(self, values_to_leave: dict[Channel, float]) -> None:
+    def _remove_curves(self, values_to_leave: dict[CurveId, float]) -> None:
         animation = self.animation
         for key, value in values_to_leave.items():
             if key in self.copied:  # the take's own curve has to stay covered
@@ -212,7 +212,7 @@ def refusal(curve: Any, bone: str) -> str:
     return f"the {curve.data_path.rpartition('.')[2]} curves of {bone!r} are {state}: {cure} them first"
 
 
-def all_keys(curves: dict[Channel, Any]) -> dict[Channel, Array]:
+def all_keys(curves: dict[CurveId, Any]) -> dict[CurveId, Array]:
     return {channel: read_keys(curve) for channel, curve in curves.items()}
 
 
@@ -229,7 +229,7 @@ def _resolved(owner: Any, path: str) -> Any:
         return None
 
 
-def _value_of(owner: Any, key: Channel) -> float:
+def _value_of(owner: Any, key: CurveId) -> float:
     value = _resolved(owner, key[0])
     if value is None or isinstance(value, str):
         return 0.0

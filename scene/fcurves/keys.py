@@ -41,7 +41,7 @@ def read_field(curve: Any, name: str) -> Array:
     return values
 
 
-def read_points(curve: Any, first: float = -np.inf, last: float = np.inf) -> Array:
+def read_times_and_values(curve: Any, first: float = -np.inf, last: float = np.inf) -> Array:
     """Return the times and values (keys, 2) of a curve's keys between two times."""
     view = view_of(curve)
     points = read_field(curve, "co") if view is None else view["co"]

@@ -10,7 +10,7 @@ from ...motion.arrays import Array
 from ...motion.input_limits import check_size, without_nonsense
 from ...motion.series import runs
 from ...motion.take import FRAME_TOLERANCE
-from .keys import read_field, read_points
+from .keys import read_field, read_times_and_values
 
 _COARSEST_CAPTURE = 8.0  # frames between keys; wider than this is hand animation
 _FEWEST_CAPTURED = 24  # keys
@@ -18,7 +18,7 @@ _FEWEST_CAPTURED = 24  # keys
 
 def key_times(curve: Any) -> Array:
     if not len(curve.sampled_points):
-        return read_points(curve)[:, 0].astype(float)
+        return read_times_and_values(curve)[:, 0].astype(float)
     points = np.empty((len(curve.sampled_points), 2), np.float32)
     curve.sampled_points.foreach_get("co", points.reshape(-1))
     return points[:, 0].astype(float)
@@ -72,7 +72,7 @@ class DenseReader:
         for column, curve in zip(values, curves):
             if curve is None or len(curve.modifiers):
                 return None
-            points = read_points(curve, *self._ends)
+            points = read_times_and_values(curve, *self._ends)
             if len(points) != len(column):
                 return None
             if (own_times := points[:, 0].copy().tobytes()) != self._key_times:

@@ -96,7 +96,7 @@ def property_callback(function: Any) -> Any:
     return types.FunctionType(call.__code__, {}, closure=call.__closure__)
 
 
-def leave(status: int) -> None:
+def exit_before_crash(status: int) -> None:
     """End the process at once on the bpy 4.2 module, which crashes at a normal exit once it has exported glTF."""
     if bpy.app.version < (4, 3):
         sys.stdout.flush()

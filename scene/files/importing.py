@@ -16,7 +16,7 @@ from ...formats.files import check_suffix
 from ...formats.smpl import SMPL_FILES
 from ...formats.smpl.body_model import BodyModel
 from ...formats.smpl.file import SmplFile
-from ...formats.smpl.tracks import AXES, Told, turn_to_y_up
+from ...formats.smpl.tracks import AXES, Overrides, turn_to_y_up
 from ...motion.input_limits import LAST_FRAME
 from ...motion.take import Y_UP_TO_Z_UP, Take
 from ..armature.building import fit_scene
@@ -45,7 +45,7 @@ def import_take(
     if rate is not None and not 0.01 <= rate <= 1e5:
         raise BonesetterError(f"The rate must be from 0.01 to 100,000, not {rate:g}.")
     model = BodyModel.read(Path(body_model)) if body_model else None
-    told = Told(rate, METRES_PER_UNIT[unit] if unit else None, up, model)
+    told = Overrides(rate, METRES_PER_UNIT[unit] if unit else None, up, model)
     takes, warnings = _read_bvh(path, told) if path.suffix.lower() == ".bvh" else _read_smpl(path, told)
 
     frames = np.concatenate([take.frames for take in takes.values()])
@@ -60,7 +60,7 @@ def import_take(
     return armatures, warnings
 
 
-def _read_bvh(path: Path, told: Told) -> tuple[dict[str, Take], list[str]]:
+def _read_bvh(path: Path, told: Overrides) -> tuple[dict[str, Take], list[str]]:
     """Return the take by its name, in metres with Y up, and any warnings."""
     file = Bvh.read(path)
     take, warnings, metres = file.take(), list(file.motion.warnings), told.metres
@@ -76,7 +76,7 @@ def _read_bvh(path: Path, told: Told) -> tuple[dict[str, Take], list[str]]:
     return {path.stem: take}, warnings
 
 
-def _read_smpl(path: Path, told: Told) -> tuple[dict[str, Take], list[str]]:
+def _read_smpl(path: Path, told: Overrides) -> tuple[dict[str, Take], list[str]]:
     """Return each person's take by name, in metres with Y up, and any warnings."""
     file = SmplFile.read(path, told)
     return dict(zip(file.object_names(path), (track.take for track in file.tracks))), file.warnings

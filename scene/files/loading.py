@@ -1,9 +1,8 @@
-"""Whole files in Blender, and the takes in them. Opening one replaces what Blender has loaded."""
+"""Whole files in Blender. Opening one replaces what Blender has loaded."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,9 @@ import numpy as np
 from ...errors import BonesetterError
 from ...formats.fbx.binary import MAGIC
 from ...formats.files import check_links, check_readable
-from ...formats.text import choose
 from ...motion.input_limits import MAX_FILE_BYTES
 from ...motion.take import FRAME_TOLERANCE
 from ..fcurves import sampling, versions
-from ..fcurves.actions import actions_of, slot_for
-from ..fcurves.animation import Animation, driven_bones
 from ..fcurves.keys import read_field
 from .bvh import import_bvh
 
@@ -108,62 +104,6 @@ def retime(scale: float, shift: float) -> None:
                 points[:, 0] = np.where(np.abs(points[:, 0] - whole) < FRAME_TOLERANCE, whole, points[:, 0])
                 curve.keyframe_points.foreach_set(name, points.astype(np.float32).reshape(-1))
         action.update_tag()  # or an exporter is shown the keys as they were
-
-
-def choose_armature(name: str | None) -> Any:
-    """Return the armature that is named, or else the only animated one."""
-    armatures = {obj.name: obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene}
-    if name is None and len(armatures) > 1:
-        animations = {key: Animation(obj) for key, obj in armatures.items()}
-        armatures = {k: a.owner for k, a in animations.items() if a.bone_curves() or driven_bones(a)} or armatures
-    return choose(armatures, name, "armature")
-
-
-def choose_takes(armature: str | None, action: str | None, single: bool) -> list[tuple[Any, Any]]:
-    """Return (armature, action) for each take, the active action first. It is None if constraints or strips play.
-
-    With `single`, it is an error if more than one could be meant.
-    """
-    armatures = [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene]
-    if single or armature is not None or len(armatures) < 2:
-        armatures = [choose_armature(armature)]
-    named = None if action is None else choose({each.name: each for each in bpy.data.actions}, action, "action")
-    takes, seen = [], set()
-    for owner in armatures:
-        animation = Animation(owner)
-        playing = [animation.action] if animation.bone_curves() or driven_bones(animation) else []
-        own = list(dict.fromkeys([*playing, *actions_of(owner)]))
-        if named is not None:
-            own = [named] if named in own or len(armatures) == 1 else []
-        elif single and len(own) > 1:
-            own = playing or [choose({each.name: each for each in own}, None, "action")]
-        for each in own:
-            slot = animation.slot if each == animation.action else slot_for(owner, each)[1]
-            if each is None or (each, slot) not in seen:
-                seen.add((each, slot))
-                takes.append((owner, each))
-    if not takes:
-        raise BonesetterError("The file has no action that animates an armature.")
-    return takes
-
-
-def choose_action(armature: Any, action: Any) -> Callable[[], None]:
-    """Make an action the active one, and return a function that puts the former one back."""
-    if action == Animation(armature).action:
-        return lambda: None
-    data = armature.animation_data or armature.animation_data_create()
-    if data.use_tweak_mode:
-        raise BonesetterError("The armature is in NLA tweak mode on another action.")
-    former, slot, use_nla = data.action, versions.slot_of(data), data.use_nla
-    versions.assign_action(armature, action, slot_for(armature, action)[1])
-    data.use_nla = False
-
-    def put_back() -> None:
-        versions.assign_action(armature, former, slot)
-        data.use_nla = use_nla
-        action.use_fake_user |= not action.users
-
-    return put_back
 
 
 def save_blend(path: Path) -> None:

@@ -87,7 +87,7 @@ def _aims(armature: Any, constraint: Any) -> list[str]:
 
 
 def _dependencies(armature: Any, rest: Rest, bones: list[Any]) -> tuple[Array, Array]:
-    """`RigBody.depends`, and (rig bones,) which are only there for IK to aim at."""
+    """Return `RigBody.depends`, and a mask (rig bones,) of those that are only there for IK to aim at."""
     number, depends = {name: index for index, name in enumerate(rest.names)}, lineage(rest.parents).T.copy()
     aimed_at = np.zeros(len(bones), bool)
     for index, bone in enumerate(bones):

@@ -106,7 +106,7 @@ class _Controls:
             pose = seen.copy()
             for link in (link for link in links if link.spare == spare):
                 for part in np.flatnonzero([link.turns, link.moves and self.may_move(link)]).tolist():
-                    change = _swing(rig, link, seen, goal) if link.swivel else _missing(rig, link, part, pose, goal)
+                    change = _swing(rig, link, seen, goal) if link.swivel else _shortfall(rig, link, part, pose, goal)
                     change = np.nan_to_num(change) * on[:, None]
                     sizes = norm(change) * (3 / rig.extent if part and not link.swivel else 1)
                     if not (large := sizes > _CLOSE * (_SWIVEL if link.swivel else 1)).any():
@@ -164,7 +164,8 @@ class _Controls:
             self.rig.look(self.rows.start + np.flatnonzero(changed))
 
 
-def _missing(rig: ControlRig, link: Link, part: int, pose: Pose, goal: Pose) -> Array:
+def _shortfall(rig: ControlRig, link: Link, part: int, pose: Pose, goal: Pose) -> Array:
+    """Return the rotation vectors (part 0) or moves (part 1), (rows, 3), that a link's bone lacks to reach `goal`."""
     if not part:
         now = (
             pose.rotations[:, link.bone]

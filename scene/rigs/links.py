@@ -51,7 +51,7 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """Of every column to one nudge, as shares of it."""
+    """How the bones move when one control is nudged, for each unit of the nudge."""
 
     turns: Array  # (columns, 3)
     heads: Array  # (columns, 3), in body sizes for a turn
@@ -64,9 +64,10 @@ class Response:
 def find_links(
     controls: dict[int, tuple[Any, int]], body: RigBody, tips: Array, size: float, watch: Callable[[], Pose]
 ) -> list[Link]:
-    """On the current frame. `controls` has each column's pose bone and use, and `watch` gives the columns' poses.
+    """Return which control drives which body bone on the current frame, found by nudging each control.
 
-    A link comes before those whose controls it carries.
+    `controls` has each column's pose bone and use, and `watch` gives the columns' poses. A link comes before those
+    whose controls it carries.
     """
     parents, count, below, start = body.parents, len(body.parents), lineage(body.parents), watch()
     responses = {
@@ -129,6 +130,7 @@ def _by_merit(rivals: list[Link], below: Array, is_root: bool, in_use: bool) -> 
 def nudged(
     bone: Any, column: int, moving: bool, start: Pose, tips: Array, size: float, watch: Callable[[], Pose]
 ) -> Response | None:
+    """Return the response to a small move or turn of a control, which is then put back. None if it is locked."""
     free = _LEANING * ~np.array(bone.lock_location if moving else bone.lock_rotation)
     if not free.any() or (moving and bone.bone.use_connect):
         return None
@@ -156,7 +158,7 @@ def nudged(
 def link_offered(
     column: int, use: int, turn: Response | None, move: Response | None, body: RigBody, below: Array
 ) -> Link | None:
-    """The topmost body bone that follows the control exactly, if any does."""
+    """Return a link to the topmost body bone that follows the control exactly, or None if none does."""
     parents, count = body.parents, len(body.parents)
     turned, moved, tipped = np.zeros((3, count), bool)
     gains: Array = np.zeros((3, max((len(each.turns) for each in (turn, move) if each), default=0)))
@@ -195,7 +197,7 @@ def _on_target(move: Response | None, bone: int, chain: list[int]) -> bool:
 
 
 def _bent(turn: Response | None, parents: Array) -> Array:
-    """(body bones,): those that a control's turn bends on their parents."""
+    """Return a mask (body bones,) of those that a control's turn bends on their parents."""
     if turn is None:
         return np.zeros(len(parents), bool)
     own = turn.turns[: len(parents)]
@@ -203,7 +205,7 @@ def _bent(turn: Response | None, parents: Array) -> Array:
 
 
 def swivel_link(target: Link, free: dict[int, tuple[int, list[Response | None]]]) -> list[Link]:
-    """The control that swings a limb's middle while both of its ends stay: a pole, or the top bone itself."""
+    """Return a link, or none, for the control that swings a limb's middle while its ends stay, such as a pole."""
     top, middle, end = target.chain[0], target.chain[1], target.chain[-1]
     options = [
         (use == UNKEYED, -float(norm(response.turns[top])), column, bool(moving), response.scale)

@@ -31,7 +31,7 @@ class Outward:
         return replace(take, skeleton=self.skeleton, local=self._turned_round(take.local))
 
     def back(self, take: Take) -> Take:
-        """The inverse of `of`."""
+        """Return a take on the skeleton that `of` was given."""
         if not self._flipped.any():
             return take
         world = take.world().at(slice(None), self._order)
@@ -56,7 +56,7 @@ class Outward:
 
 def _inward_chains(skeleton: Skeleton) -> list[list[int]]:
     """Return the unbranched chains that start far from their parent and end on it."""
-    world = forward(skeleton.parents, skeleton.rest.at(None)).at(0)
+    world = skeleton.rest_in_world()
     ends: Array = world.positions + quat.rotate(world.rotations, skeleton.tips)
     chains = []
     for leaf in (bone for bone, children in enumerate(skeleton.children) if not children):

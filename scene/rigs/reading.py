@@ -29,7 +29,7 @@ _BAKED = 0.9  # of the frames: a curve with fewer keys is hand animation, in whi
 
 
 def open_rig(armature: Any, *, near: tuple[float, float] | None = None, drivable: bool = True, **options: Any) -> Rig:
-    """A `Rig`, or a `ControlRig` if that is what it is. `near` is a range of frames that is enough to read around."""
+    """Return a `Rig`, or a `ControlRig` if the armature is one. `near` is a range of frames to read around."""
     if getattr(armature, "type", None) == "ARMATURE" and is_control_rig(armature):
         return ControlRig(armature, near or options.get("span"), drivable=drivable, **options)
     return Rig(armature, near=near, **options)
@@ -68,11 +68,11 @@ class ControlRig(Rig):
                 )
 
     def seen(self, rows: slice) -> Pose:
-        """(rows, columns), in the armature's space."""
+        """Return the evaluated poses (rows, columns), in the armature's space."""
         return decompose(without_nonsense(self._seen[rows]))[0]
 
     def parent_facing(self, column: int, rows: slice) -> Array:
-        """(rows, 4): how a control's parent is turned, in the armature's space."""
+        """Return the rotations (rows, 4) of a control's parent, in the armature's space."""
         if (parent := self.rest.parents[self.columns[column]]) < 0:
             return quat.IDENTITY
         return decompose(self._seen[rows, np.flatnonzero(self.columns == parent)[0]])[0].rotations
@@ -91,6 +91,7 @@ class ControlRig(Rig):
         return near if len(near) else frames[[0, -1]]
 
     def _read(self, live: bool) -> Take:
+        """Return the body's take, by playing the rig on every frame."""
         self.body = body = RigBody.of(self.armature, self.rest)
         self._rest = decompose(np.array([self.bones[bone].bone.matrix_local for bone in body.bones]))[0]
         self.extent = float(np.ptp(self._rest.positions, axis=0).max() + self.rest.lengths[body.bones].max()) * 0.7
@@ -110,13 +111,17 @@ class ControlRig(Rig):
             placement.carry(Pose(self._rest.rotations, self._rest.positions * scale)).at(None), body.parents
         ).at(0)
         self.tips = np.outer(self.rest.lengths[body.bones], [0, 1, 0])
-        self.states, self.links = self._linked() if self._drivable else (np.ones((len(self.frames), 1), bool), [[]])
+        self.states, self.links = (
+            self._links_by_state() if self._drivable else (np.ones((len(self.frames), 1), bool), [[]])
+        )
         can_move = (np.nan_to_num(local.positions - local.positions[:1]) != 0).any((0, 2)) | (body.parents < 0)
         names, tips = (
             tuple(self.rest.names[bone] for bone in body.bones),
             tips_at_children(self.tips * scale, body.parents, rest.positions),
         )
-        skeleton = Skeleton(names, body.parents, rest, tips, np.ones(len(names), bool), can_move, None, self._naming())
+        skeleton = Skeleton(
+            names, body.parents, rest, tips, np.ones(len(names), bool), can_move, None, self._control_names()
+        )
         self.intended = local.copy()
         return Take(skeleton, local, self.frames, self.rate, self._frozen_limbs(), self.floor())
 
@@ -140,7 +145,7 @@ class ControlRig(Rig):
         return frozen if frozen.any() else None
 
     def _controls(self) -> dict[int, int]:
-        """The bones that an animator can grab and that may matter, each with how much it is used."""
+        """Return the bones that an animator can grab and that may matter, each with how much it is used."""
         shaped = any(bone.custom_shape for bone in self.bones)
         major = self.body.bones[self.rest.lengths[self.body.bones] > _MAJOR * self.extent]
         matters, shows, uses = self.body.depends[major].any(0), self.body.depends[self.body.bones].any(0), {}
@@ -163,7 +168,7 @@ class ControlRig(Rig):
         return uses
 
     def _switches(self) -> Array:
-        """(frames, switches): the keyed values that turn constraints on and off, such as a limb's IK and FK."""
+        """Return the keyed values (frames, switches) that turn constraints on and off, such as IK and FK."""
         drivers = self.armature.animation_data.drivers if self.armature.animation_data else []
         driving = {
             target.data_path
@@ -182,8 +187,8 @@ class ControlRig(Rig):
             np.column_stack([np.zeros(len(self.times)), *(track for track in tracks if np.ptp(track) > 0)])
         )
 
-    def _linked(self) -> tuple[Array, list[list[Link]]]:
-        """(frames, states): which settings of the switches have a say on each frame; and the links in each."""
+    def _links_by_state(self) -> tuple[Array, list[list[Link]]]:
+        """Return a mask (frames, states) of the switch settings that apply on each frame, and each one's links."""
         switches, count = self._switches(), len(self.body.bones)
         both = np.stack([np.floor(switches + 0.01), np.ceil(switches - 0.01)])
         settings = np.array(
@@ -207,7 +212,8 @@ class ControlRig(Rig):
                 links.append(find_links(controls, self.body, self.tips, self.extent, watch))
         return (nearest[..., None] == np.arange(len(settings))).any(0), links
 
-    def _naming(self) -> Controls:
+    def _control_names(self) -> Controls:
+        """Return which body bones each control answers for, and each bone's control on any frame."""
         body, owners = self.body, np.full((len(self.links), len(self.body.bones)), "", object)
         answers = {name: {int(bone)} - {-1} for name, bone in zip(self.rest.names, body.shown_by)}
         below = lineage(body.parents)
@@ -243,7 +249,7 @@ def _in_parents(world: Pose, parents: Array) -> Pose:
 
 
 def _steadied(local: Pose, size: float) -> Pose:
-    """Without the rounding that evaluation adds, which would make still bones look animated and holds look alive."""
+    """Return the poses without evaluation's rounding, which would make still bones look animated."""
     for values, least in zip((quat.continuous(local.rotations), local.positions), (_STILL / 2, _STILL * size)):
         usual = ranked(np.nan_to_num(values), 0.5)
         values[:] = np.where(

@@ -47,7 +47,7 @@ class UnkeyedRig(ControlRig):
         usable = matters & grabbed & [not bone.bone.hide_select for bone in self.bones]
         return dict.fromkeys(np.flatnonzero(usable).tolist(), UNKEYED)
 
-    def _linked(self) -> tuple[Array, list[list[Link]]]:
+    def _links_by_state(self) -> tuple[Array, list[list[Link]]]:
         def watch() -> Pose:
             return decompose(pose_matrices(self.armature)[self._order])[0]
 

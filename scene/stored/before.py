@@ -70,7 +70,7 @@ def leave_before(armature: Any) -> str:
 
 
 def _may_have_copy(armature: Any) -> bool:
-    """A quick test, as every reading of a rig comes here."""
+    """Return whether the armature could have a Before copy. It is quick, as every reading of a rig asks."""
     return journal.is_kept(armature) and any(map(is_before_copy, bpy.data.actions))
 
 

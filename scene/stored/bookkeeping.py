@@ -47,7 +47,7 @@ def reopen(reverted: list[Any], why: str = "") -> None:
 
 @contextmanager
 def keeping_fingerprints(subject: Any, spans: list[tuple[float, float]]) -> Iterator[None]:
-    """Meanwhile, changes to the keys on these spans of frames are ours, and do not mark other rows as edited."""
+    """Within the block, count key changes on these spans of frames as ours, so that no row is marked as edited."""
     first = min((span[0] for span in spans), default=0) - _NEARBY
     last = max((span[1] for span in spans), default=0) + _NEARBY
     near = {index: row for index, row in listed_rows(subject).items() if row.first <= last and row.last >= first}

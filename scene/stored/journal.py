@@ -19,7 +19,7 @@ import numpy as np
 
 from ...motion.arrays import Array
 from ..fcurves.animation import Animation
-from ..fcurves.changes import NO_KEYS, SIGNATURE, Change, Channel, composed, follows_directly, positions, signatures
+from ..fcurves.changes import NO_KEYS, SIGNATURE, Change, CurveId, composed, follows_directly, positions, signatures
 from ..fcurves.edits import Edit
 from ..fcurves.keys import KEY, read_keys
 from .records import VERSION, record_of
@@ -35,7 +35,7 @@ BEFORE_BASELINE = "before baseline"
 CHANGES = (SPLICE, WHOLE_CURVES)
 
 
-class Step:
+class JournalStep:
     """A view of one entry, which unpacks only what is asked for. Adding or removing entries makes it invalid."""
 
     def __init__(self, entry: Any, index: int) -> None:
@@ -45,7 +45,7 @@ class Step:
         self.on_layer: bool = entry.on_layer
 
     @cached_property
-    def facts(self) -> dict[Channel, dict[str, Any]]:
+    def facts(self) -> dict[CurveId, dict[str, Any]]:
         """For each curve: its `span`, its `rest` value, its `landmarks` and its `size` in keys."""
         return {(each["path"], each["index"]): each for each in json.loads(self.entry.channels)}
 
@@ -54,7 +54,7 @@ class Step:
         """The first and last time that the step touched, by data path."""
         return joined_spans((path, facts["span"]) for (path, _), facts in self.facts.items())
 
-    def change(self, channel: Channel) -> Change:
+    def change(self, channel: CurveId) -> Change:
         facts, (replaced, written) = self.facts[channel], self._words[channel].split(",")
         keys = _unpacked(replaced, KEY), _unpacked(written, SIGNATURE)
         return Change(*channel, *keys, facts["rest"], facts["landmarks"])
@@ -79,7 +79,7 @@ class Step:
         self.entry.keys_held = sum(each["size"] for each in facts.values())
 
     @cached_property
-    def _words(self) -> dict[Channel, str]:
+    def _words(self) -> dict[CurveId, str]:
         return dict(zip(self.facts, self.entry.curves.split(" ")))
 
 
@@ -98,17 +98,17 @@ def is_kept(owner: Any) -> bool:
     return hasattr(owner, "bonesetter")
 
 
-def steps(animation: Animation, roles: tuple[str, ...] = CHANGES) -> list[Step]:
+def steps(animation: Animation, roles: tuple[str, ...] = CHANGES) -> list[JournalStep]:
     """Return the steps that were made in the animation's action, oldest first. See `upgrading` for older formats."""
     if not is_kept(animation.owner):
         return []
     follow_renames(animation.owner)
     entries = enumerate(record_of(animation.owner).history)
-    own = (Step(entry, index) for index, entry in entries if entry.is_step and entry.action == animation.action)
+    own = (JournalStep(entry, index) for index, entry in entries if entry.is_step and entry.action == animation.action)
     return [step for step in own if step.role in roles]
 
 
-def baselines(animation: Animation, role: str) -> dict[Channel, Change]:
+def baselines(animation: Animation, role: str) -> dict[CurveId, Change]:
     return {change.channel: change for step in steps(animation, (role,)) for change in step.changes()}
 
 
@@ -123,7 +123,7 @@ def record(edit: Edit) -> None:
         if _is_of_tool(row) and not _has_room(animation, changes):
             add_step(animation, [], role, row, on_layer).entry.skipped = True
             continue
-        by_channel: dict[Channel, list[Change]] = {}
+        by_channel: dict[CurveId, list[Change]] = {}
         for change in changes:
             by_channel.setdefault(change.channel, []).append(change)
         changes = [composed(own) for own in by_channel.values()]
@@ -138,7 +138,7 @@ def record_layer_baseline(edit: Edit) -> None:
         add_baseline(edit.animation, keys, LAYER_BASELINE)
 
 
-def add_baseline(animation: Animation, keys: dict[Channel, Array], role: str) -> Step:
+def add_baseline(animation: Animation, keys: dict[CurveId, Array], role: str) -> JournalStep:
     changes = [Change(*key, NO_KEYS, signatures(own)).with_landmarks(own["co"]) for key, own in keys.items()]
     return add_step(animation, changes, role, on_layer=role == LAYER_BASELINE)
 
@@ -150,7 +150,7 @@ def add_step(
     row: str = "",
     on_layer: bool = False,
     place: int | None = None,
-) -> Step:
+) -> JournalStep:
     """Add a step after all others or at an index of the history."""
     follow_renames(animation.owner)
     record = record_of(animation.owner)
@@ -159,15 +159,15 @@ def add_step(
     entry.action, entry.is_step, entry.channels = animation.action, True, "[]"
     entry.row, entry.role, entry.on_layer = row, role, on_layer
     index = len(record.history) - 1
-    Step(entry, index).store(changes)
+    JournalStep(entry, index).store(changes)
     if place is not None:
         record.history.move(index, place)
         index = place
     follow_renames(animation.owner)
-    return Step(record.history[index], index)
+    return JournalStep(record.history[index], index)
 
 
-def remove(owner: Any, unwanted: Iterable[Step]) -> None:
+def remove(owner: Any, unwanted: Iterable[JournalStep]) -> None:
     for index in sorted((step.index for step in unwanted), reverse=True):
         owner.bonesetter.history.remove(index)
 
@@ -214,7 +214,7 @@ def _extend_last_step(animation: Animation, changes: list[Change], row: str) -> 
     history = animation.owner.bonesetter.history
     if not len(history):
         return False
-    last, on_layer = Step(history[-1], len(history) - 1), animation.stack.layer is not None
+    last, on_layer = JournalStep(history[-1], len(history) - 1), animation.stack.layer is not None
     if not last.entry.is_step or last.entry.action != animation.action or last.entry.skipped:
         return False
     if (last.row, last.role, last.on_layer) != (row, SPLICE, on_layer):

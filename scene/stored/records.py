@@ -23,7 +23,7 @@ from ..fcurves.animation import Animation
 from ..fcurves.versions import property_callback
 from . import clip_record
 from .renames import follow_renames
-from .rows import MENDED, STATUSES, describe, revise, set_extent, stamp, to_fault
+from .rows import MENDED, STATUSES, copy_details, revise, set_extent, stamp, to_fault
 
 __all__ = ["CLASSES", "MENDED", "STATUSES", "VERSION", "add_row", "listed_rows", "of_action", "record_of"]
 
@@ -238,7 +238,7 @@ def add_row(animation: Animation, fault: Fault) -> Any:
     record.version = VERSION
     row = record.faults.add()
     row.action = animation.action
-    describe(row, fault)
+    copy_details(row, fault)
     set_extent(row, fault)
     stamp([row], lambda _: animation)
     follow_renames(animation.owner)

@@ -33,6 +33,7 @@ def follow_renames(armature: Any) -> None:
 
 
 def _rename(record: Any, new_names: dict[str, str]) -> None:
+    """Rename bones in all that is stored about an armature: rows, contacts, the journal and Before copies."""
     new_paths = {bone_path(old): bone_path(new) for old, new in new_names.items()}
     for row in (*record.faults, *record.kept):
         for bone in row.bones:

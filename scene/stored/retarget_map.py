@@ -12,13 +12,10 @@ from bpy.props import CollectionProperty, IntProperty, PointerProperty, StringPr
 from ...errors import BonesetterError
 from ...retarget import BoneMap, Match
 from ...retarget.parts import PARTS
+from ..armature.selection import is_armature
 from ..fcurves.versions import property_callback
 
 VERSION = 1
-
-
-def _is_armature(settings: Any, obj: Any) -> bool:
-    return bool(obj.type == "ARMATURE")
 
 
 class BonesetterMatch(bpy.types.PropertyGroup):
@@ -33,13 +30,13 @@ class BonesetterRetarget(bpy.types.PropertyGroup):
         name="Source",
         description="The armature that has the take",
         type=bpy.types.Object,
-        poll=property_callback(_is_armature),
+        poll=property_callback(is_armature),
     )
     target: PointerProperty(
         name="Target",
         description="The character that is to perform it",
         type=bpy.types.Object,
-        poll=property_callback(_is_armature),
+        poll=property_callback(is_armature),
     )
     matches: CollectionProperty(type=BonesetterMatch)
     active: IntProperty(name="Row", description="The chosen row of the map")

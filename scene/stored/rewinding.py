@@ -16,7 +16,7 @@ from ..fcurves.animation import Animation
 from ..fcurves.changes import (
     NO_KEYS,
     Change,
-    Channel,
+    CurveId,
     displacement,
     edited_times,
     in_time_order,
@@ -28,7 +28,7 @@ from ..fcurves.edits import Original
 from ..fcurves.key_buffer import KeyBuffer
 from ..fcurves.keys import GENERATED, chained, window
 from . import journal
-from .journal import Step
+from .journal import JournalStep
 
 Spans = Mapping[str, tuple[float, float]]  # a first and a last action time, by data path
 _ALL_TIME = (-np.inf, np.inf)
@@ -50,14 +50,14 @@ class Rewind:
     def __init__(self, animation: Animation, spans: Spans | None = None) -> None:
         """With `spans`, only those stretches are read, and no change outside them may be undone."""
         self.animation, self._spans = animation, spans
-        self.keys: dict[Channel, Array] = {}
-        self.rests: dict[Channel, float] = {}  # for the curves that the undone changes created
+        self.keys: dict[CurveId, Array] = {}
+        self.rests: dict[CurveId, float] = {}  # for the curves that the undone changes created
         self.kept: set[tuple[str, float]] = set()  # the data path and time of each key that is the user's
         self.rows_undone: set[str] = set()  # the `uid`s of the rows whose steps were undone
         self.rows_found: set[str] = set()  # those of them that had a key that was still ours, or was back already
-        self._present: dict[Channel, Array] = {}
+        self._present: dict[CurveId, Array] = {}
 
-    def keys_of(self, channel: Channel) -> Array:
+    def keys_of(self, channel: CurveId) -> Array:
         if channel not in self.keys:
             self._present[channel] = NO_KEYS
             if channel in self.animation.curves:
@@ -66,7 +66,7 @@ class Rewind:
             self.keys[channel] = chained(self._present[channel])
         return self.keys[channel]
 
-    def undo_steps(self, steps: list[Step]) -> None:
+    def undo_steps(self, steps: list[JournalStep]) -> None:
         """Take back whole steps, which are given oldest first."""
         for step in reversed(steps):
             self.undo(step.changes())
@@ -87,7 +87,7 @@ class Rewind:
             for change in together:
                 self._undo(change, spared)
 
-    def carry_over(self, edited: Mapping[Channel, Array], baselines: Mapping[Channel, Change]) -> None:
+    def carry_over(self, edited: Mapping[CurveId, Array], baselines: Mapping[CurveId, Change]) -> None:
         """Repeat here what the user keyed in another copy of the curves: where `edited` differs from its baseline."""
         times: dict[str, Array] = {}
         for channel, keys in edited.items():
@@ -110,7 +110,7 @@ class Rewind:
         )
         return [original for original in found if original.first <= original.last]
 
-    def _span_of(self, channel: Channel) -> tuple[float, float]:
+    def _span_of(self, channel: CurveId) -> tuple[float, float]:
         return _ALL_TIME if self._spans is None else self._spans[channel[0]]
 
     def _window(self, change: Change) -> slice:
@@ -141,7 +141,7 @@ class Rewind:
         if change.rest is not None:
             self.rests[change.channel] = change.rest
 
-    def _points(self, channel: Channel) -> Array:
+    def _points(self, channel: CurveId) -> Array:
         """Return the whole curve's times and values (keys, 2), as far as it has been rewound."""
         if channel not in self.animation.curves:
             return self.keys[channel]["co"]
@@ -158,7 +158,7 @@ def overlaps(a: Spans, b: Spans) -> bool:
     )
 
 
-def rewind_rows(animation: Animation, rows: set[str]) -> tuple[Rewind, list[Step]]:
+def rewind_rows(animation: Animation, rows: set[str]) -> tuple[Rewind, list[JournalStep]]:
     """Return the keys as they were before the repairs of the rows with these `uid`s.
 
     Other steps that came later are taken back too, on the same keys alone. They are the second result.
@@ -169,7 +169,7 @@ def rewind_rows(animation: Animation, rows: set[str]) -> tuple[Rewind, list[Step
         raise BonesetterError("This change was too large to keep for Revert.")
     rewind = Rewind(animation, journal.joined_spans(span for step in own for span in step.spans.items()))
     others = [step for step in steps if own and step.index > own[0].index and step.row not in rows]
-    crossed: dict[int, Step] = {}
+    crossed: dict[int, JournalStep] = {}
     for step in sorted([*own, *others], key=lambda step: -step.index):
         if step.row in rows:
             rewind.undo(step.changes(), step.row)

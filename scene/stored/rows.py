@@ -62,7 +62,7 @@ def to_fault(row: Any) -> Fault:
     return Fault(names_of(row), *facts, confidence=row.confidence, suggested=row.status == "SUGGESTED")
 
 
-def describe(row: Any, fault: Fault) -> None:
+def copy_details(row: Any, fault: Fault) -> None:
     """Give a new row all of a fault but its extent."""
     row.status = "SUGGESTED" if fault.suggested else "OPEN"
     row.kind, row.severity, row.reason, row.confidence = fault.kind, fault.severity, fault.reason, fault.confidence

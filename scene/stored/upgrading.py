@@ -171,6 +171,6 @@ def _landmarks(points: Array, original: Original) -> dict[str, Any]:
 
 
 def _was_retimed(then: dict[str, Any], now: dict[str, Any]) -> bool:
-    """Trimming a curve changes its ends too, but leaves the keys beside the repair where they were."""
+    """Return whether a curve's keys were shifted or scaled. A trim also moves its ends, but not the other keys."""
     ends = np.abs(np.subtract(now["ends"], then["ends"])) > FRAME_TOLERANCE
     return bool(ends.any() and (now["count"] == then["count"] or (ends.all() and now["beside"] != then["beside"])))

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...common.progress import finish, scaled
+from ...common.progress import as_part, finish
 from ...errors import BonesetterError, check_choice
 from ...motion import Take
 from ...polish import recipe
@@ -41,9 +41,9 @@ def cleaning_up(armature: Any, skip: Iterable[str], sensitivity: float) -> Gener
     skip, result = {skip} if isinstance(skip, str) else set(skip), CleanedUp()
     for name in skip:
         check_choice("skip", name, recipe.NAMES)
-    yield from scaled(review.searching(armature, sensitivity), 0, 0.2)
+    yield from as_part(review.searching(armature, sensitivity), 0, 0.2)
     if recipe.REPAIR not in skip and any(row.status == "OPEN" for row in review.rows(armature).values()):
-        outcome = yield from scaled(review.repairing(armature, None, "AUTO", "AUTO", sensitivity), 0.2, 0.9)
+        outcome = yield from as_part(review.repairing(armature, None, "AUTO", "AUTO", sensitivity), 0.2, 0.9)
         if any(repair.patch.turned or repair.patch.moved for repair in outcome.repairs):
             result.done[recipe.REPAIR] = "The search found faults."
     _run_steps(armature, [name for name in recipe.STEPS if name not in skip], result)

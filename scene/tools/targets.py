@@ -29,7 +29,7 @@ from ..fcurves.animation import is_moving
 from ..rigs.reading import open_rig
 from .empties import animated_empty
 
-BLEND = 0.15  # seconds
+BLEND_SECONDS = 0.15  # seconds
 
 
 class BonesInRange:
@@ -91,7 +91,7 @@ def reach(
     pole: Any = None,
     invert: bool = False,
     match_rotation: bool = False,
-    blend: float = BLEND,
+    blend: float = BLEND_SECONDS,
 ) -> Reached:
     """Put a bone's head on a target by turning `chain_length` bones above it (0 for all), or else those in `bones`."""
     chosen = BonesInRange(armature, bone, frame_start, frame_end)
@@ -114,7 +114,7 @@ def aim(
     frame_end: float,
     *,
     influence: float = 1.0,
-    blend: float = BLEND,
+    blend: float = BLEND_SECONDS,
 ) -> Reached:
     """Turn one bone so that it points, from head to tail, at a target."""
     chosen = BonesInRange(armature, bone, frame_start, frame_end)
@@ -131,7 +131,7 @@ def pin(
     *,
     to: Any = None,
     chain_length: int = 2,
-    blend: float = BLEND,
+    blend: float = BLEND_SECONDS,
 ) -> Reached:
     """Hold a hand or foot, or several, as on the first frame: still in the world, or on the object or bone `to`."""
     chosen = BonesInRange(armature, bone, frame_start, frame_end)

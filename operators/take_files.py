@@ -55,7 +55,7 @@ class BONESETTER_OT_import_take(Verb, bpy.types.Operator, ImportHelper):
 
     @classmethod
     def require(cls, context: Any) -> None:
-        """An empty scene will do."""
+        """Require nothing: an import works in an empty scene."""
 
     def run(self, context: Any) -> str:
         armatures, warnings = import_take(
@@ -80,7 +80,7 @@ class BONESETTER_OT_import_bvh(Verb, bpy.types.Operator, ImportHelper):
 
     @classmethod
     def require(cls, context: Any) -> None:
-        """An empty scene will do."""
+        """Require nothing: an import works in an empty scene."""
 
     def run(self, context: Any) -> str:
         armature, warnings = import_bvh(bpy.path.abspath(self.filepath), scale=self.scale, y_up=self.y_up)
