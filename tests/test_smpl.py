@@ -186,6 +186,27 @@ def test_people_along_the_first_axis_are_takes_and_are_written_back_so():
     assert [len(track.take) for track in SmplFile.read(Path("c.npz")).tracks] == [60, 40]
 
 
+@pytest.mark.parametrize("batch", [(), (1,)])
+def test_a_dictionary_for_each_frame_is_one_take_for_each_person(batch):
+    poses, trans = parameters(pelvis=X_PELVIS)
+
+    def frame(row, shift=0):
+        parts = {"global_orient": poses[row, :3], "body_pose": poses[row, 3:66], "transl": trans[row] + shift}
+        return {key: values.reshape(*batch, -1) for key, values in parts.items()}
+
+    file = SmplFile.read(Path(dump("a.pkl", [frame(row) for row in range(60)])))
+    [person] = file.tracks
+    assert np.allclose(heads(person.take), truth()[1][:, :22], atol=1e-6)
+    assert "taken to be frames" in file.warnings[0]
+
+    crowd = {row: [frame(row), frame(row, 1)] for row in range(60) if row != 30}
+    file = SmplFile.read(Path(dump("b.pkl", {"results": crowd, "fps": 25})))
+    file.write(Path("b.npz"), {})
+    for _, second in (file.tracks, SmplFile.read(Path("b.npz")).tracks):
+        assert (second.take.rate, np.isnan(second.take.local.positions[30, 0, 0])) == (25, True)
+        assert np.allclose(heads(second.take)[31:], truth()[1][31:, :22] + 1, atol=1e-6)
+
+
 def test_files_from_pytorch_and_joblib_are_takes():
     poses, trans = numbers()
     [player] = SmplFile.read(FIXTURES / "gvhmr.pt").tracks

@@ -23,6 +23,7 @@ from .easymocap import read_frames
 from .layouts import POSE_KEYS, layout_of
 from .parameters import ParameterTrack
 from .people import People
+from .per_frame import with_frames_stacked
 from .positions import JOINT_KEYS, position_tracks
 from .tracks import RATE_KEYS, Group, Overrides, Person, with_motion_turned
 
@@ -33,10 +34,14 @@ _MAX_MISSING = 200_000  # frames, over all of a file's tracks
 class SmplFile:
     def __init__(self, arrays: Arrays, told: Overrides, npz: bytes = b"") -> None:
         """`npz` is the file itself, if it is one. What does not change in it is then copied byte for byte."""
+        guesses = []
+        if (stacked := with_frames_stacked(arrays, _with_parameters(_groups(arrays)))) is not None:
+            arrays, npz = stacked, b""
+            guesses.append("The file lists single poses. They are taken to be frames, with the people in one order.")
         self.arrays, self._npz = arrays, npz
         self._people = People(arrays)
         self.tracks = _tracks(self._people.arrays, told)
-        self.warnings = list(dict.fromkeys(warning for track in self.tracks for warning in track.warnings))
+        self.warnings = guesses + list(dict.fromkeys(warning for track in self.tracks for warning in track.warnings))
         self._told_rate = told.rate
 
     @classmethod
@@ -116,15 +121,23 @@ def is_smpl_container(path: Path) -> bool:
     return has_poses or has_pickle or any(dimensions.get(key) == 4 for key in JOINT_KEYS)
 
 
-def _tracks(arrays: Arrays, told: Overrides) -> list[Person]:
+def _groups(arrays: Arrays) -> list[Group]:
     by_prefix: dict[str, Arrays] = defaultdict(dict)
     for key, array in arrays.items():
         own = key.rpartition("/")[2]
         by_prefix[key.removesuffix(own)][own] = array
-    groups = [Group(prefix, own, arrays) for prefix, own in by_prefix.items()]
+    return [Group(prefix, own, arrays) for prefix, own in by_prefix.items()]
+
+
+def _with_parameters(groups: list[Group]) -> list[Group]:
+    """Return the groups that hold a person's SMPL parameters."""
+    return _in_the_world(_shallowest([group for group in groups if layout_of(group)]))
+
+
+def _tracks(arrays: Arrays, told: Overrides) -> list[Person]:
     tracks: list[Person] = []
     missing = 0
-    for track in _each_track(groups, told):
+    for track in _each_track(_groups(arrays), told):
         tracks.append(track)
         missing += int(np.isnan(track.take.local.positions[:, 0, 0]).sum())
         if len(tracks) > _MAX_TRACKS or missing > _MAX_MISSING:
@@ -139,10 +152,11 @@ def _tracks(arrays: Arrays, told: Overrides) -> list[Person]:
 
 def _each_track(groups: list[Group], told: Overrides) -> Iterator[Person]:
     """Yield the people whose parameters lie nearest the top of the file, or else those whose joints do."""
-    layouts = {group: layout for group in groups if (layout := layout_of(group))}
-    if layouts:
-        for name, group in _named(_in_the_world(_shallowest(list(layouts)))):
-            yield ParameterTrack(name, group, layouts[group], told)
+    if people := _with_parameters(groups):
+        for name, group in _named(people):
+            layout = layout_of(group)
+            assert layout is not None
+            yield ParameterTrack(name, group, layout, told)
     else:
         for name, group in _named(_shallowest([group for group in groups if group.first(*JOINT_KEYS)])):
             yield from position_tracks(name, group, told)

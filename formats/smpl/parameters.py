@@ -21,7 +21,7 @@ _Y = np.array([0.0, 1, 0])
 
 
 class ParameterTrack:
-    """A `Track`. Frames that the tracker skipped are NaN in its take."""
+    """A `Person`. Frames that the tracker skipped are NaN in its take."""
 
     def __init__(self, name: str, group: Group, layout: SmplLayout, told: Overrides) -> None:
         self.name, self.group = name, group

@@ -38,7 +38,7 @@ def position_tracks(name: str, group: Group, told: Overrides) -> Iterator[Positi
 
 
 class PositionTrack:
-    """A `Track` of the first `length` frames of one sample."""
+    """A `Person` of the first `length` frames of one sample."""
 
     def __init__(self, name: str, group: Group, key: str, sample: int, length: int, told: Overrides) -> None:
         self.name, self._group, self._key, self._sample = name, group, key, sample
