@@ -35,9 +35,10 @@ def find_limbs(skeleton: Skeleton, anatomy: Anatomy, local: Pose) -> list[Limb]:
     """Return the two-bone limbs and their twins, from finite poses (frames, bones)."""
     lengths = norm(anatomy.usual.positions)
     sample = local.rotations[:: max(1, len(local.rotations) // 128)]
-    # A twist bone turns without pointing anywhere new, so it is no joint of the limb.
+    # A twist bone turns without pointing anywhere new, so it is no joint of the limb. A keyed knee may
+    # hold still for most of a clip.
     pointing = quat.rotate(sample, unit(skeleton.tips))
-    swings = anatomy.turns & (ranked(norm(pointing - ranked(pointing, 0.5)), 0.5) > 2e-3)
+    swings = anatomy.turns & (ranked(norm(pointing - ranked(pointing, 0.5)), 0.8) > 2e-3)
     limbs = []
     for path in _outer_paths(skeleton, anatomy):
         along = dict(zip(path, np.cumsum(lengths[list(path)])))

@@ -171,6 +171,28 @@ def test_ground_invents_no_tilt_when_the_body_leans_onto_one_foot_and_lifts_the_
     assert Floor.of(TakeAnalysis(carried(with_feet_at(take, feet), (0, 0, 0.2)))).tilt == 0
 
 
+def test_feet_on_a_rocking_board_are_no_swinging_camera():
+    take = swaying(np.outer(np.sin(TIME * 1.5), [0.01, 0.02, 0]) - [0, 0.06, 0])
+    board = carried(take, np.outer(0.3 * np.sin(TIME * 0.7), [0, 0, 1])).world()
+    feet, ends = take.world(), take.skeleton.indices(["Foot.L", "Foot.R"])
+    feet.positions[:, ends] = board.positions[:, ends]
+    assert not Floor.of(TakeAnalysis(with_feet_at(take, feet))).freedom.swing
+
+
+def test_a_body_that_hops_with_stiff_legs_has_a_still_floor():
+    phase = TIME % 1.2
+    flight, landing = 4.9 * phase * (0.8 - phase), -0.25 * np.sin((phase - 0.8) / 0.4 * np.pi)
+    take = carried(swaying(np.outer(np.where(phase < 0.8, 0, landing), Y_UP)), shift=np.outer(flight.clip(0), Y_UP))
+    assert np.abs(Floor.of(TakeAnalysis(take)).levels).max() < 0.05
+
+
+def test_joints_that_lie_above_the_floor_are_no_drift():
+    down = make_take.ease((TIME - 3) / 1.5)
+    take = carried(swaying(np.outer(np.sin(TIME * 1.5) - 1, [0.03, 0.08, 0])), np.outer(down, [-np.pi / 2, 0, 0]))
+    take = carried(take, shift=np.outer(0.15 * down - take.world().positions[..., 1].min(1), Y_UP))
+    assert Floor.of(TakeAnalysis(take)).drift < 0.05
+
+
 def test_stairs_are_not_flattened():
     truth = walk()
     feet, ends, swinging = steps_of(truth)
