@@ -39,7 +39,9 @@ def find(options: Namespace) -> int:
     )
     entries = _run(files, process_take, options, options.output)
     takes = {
-        entry["file"]: list(map(Fault.from_row, entry["faults"])) for entry in entries if entry["status"] != "failed"
+        entry["file"]: [Fault.from_row(row) for row in entry["faults"] if not row["suggested"]]
+        for entry in entries
+        if entry["status"] != "failed"
     }
     if options.output is not None:
         write_text(options.output, dump_faults(takes) + "\n")

@@ -13,7 +13,7 @@ from ..scene.stored.overview import overview_of
 from ..scene.stored.records import of_action
 from ..scene.tools.cleaning import CleanedUp, cleaning_up, revert_clean_up_step
 from .base import FRESH, Stepwise, Verb
-from .settings import sensitivity_property, step_properties
+from .settings import child_property, library_property, sensitivity_property, solver_property, step_properties
 
 
 class ReportsFailures(Verb):
@@ -31,7 +31,13 @@ class BONESETTER_OT_clean_up(ReportsFailures, Stepwise, bpy.types.Operator):
     bl_label = "Clean Up Take"
     bl_options = {"UNDO"}
 
-    __annotations__ = {"sensitivity": sensitivity_property(options=FRESH), **step_properties(options=FRESH)}
+    __annotations__ = {
+        "sensitivity": sensitivity_property(options=FRESH),
+        "solver": solver_property(options=FRESH),
+        "child": child_property(options=FRESH),
+        "use_library": library_property(options=FRESH),
+        **step_properties(options=FRESH),
+    }
 
     def fill_defaults(self, context: Any) -> None:
         super().fill_defaults(context)
@@ -42,7 +48,7 @@ class BONESETTER_OT_clean_up(ReportsFailures, Stepwise, bpy.types.Operator):
     def steps(self, context: Any) -> Generator[float, None, str]:
         armature = armature_of(context)
         skip = [name for name in recipe.NAMES if not getattr(self, name)]
-        result = yield from cleaning_up(armature, skip, self.sensitivity)
+        result = yield from cleaning_up(armature, skip, self.sensitivity, self.solver, self.child, self.use_library)
         self.warn_of_failures(armature, result)
         parts = [", ".join(recipe.LABELS[name] for name in result.done) or "Nothing was changed"]
         if doubtful := overview_of(armature).tally["REVIEW"]:

@@ -128,6 +128,9 @@ def test_a_cut_between_two_takes_is_a_suggestion(run, tmp_path):
     run("repair", tmp_path / "a.bvh", "-o", tmp_path / "b.bvh", "--report", tmp_path / "r.json")
     assert (tmp_path / "b.bvh").read_bytes() == (tmp_path / "a.bvh").read_bytes()
     assert {row["kind"] for row in json.loads((tmp_path / "r.json").read_text())["takes"][0]["faults"]} == {"cut"}
+    assert run("find", tmp_path / "a.bvh", "-o", tmp_path / "list.json")[0] == 0
+    run("repair", tmp_path / "a.bvh", "-o", tmp_path / "c.bvh", "--faults", tmp_path / "list.json")
+    assert (tmp_path / "c.bvh").read_bytes() == (tmp_path / "a.bvh").read_bytes()
 
 
 def with_fingers(take):

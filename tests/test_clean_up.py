@@ -96,6 +96,20 @@ def test_each_step_can_be_reverted_and_the_notes_follow(blender):
     assert (keys(armature), notes(armature)) == (before, ["stand_upright"])
 
 
+def test_the_faults_are_repaired_with_the_panel_s_options(blender):
+    def repaired_keys(child, *buttons):
+        armature = build(damage(good(), "pop", slice(60, 75))[0])
+        bpy.context.scene.bonesetter.child = child
+        for button in buttons:
+            button()
+        return keys(armature)
+
+    ops = bpy.ops.bonesetter
+    following = repaired_keys("FOLLOW", ops.clean_up)
+    assert repaired_keys("FOLLOW", ops.find_faults, ops.repair_faults) == following
+    assert repaired_keys("AUTO", ops.clean_up) != following
+
+
 def test_a_step_can_be_turned_off_and_is_not_reverted_from_under_a_later_tool(blender):
     armature = build(from_video(good()))
     before = keys(armature)

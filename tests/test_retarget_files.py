@@ -43,6 +43,8 @@ def test_a_bvh_character_keeps_its_header_and_the_report_has_the_map(run, folder
     (entry,) = json.loads((folder / "report.json").read_text())["takes"]
     assert entry["status"] == "retargeted"
     assert {"part": "chest", "source": "Chest", "target": "Spine2"} in entry["map"]
+    run("retarget", "walk.bvh", "--onto", "ape.bvh", "-o", "out.bvh", "--report", "report.json", "--skip-existing")
+    assert json.loads((folder / "report.json").read_text())["takes"] == [entry]
 
 
 def test_a_folder_goes_on_past_a_take_that_does_not_fit(run, folder):

@@ -24,7 +24,7 @@ from ...repair import Fault, Repair
 from ...repair.one_fault import NOT_REPAIRED
 from ..files import read_text, write_text
 from ..text import naming, parse_json, well_formed
-from .outcome import Entry, status_of_rows, worst_status
+from .outcome import STATUSES, Entry, status_of_rows, worst_status
 from .page import render
 from .poses import pose_of
 
@@ -33,7 +33,7 @@ SUFFIXES = (".json", ".html", ".htm")
 _PLOT_POINTS = 120
 _FRAMES_TO_MEASURE = 600  # enough to tell the body's size and which way is up
 _DATA_MARK = "<!--bonesetter-report "
-_WRITTEN = ("clean", "noted", "polished", "repaired", "review", "fitted")
+_WRITTEN = STATUSES.keys() - {"failed", "faulty", "skipped"}
 _SHARE_OF_TIME = 0.05  # that a batch may spend on keeping its report up to date
 
 

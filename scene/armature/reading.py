@@ -106,7 +106,7 @@ class Rig:
             self.rest.channel_location(offsets / self.scale[rows, None], bone),
         )
 
-    def true_world(self, rows: slice | Array) -> Array:
+    def take_to_world(self, rows: slice | Array) -> Array:
         """Return matrices (rows or 1, 4, 4) from the take's space to the world, which differ under an uneven scale."""
         rows = rows if len(self.matrices) > 1 else slice(1)
         even = self.matrices[rows].copy()

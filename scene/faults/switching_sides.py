@@ -21,7 +21,6 @@ from .listing import key_rows, spared_faults
 from .repairing import options_for, rig_for
 from .reverting import prepare, revert_rows
 
-# The kinds whose values were captured, but with an offset.
 _REMEMBERED = ("first", "last", "kind", "severity", "reason", "confidence")
 
 

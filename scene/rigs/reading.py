@@ -54,7 +54,8 @@ class ControlRig(Rig):
         self._near, self._as_it_is = near, as_it_is
         super().__init__(armature, originals=[] if as_it_is else None, **options)
 
-    def true_world(self, rows: slice | Array) -> Array:
+    def take_to_world(self, rows: slice | Array) -> Array:
+        """Return the identity: a control rig's take is read in the world itself."""
         return np.eye(4)[None]
 
     def look(self, rows: Array) -> None:

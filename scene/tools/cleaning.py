@@ -36,14 +36,21 @@ def clean_up(armature: Any, *, skip: Iterable[str] = (), sensitivity: float = 1.
     return finish(cleaning_up(armature, skip, sensitivity))
 
 
-def cleaning_up(armature: Any, skip: Iterable[str], sensitivity: float) -> Generator[float, None, CleanedUp]:
+def cleaning_up(
+    armature: Any,
+    skip: Iterable[str],
+    sensitivity: float,
+    solver: str = "AUTO",
+    child: str = "AUTO",
+    examples: bool = False,
+) -> Generator[float, None, CleanedUp]:
     """Do what `clean_up` does, yielding its progress. No key changes until the last step."""
     skip, result = {skip} if isinstance(skip, str) else set(skip), CleanedUp()
     for name in skip:
         check_choice("skip", name, recipe.NAMES)
     yield from as_part(review.searching(armature, sensitivity), 0, 0.2)
     if recipe.REPAIR not in skip and any(row.status == "OPEN" for row in review.rows(armature).values()):
-        outcome = yield from as_part(review.repairing(armature, None, "AUTO", "AUTO", sensitivity), 0.2, 0.9)
+        outcome = yield from as_part(review.repairing(armature, None, solver, child, sensitivity, examples), 0.2, 0.9)
         if any(repair.patch.turned or repair.patch.moved for repair in outcome.repairs):
             result.done[recipe.REPAIR] = "The search found faults."
     _run_steps(armature, [name for name in recipe.STEPS if name not in skip], result)

@@ -82,7 +82,7 @@ def solve_chain(
         stretch = rig.stretch[row, bone] if rig.stretch.ndim == 4 else rig.stretch[row, bone] * np.eye(3)
         matrix[:3, :3] = quat.to_matrix(world.rotations[bone]) @ stretch * rig.scale[row]
         matrix[:3, 3] = world.positions[bone]
-        placed = Matrix(rig.true_world(slice(row, row + 1))[0] @ matrix)
+        placed = Matrix(rig.take_to_world(slice(row, row + 1))[0] @ matrix)
         tail = placed @ Vector((0, rig.rest.lengths[bone], 0))
         return SolvedBone(skeleton.names[bone], placed.translation.copy(), tail, placed, reached, miss)
 

@@ -152,7 +152,7 @@ def add_target(armature: Any, bone: str, frame_start: float, frame_end: float) -
     matrices[:, :3, :3], matrices[:, :3, 3] = quat.to_matrix(pose.rotations), pose.positions
     size = max(0.08 * chosen.analysis.size, 0.5 * float(norm(chosen.skeleton.tips[chosen.bone])))
     return animated_empty(
-        armature, f"{bone} Target", chosen.frames, decompose(rig.true_world(rows) @ matrices)[0], size
+        armature, f"{bone} Target", chosen.frames, decompose(rig.take_to_world(rows) @ matrices)[0], size
     )
 
 
@@ -163,7 +163,7 @@ def follow(rig: Rig, target: Any, rows: slice) -> Pose:
             matrices = np.array([go(frame) or _matrix(target) for frame in rig.frames[rows].tolist()])
     else:
         matrices = _matrix(target)[None]
-    pose, _ = decompose(np.linalg.inv(rig.true_world(rows)) @ matrices)
+    pose, _ = decompose(np.linalg.inv(rig.take_to_world(rows)) @ matrices)
     if not np.isfinite(pose.positions).all():
         raise BonesetterError("The target has no position on some of these frames.")
     return Pose(*(np.broadcast_to(part, (len(rig.frames[rows]), part.shape[1])) for part in pose))
