@@ -40,6 +40,12 @@ def mirror(take: Take) -> Take:
     return replace(take, local=local, unkeyed=None)
 
 
+def twins_of(analysis: TakeAnalysis) -> Array:
+    """Return the bone (bones,) whose part each plays in the mirrored take."""
+    symmetry = _symmetry(analysis, analysis.skeleton.rest_in_world().positions)
+    return twin_bones(analysis.skeleton, analysis.anatomy, analysis.limbs) if symmetry is None else symmetry[1]
+
+
 def _strangeness(analysis: TakeAnalysis, local: Pose) -> float:
     """Return the largest angle between a limb bone's usual rotation in these poses and in the take."""
     bones = [bone for limb in analysis.limbs for bone in limb.path]

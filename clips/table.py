@@ -79,6 +79,7 @@ TOOLS = (
         stage=86,
         help="then change left and right over",
         reads="clip",
+        swaps_sides=True,
     ),
     Tool(
         "resample",

@@ -132,6 +132,11 @@ class Skeleton:
     def children(self) -> list[list[int]]:
         return [np.flatnonzero(self.parents == bone).tolist() for bone in range(len(self))]
 
+    @property
+    def rough_size(self) -> float:
+        """About the body's size, from the bones' lengths alone."""
+        return max(float(np.linalg.norm(self.tips, axis=1).sum()) / 5, 1e-9)
+
     def rest_in_world(self) -> Pose:
         """Return the rest pose (bones,) in the world."""
         return forward(self.parents, self.rest.at(None)).at(0)

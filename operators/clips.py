@@ -103,6 +103,7 @@ class BONESETTER_OT_use_loop(OnLoop, bpy.types.Operator):
         loop = self.loop(context)
         first, last = loop.first, loop.last  # the list is cleared
         use_loop(armature_of(context), first, last, straight=self.straight)
+        self.warn_about(armature_of(context))
         return f"Kept frames {first:.0f} to {last:.0f} as a loop"
 
 
@@ -126,6 +127,7 @@ class BONESETTER_OT_join(WithClipSettings, bpy.types.Operator):
         summary, *warnings = join(armature_of(context), following, self.gap or None)
         for warning in warnings:
             self.report({"WARNING"}, warning)
+        self.warn_about(armature_of(context))
         return summary.rstrip(".")
 
 
@@ -139,6 +141,7 @@ class BONESETTER_OT_reduce_keys(WithClipSettings, Stepwise, bpy.types.Operator):
 
     def steps(self, context: Any) -> Generator[float, None, str]:
         keys = yield from reducing_steps(armature_of(context), min(max(self.tolerance, TOLERANCES[0]), TOLERANCES[1]))
+        self.warn_about(armature_of(context))
         return f"Kept {keys.after:,} of {keys.before:,} keys"
 
 

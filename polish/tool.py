@@ -72,6 +72,7 @@ class Tool:
     # or the keyed bones themselves, which on a control rig are the controls.
     # A clip is the body as it shows, with a control rig's root. Only a tool that reads that may return a new take.
     reads: Literal["shown", "take", "bones", "clip"] = "take"
+    swaps_sides: bool = False  # whether each bone afterwards plays its twin's part
     flag_takes_range: bool = False  # whether the flag is followed by the first and the last frame of `rows`
 
     @property

@@ -252,7 +252,7 @@ def accept_all(armature: Any) -> None:
     if (animation := Animation(armature)).stack.layer is not None:
         raise BonesetterError("The changes are on a layer: merge it first.")
     journal.clear(animation)
-    undo.forget(armature)
+    undo.accept(armature)
     for index in reversed([index for index, row in listed.items() if row.status in MENDED]):
         armature.bonesetter.faults.remove(index)
     armature.bonesetter.active = -1

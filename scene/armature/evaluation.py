@@ -13,9 +13,8 @@ import numpy as np
 
 from ...motion.arrays import Array
 from ..fcurves.animation import Animation, scene_of
+from ..fcurves.pose_values import POSE_CHANNELS
 from ..fcurves.stack import Stack
-
-POSE_CHANNELS = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
 
 
 @dataclass(frozen=True, eq=False)

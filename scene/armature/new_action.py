@@ -21,11 +21,11 @@ from ..fcurves.actions import actions_of
 from ..fcurves.animation import Animation, bone_path, check_armature, check_local, live_constraints
 from ..fcurves.edits import Edit
 from ..fcurves.keys import LINEAR
+from ..fcurves.pose_values import pose_restorer
 from ..rigs.body import is_control_rig
 from ..rigs.driving import drive
 from ..rigs.reading import ControlRig
 from ..rigs.unkeyed import UnkeyedRig
-from .evaluation import POSE_CHANNELS
 from .reading import Rig
 
 _CONSTANT = 1e-6  # a channel that changes by less gets one key
@@ -47,15 +47,13 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
     """
     check_armature(armature)
     check_local(armature)
-    data, bones = armature.animation_data, armature.pose.bones
+    data = armature.animation_data
     if data is not None and data.use_tweak_mode:
         raise BonesetterError(f"Leave NLA tweak mode on {armature.name!r} first.")
     if data is not None and Animation(armature).stack.layer is not None:
         raise BonesetterError(f"{armature.name!r} has a Bonesetter layer: merge or remove it first.")
     former = (data.action, versions.slot_of(data)) if data else (None, None)
-    pose = {channel: np.empty(len(bones) * width, np.float32) for channel, width in POSE_CHANNELS.items()}
-    for channel, values in pose.items():
-        bones.foreach_get(channel, values)
+    restore_pose = pose_restorer(armature)
     action, finished = bpy.data.actions.new(name), False
     try:
         versions.assign_action(armature, action)
@@ -72,8 +70,7 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
             bpy.data.actions.remove(action)
             if data is None:
                 armature.animation_data_clear()
-            for channel, values in pose.items():
-                bones.foreach_set(channel, values)
+            restore_pose()
         armature.update_tag(refresh={"DATA", "TIME"})
         bpy.context.view_layer.update()
     if finished and former[0] is not None and former[0].library is None:

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from ...analysis.trust import Plan
-from ...motion import Pose
+from ...motion import Pose, Take
 from ...motion import quaternions as quat
 from ...motion.arrays import norm
 from ...motion.take import Patch, forward
@@ -31,6 +31,8 @@ from .rest import decompose
 _CHECKED_FRAMES = 12  # of a patch, on which a constrained bone must show its new keys
 _CORRECTION_ROUNDS = 6
 
+_FAR = 0.15  # radians or body sizes
+
 
 @dataclass(frozen=True, eq=False)
 class Written:
@@ -45,7 +47,7 @@ class Written:
 def write_patches(
     rig: Rig, patches: Iterable[Patch], keep: bool = True, revertible: bool = True, rows: Iterable[str] = ()
 ) -> list[Written]:
-    """Key all of the patches or none. Without `keep`, their changes are not returned.
+    """Key all of the patches or none. A tool does not `keep` their changes, which are then not returned.
 
     `rows` has the `uid` of the listed fault that each patch repairs, if they do. See `editing` for `revertible`.
     """
@@ -55,9 +57,19 @@ def write_patches(
     with editing(rig, revertible=revertible) as edit:
         for patch in chain([first], patches):
             edit.row = next(uids, "")
+            edit.displaces |= not keep and revertible and _displaces(rig.take, patch)
             written = write_patch(rig, edit, patch)
             results.append(written if keep else replace(written, changes=[]))
     return results
+
+
+def _displaces(take: Take, patch: Patch) -> bool:
+    """Return whether a patch turns or moves some bone a long way on most of its frames."""
+    some = slice(None, None, len(patch.local.rotations) // 64 + 1)
+    old, new = take.local.at(patch.rows).at(some), patch.local.at(some)
+    turns = quat.angle(old.rotations[:, patch.turned], new.rotations[:, patch.turned])
+    moves = norm(old.positions[:, patch.moved] - new.positions[:, patch.moved]) / take.skeleton.rough_size
+    return bool((np.median(np.nan_to_num(np.hstack([turns, moves])), 0) > _FAR).any())
 
 
 class _Jolting(Exception):

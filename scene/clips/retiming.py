@@ -9,10 +9,11 @@ import numpy as np
 
 from ...motion.arrays import Array
 from ...motion.take import FRAME_TOLERANCE
+from ..fcurves.actions import actions_of, animated_objects
 from ..fcurves.animation import Animation, scene_of
 from ..fcurves.edits import Edit
 from ..fcurves.keys import CONSTANT, FREE, chained, make_keys, read_keys, window
-from ..stored import contact_list, journal
+from ..stored import journal
 from .undo import set_range
 
 
@@ -61,23 +62,18 @@ def has_own_time(armature: Any) -> bool:
     return is_alone and not wants_layer and not any(data.action for data in faces)
 
 
-def fit_to_take(armature: Any, old: Array, new: Array) -> None:
-    """Make the scene play a take whose `old` frames became the `new`, and bring its listed contacts along."""
+def is_only_take(armature: Any) -> bool:
+    """Return whether the scene's rate can change with no other action of the armature, or object, changing speed."""
+    return len(actions_of(armature)) < 2 and animated_objects(scene_of(armature)) == [armature]
+
+
+def fit_scene_to(armature: Any, frames: Array) -> None:
+    """Make the scene play these frames."""
     scene = scene_of(armature)
-    set_range(scene, math.floor(new[0] + FRAME_TOLERANCE), math.ceil(new[-1] - FRAME_TOLERANCE))
+    set_range(scene, math.floor(frames[0] + FRAME_TOLERANCE), math.ceil(frames[-1] - FRAME_TOLERANCE))
     scene.use_preview_range = False
-    if not new[0] <= scene.frame_current <= new[-1]:
+    if not frames[0] <= scene.frame_current <= frames[-1]:
         scene.frame_set(scene.frame_start)
-    if not journal.is_kept(armature):
-        return
-    armature.bonesetter.clip.loops.clear()
-    rows = contact_list.rows(armature)
-    outside = [index for index, row in rows.items() if row.last < old[0] or row.first > old[-1]]
-    for row in rows.values():
-        edited = row.edited
-        row.first, row.last = np.interp([row.first, row.last], old, new).round(2).tolist()
-        row.edited = edited
-    contact_list.remove(armature, outside)
 
 
 def _playing(animation: Animation) -> list[tuple[tuple[str, int], Any]]:

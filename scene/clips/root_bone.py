@@ -11,8 +11,13 @@ import numpy as np
 
 from ...errors import BonesetterError
 from ...motion.take import lineage
-from ..fcurves.animation import live_constraints
+from ..fcurves import versions
+from ..fcurves.actions import actions_of, slot_for
+from ..fcurves.animation import Animation, bone_path, live_constraints
+from ..fcurves.edits import Edit
 from ..rigs.reading import ControlRig
+
+_AT_REST = {"location": (0.0, 0, 0), "rotation_quaternion": (1.0, 0, 0, 0)}
 
 
 def root_control(rig: ControlRig) -> int | None:
@@ -41,6 +46,38 @@ def add_root_bone(armature: Any, name: str, children: list[str], length: float) 
 def remove_root_bone(armature: Any, name: str) -> None:
     with edit_bones(armature) as bones:
         bones.remove(bones[name])
+
+
+def rest_in_other_actions(armature: Any, name: str) -> None:
+    """Key a new root bone at rest in the armature's other actions, where it would else stay wherever it was last."""
+    for action in set(actions_of(armature)) - {Animation(armature).action}:
+        if action.library is None and action.override_library is None:
+            with Edit(Animation(armature, (action, slot_for(armature, action)[1]))) as edit:
+                for channel, values in _AT_REST.items():
+                    edit.write_all(
+                        f"{bone_path(name)}.{channel}", name, np.array(action.frame_range[:1]), np.array([values])
+                    )
+
+
+def remove_unused_root_bone(armature: Any, name: str) -> None:
+    """Remove an added root bone and its keys at rest, unless some action moves it."""
+    if name not in armature.data.bones:
+        return
+    paths = {f"{bone_path(name)}.{channel}": values for channel, values in _AT_REST.items()}
+    found = [
+        (curves, curve)
+        for action in actions_of(armature)
+        for curves in [versions.curves_of(action, slot_for(armature, action)[1])]
+        for curve in curves
+        if curve.data_path.startswith(bone_path(name))
+    ]
+    if all(
+        c.data_path in paths and [key.co.y for key in c.keyframe_points] == [paths[c.data_path][c.array_index]]
+        for _, c in found
+    ):
+        for curves, curve in found:
+            curves.remove(curve)
+        remove_root_bone(armature, name)
 
 
 def disconnect(armature: Any, names: list[str]) -> None:

@@ -6,6 +6,7 @@ only what still differs from it is keyed. That one way serves plain bones, contr
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -28,9 +29,9 @@ from ..fcurves.edits import Edit
 from ..rigs.reading import ControlRig, open_rig
 from ..stored import journal
 from ..tools.notes import take_in_scene
-from . import retiming, undo
+from . import lists, retiming, undo
 from .carrying import carry, world_poses
-from .root_bone import add_root_bone, disconnect, remove_root_bone, root_control
+from .root_bone import add_root_bone, disconnect, remove_root_bone, rest_in_other_actions, root_control
 
 _SAME = 2e-5  # radians or body sizes: Blender holds single precision
 _SAME_ON_CONTROLS = 1e-3  # likewise: IK is no more exact than this
@@ -52,7 +53,12 @@ def run_clip_tool(tool: Tool, armature: Any, span: tuple[float, float], keywords
     """Store what a tool of the table makes of the frames in `span`, and return the number of frames that changed."""
     rig, take = open_clip(armature)
     result = tool(take, **keywords, **({"rows": take.rows(*span)} if "rows" in tool.needs else {}))
-    return store_clip(rig, take, result if isinstance(result, Take) else take.patched(result))
+    if not isinstance(result, Take):
+        return store_clip(rig, take, take.patched(result), is_new_clip=False)
+    if (changed := store_clip(rig, take, result)) and tool.swaps_sides and journal.is_kept(armature):
+        _save_lists(armature)
+        lists.mirror_lists(armature)
+    return changed
 
 
 def store_take(armature: Any, take: Take, rate: float | None = None) -> None:
@@ -66,12 +72,17 @@ def store_take(armature: Any, take: Take, rate: float | None = None) -> None:
     store_clip(rig, rig.take, take, revertible=False)
 
 
-def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
-    """Make the armature play a new take in place of the `old` one, and return the number of frames that changed."""
+def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True, is_new_clip: bool = True) -> int:
+    """Make the armature play a new take in place of the `old` one, and return the number of frames that changed.
+
+    In a new clip the old keys mean something else, so no earlier repair of them can be reverted by itself.
+    """
     armature, added = rig.armature, ""
     is_whole = len(new) == len(old) and np.abs(new.frames - old.frames).max() < FRAME_TOLERANCE
     is_resampled = not is_whole and abs(new.rate / old.rate - 1) > 1e-6
-    takes_rate = is_resampled and retiming.has_own_time(armature)
+    takes_rate = (
+        is_resampled and retiming.has_own_time(armature) and (not revertible or retiming.is_only_take(armature))
+    )
     frames = round(new.frames[0]) + np.arange(len(new)) * 1.0 if takes_rate else new.frames
     changed = len(new)
     if is_whole and new.skeleton.names == old.skeleton.names:
@@ -87,6 +98,7 @@ def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
         disconnect(armature, [new.skeleton.names[bone] for bone in np.flatnonzero(freed)])
     try:
         with editing(rig, revertible=revertible) as edit:
+            edit.replaces_curves = is_new_clip
             old_times, times = edit.animation.to_action(new.frames), edit.animation.to_action(frames)
             if is_resampled:
                 retiming.resample_curves(edit, old_times, times)
@@ -100,15 +112,28 @@ def store_clip(rig: Rig, old: Take, new: Take, revertible: bool = True) -> int:
         if added:
             remove_root_bone(armature, added)
         raise
+    if added:
+        rest_in_other_actions(armature, added)
+    with undo.noting_timing(armature) if revertible else nullcontext():
+        if is_resampled:
+            _set_rate(rig, new.rate, takes_rate)
+        if not is_whole:
+            retiming.fit_scene_to(armature, frames)
     if revertible and added:
         undo.remember(armature, root=added)
-    if revertible and not is_whole:
-        undo.remember(armature, **({"key_rate": 0 if takes_rate else new.rate} if is_resampled else {}))
-    if takes_rate:
-        _set_rate(rig, new.rate)
-    if not is_whole:
-        retiming.fit_to_take(armature, new.frames, frames)
+    if revertible and is_resampled:
+        undo.remember(armature, key_rate=0 if takes_rate else new.rate)
+    if not is_whole and journal.is_kept(armature):
+        if revertible:
+            _save_lists(armature)
+        lists.move_lists(armature, new.frames, frames)
+        armature.bonesetter.clip.loops.clear()
     return changed
+
+
+def _save_lists(armature: Any) -> None:
+    """Keep the lists for Revert All, as they were before the first tool that moves them."""
+    undo.remember(armature, lists=undo.remembered(armature, "lists") or lists.saved_lists(armature))
 
 
 def _rest_in_world(rig: ControlRig, bone: int) -> Pose:
@@ -150,15 +175,16 @@ def _on_skeleton_of(present: Take, take: Take) -> Pose:
 
 def _differences(take: Take, local: Pose, same: float = _SAME) -> list[Patch]:
     """Return a patch for each stretch in which the poses (frames, bones) are not the take's."""
-    size = max(float(norm(take.skeleton.tips).sum()) / 5, 1e-9)
     turned = quat.angle(take.local.rotations, local.rotations) > same
-    moved = (norm(take.local.positions - local.positions) > same * size) & take.skeleton.can_move
+    moved = (norm(take.local.positions - local.positions) > same * take.skeleton.rough_size) & take.skeleton.can_move
     return patches_where(local, turned, moved)
 
 
-def _set_rate(rig: Rig, rate: float) -> None:
+def _set_rate(rig: Rig, rate: float, of_scene: bool) -> None:
+    """Give the scene the keys' new rate or, if it cannot take that, correct any Capture Rate."""
     render = rig.scene.render
-    render.fps = round(rate)
-    render.fps_base = render.fps / rate
-    if journal.is_kept(rig.armature):
-        rig.armature.bonesetter.rate = 0
+    if of_scene:
+        render.fps = round(rate)
+        render.fps_base = render.fps / rate
+    if journal.is_kept(rig.armature) and rig.armature.bonesetter.rate:
+        rig.armature.bonesetter.rate = 0 if of_scene else rate

@@ -1,54 +1,65 @@
-"""Revert what the clip tools change besides keys: the scene's range and rate, and a new root bone."""
+"""Revert what the clip tools change besides keys: the scene's range and rate, the lists, and a new root bone."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import bpy
-
-from ..fcurves import versions
-from ..fcurves.animation import Animation, bone_path, scene_of
+from ..fcurves.animation import Animation, scene_of
 from ..stored import journal
-from .root_bone import remove_root_bone
+from .root_bone import remove_unused_root_bone
 
 
 def remember(armature: Any, **fields: Any) -> None:
-    """Set fields of the action's `BonesetterClipUndo`. The first call also saves the scene's range and rate in it."""
+    """Set fields of the action's `BonesetterClipUndo`."""
     if not journal.is_kept(armature):
         return
-    entries, scene = armature.bonesetter.clip.undo, scene_of(armature)
-    if (index := _index(armature)) is None:
-        entry, index = entries.add(), -1
-        entry.action, entry.rate = Animation(armature).action, armature.bonesetter.rate
-        entry.frame_range = scene.frame_start, scene.frame_end
-        entry.fps, entry.fps_base = scene.render.fps, scene.render.fps_base
+    if (entry := _entry(armature)) is None:
+        entry = armature.bonesetter.clip.undo.add()
+        entry.action = Animation(armature).action
     for name, value in fields.items():
-        setattr(entries[index], name, value)
+        setattr(entry, name, value)
 
 
-def remembered(armature: Any, field: str) -> float:
-    """Return a number that `remember` has set, or 0."""
-    index = _index(armature) if journal.is_kept(armature) else None
-    return 0.0 if index is None else float(getattr(armature.bonesetter.clip.undo[index], field))
+def remembered(armature: Any, field: str) -> Any:
+    """Return a field that `remember` has set, or else a false value."""
+    return getattr(_entry(armature) if journal.is_kept(armature) else None, field, 0)
 
 
-def restore(armature: Any) -> None:
-    """Put back what `remember` noted. An added bone stays if some action still keys it."""
-    if (index := _index(armature)) is None:
-        return
-    entry, scene = armature.bonesetter.clip.undo[index], scene_of(armature)
-    scene.render.fps, scene.render.fps_base = entry.fps, entry.fps_base
-    armature.bonesetter.rate = entry.rate
-    set_range(scene, *entry.frame_range)
-    curves = (curve for action in bpy.data.actions if action.users for curve in versions.all_curves(action))
-    if entry.root in armature.data.bones and not any(c.data_path.startswith(bone_path(entry.root)) for c in curves):
-        remove_root_bone(armature, entry.root)
-    forget(armature)
+@contextmanager
+def noting_timing(armature: Any) -> Iterator[None]:
+    """Note what the block changes of the scene's range, its rate and the take's Capture Rate."""
+    before, changes = _timing(armature), json.loads(remembered(armature, "timing") or "{}")
+    yield
+    for name, after in _timing(armature).items():
+        if after != before[name]:
+            original, left = changes.get(name, (None, None))
+            changes[name] = original if left == before[name] else before[name], after
+    remember(armature, timing=json.dumps(changes))
 
 
-def forget(armature: Any) -> None:
-    if (index := _index(armature)) is not None:
-        armature.bonesetter.clip.undo.remove(index)
+def restore(armature: Any) -> str:
+    """Put back the timing, unless it has been changed since, and remove the root bone. Return the saved lists."""
+    if (entry := _entry(armature)) is None:
+        return ""
+    scene, now = scene_of(armature), _timing(armature)
+    wanted = now | {name: old for name, (old, left) in json.loads(entry.timing or "{}").items() if now[name] == left}
+    scene.render.fps, scene.render.fps_base = wanted["fps"]
+    set_range(scene, *wanted["range"])
+    armature.bonesetter.rate = wanted["capture_rate"]
+    lists = str(entry.lists)
+    remove_unused_root_bone(armature, entry.root)
+    entries = armature.bonesetter.clip.undo
+    entries.remove(list(entries).index(_entry(armature)))
+    return lists
+
+
+def accept(armature: Any) -> None:
+    """Forget what there is to put back. How the take was reduced and resampled still holds for its export."""
+    if _entry(armature) is not None:
+        remember(armature, timing="", lists="", root="")
 
 
 def set_range(scene: Any, first: int, last: int) -> None:
@@ -58,6 +69,15 @@ def set_range(scene: Any, first: int, last: int) -> None:
     scene.frame_start = first
 
 
-def _index(armature: Any) -> int | None:
+def _timing(armature: Any) -> dict[str, Any]:
+    scene = scene_of(armature)
+    return {
+        "range": [scene.frame_start, scene.frame_end],
+        "fps": [scene.render.fps, scene.render.fps_base],
+        "capture_rate": armature.bonesetter.rate if journal.is_kept(armature) else 0,
+    }
+
+
+def _entry(armature: Any) -> Any:
     action = Animation(armature).action
-    return next((index for index, entry in enumerate(armature.bonesetter.clip.undo) if entry.action == action), None)
+    return next((entry for entry in armature.bonesetter.clip.undo if entry.action == action), None)

@@ -21,7 +21,7 @@ from ..fcurves.changes import keys_within
 from ..fcurves.edits import Edit, Original
 from ..fcurves.keys import make_keys
 from ..stored.bookkeeping import keeping_fingerprints
-from ..stored.rewinding import rewind_rows
+from ..stored.rewinding import check_seamless, rewind_rows
 
 _SHORTEST_EASE = 0.15  # seconds
 _EASE_SPEED = 3.0  # radians a second: a large difference between the two motions is given longer to fade
@@ -33,7 +33,8 @@ def revert_stretch(armature: Any, row: Any, bones: list[str], first: float, last
 
     The frames at each end of what is reverted blend the two motions. The change joins the row's own in the journal.
     """
-    rewind = rewind_rows(Animation(armature), {row.uid})[0]
+    rewind, later = rewind_rows(Animation(armature), {row.uid})
+    check_seamless(later)
     originals = rewind.originals()
     now = Rig(armature, span=(row.first, row.last), originals=[])
     then = Rig(armature, frames=now.frames, originals=originals)

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...errors import BonesetterError
 from ..clips import undo
+from ..clips.lists import restore_lists
 from ..fcurves import layering
 from ..fcurves.animation import Animation
 from ..fcurves.edits import Edit
@@ -18,7 +19,7 @@ from ..stored import journal
 from ..stored.before import leave_before
 from ..stored.bookkeeping import keeping_fingerprints, notice_deleted_layer, reopen
 from ..stored.records import MENDED, listed_rows
-from ..stored.rewinding import Rewind, overlaps, rewind_all, rewind_rows
+from ..stored.rewinding import Rewind, check_seamless, overlaps, rewind_all, rewind_rows
 from ..stored.rows import is_of_markers, objects_of, stamp
 from ..stored.upgrading import upgrade
 
@@ -51,6 +52,7 @@ def revert_rows(subject: Any, indices: list[int]) -> Reverted:
     uids = {row.uid for row in rows}
     owners = dict.fromkeys(owner for row in rows for owner in objects_of(row))
     rewinds = [rewind_rows(Animation(owner), uids) for owner in owners]
+    check_seamless([step for _, later in rewinds for step in later])
     for row in rows:
         _check_revertible(row, [rewind for rewind, _ in rewinds])
 
@@ -76,7 +78,7 @@ def revert_steps(armature: Any, marks: set[str]) -> None:
     _note_reversal(edit, marks, False)
     for step in journal.steps(edit.animation):
         if step.row in marks:
-            step.entry.row = ""
+            step.entry.row, step.entry.role = "", journal.SPLICE
 
 
 def revert_everything(subject: Any) -> Reverted:
@@ -92,11 +94,13 @@ def revert_everything(subject: Any) -> Reverted:
         edit.restore(rewind.originals())
     if animation.stack.layer is not None:
         layering.remove_layer(subject)
-    undo.restore(subject)
+    saved_lists = undo.restore(subject)
     complete = not any(step.entry.skipped for step in journal.steps(animation))
     journal.clear(animation)
     reopen([listed[index] for index in mended])
     stamp(listed.values())
+    if saved_lists:
+        restore_lists(subject, saved_lists)
     has_older = any((read_keys(curve)["type"] == GENERATED).any() for curve in Animation(subject).curves.values())
     return Reverted(mended, len(rewind.kept), complete, has_older and not rewind.kept)
 

@@ -11,6 +11,7 @@ import bpy
 from ...common.wording import listing
 from . import channels, versions
 from .animation import Animation, bone_path, is_muted
+from .pose_values import pose_restorer
 from .stack import Stack, is_before_copy, is_ours
 
 _LEAST_FIT = 0.8  # the share of an action's bones that an armature must have
@@ -33,6 +34,11 @@ def actions_of(armature: Any) -> list[Any]:
     ]
 
 
+def animated_objects(scene: Any) -> list[Any]:
+    """Return the scene's objects that play an action or a strip."""
+    return [obj for obj in scene.objects if _assigned_actions(obj)]
+
+
 def slot_for(armature: Any, action: Any) -> tuple[float, Any]:
     """Return how well the best of an action's slots fits the armature, from 0 to 1, and that slot."""
     paths = {bone_path(bone.name) for bone in armature.pose.bones}
@@ -51,7 +57,7 @@ def slot_for(armature: Any, action: Any) -> tuple[float, Any]:
 def playing_alone(armature: Any, action: Any, slot: Any) -> Iterator[None]:
     """For a while, play this action on the armature, with the NLA off."""
     data = armature.animation_data
-    before, nla = (data.action, versions.slot_of(data)), data.use_nla
+    before, nla, restore_pose = (data.action, versions.slot_of(data)), data.use_nla, pose_restorer(armature)
     try:
         versions.assign_action(armature, action, slot)
         data.use_nla = False
@@ -59,6 +65,7 @@ def playing_alone(armature: Any, action: Any, slot: Any) -> Iterator[None]:
     finally:
         versions.assign_action(armature, *before)
         data.use_nla = nla
+        restore_pose()
 
 
 def ignored_key_warnings(armature: Any) -> list[str]:

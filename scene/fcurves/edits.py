@@ -52,6 +52,7 @@ class Edit:
         self.row = ""  # the `uid` of the listed fault that the next changes belong to, if any
         self.changes: dict[str, list[Change]] = {}  # by that row, in the order in which they were made
         self.replaces_curves = False  # whether whole curves were replaced or removed
+        self.displaces = False  # whether a tool left bones far from where they were
         self.copied: dict[CurveId, Any] = {}  # onto the layer, with the take's own curve
         self.created: dict[CurveId, float] = {}  # with the property's value before
         self._buffers: dict[CurveId, KeyBuffer] = {}

@@ -5,6 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import bpy
+
+from ...common.wording import listing
 from ...errors import BonesetterError
 from ...finding.search import find_missing
 from ...formats.bvh import Bvh
@@ -15,7 +18,8 @@ from ...motion.input_limits import HUGE
 from ...motion.take import Y_UP_TO_Z_UP, Take
 from ..armature.building import build_armature
 from ..armature.reading import Rig
-from ..fcurves.animation import Animation
+from ..fcurves.actions import animated_objects
+from ..fcurves.animation import Animation, rate_of
 from ..stored.records import add_row
 
 
@@ -26,7 +30,19 @@ def import_bvh(path: str | Path, *, scale: float = 1.0, y_up: bool = True) -> tu
     """
     file = Bvh.read(Path(path))
     take = file.take().transformed(Y_UP_TO_Z_UP if y_up else quat.IDENTITY, scale)
-    return add_take(take, Path(path).stem), file.motion.warnings
+    warnings = file.motion.warnings + rate_warnings(take.rate)
+    return add_take(take, Path(path).stem), warnings
+
+
+def rate_warnings(rate: float) -> list[str]:
+    """Return a warning if the scene has animation that will play at another speed once it takes this rate."""
+    scene = bpy.context.scene
+    if abs(rate / rate_of(scene) - 1) < 2e-3 or not (others := animated_objects(scene)):
+        return []
+    return [
+        f"The scene goes from {rate_of(scene):.4g} to {rate:.4g} frames a second, which changes the speed of "
+        f"{listing([obj.name for obj in others], 3)}. To join or export such a take, set its Capture Rate."
+    ]
 
 
 def add_take(take: Take, name: str) -> Any:

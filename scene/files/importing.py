@@ -20,7 +20,7 @@ from ...formats.smpl.tracks import AXES, Overrides, turn_to_y_up
 from ...motion.input_limits import LAST_FRAME
 from ...motion.take import Y_UP_TO_Z_UP, Take
 from ..armature.building import fit_scene
-from .bvh import add_take
+from .bvh import add_take, rate_warnings
 
 IMPORTED = (".bvh", *SMPL_FILES)
 
@@ -52,11 +52,13 @@ def import_take(
     shift = 0.0 if frames.min() >= 0 and frames.max() <= LAST_FRAME else 1 - frames.min()
     if shift:
         warnings.append(f"It starts on frame {frames.min():.0f}, where a scene cannot hold it, and now starts on 1.")
+    rate = next(iter(takes.values())).rate
+    warnings += rate_warnings(rate)
     armatures = [
         add_take(replace(take, frames=take.frames + shift).transformed(Y_UP_TO_Z_UP, 1.0), name)
         for name, take in takes.items()
     ]
-    fit_scene(next(iter(takes.values())).rate, np.sort(frames + shift))
+    fit_scene(rate, np.sort(frames + shift))
     return armatures, warnings
 
 

@@ -14,7 +14,7 @@ from ...motion import Pose
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, dot, norm
 from ...motion.take import lineage
-from ..armature.evaluation import POSE_CHANNELS
+from ..fcurves.pose_values import POSE_CHANNELS
 from .body import RigBody
 
 _TURN, _MOVE = 0.1, 0.01  # radians and body sizes: well above the precision of Blender's IK

@@ -11,7 +11,7 @@ from ..fcurves import layering
 from ..fcurves.animation import Animation
 from . import journal
 from .records import VERSION, listed_rows, of_action, record_of
-from .rows import MENDED, as_found, edited, is_of_markers, names_of, new_uid, set_extent, stamp
+from .rows import MENDED, as_found, edited, is_kept_in_repair, is_of_markers, new_uid, set_extent, stamp
 
 LAYER_DELETED = "the layer that held its repair was deleted"
 _NEARBY = 64  # frames: a repair's guard keys, on sparse curves, may reach this far into another row
@@ -75,7 +75,6 @@ def _forget_poses_kept_since(row: Any) -> None:
     """Remove the marks of the poses that were kept inside a repair. They were part of it."""
     kept = row.id_data.bonesetter.kept
     for index, mark in reversed(list(enumerate(kept))):
-        inside = row.first <= mark.frame <= row.last and set(mark.bones.keys()) & set(names_of(row))
-        if mark.action == row.action and inside and mark.order >= (row.first_order or row.order):
+        if is_kept_in_repair(mark, row):
             kept.remove(index)
     row.first_order = 0

@@ -1,7 +1,7 @@
 """`Object.bonesetter.clip`: the loops that were found, and what Revert All has to put back besides keys."""
 
 import bpy
-from bpy.props import CollectionProperty, FloatProperty, IntProperty, IntVectorProperty, PointerProperty, StringProperty
+from bpy.props import CollectionProperty, FloatProperty, IntProperty, PointerProperty, StringProperty
 
 
 class BonesetterLoop(bpy.types.PropertyGroup):
@@ -12,13 +12,11 @@ class BonesetterLoop(bpy.types.PropertyGroup):
 
 
 class BonesetterClipUndo(bpy.types.PropertyGroup):
-    """The scene as it was before a clip tool first changed one action."""
+    """What the clip tools have changed for one action, besides its keys."""
 
     action: PointerProperty(type=bpy.types.Action, options={"HIDDEN"})
-    frame_range: IntVectorProperty(size=2, options={"HIDDEN"})
-    fps: IntProperty(options={"HIDDEN"})
-    fps_base: FloatProperty(options={"HIDDEN"})
-    rate: FloatProperty(options={"HIDDEN"})  # `Object.bonesetter.rate`
+    timing: StringProperty(options={"HIDDEN"})  # JSON: each changed setting as it was, and as it was left
+    lists: StringProperty(options={"HIDDEN"})  # JSON: the rows, contacts and kept poses before any of them was moved
     root: StringProperty(options={"HIDDEN"})  # the root bone that was added, if any
     tolerance: FloatProperty(options={"HIDDEN"})  # of the last Reduce Keys, if any
     key_rate: FloatProperty(options={"HIDDEN"})  # of the last Resample, if the scene could not take that rate

@@ -29,10 +29,11 @@ MOST_KEYS = 4_000_000  # that the tools' steps hold for one action: each takes s
 
 # A step's role. A baseline changes nothing: its `written` keys are curves as they were when they were copied.
 SPLICE = ""  # new keys among the old ones
-WHOLE_CURVES = "whole curves"  # such as a trim, after which earlier steps' frames mean something else
+DISPLACING = "displacing"  # a splice that leaves bones far from where they were, as standing a take up does
+WHOLE_CURVES = "whole curves"  # such as a trim or a mirror, after which earlier steps' keys mean something else
 LAYER_BASELINE = "layer baseline"
 BEFORE_BASELINE = "before baseline"
-CHANGES = (SPLICE, WHOLE_CURVES)
+CHANGES = (SPLICE, DISPLACING, WHOLE_CURVES)
 
 
 class JournalStep:
@@ -117,7 +118,7 @@ def record(edit: Edit) -> None:
     animation = edit.animation
     if not is_kept(animation.owner):
         return
-    role = WHOLE_CURVES if edit.replaces_curves else SPLICE
+    role = WHOLE_CURVES if edit.replaces_curves else DISPLACING if edit.displaces else SPLICE
     on_layer = animation.stack.layer is not None
     for row, changes in edit.changes.items():
         if _is_of_tool(row) and not _has_room(animation, changes):

@@ -40,6 +40,13 @@ def _rename(record: Any, new_names: dict[str, str]) -> None:
             bone.name = new_names.get(bone.name, bone.name)
     for row in record.contacts:
         row.bone = new_names.get(row.bone, row.bone)
+    for entry in record.clip.undo:
+        entry.root = new_names.get(entry.root, entry.root)
+        if entry.lists:
+            lists = json.loads(entry.lists)
+            for row in (row for rows in lists.values() for row in rows):
+                row["bones"] = [new_names.get(name, name) for name in row["bones"]]
+            entry.lists = json.dumps(lists)
     revise(record)
 
     def renamed_path(path: str) -> str:

@@ -72,6 +72,7 @@ def stored_map(settings: Any) -> BoneMap:
 
 
 def _fingerprint(settings: Any) -> str:
-    """Return a checksum of both armatures' bone names. A map serves every take of one skeleton."""
+    """Return a checksum of both armatures' deform bones. A map serves every take of a skeleton, with a new root too."""
     armatures = [obj for obj in (settings.source, settings.target) if obj is not None and obj.type == "ARMATURE"]
-    return str(zlib.crc32(repr([sorted(obj.data.bones.keys()) for obj in armatures]).encode()))
+    names = [[bone.name for bone in obj.data.bones if bone.use_deform] or obj.data.bones.keys() for obj in armatures]
+    return str(zlib.crc32(repr(list(map(sorted, names))).encode()))

@@ -176,12 +176,19 @@ def rewind_rows(animation: Animation, rows: set[str]) -> tuple[Rewind, list[Jour
             continue
         for spans in _disjoint([earlier.spans for earlier in own if earlier.index < step.index], step.spans):
             if step.role == journal.WHOLE_CURVES:
-                raise BonesetterError(
-                    "A later tool replaced these curves whole, so only Revert All can take this back."
-                )
+                raise BonesetterError("A later tool made the whole clip anew, so only Revert All can take this back.")
             rewind.undo(step.change(key).within(*spans[key[0]]) for key in step.facts if key[0] in spans)
             crossed[step.index] = step
     return rewind, list(crossed.values())
+
+
+def check_seamless(later: list[JournalStep]) -> None:
+    """Refuse to take these later steps back on a repair's keys alone, if the motion would then jump there."""
+    if any(step.role == journal.DISPLACING for step in later):
+        raise BonesetterError(
+            "A later tool, such as Ground, moved these bones a long way, so their old keys would jump: "
+            "take that back first, or use Revert All."
+        )
 
 
 def _disjoint(many: list[Spans], wanted: Spans) -> list[Spans]:

@@ -84,6 +84,12 @@ def as_found(row: Any) -> Fault:
     return replace(to_fault(row), bones=tuple(extent["bones"]), first=extent["first"], last=extent["last"])
 
 
+def is_kept_in_repair(mark: Any, row: Any) -> bool:
+    """Return whether a pose was kept inside a row after its repair, and so is a part of that."""
+    inside = row.first <= mark.frame <= row.last and set(mark.bones.keys()) & set(names_of(row))
+    return bool(mark.action == row.action and inside and mark.order >= (row.first_order or row.order))
+
+
 def remember_as_found(row: Any, found: Fault) -> None:
     extent = {"bones": found.bones, "first": found.first, "last": found.last}
     row.originals = json.dumps({"version": 3, "curves": [], "found": extent})

@@ -18,6 +18,7 @@ from ..rigs.reading import open_rig
 from ..stored import journal
 from ..stored.bookkeeping import keeping_fingerprints
 from ..stored.records import MENDED
+from ..stored.rewinding import check_seamless, rewind_rows
 from .notes import list_notes, take_in_scene
 from .running import key_patches
 
@@ -70,6 +71,9 @@ def revert_clean_up_step(armature: Any, name: str) -> CleanedUp:
     if name not in done and not (name == recipe.REPAIR and mended):
         raise BonesetterError(f"Clean Up Take has no step {name!r} to revert in this action.")
     undone = done[done.index(name) :] if name in done else done
+    if name == recipe.REPAIR:  # a refusal has to come before any step is taken back
+        uids = {review.rows(armature)[index].uid for index in mended}
+        check_seamless(rewind_rows(Animation(armature), uids | {_MARK + each for each in undone})[1])
     if undone:
         revert_steps(armature, {_MARK + each for each in undone})
     if name == recipe.REPAIR:
