@@ -97,6 +97,7 @@ class OverRange(Verb):
         animation, scene = Animation(armature_of(context)), context.scene
         ends = [end for curve in animation.bone_curves() for end in curve.range()]
         frames = animation.to_scene(np.array(ends)) if ends else np.array([scene.frame_start, scene.frame_end])
+        frames = np.r_[frames, animation.strip_ends()]
         return math.floor(frames.min()), math.ceil(frames.max())
 
     def fill_defaults(self, context: Any) -> None:

@@ -12,10 +12,12 @@ from ..motion import Take
 from ..retarget import BoneMap
 from .armature.character import TargetArmature
 from .armature.reading import Rig
+from .fcurves.actions import actions_of
 from .fcurves.animation import Animation, check_armature
 from .rigs.body import is_control_rig
 from .rigs.outward import Outward
 from .rigs.reading import ControlRig
+from .stored.journal import is_kept
 
 __all__ = ["Retargeted", "find_map", "load_map", "retarget", "save_map"]
 
@@ -36,7 +38,17 @@ def retarget(source: Any, target: Any, bone_map: BoneMap | None = None) -> Retar
     character = TargetArmature(target)
     result = core.retarget(take, character.skeleton, bone_map, character.skin())
     action, warnings = character.perform(result.take, f"{playing.name if playing else source.name} on {target.name}")
-    return Retargeted(action, result.bone_map, result.warnings + warnings)
+    return Retargeted(action, result.bone_map, result.warnings + warnings + _share_capture_rate(source, target))
+
+
+def _share_capture_rate(source: Any, target: Any) -> list[str]:
+    """Give the target the source's Capture Rate or, if that would change its other actions, return a warning."""
+    if not is_kept(target) or (rate := source.bonesetter.rate) == target.bonesetter.rate:
+        return []
+    if len(actions_of(target)) > 1:
+        return [f"For the new action to export at its true speed, set the Capture Rate of {target.name!r} to {rate:g}."]
+    target.bonesetter.rate = rate
+    return []
 
 
 def find_map(source: Any, target: Any) -> BoneMap:

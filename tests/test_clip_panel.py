@@ -230,3 +230,34 @@ def test_export_is_one_clip_of_what_shows_in_metres(blender, tmp_path, ending):
     fresh, points = imported(path, 30)
     assert "Head" not in fresh.data.bones
     assert cloud_miss(wanted[:, wanted.std(0).max(1) > 1e-3], points) < 1e-3
+
+
+@pytest.mark.parametrize("ending", [".fbx", ".glb"])
+def test_export_takes_a_character_that_is_unselectable_at_rest_and_has_a_modifier(blender, tmp_path, ending):
+    armature = build(stroll(10))
+    mesh, face = skin(armature), skin(armature)
+    mesh.modifiers.new("Mirror", "MIRROR")
+    face.shape_key_add(name="Basis")
+    face.shape_key_add(name="Smile").data[0].co.z += 0.1
+    faces = 3 * len(mesh.data.polygons)
+    mesh.hide_select = armature.hide_select = True
+    armature.data.pose_position = "REST"
+    path = tmp_path / f"clip{ending}"
+    assert scene.export_clip(armature, path) == []
+    assert (mesh.hide_select, armature.data.pose_position) == (True, "REST")
+    face.modifiers.new("Mirror", "MIRROR")
+    assert "shape keys" in scene.export_clip(armature, tmp_path / f"other{ending}")[0]
+
+    imported(path, 1)
+    meshes = [each.data for each in bpy.context.scene.objects if each.type == "MESH"]
+    assert sum(len(each.polygons) for each in meshes) == faces
+    assert any(each.shape_keys for each in meshes)
+
+
+def test_export_refuses_a_gap(blender, tmp_path):
+    armature = build(stroll(10))
+    next(iter(curves(armature).values())).keyframe_points.foreach_set(
+        "co", np.c_[1:11, [0, 0, np.nan, *[0] * 7]].ravel()
+    )
+    with pytest.raises(BonesetterError, match="Frame 3 has missing"):
+        scene.export_clip(armature, tmp_path / "clip.glb")

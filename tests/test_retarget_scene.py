@@ -9,6 +9,8 @@ from rigs import build, curves, keys, shown
 from takes import cut, walk
 
 from bonesetter import BonesetterError, retarget, scene
+from bonesetter.formats.gltf.file import Gltf
+from bonesetter.formats.nodes.performance import performances
 from bonesetter.motion.arrays import norm
 from bonesetter.motion.take import Y_UP_TO_Z_UP
 from bonesetter.retarget.shape import at_rest
@@ -125,7 +127,71 @@ def test_rigify_is_keyed_on_the_controls_that_its_switches_choose(blender):
 def test_rigifys_quadruped_takes_a_four_legged_take_with_its_tail(blender):
     rig, take = rigify("basic_quadruped"), cut(prowl(), slice(12))
     take.local.rotations[:, take.skeleton.names.index("Tail")] = [0.98, 0.2, 0, 0]
+    built_in = rig.pose.bones["MCH-front_foot_parent.L"].matrix_basis.copy()
     result = scene.retarget(build(take), rig)
     assert result.warnings == []
+    assert rig.pose.bones["MCH-front_foot_parent.L"].matrix_basis == built_in
     assert miss(take, rig, ["DEF-toe.L", "DEF-front_toe.R"]) < 0.003
     assert shown(rig, [1], ["DEF-spine"])[0, 0, 2, 3] > rig.data.bones["DEF-spine"].head_local.z + 0.15
+
+
+def test_a_switch_that_another_action_keys_is_held(blender):
+    source, target = pair()
+    bone = target.pose.bones["Forearm.L"]
+    bone["IK_FK"] = 1.0
+    bone.keyframe_insert('["IK_FK"]', frame=1)
+    scene.retarget(source, target)
+    bone["IK_FK"] = 0.0
+    bpy.context.scene.frame_set(3)
+    assert bone["IK_FK"] == 1
+
+
+def test_a_moving_source_in_a_disabled_collection_is_read_as_it_moves(blender):
+    source, target = pair()
+    for frame in (1, 30):
+        source.location.x = frame / 10
+        source.keyframe_insert("location", frame=frame)
+    scene.retarget(source, target)
+    wanted = shown(target, FRAMES, ["Hips"])
+    bpy.context.scene.collection.children.link(hidden := bpy.data.collections.new("Sources"))
+    source.users_collection[0].objects.unlink(source)
+    hidden.objects.link(source)
+    hidden.hide_viewport = True
+    scene.retarget(source, target)
+    assert np.allclose(shown(target, FRAMES, ["Hips"]), wanted, atol=1e-4)
+    assert source.users_collection == (hidden,)
+
+
+def test_all_that_a_repeated_strip_plays_is_retargeted_and_exported(blender, tmp_path):
+    source, target = pair()
+    data = source.animation_data
+    data.nla_tracks.new().strips.new("Walk", 1, data.action).repeat = 3
+    data.action = None
+    assert scene.retarget(source, target).action.frame_range[:] == (1, 88)
+    bpy.context.view_layer.objects.active, bpy.context.scene.frame_end = source, 80
+    bpy.ops.bonesetter.export_gltf(filepath=str(tmp_path / "a.glb"))
+    assert len(performances(Gltf.read(tmp_path / "a.glb"))[0].clock.times) == 80
+
+
+def test_the_capture_rate_goes_along_unless_the_target_has_other_takes(blender):
+    source, target = pair()
+    source.bonesetter.rate = 60
+    assert "Capture Rate" in scene.retarget(source, target).warnings[-1]
+    bpy.data.batch_remove([action for action in bpy.data.actions if action != source.animation_data.action])
+    scene.retarget(source, target)
+    assert target.bonesetter.rate == 60
+
+
+@pytest.mark.parametrize("said", ["unkeyed pose of Spine0", "as an object", "solo", "Replace"])
+def test_what_the_new_action_clears_or_is_hidden_by_is_said(blender, said):
+    source, target = pair()
+    data = target.animation_data
+    assert not any(said in warning for warning in scene.retarget(source, target).warnings)
+    if "pose" in said:
+        target.pose.bones["Spine0"].scale = (2, 2, 2)
+    for frame in (1, 9) if "object" in said else ():
+        target.location.x = frame
+        target.keyframe_insert("location", frame=frame)
+    data.nla_tracks.new().is_solo = said == "solo"
+    data.action_blend_type = "COMBINE" if said == "Replace" else "REPLACE"
+    assert any(said in warning for warning in scene.retarget(source, target).warnings)

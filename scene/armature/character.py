@@ -10,7 +10,7 @@ from ...motion.arrays import Array
 from ..rigs.outward import Outward
 from ..rigs.reading import ControlRig
 from ..tools.surroundings import skin_of
-from .new_action import key_take, new_action, resting_rig
+from .new_action import cautions_for_new_action, key_take, new_action, resting_rig
 
 
 class TargetArmature:
@@ -31,5 +31,6 @@ class TargetArmature:
         """Key a take of `skeleton` as a new action. Return that, and any warnings."""
         if take.skeleton.names != self.skeleton.names:
             raise BonesetterError(f"The take has a bone that {self.armature.name!r} lacks, and a rig is never changed.")
+        warnings = cautions_for_new_action(self.armature)
         with new_action(self.armature, name) as action:
-            return action, key_take(self._rig, self._outward.back(take))
+            return action, warnings + key_take(self._rig, self._outward.back(take))

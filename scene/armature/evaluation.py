@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,8 @@ import numpy as np
 
 from ...motion.arrays import Array
 from ..fcurves.animation import Animation, scene_of
-from ..fcurves.pose_values import POSE_CHANNELS
-from ..fcurves.stack import Stack
+from ..fcurves.pose_values import pose_restorer
+from ..fcurves.stack import Stack, hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +46,26 @@ def scrubbing(armature: Any, beneath: Animation | None = None, in_full: bool = T
     With `in_full`, Bonesetter's layer has full influence. With `beneath`, the user's layers above that take are muted.
     """
     stack = Stack.of(armature.animation_data) if beneath is None else beneath.stack
-    bones, hidden, position = armature.pose.bones, armature.hide_viewport, armature.data.pose_position
-    saved = {name: np.empty(len(bones) * width, np.float32) for name, width in POSE_CHANNELS.items()}
-    for name, values in saved.items():
-        bones.foreach_get(name, values)
+    restore_pose = pose_restorer(armature)
     try:
-        if hidden or position != "POSE":
-            armature.hide_viewport, armature.data.pose_position = False, "POSE"
-        with at_frames(scene_of(armature)) as go, stack.working(beneath is not None, in_full):
-            yield go
+        with ExitStack() as undo:
+            hold(undo, armature, "hide_viewport", False)
+            hold(undo, armature.data, "pose_position", "POSE")
+            if not armature.visible_get():
+                link_to_scene(undo, armature)
+            with at_frames(scene_of(armature)) as go, stack.working(beneath is not None, in_full):
+                yield go
     finally:
-        if hidden or position != "POSE":
-            armature.hide_viewport, armature.data.pose_position = hidden, position
-        for name, values in saved.items():
-            bones.foreach_set(name, values)
+        restore_pose()
         armature.update_tag(refresh={"DATA"})
         bpy.context.view_layer.update()
+
+
+def link_to_scene(undo: ExitStack, obj: Any) -> None:
+    """Until `undo` is closed, put an object in the scene's own collection, which is never disabled or unselectable."""
+    if obj not in (objects := scene_of(obj).collection.objects)[:]:
+        objects.link(obj)
+        undo.callback(objects.unlink, obj)
 
 
 def evaluate(armature: Any, frames: Array, names: list[str], beneath: Animation | None = None) -> Evaluated:

@@ -20,8 +20,9 @@ from ..fcurves import channels, versions
 from ..fcurves.actions import actions_of
 from ..fcurves.animation import Animation, bone_path, check_armature, check_local, live_constraints
 from ..fcurves.edits import Edit
-from ..fcurves.keys import LINEAR
+from ..fcurves.keys import LINEAR, read_times_and_values
 from ..fcurves.pose_values import pose_restorer
+from ..fcurves.stack import live_strips
 from ..rigs.body import is_control_rig
 from ..rigs.driving import drive
 from ..rigs.reading import ControlRig
@@ -29,6 +30,7 @@ from ..rigs.unkeyed import UnkeyedRig
 from .reading import Rig
 
 _CONSTANT = 1e-6  # a channel that changes by less gets one key
+_POSED = 0.01  # a channel that is further than this from rest was posed on purpose
 _LARGE = 0.1  # of the body's size, from a bone's head to the furthest tip below it
 _AT_REST = {
     "location": (0, 0, 0),
@@ -53,12 +55,14 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
     if data is not None and Animation(armature).stack.layer is not None:
         raise BonesetterError(f"{armature.name!r} has a Bonesetter layer: merge or remove it first.")
     former = (data.action, versions.slot_of(data)) if data else (None, None)
-    restore_pose = pose_restorer(armature)
+    restore_pose, posed = pose_restorer(armature), _posed_channels(armature)
     action, finished = bpy.data.actions.new(name), False
     try:
         versions.assign_action(armature, action)
         uses_nla, armature.animation_data.use_nla = armature.animation_data.use_nla, False
-        _put_at_rest(armature)
+        for bone, channel, _ in posed:
+            setattr(bone, channel, _AT_REST[channel])
+        armature.update_tag(refresh={"DATA"})
         try:
             yield action
         finally:
@@ -77,16 +81,46 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
         former[0].use_fake_user = True
 
 
-def _put_at_rest(armature: Any) -> None:
-    """Clear the pose. A bone that owns an IK constraint keeps its rotation, which tells its limb which way to bend."""
-    bones = armature.pose.bones
-    solved = [bone for bone in bones if any(each.type == "IK" for each in live_constraints(bone))]
-    bends = [getattr(bone, channels.rotation_property(bone))[:] for bone in solved]
-    for channel, values in _AT_REST.items():
-        bones.foreach_set(channel, np.tile(np.array(values, np.float32), len(bones)))
-    for bone, bend in zip(solved, bends):
-        setattr(bone, channels.rotation_property(bone), bend)
-    armature.update_tag(refresh={"DATA"})
+def _posed_channels(armature: Any) -> list[tuple[Any, str, bool]]:
+    """Return each bone and channel that belongs to the animator's pose, and whether the present action keys it.
+
+    The others are part of the rig: a locked one that is not keyed, and the bend that tells IK which way a limb folds.
+    """
+    keyed, bones, found = {path for path, _ in Animation(armature).curves}, armature.pose.bones, []
+    solvers = {bone: each for bone in bones for each in live_constraints(bone) if each.type == "IK"}
+    chains = {link for bone, ik in solvers.items() for link in bone.parent_recursive[: (ik.chain_count or 256) - 1]}
+    for bone in bones:
+        turns_freely = not all(bone.lock_rotation) and bone not in chains
+        free = {"location": not all(bone.lock_location), "scale": not all(bone.lock_scale)}
+        free |= {} if bone in solvers else {channels.rotation_property(bone): turns_freely}
+        for channel, is_free in free.items():
+            if (is_keyed := f"{bone_path(bone.name)}.{channel}" in keyed) or is_free:
+                found.append((bone, channel, is_keyed))
+    return found
+
+
+def cautions_for_new_action(armature: Any) -> list[str]:
+    """Return warnings of what a new action would replace, and of what would keep it from playing as it is keyed."""
+    warnings, curves, data = [], Animation(armature).curves, armature.animation_data
+    posed = [
+        bone.name
+        for bone, channel, is_keyed in _posed_channels(armature)
+        if not (is_keyed or live_constraints(bone))
+        if not np.allclose(getattr(bone, channel)[:], _AT_REST[channel], atol=_POSED)
+    ]
+    if posed and not live_strips(data):
+        warnings.append(f"The unkeyed pose of {listing(list(dict.fromkeys(posed)), 4)} was cleared.")
+    if any(
+        path in _AT_REST and np.ptp(read_times_and_values(curve)[:, 1]) > _POSED
+        for (path, _), curve in curves.items()
+        if len(curve.keyframe_points)
+    ):
+        warnings.append(f"The former action moved {armature.name!r} as an object. It now stays where it is.")
+    if data is not None and data.use_nla and any(track.is_solo for track in data.nla_tracks):
+        warnings.append("An NLA track is solo, so the new action does not play.")
+    elif data is not None and (data.action_blend_type != "REPLACE" or data.action_influence < 1):
+        warnings.append("The new action plays rightly only with its NLA blending at Replace, and an influence of 1.")
+    return warnings
 
 
 def resting_rig(armature: Any) -> Rig:
@@ -126,7 +160,7 @@ def _add_curves(bone: Any, channel: str, frames: Array, values: Array) -> None:
     data = bone.id_data.animation_data
     for index, column in enumerate(values.T):
         count = len(column) if np.ptp(column) > _CONSTANT else 1
-        path = f"{bone_path(bone.name)}.{channel}"
+        path = bone_path(bone.name) + ("" if channel.startswith("[") else ".") + channel
         curve = versions.new_curve(data.action, versions.slot_of(data), path, index, bone.name)
         points = curve.keyframe_points
         points.add(count)
@@ -139,10 +173,15 @@ def _hold_the_rest(armature: Any, frame: float) -> None:
     """Give one key to each channel that another action of the armature animates, so that none of it shows through."""
     keyed = {path for path, _ in Animation(armature).curves}
     animated = {curve.data_path for action in actions_of(armature) for curve in versions.all_curves(action)}
+    unkeyed = animated - keyed
     for bone in armature.pose.bones:
         for channel in ("location", channels.rotation_property(bone), "scale"):
-            if f"{bone_path(bone.name)}.{channel}" in animated - keyed:
+            if f"{bone_path(bone.name)}.{channel}" in unkeyed:
                 _add_curves(bone, channel, np.array([frame]), np.array([getattr(bone, channel)[:]]))
+        for name, value in bone.items():  # such as a limb's switch between IK and FK
+            channel = f'["{bpy.utils.escape_identifier(name)}"]'
+            if isinstance(value, int | float) and bone_path(bone.name) + channel in unkeyed:
+                _add_curves(bone, channel, np.array([frame]), np.array([[value]], float))
 
 
 @contextmanager

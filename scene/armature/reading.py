@@ -125,6 +125,11 @@ class Rig:
         if self.driven and (not curves or len(frames) < 3):
             check_size(self.scene.frame_end - self.scene.frame_start, len(self.bones))
             frames = np.arange(self.scene.frame_start, self.scene.frame_end + 1.0)
+        elif self.shown and len(frames) > 1 and (ends := self.animation.strip_ends()):
+            step = frames[1] - frames[0]
+            first, last = np.round((np.array([min(*ends, frames[0]), max(*ends, frames[-1])]) - frames[0]) / step)
+            check_size(int(last - first), len(self.bones))
+            frames = frames[0] + step * np.arange(first, last + 1)
         if span is not None:  # a range that adjoins the keys is a stretch of the take that lost its keys
             step = frames[1] - frames[0] if len(frames) > 1 else 1.0
             before = (frames[0] - span[0]) / step if 0 < frames[0] - span[1] <= 1 else 0

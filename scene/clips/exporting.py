@@ -19,6 +19,7 @@ from mathutils import Matrix
 
 from ...analysis.units import METRES_PER_UNIT, guess_unit
 from ...clips.reduction.reducer import check_tolerance
+from ...common.wording import listing, rough
 from ...errors import BonesetterError, check_choice
 from ...formats.fbx.file import Fbx
 from ...formats.files import check_links, check_suffix
@@ -30,9 +31,10 @@ from ...formats.nodes.rewriting import editor_of
 from ...motion import quaternions as quat
 from ...motion.arrays import Array, norm
 from ...motion.take import FRAME_TOLERANCE, Y_UP_TO_Z_UP
-from ..armature.evaluation import Evaluated, evaluate
+from ..armature.evaluation import Evaluated, evaluate, link_to_scene
 from ..armature.reading import Rig
 from ..fcurves.animation import Animation, check_armature, scene_of
+from ..fcurves.stack import hold
 from ..files.loading import FBX_ADDON, GLTF_ADDON, call, enable
 from ..rigs.body import is_control_rig
 from .game_skeleton import game_skeleton
@@ -67,24 +69,30 @@ def export_clip(
         check_tolerance(reduce)
     check_armature(armature)
     # Only the frames and the body's size are needed, which the keys give without playing the rig.
-    whole = Rig(armature, span=(-np.inf, np.inf), originals=[] if Animation(armature).bone_curves() else None)
+    originals: list[Any] | None = [] if Animation(armature).bone_curves() else None
+    whole = Rig(armature, span=(-np.inf, np.inf), originals=originals, shown=True)
     rows = whole.take.rows(-np.inf if frame_start is None else frame_start, np.inf if frame_end is None else frame_end)
     first, last = whole.frames[rows][[0, -1]]
     if first < 0 or last <= first:
         raise BonesetterError("A clip needs at least two frames, and none before frame 0.")
+    if not (is_whole := np.isfinite(np.dstack(whole.take.local.at(rows))).all((1, 2))).all():
+        raise BonesetterError(f"Frame {whole.frames[rows][is_whole.argmin()]:g} has missing values: repair it first.")
     if armature.name not in bpy.context.view_layer.objects or not armature.visible_get():
         raise BonesetterError(f"{armature.name!r} is hidden: show it, so that it can be exported.")
     metres, warnings = _metres(whole, unit)
     if any(bone.use_deform and bone.bbone_segments > 1 for bone in armature.data.bones):
         warnings.append("The format has no bendy bones, so the skin on those bends only at their joints.")
+    meshes = _meshes_of(armature)
+    if shaped := [mesh.name for mesh in meshes if mesh.data.shape_keys and _has_modifiers(mesh)]:
+        warnings.append(f"No modifiers are applied, as {listing(shaped, 3)} would then lose the shape keys.")
     name = whole.animation.action.name if whole.animation.action else armature.name
     baked = math.floor(first + FRAME_TOLERANCE), math.ceil(last - FRAME_TOLERANCE)
     with (
         tempfile.TemporaryDirectory(prefix="bonesetter-") as folder,
-        _staged(armature, name, baked, deform_only) as exported,
+        _staged(armature, meshes, name, baked, deform_only) as exported,
     ):
         export = _to_fbx if path.suffix.lower() == ".fbx" else _to_gltf
-        file = export(exported, Path(folder), deform_only, metres)
+        file = export(exported, Path(folder), deform_only, metres, not shaped and any(map(_has_modifiers, meshes)))
     scene_rate = whole.rate * whole.step
     key_rate = remembered(armature, "key_rate")
     frames = np.linspace(first, last, max(round((last - first) * (key_rate or scene_rate) / scene_rate), 1) + 1)
@@ -110,18 +118,22 @@ def _metres(rig: Rig, unit: str) -> tuple[float, list[str]]:
     return guess, [f"The body is too large for metres, so one unit is exported as {100 * guess:.3g} cm: see Unit."]
 
 
+def _meshes_of(armature: Any) -> list[Any]:
+    """Return the visible meshes that the armature deforms or carries."""
+    meshes = [
+        each for each in filter(None, bpy.context.view_layer.objects) if each.type == "MESH" and each.visible_get()
+    ]
+    return [each for each in meshes if each.find_armature() == armature or each in armature.children_recursive]
+
+
+def _has_modifiers(mesh: Any) -> bool:
+    return any(modifier.type != "ARMATURE" and modifier.show_viewport for modifier in mesh.modifiers)
+
+
 @contextmanager
-def _staged(armature: Any, name: str, frames: tuple[int, int], deform_only: bool) -> Iterator[Any]:
+def _staged(armature: Any, meshes: list[Any], name: str, frames: tuple[int, int], deform_only: bool) -> Iterator[Any]:
     """Yield the armature to export. Meanwhile only it and the meshes are selected, in a scene named as the clip."""
     scene, layer = scene_of(armature), bpy.context.view_layer
-    meshes = [
-        each
-        for each in layer.objects
-        if each is not None
-        and each.type == "MESH"
-        and each.visible_get()
-        and (each.find_armature() == armature or each in armature.children_recursive)
-    ]
     with ExitStack() as undo:
 
         def change(owner: Any, field: str, value: Any) -> None:
@@ -132,11 +144,16 @@ def _staged(armature: Any, name: str, frames: tuple[int, int], deform_only: bool
         undo.callback(scene.frame_set, scene.frame_current, subframe=scene.frame_subframe)
         undo.callback(set_range, scene, scene.frame_start, scene.frame_end)
         set_range(scene, *frames)
+        hold(undo, armature.data, "pose_position", "POSE")
         exported = armature
         if deform_only and is_control_rig(armature):
             holders = {mesh.parent_bone for mesh in meshes if mesh.parent_type == "BONE"}
             exported = undo.enter_context(game_skeleton(armature, holders))
             _stand_in(exported, armature, meshes, change)
+        for each in (exported, *meshes):
+            hold(undo, each, "hide_select", False)
+            link_to_scene(undo, each)
+        layer.update()
         for each in filter(None, layer.objects):
             undo.callback(each.select_set, each.select_get())
             each.select_set(each == exported or each in meshes)
@@ -166,12 +183,13 @@ def _stand_in(copy: Any, armature: Any, meshes: list[Any], change: Callable[[Any
         change(copy, "name", name)
 
 
-def _to_fbx(armature: Any, folder: Path, deform_only: bool, metres: float) -> Fbx:
+def _to_fbx(armature: Any, folder: Path, deform_only: bool, metres: float, apply_modifiers: bool) -> Fbx:
     enable(FBX_ADDON)
     settings = scene_of(armature).unit_settings
     options = {
         "use_selection": True,
         "use_armature_deform_only": deform_only,
+        "use_mesh_modifiers": apply_modifiers,
         "add_leaf_bones": False,
         # The unit goes in the file's settings, so that no node is scaled by 100.
         "apply_scale_options": "FBX_SCALE_ALL",
@@ -196,11 +214,12 @@ def _to_fbx(armature: Any, folder: Path, deform_only: bool, metres: float) -> Fb
     return file
 
 
-def _to_gltf(armature: Any, folder: Path, deform_only: bool, metres: float) -> Gltf:
+def _to_gltf(armature: Any, folder: Path, deform_only: bool, metres: float, apply_modifiers: bool) -> Gltf:
     enable(GLTF_ADDON)
     options = {
         "use_selection": True,
         "use_active_scene": True,
+        "export_apply": apply_modifiers,
         "export_def_bones": deform_only,
         "export_animation_mode": "SCENE",
         "export_anim_scene_split_object": False,
@@ -247,5 +266,7 @@ def _moved_joints(armature: Any, seen: Evaluated, file: Fbx | Gltf, seconds: Arr
         misses = norm(joint_origins(each, names, seconds) - wanted).max(0) if names else np.zeros(1)
         if names and misses.max() > _MOVED * norm(np.ptp(wanted[0], axis=0)) + 1e-6:
             joint = names[misses.argmax()]
-            warnings.append(f"The format cannot hold the pose exactly: {joint} is off by {100 * misses.max():.2g} cm.")
+            warnings.append(
+                f"The format cannot hold the pose exactly: {joint} is off by {rough(100 * misses.max())} cm."
+            )
     return warnings

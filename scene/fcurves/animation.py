@@ -117,6 +117,11 @@ class Animation:
     def to_action(self, frames: Array) -> Array:
         return (frames - self.shift) / self.scale
 
+    def strip_ends(self) -> list[float]:
+        """Return the scene frames on which the playing strips start and end, if they blend with or bend the take."""
+        strips = live_strips(self.owner.animation_data) if self.layered else []
+        return [end for strip in strips for end in (strip.frame_start, strip.frame_end)]
+
     def playing(self, path: str, index: int) -> Any:
         """Return the curve that drives a channel, or None."""
         curve = self.curves.get((path, index))

@@ -20,6 +20,7 @@ def pose_restorer(armature: Any) -> Callable[[], None]:
     def restore() -> None:
         for channel, values in pose.items():
             bones.foreach_set(channel, values)
-            setattr(armature, channel, own[channel])
+            if getattr(armature, channel)[:] != own[channel]:
+                setattr(armature, channel, own[channel])
 
     return restore
