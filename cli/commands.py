@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Collection
 from pathlib import Path
 
 from ..common.wording import percent
 from ..errors import BonesetterError
 from ..formats.bone_map import read_map
 from ..formats.fault_list import dump_faults, read_faults
-from ..formats.files import check_links, check_readable, check_suffix, file_identity, write_text
+from ..formats.files import check_readable, check_suffix, file_identity, write_text
 from ..formats.models import read_model
 from ..formats.points.file import POINTS
 from ..formats.reports import report
 from ..formats.reports.plots import PLOTS
 from ..formats.smpl import PICKLES
+from ..formats.smpl.easymocap import frames_beside, is_frame
 from ..motion.input_limits import MAX_FILE_BYTES
 from ..repair import Fault
 from .batch import Files, Process, run_batch
 from .characters import CHARACTERS
 from .joining import join as join
 from .own_outputs import sparing_raw_takes
-from .paths import TAKES, destinations, guard, input_files, outputs_of
+from .paths import TAKES, check_writable, destinations, guard, input_files, outputs_of
 from .points import FIT_OUTPUTS, fit_file, without_unrelated_tables
 from .retargeting import retarget_file
 from .smpl_files import without_unrelated_pickles
@@ -34,10 +36,8 @@ _INPUTS = (*TAKES, *POINTS, *PICKLES, ".json")
 def find(options: Namespace) -> int:
     if options.output is not None and options.output.suffix.lower() in TAKES + POINTS:
         raise BonesetterError(f"{options.output}: find writes a fault list, so name a .json file, or use repair.")
-    files = without_unrelated_tables(
-        without_unrelated_pickles(dict.fromkeys(input_files(options.inputs, _INPUTS)), options), options
-    )
-    entries = _run(files, process_take, options, options.output)
+    found: Files = dict.fromkeys(input_files(options.inputs, _INPUTS))
+    entries = _run(found, _without_strays(found, options), process_take, options, options.output)
     takes = {
         entry["file"]: [Fault.from_row(row) for row in entry["faults"] if not row["suggested"]]
         for entry in entries
@@ -60,10 +60,8 @@ def find(options: Namespace) -> int:
 def repair(options: Namespace) -> int:
     if options.faults is not None:
         read_faults(options.faults)  # a broken list is one error, not one for every file
-    files = destinations(options.inputs, options.output, (_INPUTS, TAKES + POINTS))
-    return _status(
-        _run(without_unrelated_tables(without_unrelated_pickles(dict(files), options), options), process_take, options)
-    )
+    found: Files = dict(destinations(options.inputs, options.output, (_INPUTS, TAKES + POINTS)))
+    return _status(_run(found, _without_strays(found, options), process_take, options))
 
 
 def retarget(options: Namespace) -> int:
@@ -78,7 +76,7 @@ def retarget(options: Namespace) -> int:
     if len(takes) > 1 and options.save_map is not None:
         raise BonesetterError("--save-map writes one take's map, so give one input.")
     usable = without_unrelated_pickles(dict.fromkeys(takes), options)
-    return _status(_run({file: files[file] for file in usable}, retarget_file, options))
+    return _status(_run(files, {file: files[file] for file in usable}, retarget_file, options))
 
 
 def fit(options: Namespace) -> int:
@@ -86,10 +84,17 @@ def fit(options: Namespace) -> int:
     files = destinations(options.inputs, options.output, (POINTS, FIT_OUTPUTS), f".{options.format}")
     if len(files) > 1 and options.plot is not None and f".{options.plot}" not in PLOTS:
         raise BonesetterError("With several inputs, give --plot only an ending, such as png.")
-    return _status(_run(dict(files), fit_file, options))
+    return _status(_run(files, dict(files), fit_file, options))
 
 
-def _run(files: Files, process: Process, options: Namespace, fault_list: Path | None = None) -> list[report.Entry]:
+def _without_strays(files: Files, options: Namespace) -> Files:
+    return without_unrelated_tables(without_unrelated_pickles(files, options), options)
+
+
+def _run(
+    found: Collection[Path], files: Files, process: Process, options: Namespace, fault_list: Path | None = None
+) -> list[report.Entry]:
+    """Return the entries of the `files`, which are those of the `found` inputs that are worked on."""
     if options.report is not None:
         check_suffix(options.report, report.SUFFIXES)
     outputs = [(str(file), output) for file, target in files.items() for output in outputs_of(target, options)]
@@ -99,10 +104,11 @@ def _run(files: Files, process: Process, options: Namespace, fault_list: Path | 
         ("the map", vars(options).get("save_map")),
     ):
         if path is not None:
-            check_links(path)
+            check_writable(path)
             outputs.append((what, path))
     given = vars(options)
-    inputs = [*files, *input_files(given.get("learn_from") or [], TAKES)]
+    inputs = [*found, *input_files(given.get("learn_from") or [], TAKES)]
+    inputs += [frame for file in found if is_frame(file) and file_identity(file) for frame in frames_beside(file)]
     inputs += [Path(given[name]) for name in ("faults", "model", "body_model", "onto", "map") if given.get(name)]
     options.spared = guard(outputs, inputs, options.overwrite_input)
     with sparing_raw_takes([target for target in files.values() if target], options):

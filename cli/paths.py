@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import secrets
+import stat
 from argparse import Namespace
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import BonesetterError
@@ -109,6 +112,22 @@ def guard(outputs: list[tuple[str, Path]], inputs: list[Path], overwrite: bool) 
         if taken.setdefault(place := os.path.normcase(_real(output)), what) != what:
             raise BonesetterError(f"{taken[place]} and {what} would both be written to {output}.")
     return {key: users > 1 for key, users in beside.items() if users > 1 or not overwrite}
+
+
+def check_writable(path: Path) -> None:
+    """Raise an error if a file that is written after the outputs could not be, and leave nothing behind."""
+    check_links(path)
+    real = _real(path)
+    try:
+        with suppress(FileNotFoundError):
+            if stat.S_ISDIR(real.stat().st_mode):
+                raise BonesetterError(f"{path}: cannot write it (it is a folder).")
+        # Only a trial tells: permission bits know nothing of access lists or of a server's rules.
+        trial = next(filter(file_identity, real.parents), real.parent) / f".bonesetter-{secrets.token_hex(4)}"
+        trial.mkdir()
+        trial.rmdir()
+    except OSError as error:
+        raise BonesetterError(f"{path}: cannot write it ({error.strerror}).") from error
 
 
 def is_inside(path: Path, folder: Path) -> bool:
