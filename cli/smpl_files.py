@@ -111,7 +111,8 @@ class SmplDocument:
         suffix = target.suffix.lower()
         if suffix == ".npz":
             interrupts.hold()
-            self.warnings += self.file.write(target, self._results, keep_axes=not getattr(self.options, "up", None))
+            up = getattr(self.options, "up", None)
+            self.warnings += self.file.write(target, self._results, up and f"+{up.upper()}")
             return
         names = dict(zip(self.file.tracks, self.file.object_names(self.source)))
         takes = {names[track]: take for track, take in self._results.items()}

@@ -6,12 +6,14 @@ import io
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...common.wording import listing
 from ...errors import BonesetterError
+from ...keypoints.fitting.as_take import axis_named
 from ...motion import Take
 from ...motion import quaternions as quat
 from ...motion.input_limits import MAX_FILE_BYTES
@@ -25,8 +27,9 @@ from .parameters import ParameterTrack
 from .people import People
 from .per_frame import with_frames_stacked
 from .positions import JOINT_KEYS, position_tracks
-from .tracks import RATE_KEYS, Group, Overrides, Person, with_motion_turned
+from .tracks import AXES, RATE_KEYS, Group, Overrides, Person, with_motion_turned
 
+_UP_KEY = "up_axis"
 _MAX_TRACKS = 1000
 _MAX_MISSING = 200_000  # frames, over all of a file's tracks
 
@@ -40,9 +43,9 @@ class SmplFile:
             guesses.append("The file lists single poses. They are taken to be frames, with the people in one order.")
         self.arrays, self._npz = arrays, npz
         self._people = People(arrays)
-        self.tracks = _tracks(self._people.arrays, told)
+        self.tracks = _tracks(self._people.arrays, replace(told, up=told.up or _stated_up(arrays)))
         self.warnings = guesses + list(dict.fromkeys(warning for track in self.tracks for warning in track.warnings))
-        self._told_rate = told.rate
+        self._told = told
 
     @classmethod
     def read(cls, path: Path, told: Overrides | None = None) -> SmplFile:
@@ -59,18 +62,25 @@ class SmplFile:
         stem = path.absolute().parent.name if path.suffix.lower() == ".json" else path.stem
         return [stem] if len(self.tracks) == 1 else [track.name for track in self.tracks]
 
-    def write(self, path: Path, takes: Mapping[Person, Take], keep_axes: bool = True) -> list[str]:
+    def write(self, path: Path, takes: Mapping[Person, Take], up: str | None = None) -> list[str]:
         """Write an .npz with new takes for some tracks and all else as it was, and return any warnings.
 
-        With `keep_axes`, the takes are turned back from Y up to the file's own axes.
+        `up` is the axis that the takes have been stood along. Without it, they are turned back to the file's own axes.
         """
         arrays, warnings = dict(self._people.arrays), []
-        for track, take in takes.items():
-            warnings += track.write(
-                with_motion_turned(take, quat.inverse(track.upright)) if keep_axes else take, arrays
+        turns = up is not None and any(quat.rotate(track.upright, axis_named(up))[1] < 0.9 for track in self.tracks)
+        retimes = any(take.rate != track.take.rate for track, take in takes.items())
+        if (turns or retimes) and (others := [track.name for track in self.tracks if track not in takes]):
+            raise BonesetterError(
+                f"An .npz has one {'up axis' if turns else 'rate'} for all its people, and {listing(others, 4)} would"
+                " keep the old one: write them all, or write a .bvh, .fbx or .glb."
             )
+        if turns or (up and self._told.up):
+            arrays[_UP_KEY] = np.array(up)
+        for track, take in takes.items():
+            warnings += track.write(take if up else with_motion_turned(take, quat.inverse(track.upright)), arrays)
             stated = [key for key in arrays if key.rpartition("/")[2] in RATE_KEYS]
-            if take.rate != track.take.rate or (self._told_rate and not stated):
+            if take.rate != track.take.rate or (self._told.rate and not stated):
                 arrays |= dict.fromkeys(stated or RATE_KEYS[:1], np.array(take.rate))
         arrays = self._people.joined(arrays)
         with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -119,6 +129,12 @@ def is_smpl_container(path: Path) -> bool:
     has_poses = any(dimensions[key] != 3 or len(shapes) > 1 for key in POSE_KEYS & shapes.keys())
     has_pickle = any(header[2].kind == "O" for header in shapes.values())
     return has_poses or has_pickle or any(dimensions.get(key) == 4 for key in JOINT_KEYS)
+
+
+def _stated_up(arrays: Arrays) -> str | None:
+    """Return the axis that the file records as up, if it does."""
+    array = arrays.get(_UP_KEY)
+    return str(array) if array is not None and array.ndim == 0 and str(array) in AXES else None
 
 
 def _groups(arrays: Arrays) -> list[Group]:
