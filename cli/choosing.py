@@ -20,8 +20,8 @@ def is_single(faults: list[Fault] | None, target: Path | None) -> bool:
 
 
 def only_one(action: str, others: int) -> str:
-    """Return the warning that one action was repaired and the others were not."""
-    return f"Only {action or 'what plays'} was repaired, and {count(others, 'other action')} not: --action chooses."
+    """Return the warning that one action was used and the others were not."""
+    return f"Only {action or 'what plays'} was used, and {count(others, 'other action')} not: --action chooses."
 
 
 def narrowed(cast: list[Performance], armature: str | None, action: str | None, single: bool) -> list[Performance]:

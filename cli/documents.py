@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -190,6 +191,9 @@ class BlenderDocument:
         labels = [(armature.name, action.name if action else "") for armature, action in chosen]
         if single and not options.action and (others := len(actions.actions_of(chosen[0][0])) - 1) > 0:
             self.warnings.append(choosing.only_one(labels[0][1], others))
+        whole = set(chosen)
+        with suppress(BonesetterError):  # an action that is named need not be among an armature's own
+            whole.update(choose_takes(None, None, False))
         tests = [(armature.__eq__, action.__eq__) for armature, action in labels]
         if options.armature is None and options.action is None:
             self.warnings += choosing.unmatched(faults, tests)
@@ -205,7 +209,7 @@ class BlenderDocument:
             self.warnings += [prefix + text for text in actions.ignored_key_warnings(self.armature)]
             how = repairing.options_for(rig, "AUTO", "AUTO")
             write, key = partial(self._write, rig), partial(self._key_repairs, rig)
-            yield OpenTake(rig.take, how, write, own, *names, len(chosen) > 1, replace=self._replace, key_repairs=key)
+            yield OpenTake(rig.take, how, write, own, *names, len(whole) > 1, replace=self._replace, key_repairs=key)
             if target is None or _format(target) != ".bvh":
                 put_back()
 

@@ -14,6 +14,7 @@ from ..clips.joining import join as join_takes
 from ..errors import BonesetterError
 from ..formats.files import check_links, check_suffix
 from ..formats.text import naming
+from .choosing import is_single
 from .documents import open_document
 from .numbers import number_between
 from .open_take import OpenTake
@@ -76,8 +77,10 @@ def _open(path: Path, target: Path | None, options: Namespace, action: str | Non
         document = open_document(path, target, own)
         opened = next(document.takes(None, target))
         gapless_analysis(opened.take)
-    if opened.one_of_many and action is None:
-        document.warnings.append(f"It has several takes, of which {opened.action} is joined: --action chooses.")
+    is_named = action is not None or (own.armature is not None and not opened.action)
+    if opened.one_of_many and not is_named and not is_single(None, target):  # for a BVH, the document has said it
+        name = opened.action or opened.armature
+        document.warnings.append(f"It has several takes, of which {name} is joined: --action chooses.")
     _warn(path, document.warnings)
     return document, opened
 

@@ -73,11 +73,13 @@ def _read_takes(source: Path, target: Path, options: Namespace) -> tuple[dict[st
         check_suffix(source, TAKES)
     document = open_document(source, None, options)
     takes: dict[str, Take] = {}
-    searches, warnings = [], []
+    searches, warnings, armature = [], [], ""
     for opened in document.takes(None, None):
         if takes and ".bvh" in (target.suffix.lower(), options.onto.suffix.lower()):
-            warnings.append(f"A BVH holds one take, so only {next(iter(takes))} was used: --action chooses another.")
+            flag = "--action" if opened.armature == armature else "--armature"
+            warnings.append(f"A BVH holds one take, so only {next(iter(takes))} was used: {flag} chooses another.")
             break
+        armature = opened.armature
         name = (opened.action or opened.armature if opened.one_of_many else "") or source.stem
         name = f"{name} {opened.armature}" if name in takes else name
         takes[name] = opened.take

@@ -82,9 +82,11 @@ class SmplDocument:
             check_suffix(target, (".npz", *(suffix for suffix in TAKES if suffix != ".vrma")))
         tracks = self.file.tracks
         by_name = {track.name: track for track in tracks}
-        chosen = tracks
-        if self.options.armature is not None or choosing.is_single(faults, None):
-            chosen = [choose(by_name, self.options.armature, "armature")]
+        chosen, named = tracks, self.options.armature
+        if named is None and len(tracks) > 1:  # a person is both a character and a take
+            named = self.options.action
+        if named is not None or choosing.is_single(faults, None):
+            chosen = [choose(by_name, named, "armature")]
         elif len(tracks) > 1 and choosing.is_single(None, target):
             chosen = [max(tracks, key=lambda track: len(track.take))]
             others = listing([name for name in by_name if name != chosen[0].name], 4)
