@@ -58,17 +58,17 @@ def _chosen(sizes: dict[str, int], name: str | None) -> str:
 
 
 class BvhCharacter:
-    """Each kind of character has a `body`, a `skin` and `declared` parts, and can `save` itself with new takes."""
+    """Each kind of character has a `document`, a `body`, a `skin` and `declared` parts, and can `save` new takes."""
 
     def __init__(self, path: Path, options: Namespace) -> None:
-        self._document = BvhDocument(path, options)
-        self.body: Take | Skeleton = self._document.file.take()
+        self.document = BvhDocument(path, options)
+        self.body: Take | Skeleton = self.document.file.take()
         self.skin: dict[int, Array] = {}
         self.declared: dict[str, int] = {}
 
     def save(self, takes: dict[str, Take], target: Path) -> list[str]:
         """Write the file, and return any warnings. A BVH holds one take, so the new one replaces its own."""
-        document = self._document
+        document = self.document
         document.file = bvh_rewriting.with_take(document.file, next(iter(takes.values())))
         document.options = Namespace(**vars(document.options) | {"rate": None})
         document.save(target)
@@ -79,22 +79,25 @@ class NodeCharacter:
     """FBX, glTF and VRM."""
 
     def __init__(self, path: Path, options: Namespace) -> None:
-        self._document = document = NodeDocument(path, options)
+        self.document = document = NodeDocument(path, options)
         cast = {each.name: each for each in whole_characters(document.file)}
         self._character = cast[_chosen({name: len(each.bones) for name, each in cast.items()}, options.onto_armature)]
         resting = RestingCharacter(document.file, self._character)
         self.body, self.skin, self.declared = resting.skeleton, resting.skin(), resting.declared_parts()
 
     def save(self, takes: dict[str, Take], target: Path) -> list[str]:
-        document, ending = self._document, target.suffix.lower()
+        document, ending = self.document, target.suffix.lower()
         if ending == ".bvh":
             interrupts.hold()
             from_take(next(iter(takes.values())).transformed(*document.file.upright)).write(target)
             return document.warnings + conversions.dropped(target, document.file.contents(), Counter())
         new = [NewTake(self._character, take, None, name) for name, take in takes.items()]
+        own = {clip.name for clip in document.file.clips}
         document.file = with_takes(document.file, new)  # type: ignore[type-var]
+        added = [clip.name for clip in document.file.clips if clip.name not in own]
+        document.reduction.only = [(self._character.name, name) for name in added]
         if ending in _GLTF_CHARACTERS and document.format != ".fbx":
-            conversions.write(document.file, target, document.options)
+            conversions.write(document.file, target, document.options, document.reduction)
         else:
             document.cast = performances(document.file)
             document.save(target)
@@ -103,7 +106,7 @@ class NodeCharacter:
 
 class BlenderCharacter:
     def __init__(self, path: Path, options: Namespace) -> None:
-        self._document = BlenderDocument(path, options)
+        self.document = BlenderDocument(path, options)
         with silenced():
             import bpy
 
@@ -121,14 +124,17 @@ class BlenderCharacter:
         from ..scene.clips.storing import open_clip, store_clip
         from ..scene.fcurves.animation import rate_of, scene_of
 
-        document, armature = self._document, self._character.armature
+        document, armature = self.document, self._character.armature
         scene = scene_of(armature)
+        document.reduction.only = []
         for name, take in takes.items():
             frames = scene.frame_start + np.arange(len(take)) * rate_of(scene) / take.rate
             has_new_root = len(take.skeleton) > len(self._character.skeleton)
             take = without_root_bone(take, self._character.skeleton) if has_new_root else take
             with silenced():
-                document.warnings += self._character.perform(replace(take, frames=frames), name)[1]
+                action, warnings = self._character.perform(replace(take, frames=frames), name)
+                document.warnings += warnings
+                document.reduction.only.append((armature.name, action.name))
                 if has_new_root:  # the rig's own root gets the path, or one is added
                     rig, shown = open_clip(armature)
                     store_clip(rig, shown, root_motion(shown), revertible=False)

@@ -22,7 +22,7 @@ from ..motion.input_limits import LATEST_START
 from ..motion.take import Y_UP_TO_Z_UP, Take
 from . import interrupts
 from .blender import silenced
-from .reducing import reduce_loaded, reduced_file
+from .reducing import Reduction
 
 
 def load_takes(takes: dict[str, Take]) -> None:
@@ -58,14 +58,19 @@ def load_nodes(file: NodeFile) -> list[str]:
 
 
 def save_loaded(
-    target: Path, had: Counter[str], frames: int, options: Namespace, cast: Sequence[Performance] = ()
+    target: Path,
+    had: Counter[str],
+    frames: int,
+    options: Namespace,
+    reduction: Reduction,
+    cast: Sequence[Performance] = (),
 ) -> list[str]:
     """Write what Blender has loaded, as .blend, FBX or glTF, and return warnings for what did not arrive.
 
     The input `had` these contents, and this many `frames` in its longest take. `cast` is its takes, if it was an FBX.
     """
     if target.suffix.lower() == ".blend":
-        reduce_loaded(target, options)
+        reduction.of_loaded()
     with _scratch() as folder:
         from ..scene.files import exporting, loading
 
@@ -82,13 +87,13 @@ def save_loaded(
     if (kept := max((len(each.clock.times) for each in performances(file)), default=0)) < frames:
         warnings.append(f"The longest take has {frames} frames, of which Blender's exporter wrote {kept}.")
     warnings += moved_joints(list(cast), file) + dropped(target, had, file.contents())
-    write(file, target, options)
+    write(file, target, options, reduction)
     return warnings
 
 
-def write(file: Fbx | Gltf, target: Path, options: Namespace) -> None:
+def write(file: Fbx | Gltf, target: Path, options: Namespace, reduction: Reduction) -> None:
     """Write a file, with fewer keys if the options ask for that."""
-    file = reduced_file(file, target, options)  # type: ignore[type-var]
+    file = reduction.of_file(file)  # type: ignore[type-var]
     interrupts.hold()
     if isinstance(file, Gltf):
         file.write(target, options.spared)

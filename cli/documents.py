@@ -31,7 +31,7 @@ from ..repair.one_fault import Options, Repair
 from . import choosing, conversions, interrupts
 from .blender import require_blender, silenced
 from .open_take import OpenTake, as_played
-from .reducing import check_reducible
+from .reducing import Reduction, check_reducible
 from .smpl_files import SmplDocument
 
 _NOT_VRMA = "It has no VRM humanoid, so it cannot become a .vrma: write a .glb."
@@ -46,7 +46,7 @@ def needs_blender(source: Path, target: Path | None) -> bool:
 def open_document(
     source: Path, target: Path | None, options: Namespace
 ) -> BvhDocument | NodeDocument | SmplDocument | BlenderDocument:
-    """Return the document for a file's format. Each has `warnings`, yields its `takes`, and can `save` them."""
+    """Return the document for a file's format. Each has `warnings` and a `reduction`, and `takes` to `save`."""
     check_reducible(target, options)
     if needs_blender(source, target):
         require_blender(source)
@@ -69,6 +69,7 @@ class BvhDocument:
     def __init__(self, source: Path, options: Namespace) -> None:
         self.source, self.file, self.options = source, Bvh.read(source), options
         self.warnings = self.file.motion.warnings
+        self.reduction = Reduction(options, self.warnings)
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
         take = _at_rate(self.file.take(), self.options)
@@ -89,7 +90,9 @@ class BvhDocument:
         else:
             take = _at_rate(self.file.take(), self.options)
             conversions.load_takes({self.source.stem: take.transformed(quat.IDENTITY, self._metres(take))})
-            self.warnings += conversions.save_loaded(target, Counter(), len(self.file.motion), self.options)
+            self.warnings += conversions.save_loaded(
+                target, Counter(), len(self.file.motion), self.options, self.reduction
+            )
 
     def _metres(self, take: Take) -> float:
         """Return the metres in one of the file's units: as told, or else as guessed, with a warning."""
@@ -108,6 +111,7 @@ class NodeDocument:
         self.format, self.options = _format(source), options
         self.file = Fbx.read(source) if self.format == ".fbx" else Gltf.read(source)
         self.warnings, self.cast = self.file.warnings, performances(self.file)
+        self.reduction = Reduction(options, self.warnings)
         self._new_takes: list[NewTake] = []
         self.may_be_vrma = source.suffix.lower() == ".vrma" or (isinstance(self.file, Gltf) and self.file.is_vrma)
 
@@ -133,6 +137,7 @@ class NodeDocument:
                 take = (current := Performance(self.file, each.character, each.clip, on_frames=True)).read()
             take = _at_rate(take, self.options)
             names = each.character.name, each.clip.name
+            self.reduction.add(names, len(self.cast))
             how = Options(refusal=current.refusal)
             apply, store = partial(self._apply, current), partial(self._replace, each)
             yield OpenTake(take, how, apply, own, *names, len(self.cast) > 1, replace=store)
@@ -149,7 +154,7 @@ class NodeDocument:
             self.file = with_takes(self.file, self._new_takes)  # type: ignore[type-var]
             self.cast = performances(self.file)
         if _format(target) == self.format:
-            conversions.write(self.file, target, self.options)
+            conversions.write(self.file, target, self.options, self.reduction)
             return
         had = self.file.contents()
         if _format(target) == ".bvh":
@@ -162,7 +167,7 @@ class NodeDocument:
         longest = max(len(each.clock.times) for each in self.cast)
         cast = performances(self.file.reread()) if isinstance(self.file, Fbx) else []
         self.warnings += conversions.load_nodes(self.file)
-        self.warnings += conversions.save_loaded(target, had, longest, self.options, cast)
+        self.warnings += conversions.save_loaded(target, had, longest, self.options, self.reduction, cast)
 
 
 class BlenderDocument:
@@ -178,6 +183,7 @@ class BlenderDocument:
             from ..scene.files import loading
 
             self.warnings = loading.open_file(source, rate)
+        self.reduction = Reduction(options, self.warnings)
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
         """Yield every action of every armature, unless some are named or only one can be meant."""
@@ -207,6 +213,7 @@ class BlenderDocument:
             self.longest = max(self.longest, len(rig.take))
             prefix = f"{names[1]}: " if len(chosen) > 1 else ""
             self.warnings += [prefix + text for text in actions.ignored_key_warnings(self.armature)]
+            self.reduction.add(names, len(whole))
             how = repairing.options_for(rig, "AUTO", "AUTO")
             write, key = partial(self._write, rig), partial(self._key_repairs, rig)
             yield OpenTake(rig.take, how, write, own, *names, len(whole) > 1, replace=self._replace, key_repairs=key)
@@ -247,7 +254,7 @@ class BlenderDocument:
 
         had = exporting.contents()
         if _format(target) != ".bvh":
-            self.warnings += conversions.save_loaded(target, had, self.longest, self.options)
+            self.warnings += conversions.save_loaded(target, had, self.longest, self.options, self.reduction)
             return
         self.warnings += conversions.dropped(target, had, Counter())
         interrupts.hold()

@@ -63,6 +63,8 @@ def join(options: Namespace) -> int:
         opened.replace(take)
         document.save(target)
     _warn(options.first, document.warnings)
+    if kept := document.reduction.summary():
+        summaries.append(f"{target}: {kept}")
     if not options.quiet:
         print("\n".join(summaries), file=sys.stderr)
     return 0

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import sys
+import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Collection
 from pathlib import Path
 
 from ..clips.reduction.reducer import TOLERANCES
@@ -15,6 +16,7 @@ from ..formats.nodes.rewriting import File
 from .blender import silenced
 from .numbers import number_between
 
+Names = tuple[str, str]  # of an armature and an action
 _KEYED_ON_EVERY_FRAME = (".bvh", ".npz")
 
 
@@ -28,44 +30,65 @@ def check_reducible(target: Path | None, options: Namespace) -> None:
         raise BonesetterError(f"A {target.suffix} holds every frame, so --reduce needs an .fbx, glTF or .blend output.")
 
 
-def reduced_file(file: File, target: Path, options: Namespace) -> File:
-    """Return an FBX or glTF with fewer keys, if that is asked for: in the takes that are named, or else in all."""
-    if not getattr(options, "reduce", None):
+class Reduction:
+    """The reduction of one output's keys, which does nothing unless the options ask for it."""
+
+    def __init__(self, options: Namespace, warnings: list[str]) -> None:
+        self.only: list[Names] | None = None  # the takes that were written, where the file has others
+        self.before = self.after = 0  # keys
+        self._tolerance, self._warnings = getattr(options, "reduce", None), warnings
+
+    def add(self, take: Names, total: int) -> None:
+        """Count one more of a file's `total` takes as written."""
+        written = [*(self.only or []), take]
+        self.only = written if len(written) < total else None
+
+    def of_file(self, file: File) -> File:
+        """Return an FBX or glTF with fewer keys."""
+        if not self._tolerance:
+            return file
+        file = file.reread()
+        self.before = key_count(file)
+        names = [(each.character.name, each.clip.name) for each in performances(file)]
+        file = reduced(file, self._tolerance, self._written(names))
+        self.after = key_count(file)
         return file
-    file, armature, action = file.reread(), getattr(options, "armature", None), getattr(options, "action", None)
-    named = {
-        (each.character.name, each.clip.name)
-        for each in performances(file)
-        if (armature is None or each.is_of(armature)) and (action is None or each.is_in(action))
-    }
-    before = key_count(file)
-    file = reduced(file, options.reduce, named or None)
-    _say_kept(target, before, key_count(file), options)
-    return file
+
+    def of_loaded(self) -> None:
+        """Reduce the keys that Blender has loaded."""
+        if not self._tolerance:
+            return
+        from ..scene.clips.reducing import reducing_steps
+        from ..scene.files.choosing import choose_action, choose_takes
+
+        takes = {(take[0].name, take[1].name if take[1] else ""): take for take in choose_takes(None, None, False)}
+        written = self._written(takes)
+        for owner, action in (take for names, take in takes.items() if names in written):
+            with silenced():
+                put_back = choose_action(owner, action)
+                keys = finish(reducing_steps(owner, self._tolerance, revertible=False))
+                put_back()
+            self.before, self.after = self.before + keys.before, self.after + keys.after
+
+    def summary(self) -> str:
+        """Return a phrase with the counts of keys, or empty text if there was no reduction."""
+        return f"kept {self.after:,} of {self.before:,} keys" if self.before else ""
+
+    def _written(self, present: Collection[Names]) -> set[Names]:
+        """Return those of the output's takes that were written, whatever a conversion has made of their names."""
+        if self.only is None or len(present) == 1:
+            return set(present)
+        written = set()
+        for armature, action in self.only:
+            alike = [names for names in present if names[1] == action] or [
+                names for names in present if _bare(names[1]) in (_bare(action), f"{_bare(action)}_{names[0]}")
+            ]
+            written.update([names for names in alike if names[0] == armature] or alike)
+            if not alike:
+                self._warnings.append(f"{action or armature} has another name in the output, so it is not reduced.")
+        return written
 
 
-def reduce_loaded(target: Path, options: Namespace) -> None:
-    """Reduce the keys of the takes that Blender has loaded, if that is asked for."""
-    if not getattr(options, "reduce", None):
-        return
-    import bpy
-
-    from ..scene.clips.reducing import reducing_steps
-    from ..scene.files.choosing import choose_action, choose_takes
-
-    # A conversion may have renamed them.
-    armature = bpy.data.objects.get(getattr(options, "armature", None) or "")
-    action = bpy.data.actions.get(getattr(options, "action", None) or "")
-    before = after = 0
-    for owner, each in choose_takes(armature and armature.name, action and action.name, False):
-        with silenced():
-            put_back = choose_action(owner, each)
-            keys = finish(reducing_steps(owner, options.reduce, revertible=False))
-            put_back()
-        before, after = before + keys.before, after + keys.after
-    _say_kept(target, before, after, options)
-
-
-def _say_kept(target: Path, before: int, after: int, options: Namespace) -> None:
-    if not getattr(options, "quiet", False):
-        print(f"{target}: kept {after:,} of {before:,} keys", file=sys.stderr)
+def _bare(action: str) -> str:
+    """Return a take's name without the object and the layer that FBX's importer and exporter put around it."""
+    return re.sub(r"\|Base ?Layer$", "", action).rpartition("|")[2]

@@ -59,9 +59,10 @@ def retarget_file(source: Path, target: Path | None, options: Namespace) -> Entr
         write_map(options.save_map, bone_map)
     entry = merged(searches) if searches else take_entry(source, "retargeted")
     frames = count(sum(map(len, results.values())), "frame")
+    put = f"put {frames}{f' in {len(results)} takes' if len(results) > 1 else ''} on {options.onto.name}"
     return entry | {
         "status": "review" if entry["status"] == "review" else "retargeted",
-        "message": f"put {frames}{f' in {len(results)} takes' if len(results) > 1 else ''} on {options.onto.name}",
+        "message": "; ".join(filter(None, [put, character.document.reduction.summary()])),
         "warnings": list(dict.fromkeys(warnings)),
         "map": [match._asdict() for match in bone_map.matches],
     }

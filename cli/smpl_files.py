@@ -31,6 +31,7 @@ from ..repair.one_fault import Options
 from . import choosing, conversions, interrupts
 from .open_take import OpenTake
 from .paths import TAKES
+from .reducing import Reduction
 
 _ARRAYS = (".npy", ".npz")
 
@@ -74,6 +75,7 @@ class SmplDocument:
         told = Overrides(options.rate, METRES_PER_UNIT.get(given.get("unit") or ""), given.get("input_up"), model)
         self.source, self.options, self.file = source, options, SmplFile.read(source, told)
         self.warnings = self.file.warnings
+        self.reduction = Reduction(options, self.warnings)
         self._results: dict[Person, Take] = {}
 
     def takes(self, faults: list[Fault] | None, target: Path | None) -> Iterator[OpenTake]:
@@ -127,7 +129,8 @@ class SmplDocument:
             from_take(*takes.values()).write(target)
         else:
             conversions.load_takes(takes)
-            self.warnings += conversions.save_loaded(target, Counter(), max(map(len, takes.values())), self.options)
+            longest = max(map(len, takes.values()))
+            self.warnings += conversions.save_loaded(target, Counter(), longest, self.options, self.reduction)
 
 
 @cache

@@ -60,7 +60,10 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
         ]
         if target is not None:
             document.save(target)
-    entry = merged(entries)
+    entry, reduction = merged(entries), document.reduction
+    entry["message"] = "; ".join(filter(None, [entry["message"], reduction.summary()]))
+    if reduction.after != reduction.before:
+        entry["polished"] = max(entry["polished"], round(entry["last"] - entry["first"]) + 1)
     return entry | {"warnings": list(dict.fromkeys(document.warnings + entry["warnings"]))}
 
 
