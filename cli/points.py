@@ -18,7 +18,7 @@ from ..formats.files import check_suffix
 from ..formats.models import read_model
 from ..formats.points.file import POINTS, may_hold_points, open_points, save_points, write_angles
 from ..formats.points.source import import_optional
-from ..formats.reports.outcome import Entry
+from ..formats.reports.outcome import UNSEARCHED, Entry
 from ..formats.reports.plots import PLOTS, write_plot
 from ..formats.reports.point_report import describe_points
 from ..formats.reports.report import take_entry
@@ -28,12 +28,13 @@ from ..keypoints.fitting.as_take import DEFAULT_RATE, on_scene_frames, to_take
 from ..keypoints.repair.search import ASSUMED_RATE
 from ..motion import quaternions as quat
 from ..motion.take import Y_UP_TO_Z_UP
+from ..polish.recipe import REPAIR
 from . import interrupts, workers
 from .batch import Files
 from .blender import require_blender, silenced
 from .paths import plot_path
 from .smpl_files import reads_as_smpl
-from .tools import tools_asked
+from .tools import is_skipped, tools_asked
 
 FIT_OUTPUTS = (".csv", ".npz", ".bvh", ".blend")
 _WORTH_PROCESSES = 4000  # frames
@@ -68,7 +69,9 @@ def process_points(source: Path, target: Path | None, options: Namespace) -> Ent
         raise BonesetterError(f"{source}: {asked[0]} is for skeletons, not for keypoints.")
     opened = open_points(source)
     recording, warnings = _as_stated(opened.recording, options), list(opened.warnings)
-    if getattr(options, "faults", None) is None:
+    if skipped := is_skipped(REPAIR, options):
+        faults = []
+    elif getattr(options, "faults", None) is None:
         faults = find_point_faults(recording, options.sensitivity, suggestions=True)
     else:
         faults = faults_for(read_faults(options.faults), source, options.only_input)
@@ -82,7 +85,7 @@ def process_points(source: Path, target: Path | None, options: Namespace) -> Ent
         return describe_points(source, recording, faults, None) | {"warnings": warnings}
     with naming(source):
         mended = mend_points(recording, [fault for fault in faults if not fault.suggested])
-    entry = describe_points(source, recording, faults, mended)
+    entry = describe_points(source, recording, faults, mended) | (UNSEARCHED if skipped else {})
     interrupts.hold()
     warnings += mended.missing_warnings() + save_points(target, mended.recording, opened, source)
     removed, filled = int(mended.spikes.sum()), int(mended.filled.sum())

@@ -18,6 +18,7 @@ from ..finding.search import find_faults
 from ..formats.fault_list import faults_for, read_faults
 from ..formats.files import check_readable, check_suffix, file_identity
 from ..formats.points.file import POINTS
+from ..formats.reports.outcome import UNSEARCHED
 from ..formats.reports.report import Entry, describe, merged
 from ..formats.smpl import PICKLES
 from ..formats.text import naming
@@ -56,6 +57,7 @@ def process_take(source: Path, target: Path | None, options: Namespace) -> Entry
         entries = [
             _process(source, target, document, opened, library, options)
             | {"searched": [{"armature": opened.armature, "action": opened.action}] if opened.armature else []}
+            | (UNSEARCHED if is_skipped(REPAIR, options) else {})
             for opened in document.takes(listed, target)
         ]
         if target is not None:

@@ -21,9 +21,11 @@ STATUSES = {
     "polished": "polished",
     "fitted": "fitted",
     "retargeted": "retargeted",
+    "unsearched": "not searched",
     "clean": "clean",
     "skipped": "skipped",
 }
+UNSEARCHED: Entry = {"unsearched": True, "searched": []}  # in the entry of a file whose repair was left out
 
 
 def status_of_rows(rows: list[Entry], repairing: bool) -> str:
@@ -48,6 +50,8 @@ def with_ranking(entry: Entry) -> Entry:
         status = "noted"
     elif status == "clean" and entry.get("polished"):
         status = "polished"
+    elif status == "clean" and entry.get("unsearched"):
+        status = "unsearched"
     return entry | {"status": status, "severity": mean_severity(entry), "review_share": review_share(entry)}
 
 
@@ -63,6 +67,8 @@ def review_share(entry: Entry) -> float:
 
 def tally(entry: Entry) -> str:
     """Return a phrase such as "3 faults, 3 repaired, 1 in need of review"."""
+    if entry.get("unsearched"):
+        return "not searched for faults"
     rows = entry["faults"]
     parts = [count(len(rows), "fault")]
     if any("method" in row for row in rows):
