@@ -28,6 +28,7 @@ from .reducing import check_reducible
 
 _GLTF_CHARACTERS = (*GLTF, ".vrm")
 CHARACTERS = (".bvh", ".blend", ".fbx", *_GLTF_CHARACTERS)
+_OF_THE_SOURCE = ("unit", "rate", "armature", "action")
 
 
 def open_character(path: Path, target: Path, options: Namespace) -> BvhCharacter | NodeCharacter | BlenderCharacter:
@@ -39,6 +40,7 @@ def open_character(path: Path, target: Path, options: Namespace) -> BvhCharacter
     check_reducible(target, options)
     if ".blend" in (own, wanted) or wanted not in (own, ".bvh"):
         require_blender(path)
+    options = Namespace(**{key: value for key, value in vars(options).items() if key not in _OF_THE_SOURCE})
     if own == ".bvh":
         return BvhCharacter(path, options)
     return BlenderCharacter(path, options) if own == ".blend" else NodeCharacter(path, options)
@@ -72,7 +74,7 @@ class BvhCharacter:
         document.file = bvh_rewriting.with_take(document.file, next(iter(takes.values())))
         document.options = Namespace(**vars(document.options) | {"rate": None})
         document.save(target)
-        return list(document.warnings)
+        return [f"{document.source.name}: {warning}" for warning in document.warnings]
 
 
 class NodeCharacter:

@@ -15,7 +15,7 @@ from ..formats.models import read_model
 from ..formats.points.file import POINTS
 from ..formats.reports import report
 from ..formats.reports.plots import PLOTS
-from ..formats.smpl import PICKLES
+from ..formats.smpl import PICKLES, SMPL_FILES
 from ..formats.smpl.easymocap import frames_beside, is_frame
 from ..motion.input_limits import MAX_FILE_BYTES
 from ..repair import Fault
@@ -70,12 +70,12 @@ def retarget(options: Namespace) -> int:
     if options.map is not None:
         read_map(options.map)  # a broken map is one error, not one for every file
     ending = f".{options.format}" if options.format else options.onto.suffix
-    files = destinations(options.inputs, options.output, (TAKES + PICKLES + (".npz",), CHARACTERS), ending)
+    files = destinations(options.inputs, options.output, (TAKES + SMPL_FILES, CHARACTERS), ending)
     # A character that lies in the folder of takes is not one of them.
     takes = [file for file in files if file in options.inputs or file_identity(file) != file_identity(options.onto)]
-    if len(takes) > 1 and options.save_map is not None:
-        raise BonesetterError("--save-map writes one take's map, so give one input.")
     usable = without_unrelated_pickles(dict.fromkeys(takes), options)
+    if len(usable) > 1 and options.save_map is not None:
+        raise BonesetterError("--save-map writes one take's map, so give one input.")
     return _status(_run(files, {file: files[file] for file in usable}, retarget_file, options))
 
 

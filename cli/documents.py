@@ -100,7 +100,7 @@ class BvhDocument:
             return METRES_PER_UNIT[told]
         guess = guess_unit(take)
         if guess.metres != 1:
-            self.warnings.append(f"{guess.sentence} Set another with --unit.")
+            self.warnings.append(guess.sentence + " Set another with --unit." * ("unit" in self.options))
         return guess.metres
 
 

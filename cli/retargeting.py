@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from ..common.wording import count
@@ -10,6 +11,7 @@ from ..errors import BonesetterError
 from ..formats.bone_map import read_map, write_map
 from ..formats.files import check_suffix
 from ..formats.reports.report import Entry, describe, merged, take_entry
+from ..formats.smpl.easymocap import take_name
 from ..formats.text import naming
 from ..motion import Take
 from ..polish import recipe
@@ -22,7 +24,8 @@ from .documents import open_document
 from .open_take import OpenTake
 from .paths import FORMATS, TAKES
 from .smpl_files import reads_as_smpl
-from .tools import ToolRun, add_tool_flags, is_skipped, tools_asked
+from .tools import ToolRun, add_tool_flags, is_skipped, step_phrases, tools_asked
+from .up_axis import UpAxes, up_axes
 
 
 def add_retarget_flags(command: ArgumentParser) -> None:
@@ -42,16 +45,18 @@ def retarget_file(source: Path, target: Path | None, options: Namespace) -> Entr
     check_suffix(target, CHARACTERS)
     # Blender holds one file at a time, so the takes are read before the character is opened.
     with naming(source):
-        takes, searches, warnings = _read_takes(source, target, options)
+        takes, searches, steps, warnings = _read_takes(source, target, options)
     with naming(options.onto):
         character = open_character(options.onto, target, options)
+    up, cautions = up_axes(character.document, target, options)
+    warnings += cautions
     given, results = read_map(options.map) if options.map else None, {}
     with naming(source):
         for name, take in takes.items():
             bone_map = given or find_map(take, character.body, character.declared, character.skin)
             result = retarget(take, character.body, bone_map, character.skin)
             tools = _run_tools(result.take, options, cleaning=False)
-            results[name] = tools.take
+            results[name] = _stood_along(tools.take, up)
             warnings += result.warnings + tools.warnings
     with naming(options.onto):
         warnings += character.save(results, target)
@@ -62,26 +67,29 @@ def retarget_file(source: Path, target: Path | None, options: Namespace) -> Entr
     put = f"put {frames}{f' in {len(results)} takes' if len(results) > 1 else ''} on {options.onto.name}"
     return entry | {
         "status": "review" if entry["status"] == "review" else "retargeted",
-        "message": "; ".join(filter(None, [put, character.document.reduction.summary()])),
+        "message": "; ".join(filter(None, [*step_phrases(steps), put, character.document.reduction.summary()])),
+        "steps": steps,
         "warnings": list(dict.fromkeys(warnings)),
         "map": [match._asdict() for match in bone_map.matches],
     }
 
 
-def _read_takes(source: Path, target: Path, options: Namespace) -> tuple[dict[str, Take], list[Entry], list[str]]:
-    """Return the takes by the names that they will have, an entry for each that was repaired, and any warnings."""
+def _read_takes(
+    source: Path, target: Path, options: Namespace
+) -> tuple[dict[str, Take], list[Entry], list[Entry], list[str]]:
+    """Return the takes by their new names, an entry for each that was repaired, --auto's steps, and any warnings."""
     if not reads_as_smpl(source, target.with_suffix(".bvh")):
         check_suffix(source, TAKES)
     document = open_document(source, None, options)
     takes: dict[str, Take] = {}
-    searches, warnings, armature = [], [], ""
+    searches, steps, warnings, armature = [], [], [], ""
     for opened in document.takes(None, None):
         if takes and ".bvh" in (target.suffix.lower(), options.onto.suffix.lower()):
             flag = "--action" if opened.armature == armature else "--armature"
             warnings.append(f"A BVH holds one take, so only {next(iter(takes))} was used: {flag} chooses another.")
             break
         armature = opened.armature
-        name = (opened.action or opened.armature if opened.one_of_many else "") or source.stem
+        name = (opened.action or opened.armature if opened.one_of_many else "") or take_name(source)
         name = f"{name} {opened.armature}" if name in takes else name
         takes[name] = opened.take
         if options.repair or (options.auto and not is_skipped(recipe.REPAIR, options)):
@@ -90,10 +98,11 @@ def _read_takes(source: Path, target: Path, options: Namespace) -> tuple[dict[st
         if tools_asked(options):
             tools = _run_tools(takes[name].patched([]), options, cleaning=True)
             takes[name] = tools.take
+            steps += tools.steps
             warnings += tools.warnings
     if not takes:
         raise BonesetterError("The file has no take.")
-    return takes, searches, document.warnings + warnings
+    return takes, searches, steps, document.warnings + warnings
 
 
 def _run_tools(take: Take, options: Namespace, cleaning: bool) -> ToolRun:
@@ -107,6 +116,16 @@ def _run_tools(take: Take, options: Namespace, cleaning: bool) -> ToolRun:
     for _ in tools.patches():  # each is applied to the take as it comes
         pass
     return tools
+
+
+def _stood_along(take: Take, up: UpAxes) -> Take:
+    """Return the take with the up axis that is wanted of the output, if one is."""
+    if up.wanted is None:
+        return take
+    tools = ToolRun(replace(take, up=up.stated), Namespace(), up.wanted)
+    for _ in tools.patches():
+        pass
+    return tools.take
 
 
 def _repaired(source: Path, opened: OpenTake, options: Namespace) -> tuple[Take, Entry]:

@@ -52,7 +52,8 @@ def without_unrelated_pickles(files: dict[Path, Path | None], options: Namespace
     ending = getattr(options, "format", None)
     settled, strays = {}, []
     for source, target in files.items():
-        is_smpl = reads_as_smpl(source, None)
+        # Retargeting has no use for points, so there a plain array is a take or a stray.
+        is_smpl = reads_as_smpl(source, options.onto.with_suffix(".bvh") if "onto" in options else None)
         if is_smpl and source not in options.inputs and not _may_hold_motion(source):
             strays.append(str(source))
         elif target is None or target == Path(options.output):

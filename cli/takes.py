@@ -36,7 +36,7 @@ from .open_take import as_played
 from .paths import TAKES, input_files
 from .points import process_points
 from .smpl_files import reads_as_smpl
-from .tools import ToolRun, is_skipped
+from .tools import ToolRun, is_skipped, step_phrases
 from .up_axis import up_axes
 
 
@@ -99,7 +99,7 @@ def _process(
     entry = _described(source, take, faults, repairs, names)
     tools = ToolRun(take if opened.is_spare else take.patched([]), options, up.wanted)
     polished = _apply(opened, [repair.patch for _, repair in repairs], tools)
-    said = [f"{TOOLS[step['tool']].done.lower()} ({step['reason'].rstrip('.')})" for step in tools.steps]
+    said = step_phrases(tools.steps)
     if tools.is_new and tools.clip_tools:
         said.append(", ".join(tool.done.lower() for tool in tools.clip_tools) + f" ({polished} frames)")
     elif polished:

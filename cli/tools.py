@@ -54,6 +54,11 @@ def is_skipped(step: str, options: Namespace) -> bool:
     return step.replace("_", "-") in (_value("--skip", options) or ())
 
 
+def step_phrases(steps: list[dict[str, str]]) -> list[str]:
+    """Return a phrase for each step that a take needed, with its reason."""
+    return [f"{TOOLS[step['tool']].done.lower()} ({step['reason'].rstrip('.')})" for step in steps]
+
+
 class ToolRun:
     """The tools that the flags ask for, run on one take in the order of their stages."""
 

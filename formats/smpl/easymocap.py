@@ -22,6 +22,11 @@ def is_frame(path: Path) -> bool:
     return path.suffix.lower() == ".json" and path.stem.isascii() and path.stem.isdigit()
 
 
+def take_name(path: Path) -> str:
+    """Return what any file's take is called: the file's name, or for a frame its folder's."""
+    return path.absolute().parent.name if is_frame(path) else path.stem
+
+
 def frames_beside(path: Path) -> list[Path]:
     """Return the files of all the frames in one frame's folder, in order."""
     return sorted(filter(is_frame, path.parent.iterdir()), key=lambda file: int(file.stem))

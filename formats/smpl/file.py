@@ -21,7 +21,7 @@ from ..files import check_suffix, read_bytes, replacing
 from ..text import naming
 from . import SMPL_FILES, NoMotionError
 from .containers import ZIP_MAGIC, Arrays, npy_header, read_arrays, readable
-from .easymocap import read_frames
+from .easymocap import read_frames, take_name
 from .layouts import POSE_KEYS, layout_of
 from .parameters import ParameterTrack
 from .people import People
@@ -59,8 +59,7 @@ class SmplFile:
 
     def object_names(self, path: Path) -> list[str]:
         """Return a name for each track's armature, given the path that was read."""
-        stem = path.absolute().parent.name if path.suffix.lower() == ".json" else path.stem
-        return [stem] if len(self.tracks) == 1 else [track.name for track in self.tracks]
+        return [take_name(path)] if len(self.tracks) == 1 else [track.name for track in self.tracks]
 
     def write(self, path: Path, takes: Mapping[Person, Take], up: str | None = None) -> list[str]:
         """Write an .npz with new takes for some tracks and all else as it was, and return any warnings.
