@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import bpy
+import make_take
 import numpy as np
 import pytest
 from rigs import build, keys, shown
@@ -201,3 +202,25 @@ def test_the_page_opens_with_the_worst_take_and_shows_poses(run, tmp_path):
         r'class="pose"[^>]*><path class="faulty" d="(.*?)"/><path class="repaired" d="(.*?)"', page
     )
     assert 0 < sum(a != b for a, b in zip(before.split("M"), after.split("M"))) < 4
+
+
+def test_a_fault_list_from_one_action_of_a_blend_names_it(run, tmp_path):
+    build(walk(4.0))
+    other = build(damage(walk(4.0), "pop", slice(50, 62))[0], "Other")
+    other.animation_data.action.name, other.animation_data.action.use_fake_user = "Bad", True
+    bpy.data.objects.remove(other)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    (take,) = json.loads(run("find", tmp_path / "a.blend", "--action", "Bad", "--json")[1])["takes"]
+    assert {fault["action"] for fault in take["faults"]} == {"Bad"}
+
+
+def test_a_skipped_repair_searches_and_changes_nothing(run, tmp_path):
+    from_take(walk(2.0)).write(tmp_path / "a.bvh")
+    points = make_take.tracked(walk(2.0)).points.copy()
+    points[20:24, 3] = np.nan
+    np.save(tmp_path / "a.npy", points)
+    errors = run("repair", "a.bvh", "a.npy", "-o", "out", "--skip", "repair-faults", "--report", "r.json")[2]
+    assert errors.count("not searched for faults") == 2
+    statuses = [take["status"] for take in json.loads((tmp_path / "r.json").read_text())["takes"]]
+    assert statuses == ["unsearched", "review"]  # the points are still missing
+    assert np.array_equal(np.load(tmp_path / "out/a.npy"), points, equal_nan=True)

@@ -1,5 +1,7 @@
 """Whole takes and reduced keys in FBX and glTF, as readers that share no code with ours play them."""
 
+import json
+
 import bpy
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from bonesetter.formats.fbx.file import Fbx
 from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.performance import performances
 from bonesetter.formats.nodes.reducing import key_count
+from bonesetter.formats.nodes.tree import ROTATION
 from bonesetter.motion.arrays import norm
 
 NAMES = list(walk().skeleton.names)
@@ -107,3 +110,55 @@ def test_a_blend_file_takes_the_flags(run, tmp_path):
     assert armature.data.bones["Hips"].parent.name == "Root" and not len(armature.bonesetter.history)
     assert rigid_miss(heads, joints(stroll(60))[10:50]) < 0.006
     assert max(len(curve.keyframe_points) for curve in curves(armature).values()) < 40
+
+
+def thinned(path):
+    """The takes in which the left shin's keys are unevenly spaced."""
+    if path.suffix == ".blend":
+        bpy.ops.wm.open_mainfile(filepath=str(path))
+        times = {action.name: [key.co.x for key in shin_curve(action).keyframe_points] for action in bpy.data.actions}
+    else:
+        file = read(path)
+        shin = [node.name for node in file.nodes].index("Shin.L"), ROTATION
+        times = {clip.name: next(iter(clip.all_curves(shin))).times for clip in file.clips}
+    return [name for name, each in times.items() if np.diff(each).max() > 1.5 * np.diff(each).min()]
+
+
+def shin_curve(action):
+    bags = [bag for layer in getattr(action, "layers", []) for strip in layer.strips for bag in strip.channelbags]
+    return next(curve for bag in bags or [action] for curve in bag.fcurves if 'Shin.L"].rot' in curve.data_path)
+
+
+@pytest.mark.parametrize("endings", ["glb glb", "glb fbx", "fbx blend", "blend blend", "blend glb", "blend fbx"])
+def test_only_the_takes_that_are_written_are_reduced(run, tmp_path, endings):
+    source, out = (tmp_path / f"{name}.{ending}" for name, ending in zip("ab", endings.split()))
+    armature, other = build(stroll(30)), build(stroll(30), "Other")
+    for name, action in zip(("One", "Two"), (armature.animation_data.action, other.animation_data.action)):
+        action.name, action.use_fake_user = name, True
+    bpy.data.objects.remove(other)
+    skin(armature)
+    bpy.ops.wm.save_as_mainfile(filepath=str(blend := tmp_path / "a.blend"))
+    if source != blend:
+        assert run("repair", blend, "-o", source, "--skip", "repair-faults")[0] == 0
+    new = write(tmp_path / "new.glb", {"One": stroll(30)})
+    for command, wanted in (
+        (("retarget", new, "--action", "One", "--onto", source), "new"),
+        (("join", source, new, "--gap", 0.1), "One"),
+    ):
+        status, _, errors = run(*command, "-o", out, "--reduce", 0.02)
+        assert (status, " keys" in errors) == (0, True), errors
+        assert [wanted in name for name in thinned(out)] == [True]
+
+
+def test_a_take_that_lost_keys_is_polished(run, tmp_path):
+    source, report = write(tmp_path / "a.glb", {"One": walk(2.0)}), tmp_path / "report.json"
+    assert run("repair", source, "-o", tmp_path / "b.glb", "--reduce", 0.005, "--report", report)[0] == 0
+    (entry,) = json.loads(report.read_text())["takes"]
+    kept = f"kept {key_count(read(tmp_path / 'b.glb')):,} of {key_count(read(source)):,} keys"
+    assert (entry["status"], entry["message"]) == ("polished", kept)
+
+
+def test_join_speaks_of_no_repair(run, tmp_path):
+    source = write(tmp_path / "a.glb", {"One": stroll(40), "Two": stroll(40)})
+    errors = run("join", source, source, "-o", tmp_path / "b.bvh")[2]
+    assert ("Only One was used" in errors, "repaired" in errors) == (True, False)

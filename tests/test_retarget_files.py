@@ -16,6 +16,7 @@ from bonesetter.formats.fbx.file import Fbx
 from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.character import RestingCharacter
 from bonesetter.formats.nodes.tree import characters
+from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
 from bonesetter.retarget import retarget
 from bonesetter.retarget.shape import at_rest
@@ -185,3 +186,38 @@ def test_a_blend_file_gains_an_action(run, folder):
     armature = bpy.data.objects["Ape"]
     assert armature.animation_data.action.name == "walk"
     assert np.allclose(shown(armature, [1], NAMES)[0, :, 2, 3], 2 * expected(person())[0, :, 1], atol=0.1)
+
+
+def test_the_sources_unit_is_not_the_characters(run, folder):
+    from_take(walk(1.0).transformed(quat.IDENTITY, 100)).write(folder / "cm.bvh")
+    assert run("retarget", "cm.bvh", "--unit", "cm", "--onto", "walk.bvh", "-o", "a.glb")[0] == 0
+    errors = run("retarget", "walk.bvh", "--unit", "m", "--onto", "cm.bvh", "-o", "b.glb")[2]
+    assert ("cm.bvh: " in errors, "centimetres" in errors, "--unit" in errors) == (True, True, False)
+    for name in ("a.glb", "b.glb"):
+        assert 0.7 < gltf_poses(folder / name, ["Hips"], np.zeros(1))[0, 0, 1, 3] < 1.2
+
+
+@pytest.mark.parametrize("character", ["ape.bvh", "a.glb", "a.blend"])
+def test_up_is_the_axis_of_a_bvh_output(run, folder, character):
+    (folder / "a.glb").write_bytes(glb({"Old": walk(0.5)}))
+    skinned()
+    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "a.blend"))
+    for axis in "yz":
+        assert run("retarget", "walk.bvh", "--onto", character, "-o", "out.bvh", "--up", axis)[0] == 0
+        hips, foot = heads(Bvh.read(folder / "out.bvh").take(), "Hips", "Foot.R")
+        assert "xyz"[(hips - foot).mean(0).argmax()] == axis
+    assert "another up axis" in run("retarget", "walk.bvh", "--onto", "a.glb", "-o", "out.glb", "--up", "z")[2]
+
+
+def test_the_steps_of_auto_are_said(run, folder):
+    from_take(walk(3.0).transformed(quat.exp(np.array([0.2, 0, 0])), 1)).write(folder / "tilted.bvh")
+    errors = run("retarget", "tilted.bvh", "--onto", "ape.bvh", "-o", "out.bvh", "--auto", "--report", "r.json")[2]
+    (entry,) = json.loads((folder / "r.json").read_text())["takes"]
+    assert entry["steps"][0]["reason"].rstrip(".") in errors
+
+
+@pytest.mark.parametrize("place", ["walk.bvh/map.json", "maps"])
+def test_a_map_that_cannot_be_written_leaves_no_output(run, folder, place):
+    (folder / "maps").mkdir()
+    status, _, errors = run("retarget", "walk.bvh", "--onto", "ape.bvh", "-o", "out.bvh", "--save-map", place)
+    assert (status, "cannot write it" in errors, (folder / "out.bvh").exists()) == (2, True, False)

@@ -366,3 +366,55 @@ def test_up_sets_the_axis_of_the_parameters(run):
     assert (status, "warning" in errors) == (0, False), errors
     [track] = SmplFile.read(Path("b.npz"), Overrides(up="+Z")).tracks
     assert np.allclose(heads(track.take), truth()[1][:, :22], atol=1e-6)
+
+
+def test_a_file_that_is_left_out_is_not_overwritten(run):
+    wham()
+    np.savez("a.npz", calibration=np.eye(4))
+    status, _, errors = run("repair", ".", "-o", ".")
+    assert (status, "--overwrite-input" in errors) == (2, True)
+    assert list(np.load("a.npz")) == ["calibration"]
+
+
+def test_no_frame_of_easymocap_is_overwritten(run):
+    easymocap()
+    before = Path("smpl/000005.json").read_bytes()
+    assert run("find", "smpl", "--report", "smpl/000005.json")[0] == 2
+    assert Path("smpl/000005.json").read_bytes() == before
+
+
+@pytest.mark.parametrize("flags", [("--resample", 60), ("--up", "z")])
+def test_one_person_cannot_change_the_rate_or_the_axis_of_all(run, flags):
+    command = "repair", wham(), "-o", "b.npz", "--faults", "none.json"
+    status, _, errors = run(*command, "--armature", "Person_0", *flags)
+    assert (status, "Person_4 would keep the old one" in errors, Path("b.npz").exists()) == (2, True, False)
+    assert run(*command, *flags)[0] == 0
+    assert run(*command, "--armature", "Person_0", "--up", "y")[0] == 0
+
+
+@pytest.mark.parametrize("make", [wham, tram, mdm])
+def test_a_new_up_axis_is_recorded_and_obeyed(run, make):
+    source = make()
+    for axis in "zy":
+        assert run("repair", source, "-o", f"{axis}.npz", "--up", axis, "--faults", "none.json")[0] == 0
+        source = f"{axis}.npz"
+        assert np.allclose(heads(SmplFile.read(Path(source)).tracks[0].take), truth()[1][:, :22], atol=1e-3)
+
+
+def test_action_chooses_a_person(run):
+    from_take(walk(1.0)).write(Path("body.bvh"))
+    assert "--armature chooses" in run("retarget", wham(slice(40)), "--onto", "body.bvh", "-o", "a.bvh")[2]
+    assert "put 60 frames" in run("retarget", "a.pkl", "--onto", "body.bvh", "-o", "a.bvh", "--action", "Person_4")[2]
+    assert "of which Person_0 is joined" in run("join", "a.pkl", "a.pkl", "-o", "a.bvh")[2]
+    assert run("join", "a.pkl", "a.pkl", "-o", "a.bvh", "--action", "Person_0", "Person_4", "--gap", 0.2)[0] == 0
+    assert len(Bvh.read(Path("a.bvh")).take()) == 40 + 6 + 60
+
+
+def test_a_folder_is_retargeted_with_its_arrays_and_frames(run):
+    from_take(walk(1.0)).write(Path("body.bvh"))
+    mdm(), easymocap()
+    np.save("lens.npy", np.eye(4))
+    status, _, errors = run("retarget", ".", "--onto", "body.bvh", "-o", "out")
+    assert (status, "Leaving out lens.npy" in errors) == (0, True), errors
+    assert sorted(file.name for file in Path("out").glob("*.bvh")) == ["a.bvh", "smpl.bvh"]
+    assert run("retarget", "smpl", "--onto", "body.bvh", "-o", "one.bvh")[0] == 0
