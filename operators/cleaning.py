@@ -19,7 +19,7 @@ from .settings import child_property, library_property, sensitivity_property, so
 class ReportsFailures(Verb):
     def warn_of_failures(self, armature: Any, result: CleanedUp) -> None:
         for name, cause in result.failed.items():
-            self.report({"WARNING"}, f"{recipe.LABELS[name]} was left out: {cause}")
+            self.report({"WARNING"}, f"{recipe.LABELS[name]} was left out{' in part' * (name in result.done)}: {cause}")
         if result.done:
             self.warn_about(armature)
 

@@ -73,6 +73,8 @@ def shows_before(armature: Any) -> bool:
 def show_before(armature: Any, before: bool = True) -> None:
     """Play the take as it was, or as it is. With no layer, a copy stands in for its action until the next change."""
     stack = (animation := _open(armature)).stack
+    if before and journal.is_kept(armature) and armature.bonesetter.ik.bone:
+        raise BonesetterError("Edit with IK would hide the take as it was: apply or cancel that first.")
     if stack.layer is not None:
         stack.layer.mute, track_of(armature.animation_data, stack.layer).mute = False, before
         armature.update_tag(refresh={"TIME"})

@@ -31,7 +31,7 @@ from .stored import journal
 from .stored.bookkeeping import notice_deleted_layer
 from .stored.records import add_row, listed_rows, record_of
 from .stored.rewinding import rewind_rows
-from .stored.rows import MENDED, as_found, edited, to_fault
+from .stored.rows import MENDED, as_found, edited, is_kept_in_repair, to_fault
 from .tools.notes import list_notes, update_notes
 
 __all__ = [
@@ -79,12 +79,12 @@ def search(armature: Any, *, sensitivity: float = 1.0) -> list[Fault]:
     return finish(searching(armature, sensitivity))
 
 
-def searching(armature: Any, sensitivity: float) -> Generator[float, None, list[Fault]]:
-    """Do what `search` does, yielding its progress. Nothing changes until the last step."""
+def searching(armature: Any, sensitivity: float, keep_edited: bool = False) -> Generator[float, None, list[Fault]]:
+    """Do what `search` does, yielding its progress. Nothing changes until the last step. See `list_faults`."""
     _editable_rows(armature)
     rig = open_rig(armature)
     found = yield from search_steps(rig.take, sensitivity)
-    new = list_faults(rig, found)
+    new = list_faults(rig, found, keep_edited)
     list_notes(rig)
     return [fault for fault in new if not fault.suggested]
 
@@ -183,6 +183,10 @@ def repair_again(
     options = replace(options_for(present, solver, child, examples), guess=guess, method=method_for([row]))
     take = as_before(present, row, fault, options.guides)
     repairs = finish(clean_steps(take, [fault], options, None, spared_faults(listed, [index])))
+    # Later repairs make the take look more predictable than it was. Only a kept pose says more about the gap.
+    if row.review and not any(is_kept_in_repair(mark, row) for mark in armature.bonesetter.kept):
+        doubted = {"review": row.review, "estimate": row.estimate}
+        repairs = [(place, repair if repair.review else replace(repair, **doubted)) for place, repair in repairs]
     return key_rows(present, [row], [found], repairs, guess)[0]
 
 

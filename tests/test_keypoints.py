@@ -236,6 +236,7 @@ def test_in_blender_onto_a_new_and_an_existing_armature(blender, tmp_path):
     }
     for row in rig.bonesetter.pairings:
         row.bone = f"{bones[row.keypoint[1:]]}.{row.keypoint[0]}" if row.keypoint[1:] in bones else ""
+    rig.bonesetter.on_layer = True
     bpy.ops.bonesetter.fit_keypoints()
     assert "Fitted" in rig.animation_data.action.name
     assert np.allclose(shown(rig, [1, 45, 60], ["Shin.L", "Hand.R"])[..., :3, 3], expected, atol=0.03)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..scene import review
 from ..scene.faults.ghost import BLOCK, Ghost, ghost_of, ghost_of_repair, ghost_of_take
+from ..scene.layers import shows_before
 from ..scene.stored.rows import MENDED
 from . import cache
 from .drawing import COLOURS, active_list, lines
@@ -35,9 +36,10 @@ def draw() -> None:
     record = armature.bonesetter
     if (status := overview.statuses.get(record.active)) is None:
         return
-    is_previewed = record.preview and status not in MENDED
+    is_previewed = record.preview and status not in MENDED and not shows_before(armature)  # which a preview would end
     if settings.show_ghost or is_previewed:
-        key = ("ghost", armature.name, record.active, record.revision, is_previewed)
+        options = is_previewed and (settings.solver, settings.child, settings.use_library, record.rate, record.floor)
+        key = ("ghost", armature.name, record.active, record.revision, options)
         if (ghost := cache.get(key, partial(_ghost, armature.name, record.active, is_previewed))) is not None:
             _draw_ghost(ghost, frame, "SUGGESTED" if is_previewed else status)
 

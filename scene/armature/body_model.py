@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import bpy
@@ -15,6 +16,8 @@ from ...motion import quaternions as quat
 from ...motion.take import Patch
 from ..fcurves import versions
 from ..fcurves.animation import check_local, rate_of
+from ..fcurves.stack import hold
+from ..stored.journal import is_kept
 from .building import fit_scene
 from .reading import Rig
 from .writing import write_patches
@@ -70,7 +73,10 @@ def key_armature(armature: Any, fitted: Fitted, first_frame: int, stand_up: bool
         )
         local.positions[:, roots] = root.at(slice(None), None).carry(rest.at(slice(None), roots)).positions
         whole = Patch(slice(0, len(frames)), local, list(range(len(skeleton))), np.flatnonzero(roots).tolist())
-        write_patches(rig, [whole], revertible=False)
+        with ExitStack() as undo:
+            if is_kept(armature):  # a new action has no take for a layer to lie on
+                hold(undo, armature.bonesetter, "on_layer", False)
+            write_patches(rig, [whole], revertible=False)
     except BaseException:
         armature.animation_data.action = old
         bpy.data.actions.remove(action)

@@ -31,7 +31,7 @@ from .rest import decompose
 _CHECKED_FRAMES = 12  # of a patch, on which a constrained bone must show its new keys
 _CORRECTION_ROUNDS = 6
 
-_FAR = 0.15  # radians or body sizes
+_FAR_TURN, _FAR_MOVE = 0.1, 0.03  # radians and body sizes: a jump of this much shows
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def _displaces(take: Take, patch: Patch) -> bool:
     old, new = take.local.at(patch.rows).at(some), patch.local.at(some)
     turns = quat.angle(old.rotations[:, patch.turned], new.rotations[:, patch.turned])
     moves = norm(old.positions[:, patch.moved] - new.positions[:, patch.moved]) / take.skeleton.rough_size
-    return bool((np.median(np.nan_to_num(np.hstack([turns, moves])), 0) > _FAR).any())
+    return bool((np.median(np.nan_to_num(np.hstack([turns / _FAR_TURN, moves / _FAR_MOVE])), 0) > 1).any())
 
 
 class _Jolting(Exception):

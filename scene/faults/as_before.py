@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...finding.fault import UNMEASURED_KINDS
 from ...motion import Take
 from ...motion.arrays import Array
 from ...posing.easing import difference, displaced
 from ...repair import Fault
 from ...repair.guides import Guides
 from ..armature.reading import Rig
-from ..fcurves.edits import Edit, Original
+from ..fcurves.edits import Original, trial
 from ..rigs.reading import ControlRig
-from ..stored.rewinding import rewind_rows
+from ..stored.rewinding import check_seamless, rewind_rows
 from ..stored.rows import names_of
-
-
-class _Discard(Exception):
-    """Raised to roll back an edit that was only made so that the rig could be evaluated with it."""
 
 
 def as_before(present: Rig, row: Any, fault: Fault, guides: Guides) -> Take:
     """Return the present take with the row's bones as they were before its repair, but for poses kept since."""
-    take, originals = present.take, rewind_rows(present.animation, {row.uid})[0].originals()
+    rewind, later = rewind_rows(present.animation, {row.uid})
+    if row.kind not in UNMEASURED_KINDS:  # whose old values are not used
+        check_seamless(later)
+    take, originals = present.take, rewind.originals()
     rows = take.rows(row.first, row.last)
     own = np.isin(np.arange(len(take.skeleton)), take.skeleton.indices(names_of(row)))
     own = own & ~guides.marked(take, fault, rows)
@@ -45,12 +44,10 @@ def _read_with(present: Rig, originals: list[Original], rows: slice) -> Take:
     armature = present.armature
     frames: Array = present.frames[rows]
     if isinstance(present, ControlRig):
-        with suppress(_Discard), Edit(present.animation) as edit:
+        with trial(present.animation) as edit:
             edit.restore(originals)
             edit.refresh()
-            before = ControlRig(armature, None, as_it_is=True, frames=frames).take
-            raise _Discard
-        return before
+            return ControlRig(armature, None, as_it_is=True, frames=frames).take
     before = Rig(armature, rate=present.rate, frames=frames, originals=originals).take
     if not present.is_evaluated:
         return before

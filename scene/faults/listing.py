@@ -14,11 +14,16 @@ from ..stored.rows import MENDED, WAITING, edited, names_of, remember_as_found, 
 from .repairing import key_repairs
 
 
-def list_faults(rig: Rig, found: list[Fault]) -> list[Fault]:
-    """List a search's faults in place of the last search's, and return those that no row had already."""
+def list_faults(rig: Rig, found: list[Fault], keep_edited: bool = False) -> list[Fault]:
+    """List a search's faults in place of the last search's, and return those that no row had already.
+
+    With `keep_edited`, an open row stays if the user has resized it or its keys have changed.
+    """
     armature, record = rig.armature, record_of(rig.armature)
+    opened = {index: row for index, row in listed_rows(armature).items() if keep_edited and row.status == "OPEN"}
+    kept = {*edited(opened, lambda _: rig.animation), *(index for index, row in opened.items() if row.resized)}
     for index, row in reversed(listed_rows(armature).items()):
-        if row.status in WAITING and row.kind != "manual":
+        if row.status in WAITING and row.kind != "manual" and index not in kept:
             record.faults.remove(index)
     listed = listed_rows(armature)
     settled = [to_fault(row) for row in listed.values() if row.status in ("IGNORED", "OPEN")]

@@ -13,7 +13,7 @@ from ..clips import undo
 from ..clips.lists import restore_lists
 from ..fcurves import layering
 from ..fcurves.animation import Animation
-from ..fcurves.edits import Edit
+from ..fcurves.edits import Edit, trial
 from ..fcurves.keys import GENERATED, read_keys
 from ..stored import journal
 from ..stored.before import leave_before
@@ -54,7 +54,7 @@ def revert_rows(subject: Any, indices: list[int]) -> Reverted:
     rewinds = [rewind_rows(Animation(owner), uids) for owner in owners]
     check_seamless([step for _, later in rewinds for step in later])
     for row in rows:
-        _check_revertible(row, [rewind for rewind, _ in rewinds])
+        _check_keys_are_left(row, [rewind for rewind, _ in rewinds])
 
     with keeping_fingerprints(subject, [(row.first, row.last) for row in rows]), ExitStack() as stack:
         edits = [stack.enter_context(Edit(rewind.animation)) for rewind, _ in rewinds if rewind.keys]
@@ -79,6 +79,18 @@ def revert_steps(armature: Any, marks: set[str]) -> None:
     for step in journal.steps(edit.animation):
         if step.row in marks:
             step.entry.row, step.entry.role = "", journal.SPLICE
+
+
+def check_revertible(armature: Any, indices: list[int], marks: set[str]) -> None:
+    """Refuse as `revert_steps` with these marks would, or `revert_rows` after it. Nothing changes."""
+    prepare(armature, indices)
+    rows = [listed_rows(armature)[index] for index in indices]
+    rewind, later = rewind_rows(Animation(armature), marks | {row.uid for row in rows})
+    check_seamless(later)
+    for row in rows:
+        _check_keys_are_left(row, [rewind])
+    with trial(rewind.animation) as edit:
+        edit.restore(rewind.originals())
 
 
 def revert_everything(subject: Any) -> Reverted:
@@ -123,7 +135,7 @@ def _with_later_repairs(listed: dict[int, Any], indices: list[int]) -> list[int]
     return found
 
 
-def _check_revertible(row: Any, rewinds: list[Rewind]) -> None:
+def _check_keys_are_left(row: Any, rewinds: list[Rewind]) -> None:
     """Refuse a row whose repair cannot be found in the keys any more."""
     for marker in row.markers if is_of_markers(row) else ():
         if marker.empty is None:

@@ -12,10 +12,11 @@ from ...finding.fault import OFFSET_KINDS, Fault
 from ...repair.guides import NO_GUIDES
 from ...repair.other_side import other_sides
 from ...repair.pipeline import clean_steps
-from ..fcurves.animation import Animation
+from ..fcurves.animation import Animation, driven_bones
+from ..rigs.body import is_control_rig
 from ..rigs.reading import open_rig
 from ..stored.records import add_row, listed_rows
-from ..stored.rows import MENDED, as_found, new_uid
+from ..stored.rows import MENDED, as_found, names_of, new_uid
 from .as_before import as_before
 from .listing import key_rows, spared_faults
 from .repairing import options_for, rig_for
@@ -50,6 +51,10 @@ def switch_sides(armature: Any, index: int, solver: str, child: str) -> list[int
         status, instead_of = "REPAIRED", json.dumps({"switch": new_uid(), "status": row.status, "fault": facts})
 
     if repaired := [each for each in old if listed[each].status in MENDED]:
+        # Whether new keys show through a constraint is known only once they are written, and so after the revert.
+        driven = {} if is_control_rig(armature) else driven_bones(Animation(armature))
+        for name in driven.keys() & set(names_of(row)):
+            raise BonesetterError(f"A new repair may not show on {name}, because of {driven[name]}: revert this first.")
         revert_rows(armature, repaired)
     record = armature.bonesetter
     new = list(range(len(record.faults), len(record.faults) + len(faults)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any
@@ -194,6 +196,18 @@ class Edit:
             animation.collection().remove(animation.curves.pop(key))
             if hasattr(values := _resolved(animation.owner, key[0]), "__setitem__"):
                 values[key[1]] = value
+
+
+class _Discard(Exception):
+    """Rolls a trial back."""
+
+
+@contextmanager
+def trial(animation: Animation) -> Iterator[Edit]:
+    """Yield an edit that is always rolled back."""
+    with suppress(_Discard), Edit(animation) as edit:
+        yield edit
+        raise _Discard
 
 
 def check_editable(animation: Animation) -> None:

@@ -39,6 +39,7 @@ def row_changed(row: Any, context: Any) -> None:
 def _resized(row: Any, context: Any) -> None:
     row_changed(row, context)
     if row.fingerprint:
+        row.resized = True
         stamp([row])
 
 
@@ -84,6 +85,7 @@ class BonesetterFault(FaultRow, bpy.types.PropertyGroup):
     )
     guess: IntProperty(default=-1)  # which fill it has, from 0 for the likeliest; -1 if there is no other
     fingerprint: StringProperty()  # of its keys, as the search or the repair left them
+    resized: BoolProperty(options={"HIDDEN"})  # whether the user has set its Start or End
     originals: StringProperty()  # JSON: its extent as it was found and, up to version 2, the keys that were replaced
     first_order: IntProperty(options={"HIDDEN"})  # as `order`, before any Repair Again
     on_layer: BoolProperty()  # whether its repair is on the layer, and not in the take

@@ -186,7 +186,7 @@ def check_seamless(later: list[JournalStep]) -> None:
     """Refuse to take these later steps back on a repair's keys alone, if the motion would then jump there."""
     if any(step.role == journal.DISPLACING for step in later):
         raise BonesetterError(
-            "A later tool, such as Ground, moved these bones a long way, so their old keys would jump: "
+            "A later tool, such as Ground, moved these bones, so their old keys would jump: "
             "take that back first, or use Revert All."
         )
 

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...common.progress import as_part, finish
+from ...common.wording import count
 from ...errors import BonesetterError, check_choice
 from ...motion import Take
 from ...polish import recipe
 from ...toolbox import TOOLS
 from .. import review
-from ..faults.reverting import revert_steps
+from ..faults.reverting import check_revertible, revert_steps
 from ..fcurves.animation import Animation
 from ..rigs.reading import open_rig
 from ..stored import journal
 from ..stored.bookkeeping import keeping_fingerprints
 from ..stored.records import MENDED
-from ..stored.rewinding import check_seamless, rewind_rows
 from .notes import list_notes, take_in_scene
 from .running import key_patches
 
@@ -49,11 +49,18 @@ def cleaning_up(
     skip, result = {skip} if isinstance(skip, str) else set(skip), CleanedUp()
     for name in skip:
         check_choice("skip", name, recipe.NAMES)
-    yield from as_part(review.searching(armature, sensitivity), 0, 0.2)
+    yield from as_part(review.searching(armature, sensitivity, keep_edited=True), 0, 0.2)
     if recipe.REPAIR not in skip and any(row.status == "OPEN" for row in review.rows(armature).values()):
         outcome = yield from as_part(review.repairing(armature, None, solver, child, sensitivity, examples), 0.2, 0.9)
         if any(repair.patch.turned or repair.patch.moved for repair in outcome.repairs):
             result.done[recipe.REPAIR] = "The search found faults."
+        if outcome.skipped:
+            rows = count(len(outcome.skipped), "row")
+            result.failed[recipe.REPAIR] = (
+                f"The keys of {rows} have changed since the search: press Find Faults, or the row's Repair."
+            )
+    if any(row.kind == "shaky" and row.status == "IGNORED" for row in review.rows(armature).values()):
+        skip.add("stabilize")
     _run_steps(armature, [name for name in recipe.STEPS if name not in skip], result)
     return result
 
@@ -72,8 +79,7 @@ def revert_clean_up_step(armature: Any, name: str) -> CleanedUp:
         raise BonesetterError(f"Clean Up Take has no step {name!r} to revert in this action.")
     undone = done[done.index(name) :] if name in done else done
     if name == recipe.REPAIR:  # a refusal has to come before any step is taken back
-        uids = {review.rows(armature)[index].uid for index in mended}
-        check_seamless(rewind_rows(Animation(armature), uids | {_MARK + each for each in undone})[1])
+        check_revertible(armature, mended, {_MARK + each for each in undone})
     if undone:
         revert_steps(armature, {_MARK + each for each in undone})
     if name == recipe.REPAIR:

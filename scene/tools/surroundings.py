@@ -15,7 +15,8 @@ from ...motion.arrays import Array
 from ...motion.take import Surface
 from ..armature.rest import Rest, decompose
 from ..fcurves import channels
-from ..fcurves.animation import Animation, bone_path, check_armature, scene_of
+from ..fcurves.animation import check_armature, scene_of
+from ..fcurves.pose_values import pose_restorer
 
 _STEP = 0.4  # body sizes: a surface that is further above a point than this is a ceiling to it
 _POSED = 2e-3  # radians
@@ -82,18 +83,17 @@ def skin_of(rig: Any) -> dict[int, Array]:
 
 
 def unkeyed_turns(armature: Any) -> dict[int, Array]:
-    """Return, for each bone that is posed away from its keys on the current frame, the turn (4,) in its own axes."""
+    """Return, for each bone that is posed away from what plays on the current frame, the turn (4,) in its own axes."""
     check_armature(armature)
-    animation, turns = Animation(armature), {}
-    time = float(animation.to_action(np.array([scene_of(armature).frame_current_final]))[0])
-    for index, name in enumerate(Rest(armature).names):
-        bone = armature.pose.bones[name]
-        rotation = channels.rotation_property(bone)
-        values = np.array([getattr(bone, rotation)[:]] * 2)  # as keyed, and as posed
-        for column in range(values.shape[1]):
-            if curve := animation.playing(f"{bone_path(name)}.{rotation}", column):
-                values[0, column] = curve.evaluate(time)
-        keyed, posed = channels.to_quaternions(bone.rotation_mode, values)
-        if quat.angle(keyed, posed) > _POSED:
-            turns[index] = quat.relative(keyed, posed)
-    return turns
+    scene, bones = scene_of(armature), [armature.pose.bones[name] for name in Rest(armature).names]
+
+    def rotations() -> Array:
+        values = (np.array([getattr(bone, channels.rotation_property(bone))[:]]) for bone in bones)
+        return np.vstack([channels.to_quaternions(bone.rotation_mode, own) for bone, own in zip(bones, values)])
+
+    posed, restore_pose = rotations(), pose_restorer(armature)
+    scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)
+    played = rotations()
+    restore_pose()
+    turns = quat.relative(played, posed)
+    return {bone: turns[bone] for bone in np.flatnonzero(quat.angle(played, posed) > _POSED).tolist()}
