@@ -7,11 +7,12 @@ dear anywhere else, so a span ends at a sharp edge if it has one, and a moment's
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from ..analysis.take_analysis import TakeAnalysis
-from ..motion.arrays import Array
+from ..motion.arrays import Array, norm
 from ..motion.series import ranked, runs, widen
 from .spans import Scores, Span, bones_by_run
 
@@ -25,6 +26,8 @@ _MOST_MINOR_BONES = 3  # more than this do not snap together by chance
 _IMPOSSIBLE_SPEED = 130.0  # radians a second: not even a toe snaps as fast
 _HALF_TURN = 2.6  # radians: no body turns about so far in one frame
 _CERTAIN_LOG_ODDS = 10.0
+_LEAST_FLICK, _LONGEST_FLICK_SECONDS = 0.3, 0.1  # radians in one frame, and the time until the joint is back
+_FLICK_LOG_ODDS = 6.0
 _NEAR_JOINTS = 2  # animated joints between the bones of one fault
 
 
@@ -33,7 +36,7 @@ def decode_spans(analysis: TakeAnalysis, scores: Scores, absent: Array, least_lo
     known = absent[np.minimum(np.arange(len(scores.wrong)) * scores.stride, len(absent) - 1)]
     # A sample that shares its frames with a known fault shows that fault.
     known = widen(known, int(scores.stride > 1))
-    near, scores = _nearness(analysis), _with_half_turns(analysis, scores)
+    near, scores = _nearness(analysis), _with_flicks(analysis, _with_half_turns(analysis, scores))
     own = [span for channel in (0, 1) for span in _spans_of_each_bone(scores, known, channel)]
     spans = _likely(analysis, scores, _merged(own, near), least_log_odds)
     explained = known.copy()
@@ -86,6 +89,26 @@ def _with_half_turns(analysis: TakeAnalysis, scores: Scores) -> Scores:
     return replace(scores, wrong=wrong, false_step=false_step)
 
 
+def _with_flicks(analysis: TakeAnalysis, scores: Scores) -> Scores:
+    """Return the scores, raised where a limb's joint jumps out and straight back in a take of a high rate.
+
+    The classifier sees only samples of such a take, in which a jump within one frame looks like a fast move.
+    """
+    if (stride := scores.stride) == 1:
+        return scores
+    turning, wrong, false_step = analysis.turning, scores.wrong.copy(), scores.false_step.copy()
+    for bone in {bone for limb in analysis.limbs for bone in limb.joints}:
+        steps, jumps = turning.steps[:, bone], turning.breaks[1:, bone] & (turning.speed[:, bone] > _LEAST_FLICK)
+        for out, back in pairwise(np.flatnonzero(jumps)):
+            is_brief = back - out <= _LONGEST_FLICK_SECONDS * analysis.rate
+            if is_brief and norm(steps[out] + steps[back]) < norm(steps[out]) / 2:
+                start = out // stride + 1
+                stop = max(back // stride + 1, start + 1)
+                wrong[start:stop, bone, 0] = np.maximum(wrong[start:stop, bone, 0], _FLICK_LOG_ODDS)
+                false_step[start : stop + 1 : stop - start, bone] = _FLICK_LOG_ODDS
+    return replace(scores, wrong=wrong, false_step=false_step)
+
+
 def _spans_of_each_bone(scores: Scores, known: Array, channel: int) -> list[Span]:
     """Return the spans in which one bone's rotation (channel 0) or position (channel 1) is decoded as wrong."""
     log_odds = np.where(known, -_STRONGEST_EVIDENCE, scores.wrong[..., channel])
@@ -109,16 +132,18 @@ def _likely(analysis: TakeAnalysis, scores: Scores, spans: list[Span], least_log
     weighed = []
     for span in spans:
         log_odds = span.log_odds - float(np.log(max(len(span) * scores.stride / analysis.rate, 1))) / 2
+        ends = [
+            scores.false_step[max(end - 1, 0) : end + 2, list(span.bones)].max() for end in (span.start, span.stop - 1)
+        ]
         if is_minor(analysis, span):
             # Small bones whip about in good capture too, so they are blamed only between two false steps.
-            ends = (
-                scores.false_step[max(end - 1, 0) : end + 2, list(span.bones)].max()
-                for end in (span.start, span.stop - 1)
-            )
             rows = slice(max(span.start - 1, 0) * scores.stride, (span.stop + 1) * scores.stride)
             fastest = analysis.turning.speed[rows, list(span.bones)].max(initial=0) * analysis.take.rate
             is_possible = fastest < _IMPOSSIBLE_SPEED
             log_odds = min(log_odds - _MINOR_PENALTY, *ends) if is_possible else log_odds + _MINOR_PENALTY
+        elif not span.lone_step and len(span) <= _LONGEST_PAUSE:  # so few samples say little, and its steps the rest
+            steps = scores.false_step[[span.start, min(span.stop, len(scores.wrong) - 1)]][:, list(span.bones)]
+            log_odds += max(float(steps.max(1).min()), 0)
         weighed.append(replace(span, log_odds=float(log_odds)))
     return [span for span in weighed if span.log_odds > least_log_odds]
 

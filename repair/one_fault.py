@@ -24,6 +24,7 @@ _REVIEW_ESTIMATE = 0.3  # body sizes: a repair that may be further off has to be
 _DOUBTFUL_LOG_ODDS = 3.0  # of a find: up to this, none of the doubt about its repair is forgiven
 _FORGIVEN_PER_LOG_ODDS = 0.35  # of the change that the repair makes
 _MOST_ADDED_SURPRISE = np.log(100)  # no find is written as poses that are a hundred times less likely for a body
+_BRIEF_SECONDS = 0.2  # so short a stretch is never the only good part of a take
 _WHIRL_SPEED = 12.0  # radians a second
 _LONGEST_GUESS_SECONDS = 2.0  # for which motion that nothing holds in place can be predicted
 
@@ -84,11 +85,12 @@ def repair_fault(analysis: TakeAnalysis, fault: Fault, listed: Extent, options: 
     smooth = [one for one in ranking if not one.measures.leaves_jolt and not one.measures.adds_jolt]
     if options.forced or fault.kind in _ALWAYS_REPAIRED_KINDS or ranking[0].candidate.method is Method.STABILIZE:
         return _as_repair(fault, (smooth or ranking)[0])
+    is_brief = listed.rows.stop - listed.rows.start <= _BRIEF_SECONDS * analysis.rate
     if not smooth and ranking[0].gain > 0:
         cause = "every repair leaves a jolt"
     elif not smooth or not _beats_leaving_alone(fault, smooth[0], log_odds or 0.0):
         cause = "no repair explains it better than the capture does"
-    elif smooth[0].measures.added_surprise > _MOST_ADDED_SURPRISE:
+    elif smooth[0].measures.added_surprise > _MOST_ADDED_SURPRISE and not is_brief:
         cause = "these frames are a likelier pose than those around them, so the other side may be the wrong one"
     else:
         return _as_repair(fault, smooth[0])

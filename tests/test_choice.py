@@ -11,7 +11,8 @@ from takes import ARM, LEG, copy, cut, damage, error, patched, walk, wandering
 from bonesetter.analysis.pose_prior import pose_surprise
 from bonesetter.analysis.take_analysis import TakeAnalysis, remembered_analysis
 from bonesetter.common.progress import finish
-from bonesetter.finding.decoder import viterbi
+from bonesetter.finding.decoder import decode_spans, viterbi
+from bonesetter.finding.spans import Scores
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
 from bonesetter.motion import Pose, Skeleton
@@ -169,6 +170,32 @@ def test_after_an_opening_rest_pose_the_first_frame_is_next_to_the_second():
     take.local.rotations[:, take.skeleton.joint("Head")] = make_take.turn(make_take.X, sway)
     rotations = patched(take, repair_faults(take)).local.rotations
     assert quat.angle(rotations[0], rotations[1]).max() < 1.5 * quat.angle(rotations[1], rotations[2]).max()
+
+
+def test_a_few_frames_are_not_taken_for_the_only_good_ones():
+    take = turned(walk(), LEG[1], 1 - during((100, 104)), [-1.5, 0, 0])
+    assert not as_found(take, Fault((LEG[1],), 101, 104, "stray"), confidence=0.9999).fault.suggested
+
+
+def decoded(take, stride, bone, wrong=-9, false_step=-9):
+    """The spans that the decoder makes of scores that speak only of one bone's sample 50, and its two steps."""
+    scores = np.full((len(take) // stride + 1, len(take.skeleton), 3), -9.0)
+    scores[50, bone, 0], scores[50:52, bone, 2] = wrong, false_step
+    absent = np.zeros((len(take), len(take.skeleton)), bool)
+    return decode_spans(TakeAnalysis(take), Scores(scores[..., :2], scores[..., 2], stride), absent, 2.5)
+
+
+def test_one_doubtful_sample_between_two_false_steps_is_a_fault():
+    (bone,) = walk().skeleton.indices(LEG[2])
+    assert [(span.start, span.stop) for span in decoded(walk(), 1, bone, 2, 2)] == [(50, 51)]
+
+
+def test_a_flick_that_the_samples_hide_is_found_from_the_frames():
+    take = walk(3.0, 120)
+    (bone,) = take.skeleton.indices(LEG[2])
+    assert not decoded(take, 4, bone)
+    take.local.rotations[199:203, bone] = quat.multiply(take.local.rotations[199:203, bone], quat.exp(np.full(3, 0.3)))
+    assert [(span.start, span.stop) for span in decoded(take, 4, bone)] == [(50, 51)]
 
 
 def test_a_repair_that_leaves_a_jolt_at_its_seam_is_not_written():
