@@ -78,6 +78,13 @@ class TakeAnalysis:
         return Stance.of(self.skeleton, self.anatomy, self.limbs, self.world)
 
     @cached_property
+    def up(self) -> Array:
+        """The world's up (3,). `stance.up` is only the way that the still limbs push, which may be any way."""
+        from .way_up import world_up  # which imports this module
+
+        return world_up(self)
+
+    @cached_property
     def body(self) -> Body:
         return Body.of(self.skeleton, self.anatomy, self.limbs)
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..motion.arrays import Array, norm
 from ..motion.limbs import Limb
 from ..motion.series import ranked
-from ..motion.take import Take
+from ..motion.take import Pose, Take
 from .take_analysis import TakeAnalysis
 from .upright import rest_up
 
@@ -59,6 +59,28 @@ def proper_up(analysis: TakeAnalysis, found: Array) -> Array:
     return _expected_up(analysis)
 
 
+def world_up(analysis: TakeAnalysis) -> Array:
+    """Return the axis (3,) that the take's floor is level about: the stated one, or else Y or Z."""
+    expected, stance = _expected_up(analysis), analysis.stance
+    # A take that has yet to be stood upright has its floor under its feet, whatever is stated.
+    if stance.legs and stance.up @ expected < 0.7 and (found := way_up(analysis)) @ stance.up > 0.7:
+        return found
+    if analysis.take.up is not None:
+        return expected
+    floors = [axis for axis in (Y_UP, Z_UP) if touches_zero(analysis, axis)]
+    if stance.legs and len(floors) == 1 and stance.up @ floors[0] > 0.9:
+        return floors[0]
+    if rest_up_axis(analysis) @ (Y_UP + Z_UP) > 0.9:
+        return expected
+    for world in (analysis.skeleton.rest_in_world().at(None), _samples(analysis)):
+        points = analysis.body.points(world) / analysis.size
+        # A body near the origin touches zero along a level axis too, but it does not rise above it there.
+        y, z = (analysis.body.centre(points).mean(0) @ axis * _is_on_zero(points, axis) for axis in (Y_UP, Z_UP))
+        if max(y, z) > _AT_ZERO:
+            return Z_UP if z > y else Y_UP
+    return Z_UP if min(stance.up @ Z_UP, way_up(analysis, insist=True) @ Z_UP) > 0.9 else expected
+
+
 def is_z_up(take: Take) -> bool:
     """Return whether a take from a file that states no up axis was made with Z up, going by its first part."""
     analysis = TakeAnalysis(take.part(slice(0, _FIRST_PART)))
@@ -67,8 +89,15 @@ def is_z_up(take: Take) -> bool:
 
 def touches_zero(analysis: TakeAnalysis, axis: Array) -> bool:
     """Return whether the body's lowest point along an axis is mostly at zero, as it is on a floor there."""
-    points = analysis.body.points(analysis.world.at(slice(None, None, max(len(analysis) // _SAMPLES, 1))))
-    return bool(ranked(np.abs((points @ axis).min(1)), 0.7) < _AT_ZERO * analysis.size)
+    return _is_on_zero(analysis.body.points(_samples(analysis)) / analysis.size, axis)
+
+
+def _is_on_zero(points: Array, axis: Array) -> bool:
+    return bool(ranked(np.abs((points @ axis).min(1)), 0.7) < _AT_ZERO)
+
+
+def _samples(analysis: TakeAnalysis) -> Pose:
+    return analysis.world.at(slice(None, None, max(len(analysis) // _SAMPLES, 1)))
 
 
 def _expected_up(analysis: TakeAnalysis) -> Array:

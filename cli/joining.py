@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,14 @@ from ..clips.joining import join as join_takes
 from ..errors import BonesetterError
 from ..formats.files import check_links, check_suffix
 from ..formats.text import naming
+from ..motion import Take
 from .choosing import is_single
 from .documents import open_document
 from .numbers import number_between
 from .open_take import OpenTake
 from .paths import TAKES, guard
 from .reducing import add_reduce_flag, check_reducible
+from .up_axis import up_axes
 
 
 def add_join_options(command: ArgumentParser) -> None:
@@ -47,9 +50,9 @@ def join(options: Namespace) -> int:
     check_reducible(target, options)
     options.spared = guard([("the joined take", target)], inputs, options.overwrite_input)
     # Blender holds one file at a time, so the others are read first.
-    following = [_open(path, None, options, action)[1].take for path, action in zip(inputs[1:], actions[1:])]
-    document, opened = _open(options.first, target, options, actions[0])
-    take, summaries = opened.take, []
+    following = [_open(path, None, options, action)[2] for path, action in zip(inputs[1:], actions[1:])]
+    document, opened, take = _open(options.first, target, options, actions[0])
+    summaries = []
     for path, other in zip(options.others, following):
         with naming(path):
             other, warnings = conformed(other, take)
@@ -70,8 +73,11 @@ def join(options: Namespace) -> int:
     return 0
 
 
-def _open(path: Path, target: Path | None, options: Namespace, action: str | None) -> tuple[Any, OpenTake]:
-    """Return a file's document and its one take, or else its first. `target` is None for the takes that follow."""
+def _open(path: Path, target: Path | None, options: Namespace, action: str | None) -> tuple[Any, OpenTake, Take]:
+    """Return a file's document and its first take, both opened and with the up that the file states.
+
+    `target` is None for the takes that follow.
+    """
     own = Namespace(**vars(options) | {"rate": None, "action": action})
     if target is None:
         own.armature = own.unit = None
@@ -84,7 +90,7 @@ def _open(path: Path, target: Path | None, options: Namespace, action: str | Non
         name = opened.action or opened.armature
         document.warnings.append(f"It has several takes, of which {name} is joined: --action chooses.")
     _warn(path, document.warnings)
-    return document, opened
+    return document, opened, replace(opened.take, up=up_axes(document, None, own)[0].stated)
 
 
 def _warn(path: Path, warnings: list[str]) -> None:

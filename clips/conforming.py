@@ -24,13 +24,18 @@ def conformed(take: Take, like: Take) -> tuple[Take, list[str]]:
         result = retarget(take, like)
         take = result.take
         said += ["The next take has another skeleton, so it was retargeted.", *result.warnings]
-    elif own.stance.legs and other.stance.legs and own.stance.up @ other.stance.up < 0.5:
-        take = take.transformed(quat.between(own.stance.up, other.stance.up), 1.0)
+    elif _shows_up(own) and _shows_up(other) and own.up @ other.up < 0.5:
+        take = take.transformed(quat.between(own.up, other.up), 1.0)
         said.append("The next take has another way up, so it was turned.")
     result_take = resample(take, like.rate)
     if len(result_take) != len(take):
         said.append(f"The next take was resampled from {take.rate:.4g} to {like.rate:.4g} frames a second.")
     return replace(result_take, skeleton=like.skeleton, rate=like.rate), said
+
+
+def _shows_up(analysis: TakeAnalysis) -> bool:
+    """Return whether a take's way up is sure enough to turn a take by."""
+    return analysis.take.up is not None or bool(analysis.stance.legs)
 
 
 def _has_same_bones(own: TakeAnalysis, other: TakeAnalysis) -> bool:

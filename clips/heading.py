@@ -37,7 +37,7 @@ class FloorPath:
 
     @classmethod
     def of(cls, analysis: TakeAnalysis, up: Array | None = None) -> FloorPath:
-        up = analysis.stance.up if up is None else up
+        up = analysis.up if up is None else up
         hips = _hips(analysis, up)
         rotations, positions = analysis.world.at(slice(None), hips)
         rest = analysis.skeleton.rest_in_world().rotations[hips]

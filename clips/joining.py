@@ -84,7 +84,7 @@ def join(first: Take, second: Take, gap: float | None = None) -> Join:
         placed = moved(first.skeleton, after.local.at(slice(skipped, None)), carriers, placement)
         with_gap = _in_a_row(before.take, before.local.at(slice(kept)), _missing(before, count), placed)
         filled, review = _filled(with_gap, rows)
-        correction = _path_correction(TakeAnalysis(filled), rows, before.stance.up)
+        correction = _path_correction(TakeAnalysis(filled), rows, before.up)
         placement = correction.at(-1).carry(placement)
         between = moved(first.skeleton, filled.local.at(rows), carriers, correction.at(slice(-1)))
     placed = moved(first.skeleton, second.local.at(slice(skipped, None)), carriers, placement)
@@ -121,7 +121,7 @@ def _common_carriers(before: TakeAnalysis, after: TakeAnalysis) -> list[int]:
 
 def _first_placement(before: TakeAnalysis, after: TakeAnalysis, kept: int, count: int, skipped: int) -> Pose:
     """Return the rigid motion that takes the second take to where the hips' speeds on both sides of the gap lead."""
-    up, rate = before.stance.up, before.take.rate
+    up, rate = before.up, before.take.rate
     paths = FloorPath.of(before, up), FloorPath.of(after, up)
     lag = max(min(round(_SPEED_TIME * rate), kept - 1, len(after) - skipped - 1), 1)
     spans = (kept - 1 - lag, kept - 1), (skipped, skipped + lag)

@@ -22,7 +22,7 @@ def pose_features(analysis: TakeAnalysis, like: TakeAnalysis | None = None) -> A
     To compare two takes of one skeleton, give the first as `like` for both.
     """
     like = like or analysis
-    up, rate = like.stance.up, analysis.rate
+    up, rate = like.up, analysis.rate
     path = FloorPath.of(analysis, up)
     # Fingers and toes would outnumber the rest.
     chosen = ~like.extremities[like.body.bones] | like.body.offsets.any(1) | like.extremities[like.body.bones].all()

@@ -28,7 +28,7 @@ def mirror(take: Take) -> Take:
     analysis = gapless_analysis(take)
     by_rest = _by_rest_pose(analysis)
     twins = twin_bones(take.skeleton, analysis.anatomy, analysis.limbs)
-    by_motion = mirrored(take.skeleton, analysis.anatomy, twins, analysis.local, analysis.stance.up)
+    by_motion = mirrored(take.skeleton, analysis.anatomy, twins, analysis.local, analysis.up)
     local = by_rest or by_motion
     if local is None:
         raise BonesetterError("The skeleton has no left and right that match, so the take cannot be mirrored.")
@@ -54,7 +54,7 @@ def _strangeness(analysis: TakeAnalysis, local: Pose) -> float:
 
 def _by_rest_pose(analysis: TakeAnalysis) -> Pose | None:
     """Return the mirrored poses (frames, bones), or None if the rest pose is not symmetric."""
-    skeleton, up = analysis.skeleton, analysis.stance.up
+    skeleton, up = analysis.skeleton, analysis.up
     rest = skeleton.rest_in_world()
     if (symmetry := _symmetry(analysis, rest.positions)) is None:
         return None
@@ -87,7 +87,7 @@ def _symmetry(analysis: TakeAnalysis, heads: Array) -> tuple[Array, Array] | Non
         miss = norm(points[twins] - _reflected(points, normal))[body].mean()
         paired = np.count_nonzero(twins != np.arange(len(twins)))
         # An axis of the world wins a near tie, and so does an upright plane.
-        score = paired - miss / _SYMMETRIC + (number < 3) - 0.5 * abs(normal @ analysis.stance.up)
+        score = paired - miss / _SYMMETRIC + (number < 3) - 0.5 * abs(normal @ analysis.up)
         if miss < _SYMMETRIC and score > best_score and (paired or not analysis.limbs[1:]):
             best, best_score = (normal, twins), score
     return best

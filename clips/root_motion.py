@@ -133,7 +133,7 @@ def eighth_turn_error(way: Array, up: Array) -> float:
 
 def _floor_heights(analysis: TakeAnalysis, places: Array, may_climb: bool) -> Array:
     """Return the floor's height (frames,) under level places (frames, 3). It is one height unless the body climbs."""
-    up, size = analysis.stance.up, analysis.size
+    up, size = analysis.up, analysis.size
     lowest = (analysis.body.points(analysis.world) @ up).min(1)
     level = float(ranked(lowest, 0.1))
     heights = np.full(len(places), 0.0 if abs(level) < _FLOOR_AT_ZERO * size else level)
@@ -161,5 +161,5 @@ def _with_new_root(take: Take, hips: int, analysis: TakeAnalysis) -> Take:
     name = next(name for number in range(len(taken) + 1) if (name := f"Root{number or ''}").lower() not in taken)
     still = Pose(quat.identity(len(take)), np.zeros((len(take), 3)))
     take = with_root_bone(take, name, np.array([hips]), still.at(0), still)
-    take.skeleton.tips[0] = 0.25 * analysis.size * analysis.stance.up
+    take.skeleton.tips[0] = 0.25 * analysis.size * analysis.up
     return take

@@ -70,10 +70,12 @@ class Loop:
         if period == len(analysis):
             speeds = difference(analysis.world.at([-2, 0], carrier), analysis.world.at([-1, 1], carrier))
             last = displaced(last, speeds[0] * 0.5 + speeds[1] * 0.5)
-        angle = float(quat.twist_angle(quat.multiply(last.rotations, quat.inverse(first.rotations)), stance.up))
-        turn = quat.exp(stance.up * angle * (abs(angle) > 2 * least) * bool(stance.legs))
+        angle = float(quat.twist_angle(quat.multiply(last.rotations, quat.inverse(first.rotations)), analysis.up))
+        turn = quat.exp(analysis.up * angle * (abs(angle) > 2 * least) * bool(stance.legs))
         move = last.positions - first.positions
-        along = reject(move, stance.up) if stance.legs and abs(move @ stance.up) < _IN_PLACE * analysis.size else move
+        along = (
+            reject(move, analysis.up) if stance.legs and abs(move @ analysis.up) < _IN_PLACE * analysis.size else move
+        )
         arrival = first.positions + along * (norm(along) > least * analysis.size)
         return cls(analysis, period, carrier, Pose(turn, arrival - quat.rotate(turn, first.positions)))
 

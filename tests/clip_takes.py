@@ -1,12 +1,14 @@
 """What the tests of the clip tools share."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 from takes import cut, walk, world
 
 from bonesetter.motion import Pose
 from bonesetter.motion import quaternions as quat
-from bonesetter.motion.arrays import norm
+from bonesetter.motion.arrays import norm, perpendicular, unit
 
 UP = np.array([0.0, 1.0, 0.0])
 
@@ -18,6 +20,19 @@ def joints(take):
 def stroll(frames=120):
     """The start of the bundled walk, which goes round a bend."""
     return cut(walk(), slice(frames))
+
+
+def reaching():
+    """A body on still legs whose arms are held out in front, so that they seem to push it along the floor."""
+    take = cut(walk(), np.zeros(60, int))
+    take.local.rotations[:] = take.skeleton.rest.rotations
+    swing, world = 0.3 + 0.25 * np.sin(np.arange(60) / 5), take.world()
+    for side in "LR":
+        upper, lower = take.skeleton.indices([f"UpperArm.{side}", f"Forearm.{side}"])
+        way = unit(world.positions[0, lower] - world.positions[0, upper])
+        take.local.rotations[:, upper] = quat.between(way, np.array([0.0, 0, 1]))
+        take.local.rotations[:, lower] = quat.exp(np.outer(swing, perpendicular(way)))
+    return replace(take, frames=np.arange(1.0, 61))
 
 
 def elsewhere(take, angle=2.0, shift=(3.0, 0.0, -4.0)):

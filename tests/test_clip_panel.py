@@ -5,7 +5,7 @@ from dataclasses import replace
 import bpy
 import numpy as np
 import pytest
-from clip_takes import cloud_miss, elsewhere, imported, rigid_miss, seam, skin, skin_points, stroll
+from clip_takes import cloud_miss, elsewhere, imported, reaching, rigid_miss, seam, skin, skin_points, stroll
 from control_rigs import key, perform, rigify, with_ik_legs
 from rigs import build, curves, keys, set_mode, shown
 from takes import cut, walk
@@ -157,6 +157,12 @@ def test_trim_takes_blenders_own_range_at_its_word(blender):
     bpy.context.scene.frame_start, bpy.context.scene.frame_end = 1, 250
     ops.trim()
     assert max(curve.range()[1] for curve in curves(armature).values()) == 250
+
+
+def test_up_is_the_scenes_whichever_way_the_limbs_push(blender):
+    armature = build(reaching())
+    scene.root_motion(armature)
+    assert np.abs(heads(armature, 1, 60, ["Root"])[..., 2]).max() < 1e-5
 
 
 def test_trim_keeps_the_motion_between_sparse_keys(blender):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import make_take
 import numpy as np
 import pytest
-from clip_takes import UP, elsewhere, joints, rigid_miss, seam, stroll
+from clip_takes import UP, elsewhere, joints, reaching, rigid_miss, seam, stroll
 from takes import FLAT, copy, cut, cycle, foot, matrices, slide, walk, wandering
 
 from bonesetter.clips.conforming import conformed
@@ -21,9 +21,10 @@ from bonesetter.common.progress import finish
 from bonesetter.errors import BonesetterError
 from bonesetter.formats.bvh import Bvh
 from bonesetter.formats.bvh.export import from_take
-from bonesetter.motion import Pose
+from bonesetter.motion import Pose, Skeleton, Take
 from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm, unit
+from bonesetter.motion.take import Y_UP_TO_Z_UP
 
 
 def jolt(points):
@@ -225,3 +226,38 @@ def test_reduction_holds_the_tolerance_in_the_world_and_planted_feet_closer(read
     assert np.mean([120 if track.keys is None else len(track.keys.rows) for track in tracks]) < (
         40 if reader == CUBIC else 70
     )
+
+
+@pytest.mark.parametrize("stated", [None, UP])
+def test_arms_that_are_held_out_do_not_show_the_way_up(stated):
+    take = replace(reaching(), up=stated)
+    assert gapless_analysis(take).stance.up @ UP < 0.5
+    assert np.abs(joints(root_motion(take))[:, 0, 1]).max() < 1e-9
+    other, said = conformed(take, stroll())
+    assert not said
+    assert np.abs(joints(join(stroll(), other, 0.3).take)[-60:, :, 1] - joints(take)[..., 1]).max() < 1e-6
+
+
+@pytest.mark.parametrize("frames", [1, 30])
+@pytest.mark.parametrize("turn", [quat.IDENTITY, Y_UP_TO_Z_UP])
+def test_a_still_body_keeps_its_height(frames, turn):
+    take = replace(elsewhere(cut(walk(), np.zeros(frames, int))), frames=np.arange(1.0, frames + 1))
+    take, up = take.transformed(turn, 1.0), quat.rotate(turn, UP)
+    assert np.abs((joints(straighten(take)) - joints(take)) @ up).max() < 1e-9
+    assert np.abs(joints(root_motion(take))[:, 0] @ up).max() < 1e-9
+
+
+@pytest.mark.parametrize("stated", [None, np.eye(3)[2]])
+def test_a_ball_bounces_in_place(stated):
+    up, times, free = UP if stated is None else stated, np.arange(90) / 30, np.ones(1, bool)
+    skeleton = Skeleton(("Ball",), np.array([-1]), Pose(quat.identity(1), np.zeros((1, 3))), UP[None], free, free)
+    path = np.outer(times, [2, 0, 0]) + np.outer(2 * np.abs(np.sin(2 * times)), up)
+    take = Take(skeleton, Pose(quat.identity(90)[:, None], path[:, None]), times * 30 + 1, 30, up=stated)
+    after = joints(in_place(take))[:, 0]
+    assert np.ptp(after[:, 0]) < 0.1 and np.abs((after - path) @ up).max() < 1e-9
+
+
+def test_a_take_that_stands_along_another_axis_than_is_stated_keeps_its_own_floor():
+    take = replace(stroll().transformed(Y_UP_TO_Z_UP, 1.0), up=UP)
+    assert np.abs(joints(root_motion(take))[:, 0, 2]).max() < 1e-9
+    assert "another way up" in conformed(take, stroll())[1][0]
