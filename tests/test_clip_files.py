@@ -61,6 +61,18 @@ def test_reduce_keeps_the_tolerance_as_the_formats_reader_plays_it(run, tmp_path
     assert out.stat().st_size < source.stat().st_size * (2 if ending == ".fbx" else 1)
 
 
+def test_reduce_keeps_the_tolerance_under_a_turned_node(run, tmp_path):
+    def hang(document):
+        document["scenes"][0]["nodes"] = [len(document["nodes"])]
+        document["nodes"].append({"name": "Turned", "rotation": [0, 1, 0, 0], "children": [0]})
+
+    source, out = tmp_path / "a.glb", tmp_path / "b.glb"
+    source.write_bytes(glb({"One": stroll(90)}, start=0, edit=hang))
+    assert run("repair", source, "-o", out, "--reduce", 0.01)[0] == 0
+    size = gapless_analysis(stroll(90)).size
+    assert norm(played(out, range(90)) - played(source, range(90))).max() <= 0.01 * size
+
+
 @FORMATS
 def test_join_and_resample_in_the_first_files_format(run, tmp_path, ending):
     a = write(tmp_path / f"a{ending}", {"One": stroll(40)})

@@ -165,6 +165,14 @@ def test_up_is_the_scenes_whichever_way_the_limbs_push(blender):
     assert np.abs(heads(armature, 1, 60, ["Root"])[..., 2]).max() < 1e-5
 
 
+def test_reduce_keeps_the_tolerance_on_a_turned_object(blender):
+    armature = build(stroll(90))
+    armature.rotation_euler = 0, 0, 3
+    before = heads(armature, 1, 90)
+    scene.reduce_keys(armature, 0.01)
+    assert norm(heads(armature, 1, 90) - before).max() <= 0.011
+
+
 def test_trim_keeps_the_motion_between_sparse_keys(blender):
     armature = build(stroll())
     scene.reduce_keys(armature, 0.02)

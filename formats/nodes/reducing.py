@@ -49,12 +49,16 @@ def _reduce(editor: Editor, performance: Performance, tolerance: float) -> None:
     take, player, clip = performance.read(), performance.player, performance.clip
     times = player.clock.times
     channels, places = [], []
+    carrier = quat.identity(len(times))
+    for node in performance.character.above:
+        carrier = quat.multiply(carrier, player.local(node).rotations)
     for bone, node in enumerate(performance.character.bones):
         for path in (path for path in (TRANSLATION, ROTATION, SCALE) if (node, path) in clip.curves):
             values = player.values(node, path, len(times))
             present = float(np.mean([len(curve.times) for curve in clip.all_curves((node, path))]))
             if path != SCALE:
-                channels.append(_channel(player, bone, node, path, values, present))
+                axes = carrier if take.skeleton.parents[bone] < 0 else quat.identity(1)  # a root's pose is in the world
+                channels.append(_channel(player, bone, node, path, values, present, axes))
                 places.append((node, path))
             elif present > 2 and np.ptp(values, axis=0).max() < 1e-5 * np.abs(values).max():
                 editor.set_keys(clip, (node, path), times[[0, -1]], values[[0, 0]])
@@ -67,10 +71,12 @@ def _reduce(editor: Editor, performance: Performance, tolerance: float) -> None:
             editor.set_keys(clip, place, times[track.keys.rows], track.keys.values)
 
 
-def _channel(player: Player, bone: int, node: int, path: str, values: Array, keys: float) -> StoredChannel:
+def _channel(player: Player, bone: int, node: int, path: str, values: Array, keys: float, axes: Array) -> StoredChannel:
+    """Return a node's channel. `axes` (frames or 1, 4) turn its parent's rigid frame into that of the take's poses."""
     own, placed, present = player.nodes[node], player.placed(node), np.full(values.shape[1], keys)
     if path == TRANSLATION:
-        return StoredChannel(bone, False, values, partial(transform, player.placed(own.parent).stretch), present)
+        into_take = quat.to_matrix(axes) @ player.placed(own.parent).stretch
+        return StoredChannel(bone, False, values, partial(transform, into_take), present)
     turns = rotations_of(own, values, quat.IDENTITY, quat.IDENTITY)
     smooth = with_rotations(values, turns, np.ones(len(values), bool), own.axes)
     return StoredChannel(
