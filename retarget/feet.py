@@ -24,6 +24,7 @@ _SLACK = 0.3  # the share of a leg's remaining reach that may be used before the
 _MOST_TOE_BEND = 1.2  # radians
 _ON_INSTEP = (1.3, 2.3)  # radians by which toes point down
 _OFF_FLOOR = 0.2  # a rest pose whose feet are this far from zero does not stand there
+_SUNK = 0.035  # nor does one whose feet are this far below it
 _DEEPEST = 0.2  # how far the hips may come down
 
 
@@ -40,10 +41,12 @@ class Soles:
             return cls.of_take(figure, neutral, figure.samples)
         heights = np.array([_ankle_and_ball(figure, limb, figure.rest)[0, :, 1] for limb in figure.feet])
         lowest = min(figure.points(list(limb.path), figure.rest)[0, :, 1].min() for limb in figure.feet)
+        # A sole may be thick, but no ankle or ball is under it.
+        is_on_zero = abs(lowest) < _OFF_FLOOR and heights.min() > -_SUNK
         # A character may stand on a platform, but one that came with a take has that take's floor.
-        if not figure.rests_on_floor or (len(figure.shape.take) > 1 and abs(lowest) >= _OFF_FLOOR):
+        if not figure.rests_on_floor or (len(figure.shape.take) > 1 and not is_on_zero):
             return cls(heights - lowest, 0.0)
-        return cls(heights, 0.0 if abs(lowest) < _OFF_FLOOR else float(lowest))
+        return cls(heights, 0.0 if is_on_zero else float(lowest))
 
     @classmethod
     def of_take(cls, figure: Figure, neutral: Pose, world: Pose) -> Soles:
@@ -77,7 +80,7 @@ def _usual_level(lowest: Array, resting: float) -> float:
 def _resting_level(figure: Figure, flat: Array) -> float:
     """Return the height that `of_take` would find for the rest pose; zero if that is not on the take's floor."""
     level = float(figure.ball(figure.feet[0], figure.rest)[0, 1] - flat[0, 1])
-    return level if figure.rests_standing and abs(level) < 0.3 else 0.0
+    return level if figure.rests_standing and -_SUNK < level < 0.3 else 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -288,10 +288,11 @@ def test_a_distorted_take_and_a_level_trunk_are_warned_of():
     assert "trunk is not upright" in level
 
 
-def test_a_character_with_a_take_stands_on_that_takes_floor():
+@pytest.mark.parametrize("depth", [0.12, 0.4])
+def test_a_character_with_a_take_stands_on_that_takes_floor(depth):
     character = walk(1.0)
     sunk = character.skeleton.rest.copy()
-    sunk.positions[0] -= 0.4 * Y
+    sunk.positions[0] -= depth * Y
     result = retarget(walk(1.0), replace(character, skeleton=replace(character.skeleton, rest=sunk))).take
     assert np.allclose(heads(result, "Foot.L")[0][:, 1], heads(character, "Foot.L")[0][:, 1], atol=0.03)
 
