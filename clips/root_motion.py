@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..analysis.take_analysis import TakeAnalysis
 from ..motion import Pose, Take
 from ..motion import quaternions as quat
-from ..motion.arrays import Array, norm, perpendicular, unit
+from ..motion.arrays import Array, norm, perpendicular, reject, unit
 from ..motion.series import ranked
 from ..motion.smoother import smoothest
 from ..posing.loops import NEARLY_CLOSED, Loop
@@ -60,7 +60,10 @@ def root_motion(take: Take) -> Take:
 def in_place(take: Take) -> Take:
     """Return the take without its travel and turning, so that it stays as it starts. The hips keep their sway."""
     analysis = gapless_analysis(take)
-    path = _own_root_path(analysis) or root_path(analysis)
+    path = root_path(analysis)
+    if (own := _own_root_path(analysis)) is not None:
+        climbs = np.ptp(path.positions @ analysis.up) > 1e-6 * analysis.size
+        path = own if climbs else _without_bounce(analysis, own)
     motion = path.at(0).carry(inverted(path))
     return replace(take, local=moved(take.skeleton, take.local, carriers_of(analysis), motion))
 
@@ -99,6 +102,14 @@ def _own_root_path(analysis: TakeAnalysis) -> Pose | None:
     is_level = np.ptp(quat.unrotate(path.rotations, hips.up), axis=0).max() < 1e-3
     beside = np.ptp(quat.unrotate(path.rotations, hips.places - path.positions), axis=0)
     return path if is_level and norm(beside) < analysis.size else None
+
+
+def _without_bounce(analysis: TakeAnalysis, path: Pose) -> Pose:
+    """Return a root's path (frames,) at one height, or rising evenly by as much as its loop does."""
+    places = reject(path.positions, analysis.up)
+    if (loop := Loop.of(analysis, seam=NEARLY_CLOSED)) is not None:
+        places += np.outer(np.arange(len(places)) / loop.period * (loop.travel.positions @ analysis.up), analysis.up)
+    return Pose(path.rotations, places)
 
 
 def _repeated(hips: FloorPath, loop: Loop, rounds: int) -> tuple[Array, Array]:

@@ -261,3 +261,13 @@ def test_a_take_that_stands_along_another_axis_than_is_stated_keeps_its_own_floo
     take = replace(stroll().transformed(Y_UP_TO_Z_UP, 1.0), up=UP)
     assert np.abs(joints(root_motion(take))[:, 0, 2]).max() < 1e-9
     assert "another way up" in conformed(take, stroll())[1][0]
+
+
+def test_in_place_keeps_a_bounce_that_the_root_carries_and_stills_a_root_that_climbs():
+    take = root_motion(cycle())
+    take.local.positions[:, 0, 1] += 0.1 * np.cos(np.linspace(0, 2 * np.pi, len(take))) ** 2
+    after = joints(in_place(take))
+    assert np.abs(after - joints(take))[..., 1].max() < 1e-9 and np.ptp(after[:, 0, ::2], axis=0).max() < 1e-9
+    climb = stroll()
+    climb.local.positions[:, 0, 1] += np.linspace(0, 1, 120)
+    assert np.ptp(joints(in_place(root_motion(climb)))[:, 0], axis=0).max() < 1e-9
