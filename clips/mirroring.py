@@ -21,23 +21,40 @@ from .heading import gapless_analysis
 
 _SYMMETRIC = 0.05  # body sizes: the most that joints may be from their twins' reflections, on average
 _SAME_PLACE = 0.12  # body sizes: the most that one joint may be
+_AT_REST = 1e-4  # radians or body sizes
 
 
 def mirror(take: Take) -> Take:
     """Return the take reflected in the plane that divides its rest pose, with each bone playing its twin's part."""
     analysis = gapless_analysis(take)
-    by_rest = _by_rest_pose(analysis)
-    twins = twin_bones(take.skeleton, analysis.anatomy, analysis.limbs)
-    by_motion = mirrored(take.skeleton, analysis.anatomy, twins, analysis.local, analysis.up)
-    local = by_rest or by_motion
+    skeleton, symmetry = take.skeleton, _symmetry(analysis, take.skeleton.rest_in_world().positions)
+    twins = twin_bones(skeleton, analysis.anatomy, analysis.limbs)
+    local = by_motion = mirrored(skeleton, analysis.anatomy, twins, analysis.local, analysis.up)
+    if symmetry is not None:
+        by_rest = _by_rest_pose(analysis, *symmetry)
+        if by_motion is None or _strangeness(analysis, by_rest) <= _strangeness(analysis, by_motion) + np.pi / 2:
+            local, twins = by_rest, symmetry[1]
     if local is None:
-        raise BonesetterError("The skeleton has no left and right that match, so the take cannot be mirrored.")
-    if by_motion is not None and _strangeness(analysis, local) > _strangeness(analysis, by_motion) + np.pi / 2:
-        local = by_motion
+        raise BonesetterError(_refusal(analysis, twins))
+    # A bone has to do whatever its twin did, even if it had no channel for that.
+    turns = quat.angle(take.local.rotations, skeleton.rest.rotations).max(0) > _AT_REST
+    slides = norm(take.local.positions - skeleton.rest.positions).max(0) > _AT_REST * analysis.size
+    can_turn = skeleton.can_turn | (skeleton.can_turn & turns)[twins]
+    can_move = skeleton.can_move | (skeleton.can_move & slides)[twins]
     # A bone that does not slide keeps its own length, which may differ a little from its twin's.
-    still = ~take.skeleton.can_move
-    local.positions[:, still] = take.local.positions[:, still]
-    return replace(take, local=local, unkeyed=None)
+    local.positions[:, ~can_move] = take.local.positions[:, ~can_move]
+    return replace(take, skeleton=replace(skeleton, can_turn=can_turn, can_move=can_move), local=local, unkeyed=None)
+
+
+def _refusal(analysis: TakeAnalysis, twins: Array) -> str:
+    """Return why a take whose limbs have these twins (bones,) has no mirror image."""
+    lengths, paired = norm(analysis.anatomy.usual.positions), twins != np.arange(len(twins))
+    if not paired.any() or np.abs(lengths - lengths[twins]).max() > _SYMMETRIC * analysis.size:
+        return "The skeleton has no left and right that match, so the take cannot be mirrored."
+    return (
+        "The limbs are in pairs, but the rest pose is not symmetric, so the take cannot be mirrored: "
+        "retarget it onto a character that rests in a T or an A, and mirror that."
+    )
 
 
 def twins_of(analysis: TakeAnalysis) -> Array:
@@ -52,13 +69,10 @@ def _strangeness(analysis: TakeAnalysis, local: Pose) -> float:
     return float(quat.angle(quat.mean(local.rotations[:, bones]), analysis.anatomy.usual.rotations[bones]).max())
 
 
-def _by_rest_pose(analysis: TakeAnalysis) -> Pose | None:
-    """Return the mirrored poses (frames, bones), or None if the rest pose is not symmetric."""
+def _by_rest_pose(analysis: TakeAnalysis, normal: Array, twins: Array) -> Pose:
+    """Return the mirrored poses (frames, bones), given the `_symmetry` of the rest pose."""
     skeleton, up = analysis.skeleton, analysis.up
     rest = skeleton.rest_in_world()
-    if (symmetry := _symmetry(analysis, rest.positions)) is None:
-        return None
-    normal, twins = symmetry
     level = unit(reject(normal, up)) if abs(normal @ up) < 0.9 else np.eye(3)[np.abs(up).argmin()]
     # A reflection is a half turn about its normal and a change of sign, and the signs cancel in a rotation.
     own_axes = quat.relative(rest.rotations[twins], quat.multiply(np.r_[0, normal], rest.rotations))

@@ -1,6 +1,7 @@
 """The clip tools on takes, with no Blender."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import make_take
 import numpy as np
@@ -126,7 +127,7 @@ def test_a_lopsided_skeleton_is_not_mirrored():
     rest = take.skeleton.rest.copy()
     rest.positions[arm] *= 0.3
     take.local.positions[:, arm] *= 0.3
-    with pytest.raises(BonesetterError, match="cannot be mirrored"):
+    with pytest.raises(BonesetterError, match="no left and right that match"):
         mirror(replace(take, skeleton=replace(take.skeleton, rest=rest)))
 
 
@@ -271,3 +272,25 @@ def test_in_place_keeps_a_bounce_that_the_root_carries_and_stills_a_root_that_cl
     climb = stroll()
     climb.local.positions[:, 0, 1] += np.linspace(0, 1, 120)
     assert np.ptp(joints(in_place(root_motion(climb)))[:, 0], axis=0).max() < 1e-9
+
+
+def test_mirror_gives_a_slide_to_a_twin_that_had_none(run, tmp_path):
+    take, paths = stroll(40), [tmp_path / f"{name}.bvh" for name in "abc"]
+    take.local.positions[:, take.skeleton.names.index("UpperArm.L"), 1] += np.linspace(0, 0.06, 40)
+    from_take(take).write(paths[0])
+    for source, out in pairwise(paths):
+        assert run("repair", source, "-o", out, "--mirror")[0] == 0
+    first, image, again = (joints(Bvh.read(path).take()) for path in paths)
+    assert np.abs(np.sort(image[..., 1]) - np.sort(first[..., 1])).max() < 1e-4
+    assert np.abs(again - first).max() < 1e-4
+
+
+def test_a_rest_pose_in_mid_stride_is_named_as_why_there_is_no_mirror_image():
+    take = stroll(60)
+    rest = take.skeleton.rest.copy()
+    for side, angle in (("L", 0.7), ("R", -0.7)):
+        bones = take.skeleton.indices([f"{name}.{side}" for name in ("Shin", "Forearm")])
+        rest.positions[bones] = quat.rotate(quat.exp(np.array([angle, angle, 0])), rest.positions[bones])
+        take.local.positions[:, bones] = rest.positions[bones]
+    with pytest.raises(BonesetterError, match="rest pose is not symmetric"):
+        mirror(replace(take, skeleton=replace(take.skeleton, rest=rest)))
