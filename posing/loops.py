@@ -34,6 +34,7 @@ class Loop:
     period: int  # rows: one fewer than the take has, if its last frame repeats its first
     carrier: int  # the bone that takes the body along
     travel: Pose  # what one cycle does to that bone, in the world
+    others: tuple[tuple[int, Pose], ...] = ()  # likewise for the bones that travel and do not hang from that one
 
     @classmethod
     def of(cls, analysis: TakeAnalysis, ignored: Sequence[int] = (), seam: float = _CLOSED_SEAM) -> Loop | None:
@@ -62,22 +63,27 @@ class Loop:
 
         A turn or a move that is under `least`, in radians or body sizes, counts as none.
         """
-        anatomy, stance = analysis.anatomy, analysis.stance
-        hub = anatomy.hubs[np.argmax(anatomy.reach[anatomy.hubs])]
-        carriers = np.flatnonzero(analysis.skeleton.lineage[:, hub] & (anatomy.turns | anatomy.moves))
+        anatomy, lineage = analysis.anatomy, analysis.skeleton.lineage
+        hub, active = anatomy.hubs[np.argmax(anatomy.reach[anatomy.hubs])], anatomy.turns | anatomy.moves
+        carriers = np.flatnonzero(lineage[:, hub] & active)
         carrier = int(carriers[0] if len(carriers) else hub)
-        first, last = analysis.world.at(0, carrier), analysis.world.at(-1, carrier)
-        if period == len(analysis):
-            speeds = difference(analysis.world.at([-2, 0], carrier), analysis.world.at([-1, 1], carrier))
-            last = displaced(last, speeds[0] * 0.5 + speeds[1] * 0.5)
-        angle = float(quat.twist_angle(quat.multiply(last.rotations, quat.inverse(first.rotations)), analysis.up))
-        turn = quat.exp(analysis.up * angle * (abs(angle) > 2 * least) * bool(stance.legs))
-        move = last.positions - first.positions
-        along = (
-            reject(move, analysis.up) if stance.legs and abs(move @ analysis.up) < _IN_PLACE * analysis.size else move
-        )
-        arrival = first.positions + along * (norm(along) > least * analysis.size)
-        return cls(analysis, period, carrier, Pose(turn, arrival - quat.rotate(turn, first.positions)))
+        travel, others = _travel(analysis, carrier, period, least), []
+        for bone in np.flatnonzero(anatomy.moves & (lineage[active].sum(0) == 1) & ~lineage[carrier]).tolist():
+            first, last = analysis.world.at(0, bone), analysis.world.at(-1, bone)
+            stayed, followed = (norm(last.positions - each.positions) for each in (first, travel.carry(first)))
+            # A second body goes its own way. A prop or an IK target must keep its place beside the first.
+            if min(stayed, followed) > _IN_PLACE * analysis.size and any(
+                lineage[bone, limb.end] for limb in analysis.limbs
+            ):
+                others.append((bone, _travel(analysis, bone, period, least)))
+            elif followed < stayed:
+                others.append((bone, travel))
+        return cls(analysis, period, carrier, travel, tuple(others))
+
+    @property
+    def travels(self) -> tuple[tuple[int, Pose], ...]:
+        """Each bone that is carried along, with what one cycle does to it."""
+        return ((self.carrier, self.travel), *self.others)
 
     def sizes(self, change: Array) -> Array:
         """Return the larger of each `difference`'s (..., 6) turn in radians and its move in body sizes."""
@@ -91,20 +97,36 @@ class Loop:
         """Return the take's `local` poses at rows that may lie up to one cycle before it or after it."""
         rounds, own = np.divmod(rows, self.period)
         poses, parents = local.at(own), self.analysis.skeleton.parents
-        world, (turn, move) = forward(parents, poses), self.travel
-        carried = world.at(slice(None), self.carrier)
-        for count, travel in ((1, self.travel), (-1, Pose(quat.inverse(turn), -quat.unrotate(turn, move)))):
-            carried.rotations[rounds == count], carried.positions[rounds == count] = travel.carry(
-                carried.at(rounds == count)
-            )
-        if (parent := parents[self.carrier]) >= 0:
-            above = world.at(slice(None), parent)
-            carried = Pose(
-                quat.relative(above.rotations, carried.rotations),
-                quat.unrotate(above.rotations, carried.positions - above.positions),
-            )
-        poses.rotations[:, self.carrier], poses.positions[:, self.carrier] = carried
+        world = forward(parents, poses)
+        for bone, (turn, move) in self.travels:
+            carried = world.at(slice(None), bone)
+            for count, travel in ((1, Pose(turn, move)), (-1, Pose(quat.inverse(turn), -quat.unrotate(turn, move)))):
+                carried.rotations[rounds == count], carried.positions[rounds == count] = travel.carry(
+                    carried.at(rounds == count)
+                )
+            if (parent := parents[bone]) >= 0:
+                above = world.at(slice(None), parent)
+                carried = Pose(
+                    quat.relative(above.rotations, carried.rotations),
+                    quat.unrotate(above.rotations, carried.positions - above.positions),
+                )
+            poses.rotations[:, bone], poses.positions[:, bone] = carried
         return poses
+
+
+def _travel(analysis: TakeAnalysis, bone: int, period: int, least: float) -> Pose:
+    """Return the rigid motion that one cycle gives a bone. See `Loop.fitted`."""
+    up, has_legs = analysis.up, bool(analysis.stance.legs)
+    first, last = analysis.world.at(0, bone), analysis.world.at(-1, bone)
+    if period == len(analysis):
+        speeds = difference(analysis.world.at([-2, 0], bone), analysis.world.at([-1, 1], bone))
+        last = displaced(last, speeds[0] * 0.5 + speeds[1] * 0.5)
+    angle = float(quat.twist_angle(quat.multiply(last.rotations, quat.inverse(first.rotations)), up))
+    turn = quat.exp(up * angle * (abs(angle) > 2 * least) * has_legs)
+    move = last.positions - first.positions
+    along = reject(move, up) if has_legs and abs(move @ up) < _IN_PLACE * analysis.size else move
+    arrival = first.positions + along * (norm(along) > least * analysis.size)
+    return Pose(turn, arrival - quat.rotate(turn, first.positions))
 
 
 def round_the_seam(
@@ -188,8 +210,8 @@ def _blended(loop: Loop, gap: Array, slope: Array, share: float) -> list[Patch]:
         ends = np.zeros((frames + 2, gap.size))
         ends[:2] = (value - inward).ravel(), value.ravel()
         change[rows] += faded(ends, held, frames - 1)[1:-1].reshape(frames, *gap.shape)
-    back = quat.unrotate(loop.travel.rotations, change[:frames, loop.carrier, 3:])
-    change[:frames, loop.carrier, 3:] = back
+    for bone, travel in loop.travels:
+        change[:frames, bone, 3:] = quat.unrotate(travel.rotations, change[:frames, bone, 3:])
     local, turned = displaced(analysis.local, change), np.flatnonzero(change[..., :3].any((0, 2))).tolist()
     for end in (slice(frames), slice(count - frames, count)):
         PoseProblem(

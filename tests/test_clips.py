@@ -294,3 +294,21 @@ def test_a_rest_pose_in_mid_stride_is_named_as_why_there_is_no_mirror_image():
         take.local.positions[:, bones] = rest.positions[bones]
     with pytest.raises(BonesetterError, match="rest pose is not symmetric"):
         mirror(replace(take, skeleton=replace(take.skeleton, rest=rest)))
+
+
+@pytest.mark.parametrize("angle", [0.0, 2.0])
+def test_two_bodies_loop_whether_or_not_they_go_the_same_way(angle):
+    one = cut(wandering(), slice(150))
+    other, old, count = elsewhere(one, angle), one.skeleton, len(one.skeleton)
+    skeleton = Skeleton(
+        (*old.names, *(f"{name}2" for name in old.names)),
+        np.r_[old.parents, np.where(old.parents < 0, -1, old.parents + count)],
+        Pose(*(np.concatenate([part, part]) for part in old.rest)),
+        *(np.concatenate([part, part]) for part in (old.tips, old.can_turn, old.can_move)),
+    )
+    points = joints(
+        best_loop(replace(one, skeleton=skeleton, local=Pose(*map(np.hstack, zip(one.local, other.local)))))
+    )
+    for body in (points[:, :count], points[:, count:]):
+        assert seam(body)[0] < 1e-6 and seam(body)[1] < jolt(joints(one))
+        assert norm(body[-1, 0] - body[0, 0]) > 0.5
