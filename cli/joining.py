@@ -10,7 +10,7 @@ from typing import Any
 
 from ..clips.conforming import conformed
 from ..clips.heading import gapless_analysis
-from ..clips.joining import GAPS
+from ..clips.joining import GAPS, check_joinable
 from ..clips.joining import join as join_takes
 from ..errors import BonesetterError
 from ..formats.files import check_links, check_suffix
@@ -84,6 +84,7 @@ def _open(path: Path, target: Path | None, options: Namespace, action: str | Non
     with naming(path):
         document = open_document(path, target, own)
         opened = next(document.takes(None, target))
+        check_joinable(opened.take)
         gapless_analysis(opened.take)
     is_named = action is not None or (own.armature is not None and not opened.action)
     if opened.one_of_many and not is_named and not is_single(None, target):  # for a BVH, the document has said it

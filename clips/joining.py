@@ -62,8 +62,8 @@ def join(first: Take, second: Take, gap: float | None = None) -> Join:
 
     Both have the same bones and rate. With no gap given, a little may be cut from each so that they meet best.
     """
-    if min(len(first), len(second)) < 2:
-        raise BonesetterError("Each take of a join needs at least two frames.")
+    check_joinable(first)
+    check_joinable(second)
     if gap is not None and not GAPS[0] <= gap <= GAPS[1]:
         raise BonesetterError(f"The gap must be from {GAPS[0]:g} to {GAPS[1]:g} seconds, not {gap:g}.")
     reach = round(_CONTEXT * first.rate)
@@ -96,6 +96,11 @@ def join(first: Take, second: Take, gap: float | None = None) -> Join:
         review,
         len(before) - kept,
     )
+
+
+def check_joinable(take: Take) -> None:
+    if len(take) < 2:
+        raise BonesetterError("Each take of a join needs at least two frames.")
 
 
 def _best_cut(before: TakeAnalysis, after: TakeAnalysis) -> tuple[int, int, int]:

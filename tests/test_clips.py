@@ -312,3 +312,10 @@ def test_two_bodies_loop_whether_or_not_they_go_the_same_way(angle):
     for body in (points[:, :count], points[:, count:]):
         assert seam(body)[0] < 1e-6 and seam(body)[1] < jolt(joints(one))
         assert norm(body[-1, 0] - body[0, 0]) > 0.5
+
+
+def test_join_names_the_take_that_is_too_short(run, tmp_path):
+    from_take(stroll(1)).write(short := tmp_path / "short.bvh")
+    from_take(stroll(30)).write(long := tmp_path / "long.bvh")
+    for inputs in ((short, long), (long, short)):
+        assert "short.bvh: Each take" in run("join", *inputs, "-o", tmp_path / "out.bvh")[2]
