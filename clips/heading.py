@@ -15,6 +15,7 @@ from ..motion.take import forward
 from ..posing.easing import check_whole
 
 _ON_FLOOR = 0.15  # body sizes: a bone that stays this low, under a higher one, is a root bone and not the hips
+_LIMB = 0.2  # body sizes: the least reach of a leg
 _STANDS = 0.3  # the least cosine between the hips' usual up and that of a rest pose that stands
 _UPSIDE_DOWN_TIME = 0.3  # seconds on each side that give the heading while the hips are upside down
 
@@ -62,7 +63,7 @@ def carriers_of(analysis: TakeAnalysis) -> list[int]:
     """Return the topmost bones that travel, or else the hips. Moving these moves all that is animated."""
     skeleton, anatomy = analysis.skeleton, analysis.anatomy
     active = anatomy.turns | anatomy.moves
-    active[analysis.body.hub] = True
+    active[_body_top(analysis)] = True
     topmost = np.flatnonzero(active & (skeleton.lineage[active].sum(0) == 1))
     carriers = set()
     for bone in topmost.tolist():
@@ -84,21 +85,27 @@ def moved(skeleton: Skeleton, local: Pose, carriers: list[int], motion: Pose) ->
     return result
 
 
+def _body_top(analysis: TakeAnalysis) -> int:
+    """Return the bone that the whole body hangs from. That is above the hub if the hips and the legs keep still."""
+    skeleton, hub = analysis.skeleton, analysis.body.hub
+    limbs = (analysis.anatomy.reach > _LIMB * analysis.size) & (skeleton.lineage.sum(1) >= 3)
+    beside = skeleton.parents[limbs & ~skeleton.lineage[:, hub]]
+    return min([hub, *(bone for bone in beside.tolist() if bone >= 0 and skeleton.lineage[bone, hub])])
+
+
 def _hips(analysis: TakeAnalysis, up: Array) -> int:
     """Return the bone at the centre of the largest body. A root bone that travels on the floor is passed over."""
-    skeleton, reach = analysis.skeleton, analysis.anatomy.reach
+    skeleton, reach, top = analysis.skeleton, analysis.anatomy.reach, _body_top(analysis)
     heights = analysis.world.positions @ up / analysis.size
-    floor = heights[:, skeleton.lineage[analysis.body.hub]].min(1)
+    floor = heights[:, skeleton.lineage[top]].min(1)
     above = np.median(heights - floor[:, None], 0)
-    bone = analysis.body.hub
+    bone = top
     while above[bone] < _ON_FLOOR and skeleton.children[bone]:
         children = skeleton.children[bone]
         bone = max(children, key=lambda child: (skeleton.lineage[child].sum(), reach[child]))
-    is_trunk = above[bone] >= _ON_FLOOR and reach[bone] > 0.5 * reach[skeleton.children[analysis.body.hub]].max(
-        initial=0
-    )
-    is_level = np.ptp(heights[:, analysis.body.hub]) < 1e-3
-    return int(bone) if is_trunk and is_level else analysis.body.hub
+    is_trunk = above[bone] >= _ON_FLOOR and reach[bone] > 0.5 * reach[skeleton.children[top]].max(initial=0)
+    is_level = np.ptp(heights[:, top]) < 1e-3
+    return int(bone) if is_trunk and is_level else top
 
 
 def _headings(rotations: Array, rest: Array, up: Array, rate: float) -> Array:

@@ -88,7 +88,7 @@ def root_path(analysis: TakeAnalysis) -> Pose:
         if abs(turn) < _STRAIGHT and norm(travel) > TRAVELS * analysis.size:
             places, headings = _on_a_line(places, headings, unit(travel), hips.up)
         may_climb = bool(abs(loop.travel.positions @ hips.up) > TRAVELS * analysis.size)
-    heights = _floor_heights(analysis, places, may_climb)
+    heights = _floor_heights(analysis, hips.hips, places, may_climb)
     return Pose(turns_about(hips.up, headings), places + np.outer(heights, hips.up))
 
 
@@ -142,10 +142,11 @@ def eighth_turn_error(way: Array, up: Array) -> float:
     return float((angle + np.pi / 8) % (np.pi / 4) - np.pi / 8)
 
 
-def _floor_heights(analysis: TakeAnalysis, places: Array, may_climb: bool) -> Array:
+def _floor_heights(analysis: TakeAnalysis, hips: int, places: Array, may_climb: bool) -> Array:
     """Return the floor's height (frames,) under level places (frames, 3). It is one height unless the body climbs."""
     up, size = analysis.up, analysis.size
-    lowest = (analysis.body.points(analysis.world) @ up).min(1)
+    joints = analysis.world.positions[:, analysis.skeleton.lineage[hips]]  # legs that keep still are not in the body
+    lowest = np.minimum((analysis.body.points(analysis.world) @ up).min(1), (joints @ up).min(1))
     level = float(ranked(lowest, 0.1))
     heights = np.full(len(places), 0.0 if abs(level) < _FLOOR_AT_ZERO * size else level)
     if analysis.take.floor is not None:

@@ -239,6 +239,13 @@ def test_arms_that_are_held_out_do_not_show_the_way_up(stated):
     assert np.abs(joints(join(stroll(), other, 0.3).take)[-60:, :, 1] - joints(take)[..., 1]).max() < 1e-6
 
 
+def test_legs_that_keep_still_go_with_the_body():
+    take = elsewhere(reaching())
+    take = replace(take, skeleton=replace(take.skeleton, can_move=np.ones(len(take.skeleton), bool)))
+    assert root_motion(take).skeleton.names[1:] == take.skeleton.names
+    assert rigid_miss(joints(straighten(take)), joints(take)) < 1e-9
+
+
 @pytest.mark.parametrize("frames", [1, 30])
 @pytest.mark.parametrize("turn", [quat.IDENTITY, Y_UP_TO_Z_UP])
 def test_a_still_body_keeps_its_height(frames, turn):
@@ -288,9 +295,9 @@ def test_mirror_gives_a_slide_to_a_twin_that_had_none(run, tmp_path):
 def test_a_rest_pose_in_mid_stride_is_named_as_why_there_is_no_mirror_image():
     take = stroll(60)
     rest = take.skeleton.rest.copy()
-    for side, angle in (("L", 0.7), ("R", -0.7)):
-        bones = take.skeleton.indices([f"{name}.{side}" for name in ("Shin", "Forearm")])
-        rest.positions[bones] = quat.rotate(quat.exp(np.array([angle, angle, 0])), rest.positions[bones])
+    for side, angle in (("L", 1.0), ("R", -0.2)):
+        bones = take.skeleton.indices([f"{name}.{side}" for name in ("Shin", "Foot", "Forearm", "Hand")])
+        rest.positions[bones] = quat.rotate(quat.exp(np.array([angle, 0, angle])), rest.positions[bones])
         take.local.positions[:, bones] = rest.positions[bones]
     with pytest.raises(BonesetterError, match="rest pose is not symmetric"):
         mirror(replace(take, skeleton=replace(take.skeleton, rest=rest)))
