@@ -8,7 +8,7 @@ import pytest
 from clip_takes import elsewhere, joints, rigid_miss, skin, stroll
 from node_files import ascii_fbx, fbx_poses, glb, gltf_poses
 from rigs import build, curves, shown
-from takes import cut, walk
+from takes import cut, walk, wandering
 
 from bonesetter.clips.heading import gapless_analysis
 from bonesetter.formats.fbx.file import Fbx
@@ -16,6 +16,7 @@ from bonesetter.formats.gltf.file import Gltf
 from bonesetter.formats.nodes.performance import performances
 from bonesetter.formats.nodes.reducing import key_count
 from bonesetter.formats.nodes.tree import ROTATION
+from bonesetter.motion import quaternions as quat
 from bonesetter.motion.arrays import norm
 
 NAMES = list(walk().skeleton.names)
@@ -61,15 +62,17 @@ def test_reduce_keeps_the_tolerance_as_the_formats_reader_plays_it(run, tmp_path
     assert out.stat().st_size < source.stat().st_size * (2 if ending == ".fbx" else 1)
 
 
-def test_reduce_keeps_the_tolerance_under_a_turned_node(run, tmp_path):
+@pytest.mark.parametrize("turn", [[0, 1, 0, 0], [0.5, 0.5, 0.5, 0.5]])
+def test_reduce_keeps_the_tolerance_under_a_turned_node(run, tmp_path, turn):
     def hang(document):
         document["scenes"][0]["nodes"] = [len(document["nodes"])]
-        document["nodes"].append({"name": "Turned", "rotation": [0, 1, 0, 0], "children": [0]})
+        document["nodes"].append({"name": "Turned", "rotation": turn, "children": [0]})
 
     source, out = tmp_path / "a.glb", tmp_path / "b.glb"
-    source.write_bytes(glb({"One": stroll(90)}, start=0, edit=hang))
+    take = cut(wandering(), slice(90))
+    source.write_bytes(glb({"One": take.transformed(quat.inverse(np.roll(turn, 1) * 1.0), 1.0)}, start=0, edit=hang))
     assert run("repair", source, "-o", out, "--reduce", 0.01)[0] == 0
-    size = gapless_analysis(stroll(90)).size
+    size = gapless_analysis(take).size
     assert norm(played(out, range(90)) - played(source, range(90))).max() <= 0.01 * size
 
 
