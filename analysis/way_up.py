@@ -106,9 +106,14 @@ def _expected_up(analysis: TakeAnalysis) -> Array:
     return Z_UP if rest_up_axis(analysis) @ Z_UP > 0.9 else Y_UP
 
 
+def _own_limbs(analysis: TakeAnalysis) -> list[Limb]:
+    """Return the limbs of the largest body, which those of another beside it do not bear."""
+    return [limb for limb in analysis.limbs if analysis.skeleton.lineage[analysis.body.hub, limb.end]]
+
+
 def _legs(analysis: TakeAnalysis) -> list[Limb]:
     """Return the pair of limbs that hangs nearest to the hub: a person's legs, or an animal's hind legs."""
-    paired = [limb for limb in analysis.limbs if limb.twin is not None]
+    paired = [limb for limb in _own_limbs(analysis) if limb.twin is not None]
     return sorted(paired, key=lambda limb: analysis.skeleton.lineage[:, limb.path[0]].sum())[:2]
 
 
@@ -124,7 +129,7 @@ def _standing(analysis: TakeAnalysis) -> tuple[Array, Array]:
     It stands when its centre of mass is over the ends of its lowest limbs, a leg among them. That counts for more if
     they are still.
     """
-    body, ends = analysis.body, [limb.end for limb in analysis.limbs]
+    body, ends = analysis.body, [limb.end for limb in _own_limbs(analysis)]
     legs = [ends.index(leg.end) for leg in _legs(analysis)]
     lag = min(max(round(0.15 * analysis.take.rate), 1), len(analysis) // 2)
     rows = np.arange(0, len(analysis) - lag, max(len(analysis) // _SAMPLES, 1))

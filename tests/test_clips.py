@@ -9,6 +9,7 @@ import pytest
 from clip_takes import UP, elsewhere, joints, reaching, rigid_miss, seam, stroll
 from takes import FLAT, copy, cut, cycle, foot, matrices, slide, walk, wandering
 
+from bonesetter.analysis.way_up import way_up
 from bonesetter.clips.conforming import conformed
 from bonesetter.clips.heading import gapless_analysis
 from bonesetter.clips.joining import join
@@ -313,9 +314,9 @@ def test_two_bodies_loop_whether_or_not_they_go_the_same_way(angle):
         Pose(*(np.concatenate([part, part]) for part in old.rest)),
         *(np.concatenate([part, part]) for part in (old.tips, old.can_turn, old.can_move)),
     )
-    points = joints(
-        best_loop(replace(one, skeleton=skeleton, local=Pose(*map(np.hstack, zip(one.local, other.local)))))
-    )
+    both = replace(one, skeleton=skeleton, local=Pose(*map(np.hstack, zip(one.local, other.local))))
+    assert way_up(gapless_analysis(both)) @ UP == 1
+    points = joints(best_loop(both))
     for body in (points[:, :count], points[:, count:]):
         assert seam(body)[0] < 1e-6 and seam(body)[1] < jolt(joints(one))
         assert norm(body[-1, 0] - body[0, 0]) > 0.5
