@@ -82,7 +82,12 @@ def suspect_spans(analysis: TakeAnalysis, least_log_odds: float) -> list[Span]:
         spans += _absent_spans(unkeyed & ~absent)
         absent = absent | unkeyed
     scored = [in_rows(analysis, scores, span) for span in decode_spans(analysis, scores, absent, least_log_odds)]
-    return spans + _merge_swapped_limbs(analysis, scored)
+    # An importer may keep one channel's NaN, and show the rest pose for the others'. That is one gap.
+    gaps = {(span.start, span.stop): span for span in spans}
+    for span in scored:
+        if (gap := gaps.get((span.start, span.stop))) is not None:
+            gap.bones |= span.bones
+    return spans + _merge_swapped_limbs(analysis, [span for span in scored if (span.start, span.stop) not in gaps])
 
 
 def _absent_spans(absent: Array) -> list[Span]:

@@ -241,3 +241,10 @@ def test_the_stretches_that_look_right_in_a_real_twisted_take_stay(shared):
     rows = np.r_[342:349, 716:723, 832:839, 1645:1740]
     moved = np.linalg.norm(result.positions[rows, knee] - take.world().positions[rows, knee], axis=1)
     assert moved.max() < 0.05 * TakeAnalysis(take).size
+
+
+def test_a_dropout_that_an_importer_shows_at_rest_with_no_position_is_one_fault():
+    take = damage(walk(), "dropout", slice(100, 120))[0]
+    take.local.rotations[100:120] = take.skeleton.rest.rotations
+    take.local.rotations[100:120, 0] = np.nan
+    assert [(fault.kind, fault.first, fault.last) for fault in find_faults(take)] == [("dropout", 101, 120)]
