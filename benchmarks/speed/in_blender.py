@@ -117,7 +117,7 @@ def main(folder: Path) -> None:
     theirs = timed(lambda: stock_ik(limbs, 1, takes.FRAMES, False), all_limbs, 1)
     race("Pin four limbs", timed(lambda: pin_all(limbs), all_limbs, 3), "IK and bake", theirs, 10)
 
-    longer = timed(clean_up, lambda: start_over(long), 1)
+    longer = timed(clean_up, lambda: start_over(long), 2)
     work = f"Ten times the frames, with {len(bpy.context.object.bonesetter.faults)} faults"
     show(work, f"{duration(longer)}, {longer / ours:.1f} times as long", "at most 11", longer <= 11 * ours)
     for work, seconds in click_times(long, limbs[0], 1).items():
