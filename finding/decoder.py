@@ -132,11 +132,12 @@ def _likely(analysis: TakeAnalysis, scores: Scores, spans: list[Span], least_log
     weighed = []
     for span in spans:
         log_odds = span.log_odds - float(np.log(max(len(span) * scores.stride / analysis.rate, 1))) / 2
-        ends = [
-            scores.false_step[max(end - 1, 0) : end + 2, list(span.bones)].max() for end in (span.start, span.stop - 1)
-        ]
         if is_minor(analysis, span):
             # Small bones whip about in good capture too, so they are blamed only between two false steps.
+            ends = (
+                scores.false_step[max(end - 1, 0) : end + 2, list(span.bones)].max()
+                for end in (span.start, span.stop - 1)
+            )
             rows = slice(max(span.start - 1, 0) * scores.stride, (span.stop + 1) * scores.stride)
             fastest = analysis.turning.speed[rows, list(span.bones)].max(initial=0) * analysis.take.rate
             is_possible = fastest < _IMPOSSIBLE_SPEED

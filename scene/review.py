@@ -31,7 +31,7 @@ from .stored import journal
 from .stored.bookkeeping import notice_deleted_layer
 from .stored.records import add_row, listed_rows, record_of
 from .stored.rewinding import rewind_rows
-from .stored.rows import MENDED, as_found, edited, is_kept_in_repair, to_fault
+from .stored.rows import MENDED, as_found, edited, is_kept_in_repair, remove_items, to_fault
 from .tools.notes import list_notes, update_notes
 
 __all__ = [
@@ -257,8 +257,7 @@ def accept_all(armature: Any) -> None:
         raise BonesetterError("The changes are on a layer: merge it first.")
     journal.clear(animation)
     undo.accept(armature)
-    for index in reversed([index for index, row in listed.items() if row.status in MENDED]):
-        armature.bonesetter.faults.remove(index)
+    remove_items(armature.bonesetter.faults, [index for index, row in listed.items() if row.status in MENDED])
     armature.bonesetter.active = -1
 
 

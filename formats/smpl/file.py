@@ -22,7 +22,7 @@ from ..text import naming
 from . import SMPL_FILES, NoMotionError
 from .containers import ZIP_MAGIC, Arrays, npy_header, read_arrays, readable
 from .easymocap import read_frames, take_name
-from .layouts import POSE_KEYS, layout_of
+from .layouts import POSE_KEYS, SmplLayout, layout_of
 from .parameters import ParameterTrack
 from .people import People
 from .per_frame import with_frames_stacked
@@ -144,9 +144,10 @@ def _groups(arrays: Arrays) -> list[Group]:
     return [Group(prefix, own, arrays) for prefix, own in by_prefix.items()]
 
 
-def _with_parameters(groups: list[Group]) -> list[Group]:
-    """Return the groups that hold a person's SMPL parameters."""
-    return _in_the_world(_shallowest([group for group in groups if layout_of(group)]))
+def _with_parameters(groups: list[Group]) -> dict[Group, SmplLayout]:
+    """Return the groups that hold a person's SMPL parameters, each with its layout."""
+    layouts = {group: layout for group in groups if (layout := layout_of(group))}
+    return {group: layouts[group] for group in _in_the_world(_shallowest(list(layouts)))}
 
 
 def _tracks(arrays: Arrays, told: Overrides) -> list[Person]:
@@ -167,11 +168,9 @@ def _tracks(arrays: Arrays, told: Overrides) -> list[Person]:
 
 def _each_track(groups: list[Group], told: Overrides) -> Iterator[Person]:
     """Yield the people whose parameters lie nearest the top of the file, or else those whose joints do."""
-    if people := _with_parameters(groups):
-        for name, group in _named(people):
-            layout = layout_of(group)
-            assert layout is not None
-            yield ParameterTrack(name, group, layout, told)
+    if layouts := _with_parameters(groups):
+        for name, group in _named(list(layouts)):
+            yield ParameterTrack(name, group, layouts[group], told)
     else:
         for name, group in _named(_shallowest([group for group in groups if group.first(*JOINT_KEYS)])):
             yield from position_tracks(name, group, told)

@@ -8,21 +8,21 @@ from collections import defaultdict
 import numpy as np
 
 from .containers import Arrays
-from .layouts import fields_of, layout_of
+from .layouts import SmplLayout, fields_of
 from .tracks import FRAME_KEYS, Group
 
 _FRAME_IN_PREFIX = re.compile(r"((?:[^/]*/)*?)([0-9]{1,9})/(.*)", re.DOTALL)
 
 
-def with_frames_stacked(arrays: Arrays, groups: list[Group]) -> Arrays | None:
+def with_frames_stacked(arrays: Arrays, groups: dict[Group, SmplLayout]) -> Arrays | None:
     """Return the arrays with each person's single poses stacked along time, or None if the groups are not such poses.
 
     The first number in a group's key is its frame, and the rest of the key tells the people apart.
     """
     people: dict[str, dict[int, Group]] = defaultdict(dict)
-    for group in groups:
-        layout, parts = layout_of(group), _FRAME_IN_PREFIX.fullmatch(group.prefix)
-        if layout is None or parts is None or len(fields_of(group, layout, [])[0].values) > 1:
+    for group, layout in groups.items():
+        parts = _FRAME_IN_PREFIX.fullmatch(group.prefix)
+        if parts is None or len(fields_of(group, layout, [])[0].values) > 1:
             return None
         people[parts[1] + parts[3]][int(parts[2])] = group
     if max(map(len, people.values()), default=0) < 2:

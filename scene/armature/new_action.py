@@ -21,8 +21,8 @@ from ..fcurves.actions import actions_of
 from ..fcurves.animation import Animation, bone_path, check_armature, check_local, live_constraints
 from ..fcurves.edits import Edit
 from ..fcurves.keys import LINEAR, read_times_and_values
-from ..fcurves.pose_values import pose_restorer
-from ..fcurves.stack import live_strips
+from ..fcurves.pose_values import AT_REST, pose_restorer
+from ..fcurves.stack import live_strips, replaces
 from ..rigs.body import is_control_rig
 from ..rigs.driving import drive
 from ..rigs.reading import ControlRig
@@ -32,13 +32,6 @@ from .reading import Rig
 _CONSTANT = 1e-6  # a channel that changes by less gets one key
 _POSED = 0.01  # a channel that is further than this from rest was posed on purpose
 _LARGE = 0.1  # of the body's size, from a bone's head to the furthest tip below it
-_AT_REST = {
-    "location": (0, 0, 0),
-    "rotation_quaternion": (1, 0, 0, 0),
-    "rotation_euler": (0, 0, 0),
-    "rotation_axis_angle": (0, 0, 1, 0),
-    "scale": (1, 1, 1),
-}
 
 
 @contextmanager
@@ -61,7 +54,7 @@ def new_action(armature: Any, name: str, keep: bool = True) -> Iterator[Any]:
         versions.assign_action(armature, action)
         uses_nla, armature.animation_data.use_nla = armature.animation_data.use_nla, False
         for bone, channel, _ in posed:
-            setattr(bone, channel, _AT_REST[channel])
+            setattr(bone, channel, AT_REST[channel])
         armature.update_tag(refresh={"DATA"})
         try:
             yield action
@@ -106,19 +99,19 @@ def cautions_for_new_action(armature: Any) -> list[str]:
         bone.name
         for bone, channel, is_keyed in _posed_channels(armature)
         if not (is_keyed or live_constraints(bone))
-        if not np.allclose(getattr(bone, channel)[:], _AT_REST[channel], atol=_POSED)
+        if not np.allclose(getattr(bone, channel)[:], AT_REST[channel], atol=_POSED)
     ]
     if posed and not live_strips(data):
         warnings.append(f"The unkeyed pose of {listing(list(dict.fromkeys(posed)), 4)} was cleared.")
     if any(
-        path in _AT_REST and np.ptp(read_times_and_values(curve)[:, 1]) > _POSED
+        path in AT_REST and np.ptp(read_times_and_values(curve)[:, 1]) > _POSED
         for (path, _), curve in curves.items()
         if len(curve.keyframe_points)
     ):
         warnings.append(f"The former action moved {armature.name!r} as an object. It now stays where it is.")
     if data is not None and data.use_nla and any(track.is_solo for track in data.nla_tracks):
         warnings.append("An NLA track is solo, so the new action does not play.")
-    elif data is not None and (data.action_blend_type != "REPLACE" or data.action_influence < 1):
+    elif data is not None and not replaces(data):
         warnings.append("The new action plays rightly only with its NLA blending at Replace, and an influence of 1.")
     return warnings
 

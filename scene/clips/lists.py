@@ -19,7 +19,7 @@ from ..fcurves.animation import Animation
 from ..rigs.reading import open_rig
 from ..stored import contact_list
 from ..stored.records import add_row, listed_rows, of_action
-from ..stored.rows import MENDED, as_found, is_kept_in_repair, revise, set_extent, to_fault
+from ..stored.rows import MENDED, as_found, is_kept_in_repair, remove_items, revise, set_bones, set_extent, to_fault
 
 
 def saved_lists(armature: Any) -> str:
@@ -43,7 +43,7 @@ def restore_lists(armature: Any, text: str) -> None:
     saved, animation, record = json.loads(text), Animation(armature), armature.bonesetter
     _remove_rows(armature, listed_rows(armature))
     contact_list.remove(armature, contact_list.rows(armature))
-    _remove(record.kept, _marks(armature))
+    remove_items(record.kept, _marks(armature))
     for fault in saved["faults"]:
         add_row(animation, Fault.from_row(fault)).status = fault["status"]
     for row in saved["contacts"]:
@@ -51,7 +51,7 @@ def restore_lists(armature: Any, text: str) -> None:
     for row in saved["kept"]:
         mark = record.kept.add()
         mark.action, mark.frame = animation.action, row["frame"]
-        _set_bones(mark, row["bones"])
+        set_bones(mark, row["bones"])
 
 
 def move_lists(armature: Any, old: Array, new: Array) -> None:
@@ -71,7 +71,9 @@ def move_lists(armature: Any, old: Array, new: Array) -> None:
         if (span := (moved(row.first), moved(row.last))) != (row.first, row.last):
             set_extent(row, replace(to_fault(row), first=math.floor(span[0]), last=math.ceil(span[1])))
     marks = _marks(armature)
-    _remove(armature.bonesetter.kept, [index for index, mark in marks.items() if not old[0] <= mark.frame <= old[-1]])
+    remove_items(
+        armature.bonesetter.kept, [index for index, mark in marks.items() if not old[0] <= mark.frame <= old[-1]]
+    )
     for mark in _marks(armature).values():
         mark.frame = float(new[np.abs(old - mark.frame).argmin()])
 
@@ -87,7 +89,7 @@ def mirror_lists(armature: Any) -> None:
     for row in contacts.values():
         row.bone = twins([row.bone], row.first)[0]
     for mark in marks.values():
-        _set_bones(mark, twins(mark.bones.keys(), mark.frame))
+        set_bones(mark, twins(mark.bones.keys(), mark.frame))
 
 
 def _twin_namer(armature: Any) -> Callable[[list[str], float], tuple[str, ...]]:
@@ -107,17 +109,6 @@ def _marks(armature: Any) -> dict[int, Any]:
 
 
 def _remove_rows(armature: Any, indices: Iterable[int]) -> None:
-    _remove(armature.bonesetter.faults, indices)
+    remove_items(armature.bonesetter.faults, indices)
     armature.bonesetter.active = -1
     revise(armature.bonesetter)
-
-
-def _remove(collection: Any, indices: Iterable[int]) -> None:
-    for index in sorted(indices, reverse=True):
-        collection.remove(index)
-
-
-def _set_bones(mark: Any, names: Iterable[str]) -> None:
-    mark.bones.clear()
-    for name in names:
-        mark.bones.add().name = name

@@ -15,9 +15,10 @@ from ..fcurves import versions
 from ..fcurves.actions import actions_of, slot_for
 from ..fcurves.animation import Animation, bone_path, live_constraints
 from ..fcurves.edits import Edit
+from ..fcurves.pose_values import AT_REST
 from ..rigs.reading import ControlRig
 
-_AT_REST = {"location": (0.0, 0, 0), "rotation_quaternion": (1.0, 0, 0, 0)}
+_KEYED = ("location", "rotation_quaternion")  # the channels of an added root bone
 
 
 def root_control(rig: ControlRig) -> int | None:
@@ -53,9 +54,12 @@ def rest_in_other_actions(armature: Any, name: str) -> None:
     for action in set(actions_of(armature)) - {Animation(armature).action}:
         if action.library is None and action.override_library is None:
             with Edit(Animation(armature, (action, slot_for(armature, action)[1]))) as edit:
-                for channel, values in _AT_REST.items():
+                for channel in _KEYED:
                     edit.write_all(
-                        f"{bone_path(name)}.{channel}", name, np.array(action.frame_range[:1]), np.array([values])
+                        f"{bone_path(name)}.{channel}",
+                        name,
+                        np.array(action.frame_range[:1]),
+                        np.array([AT_REST[channel]], float),
                     )
 
 
@@ -63,7 +67,7 @@ def remove_unused_root_bone(armature: Any, name: str) -> None:
     """Remove an added root bone and its keys at rest, unless some action moves it."""
     if name not in armature.data.bones:
         return
-    paths = {f"{bone_path(name)}.{channel}": values for channel, values in _AT_REST.items()}
+    paths = {f"{bone_path(name)}.{channel}": AT_REST[channel] for channel in _KEYED}
     found = [
         (curves, curve)
         for action in actions_of(armature)

@@ -16,7 +16,7 @@ from ..fcurves.animation import Animation, driven_bones
 from ..rigs.body import is_control_rig
 from ..rigs.reading import open_rig
 from ..stored.records import add_row, listed_rows
-from ..stored.rows import MENDED, as_found, names_of, new_uid
+from ..stored.rows import MENDED, as_found, names_of, new_uid, remove_items
 from .as_before import as_before
 from .listing import key_rows, spared_faults
 from .repairing import options_for, rig_for
@@ -53,7 +53,7 @@ def switch_sides(armature: Any, index: int, solver: str, child: str) -> list[int
     if repaired := [each for each in old if listed[each].status in MENDED]:
         # Whether new keys show through a constraint is known only once they are written, and so after the revert.
         driven = {} if is_control_rig(armature) else driven_bones(Animation(armature))
-        for name in driven.keys() & set(names_of(row)):
+        if name := next((name for name in names_of(row) if name in driven), ""):
             raise BonesetterError(f"A new repair may not show on {name}, because of {driven[name]}: revert this first.")
         revert_rows(armature, repaired)
     record = armature.bonesetter
@@ -65,9 +65,9 @@ def switch_sides(armature: Any, index: int, solver: str, child: str) -> list[int
         if status in MENDED:
             _repair(armature, new, faults, old, solver, child)
     except BaseException:
-        _remove(record, new)
+        remove_items(record.faults, new)
         raise
-    _remove(record, old)
+    remove_items(record.faults, old)
     new = [each - len(old) for each in new]
     record.active = new[0] if record.active in old else -1
     return new
@@ -93,8 +93,3 @@ def _repair(
 def method_for(rows: list[Any]) -> str:
     """Return the `Options.method` for some rows. The other side of a jump keeps its motion, however long it is."""
     return "OFFSET" if rows and all(row.instead_of for row in rows) else "AUTO"
-
-
-def _remove(record: Any, indices: list[int]) -> None:
-    for index in sorted(indices, reverse=True):
-        record.faults.remove(index)

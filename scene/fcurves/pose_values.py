@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-POSE_CHANNELS = {"location": 3, "rotation_quaternion": 4, "rotation_euler": 3, "rotation_axis_angle": 4, "scale": 3}
+AT_REST = {
+    "location": (0, 0, 0),
+    "rotation_quaternion": (1, 0, 0, 0),
+    "rotation_euler": (0, 0, 0),
+    "rotation_axis_angle": (0, 0, 1, 0),
+    "scale": (1, 1, 1),
+}
+POSE_CHANNELS = {channel: len(values) for channel, values in AT_REST.items()}
 
 
 def pose_restorer(armature: Any) -> Callable[[], None]:

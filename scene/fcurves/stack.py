@@ -51,9 +51,9 @@ class Stack:
         if take is None or self.below:
             return not self.below
         if hasattr(take, "nla_tracks"):
-            return _replaces(take)
+            return replaces(take)
         bent = take.use_reverse or take.use_animated_time or take.repeat != 1 or take.blend_in or take.blend_out
-        return _replaces(take) and not bent
+        return replaces(take) and not bent
 
     @contextmanager
     def working(self, beneath: bool, in_full: bool) -> Iterator[None]:
@@ -107,11 +107,11 @@ def marked_strip(data: Any, mark: str, action: Any) -> Any:
 def _place_of_take(sources: list[Any]) -> int:
     """Return the index of the topmost source that replaces most of the channels, or else of the topmost."""
     sizes = [len(versions.curves_of(source.action, versions.slot_of(source))) for source in sources]
-    whole = [index for index, source in enumerate(sources) if 2 * sizes[index] > max(sizes) and _replaces(source)]
+    whole = [index for index, source in enumerate(sources) if 2 * sizes[index] > max(sizes) and replaces(source)]
     return whole[-1] if whole else len(sources) - 1
 
 
-def _replaces(source: Any) -> bool:
+def replaces(source: Any) -> bool:
     """Return whether a strip, or the active action, hides all that lies beneath it."""
     if hasattr(source, "nla_tracks"):
         return bool(source.action_blend_type == "REPLACE" and source.action_influence == 1)

@@ -9,6 +9,7 @@ from ...analysis.contacts import Contact
 from ..fcurves.animation import Animation
 from .records import VERSION, of_action, record_of
 from .renames import follow_renames
+from .rows import remove_items
 
 
 def rows(armature: Any) -> dict[int, Any]:
@@ -31,5 +32,4 @@ def add(armature: Any, contacts: Iterable[Contact], edited: bool = False) -> Non
 
 
 def remove(armature: Any, indices: Iterable[int]) -> None:
-    for index in sorted(set(indices) & set(rows(armature)), reverse=True):
-        armature.bonesetter.contacts.remove(index)
+    remove_items(armature.bonesetter.contacts, set(indices) & set(rows(armature)))

@@ -24,6 +24,7 @@ from ..fcurves.edits import Edit
 from ..fcurves.keys import KEY, read_keys
 from .records import VERSION, record_of
 from .renames import follow_renames
+from .rows import remove_items
 
 MOST_KEYS = 4_000_000  # that the tools' steps hold for one action: each takes some twenty bytes of the file
 
@@ -169,8 +170,7 @@ def add_step(
 
 
 def remove(owner: Any, unwanted: Iterable[JournalStep]) -> None:
-    for index in sorted((step.index for step in unwanted), reverse=True):
-        owner.bonesetter.history.remove(index)
+    remove_items(owner.bonesetter.history, (step.index for step in unwanted))
 
 
 def clear(animation: Animation) -> None:

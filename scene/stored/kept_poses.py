@@ -19,7 +19,7 @@ from . import journal
 from .before import leave_before
 from .records import VERSION, of_action, record_of
 from .renames import follow_renames
-from .rows import MENDED, POSE_PROPERTIES, stamp
+from .rows import MENDED, POSE_PROPERTIES, remove_items, set_bones, stamp
 
 
 def keep_pose(armature: Any, bones: Iterable[str], frame: float | None = None) -> None:
@@ -53,8 +53,7 @@ def keep_pose(armature: Any, bones: Iterable[str], frame: float | None = None) -
     forget_poses(armature, frame, frame)
     record.version, mark = VERSION, record.kept.add()
     mark.action, mark.frame, mark.order = rig.animation.action, frame, max((row.order for row in faults), default=0)
-    for name in dict.fromkeys(earlier + names):
-        mark.bones.add().name = name
+    set_bones(mark, dict.fromkeys(earlier + names))
     follow_renames(armature)
 
 
@@ -65,8 +64,7 @@ def forget_poses(armature: Any, frame_start: float, frame_end: float) -> int:
 
 
 def remove(armature: Any, indices: list[int]) -> int:
-    for index in sorted(set(indices), reverse=True):
-        armature.bonesetter.kept.remove(index)
+    remove_items(armature.bonesetter.kept, indices)
     return len(indices)
 
 

@@ -72,9 +72,20 @@ def set_extent(row: Any, fault: Fault) -> None:
     """Give a row of bones a fault's bones and frames. It has no fingerprint until it is stamped."""
     row.fingerprint = ""
     row.first, row.last = fault.first, fault.last
-    row.bones.clear()
-    for name in fault.bones:
-        row.bones.add().name = name
+    set_bones(row, fault.bones)
+
+
+def set_bones(owner: Any, names: Iterable[str]) -> None:
+    """Give a row or a kept pose these bones, in place of its own."""
+    owner.bones.clear()
+    for name in names:
+        owner.bones.add().name = name
+
+
+def remove_items(collection: Any, indices: Iterable[int]) -> None:
+    """Remove items from a stored collection, the last first so that the other indices hold."""
+    for index in sorted(set(indices), reverse=True):
+        collection.remove(index)
 
 
 def as_found(row: Any) -> Fault:
